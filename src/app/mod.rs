@@ -1,0 +1,1 @@
+//! State, actions and background jobs of the window. Knows no widgets.

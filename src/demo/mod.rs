@@ -1,0 +1,1 @@
+//! Invented sessions for `--demo`.

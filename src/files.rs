@@ -1,0 +1,135 @@
+//! Reading files as people really have them, and writing files that are private and whole or absent.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Seek, Write};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+/// Staged files start with this, and no listing takes them for sessions.
+const STAGING_PREFIX: &str = ".threadtrim-";
+
+/// An open file that yields UTF-8 with no byte-order mark, and ends where the file ended when it was opened.
+pub struct TextFile {
+    pub reader: Box<dyn Read + Send>,
+    pub metadata: fs::Metadata,
+}
+
+/// Opens a regular file of at most `limit` bytes. UTF-16 with a byte-order mark is transcoded.
+pub fn open_text(path: &Path, limit: u64) -> Result<TextFile> {
+    let failed = |error: io::Error| Error::reading(path, &error);
+    // Opening a named pipe would wait for a writer, so look before opening.
+    if !fs::metadata(path).map_err(failed)?.is_file() {
+        return Err(Error::unreadable(path, "not a regular file"));
+    }
+    let mut file = File::open(path).map_err(failed)?;
+    let metadata = file.metadata().map_err(failed)?;
+    let len = metadata.len();
+    if len > limit {
+        return Err(Error::too_large(path, format_args!("{len} bytes is over the limit of {limit}")));
+    }
+    let mut mark = Vec::with_capacity(3);
+    (&mut file).take(3).read_to_end(&mut mark).map_err(failed)?;
+    let skip = if mark == b"\xEF\xBB\xBF" { 3 } else { 0 };
+    file.seek(io::SeekFrom::Start(skip)).map_err(failed)?;
+    let snapshot = file.take(len.saturating_sub(skip));
+    let reader: Box<dyn Read + Send> = match mark.as_slice() {
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
+            Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(snapshot))
+        }
+        _ => Box::new(snapshot),
+    };
+    Ok(TextFile { reader, metadata })
+}
+
+/// Reads a whole file through [`open_text`], less the NULs and white space around it. Invalid UTF-8 is replaced.
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    open_text(path, limit)?.reader.read_to_end(&mut bytes).map_err(|error| Error::reading(path, &error))?;
+    Ok(String::from_utf8_lossy(crate::json::trim(&bytes)).into_owned())
+}
+
+/// Creates a folder and its parents, open to the user alone. Existing folders keep their permissions.
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).map_err(|error| Error::io("create", path, error))
+}
+
+/// Whether two paths name one existing file, through links too.
+pub fn same_file(a: &Path, b: &Path) -> bool {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        matches!((fs::metadata(a), fs::metadata(b)), (Ok(a), Ok(b)) if (a.dev(), a.ino()) == (b.dev(), b.ino()))
+    }
+    #[cfg(not(unix))]
+    matches!((fs::canonicalize(a), fs::canonicalize(b)), (Ok(a), Ok(b)) if a == b)
+}
+
+/// What to do when the destination exists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Existing {
+    Refuse,
+    Replace,
+}
+
+/// A private file written beside its destination. Dropping it removes it.
+pub struct Staged<'a> {
+    file: NamedTempFile,
+    destination: &'a Path,
+}
+
+impl<'a> Staged<'a> {
+    /// Writes the content under a temporary name.
+    pub fn write(destination: &'a Path, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Self> {
+        let folder = destination.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let stage = || {
+            let mut file = tempfile::Builder::new().prefix(STAGING_PREFIX).suffix(".tmp").tempfile_in(folder)?;
+            let mut writer = BufWriter::with_capacity(1 << 18, file.as_file_mut());
+            content(&mut writer)?;
+            writer.into_inner()?;
+            io::Result::Ok(file)
+        };
+        let file = stage().map_err(|error| Error::io("write", destination, error))?;
+        Ok(Self { file, destination })
+    }
+
+    /// Where the content can be read back before it is published.
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    /// Flushes to disk, then renames. A power cut can still lose the rename, which leaves the file absent.
+    pub fn publish(self, existing: Existing) -> Result<()> {
+        self.file.as_file().sync_all().map_err(|error| Error::io("write", self.destination, error))?;
+        self.publish_unsynced(existing)
+    }
+
+    /// Renames without waiting for the disk, for files that can be rebuilt.
+    pub fn publish_unsynced(self, existing: Existing) -> Result<()> {
+        let Self { file, destination } = self;
+        let persisted = match existing {
+            Existing::Refuse => file.persist_noclobber(destination),
+            Existing::Replace => file.persist(destination),
+        };
+        persisted.map(drop).map_err(|failure| match failure.error.kind() {
+            io::ErrorKind::AlreadyExists => already_exists(destination),
+            _ => Error::io("write", destination, failure.error),
+        })
+    }
+}
+
+/// The refusal to replace a file.
+pub fn already_exists(path: &Path) -> Error {
+    Error::invalid(format!("{} already exists; choose another name or pass --force", path.display()))
+}
+
+/// Writes a private file that appears whole or not at all.
+pub fn write_atomic(path: &Path, existing: Existing, content: &[u8]) -> Result<()> {
+    Staged::write(path, |out| out.write_all(content))?.publish(existing)
+}

@@ -1,0 +1,5 @@
+//! The `threadtrim` executable.
+
+fn main() -> std::process::ExitCode {
+    threadtrim::run()
+}

@@ -17,6 +17,8 @@ pub mod tokens;
 pub mod ui;
 
 pub use cli::run;
+#[doc(hidden)]
+pub use demo::write as write_demo;
 pub use error::{Error, ErrorCode, Result};
 pub use progress::Progress;
 pub use roots::Roots;

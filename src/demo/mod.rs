@@ -1,1 +1,69 @@
-//! Invented sessions for `--demo`.
+//! Invented sessions in the real file formats, for a first look and for tests.
+//!
+//! The conversations are scripts under `assets/demo`. [`filler`] makes up what their tools print.
+
+mod claude;
+mod copilot;
+mod filler;
+mod script;
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use crate::files::{self, Existing};
+use crate::{Result, Roots};
+
+const CLAUDE_SCRIPTS: [&str; 2] =
+    [include_str!("../../assets/demo/checkout.txt"), include_str!("../../assets/demo/claude.txt")];
+const COPILOT_SCRIPTS: &str = include_str!("../../assets/demo/copilot.txt");
+
+/// Writes the sample sessions below `roots`, the newest a few minutes before `now`. Equal times give equal files.
+pub fn write(roots: &Roots, now: Timestamp) -> Result<()> {
+    for script in CLAUDE_SCRIPTS.into_iter().flat_map(|text| script::parse(text, now)) {
+        claude::write(&roots.claude, &script)?;
+    }
+    if let Some(user_folder) = roots.vscode.first() {
+        copilot::write(user_folder, &script::parse(COPILOT_SCRIPTS, now))?;
+    }
+    Ok(())
+}
+
+/// Writes a new file with its folders, dated as if the client had written it.
+fn write_dated(path: &Path, content: &str, modified: Timestamp) -> Result<()> {
+    path.parent().map_or(Ok(()), files::create_private_dir)?;
+    files::Staged::write(path, |out| out.write_all(content.as_bytes()))?.publish_unsynced(Existing::Refuse)?;
+    let modified = modified.try_into().unwrap_or(std::time::UNIX_EPOCH);
+    let dated = std::fs::File::options().write(true).open(path).and_then(|file| file.set_modified(modified));
+    dated.map_err(|error| crate::Error::io("write", path, error))
+}
+
+/// One JSON value a line.
+fn json_lines(values: &[serde_json::Value]) -> String {
+    values.iter().map(|value| format!("{value}\n")).collect()
+}
+
+/// The usage that an API would report as a conversation grows.
+struct Meter(f64);
+
+impl Meter {
+    /// The system prompt and the tool definitions.
+    const OVERHEAD: f64 = 18_000.0;
+
+    fn new() -> Self {
+        Self(Self::OVERHEAD)
+    }
+
+    fn add_text(&mut self, text: &str) {
+        self.0 += text.len() as f64 / 3.3;
+    }
+
+    fn add_call(&mut self, input: &serde_json::Value) {
+        self.add_text(&input.to_string());
+        self.0 += 70.0;
+    }
+
+    fn tokens(&self) -> u64 {
+        self.0 as u64
+    }
+}

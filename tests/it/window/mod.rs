@@ -1,1 +1,3 @@
-//! Tests of window.
+//! The window, driven by clicks and keys.
+
+mod demo;

@@ -1,0 +1,191 @@
+//! A script as Claude Code 2.1 would have logged it.
+
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use super::filler::Filler;
+use super::script::{Outcome, Script, Tool, Turn};
+use super::{Meter, json_lines, write_dated};
+use crate::Result;
+
+const SCREENSHOT: &[u8] = include_bytes!("../../assets/demo/phone.png");
+
+/// Writes the session and the logs of its subagents below Claude Code's config folder.
+pub fn write(config: &Path, script: &Script) -> Result<()> {
+    let mut filler = script.filler();
+    let id = filler.uuid();
+    let mut log = Log::new(script, &id, filler, None);
+    for (index, turn) in script.turns.iter().enumerate() {
+        log.clock = script.time_of(index);
+        log.turn(turn);
+    }
+    log.entries.push(json!({"type": "ai-title", "aiTitle": script.title, "sessionId": id}));
+
+    let folder = config.join("projects").join(script.project.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
+    for (agent, entries) in &log.subagents {
+        let path = folder.join(&id).join("subagents").join(format!("agent-{agent}.jsonl"));
+        write_dated(&path, &json_lines(entries), script.ended)?;
+    }
+    write_dated(&folder.join(format!("{id}.jsonl")), &json_lines(&log.entries), script.ended)
+}
+
+/// One chain of entries being written.
+struct Log<'a> {
+    script: &'a Script,
+    session_id: &'a str,
+    /// Set in a subagent's log.
+    agent_id: Option<String>,
+    filler: Filler,
+    meter: Meter,
+    clock: Timestamp,
+    /// The uuid of the latest entry.
+    leaf: Option<String>,
+    entries: Vec<Value>,
+    subagents: Vec<(String, Vec<Value>)>,
+}
+
+impl<'a> Log<'a> {
+    fn new(script: &'a Script, session_id: &'a str, filler: Filler, agent_id: Option<String>) -> Self {
+        let (entries, subagents) = (Vec::new(), Vec::new());
+        let (meter, clock) = (Meter::new(), script.ended);
+        Self { script, session_id, agent_id, filler, meter, clock, leaf: None, entries, subagents }
+    }
+
+    fn turn(&mut self, turn: &Turn) {
+        self.meter.add_text(turn.prompt);
+        let content = if turn.has_image {
+            let source = json!({"type": "base64", "media_type": "image/png", "data": STANDARD.encode(SCREENSHOT)});
+            json!([{"type": "text", "text": turn.prompt}, {"type": "image", "source": source}])
+        } else {
+            json!(turn.prompt)
+        };
+        self.push(json!({"type": "user", "message": {"role": "user", "content": content}}));
+
+        let mut thinking = turn.thinking;
+        for round in &turn.rounds {
+            self.round(thinking.take(), round);
+        }
+        let reply = self.filler.reply(turn);
+        if !reply.is_empty() {
+            self.reply(thinking, vec![json!({"type": "text", "text": reply})], "end_turn");
+        }
+        if let Some(summary) = turn.compaction {
+            self.compact(summary);
+        }
+    }
+
+    fn round(&mut self, thinking: Option<&str>, tools: &[Tool]) {
+        let calls: Vec<Value> = tools.iter().map(|tool| self.call(tool)).collect();
+        let uuids = self.reply(thinking, calls.clone(), "tool_use");
+        for ((tool, call), uuid) in tools.iter().zip(calls).zip(uuids) {
+            let Some(output) = self.filler.output(tool) else { continue };
+            self.meter.add_text(&output);
+            let failed = matches!(tool, Tool::Shell { outcome: Outcome::TestsFail(_), .. });
+            let result =
+                json!({"tool_use_id": call["id"], "type": "tool_result", "content": output, "is_error": failed});
+            let mut entry = json!({"type": "user", "message": {"role": "user", "content": [result]}});
+            if let Tool::Agent { task, answer } = tool {
+                entry["toolUseResult"] = json!({"status": "completed", "agentId": self.subagent(task, answer)});
+            }
+            // Each parallel result hangs off its own call.
+            self.leaf = Some(uuid);
+            self.push(entry);
+        }
+    }
+
+    fn call(&mut self, tool: &Tool) -> Value {
+        let absolute = |path| self.script.absolute(path);
+        let (name, input) = match tool {
+            Tool::Read(path) => ("Read", json!({"file_path": absolute(path)})),
+            Tool::Grep(word) => ("Grep", json!({"pattern": word, "output_mode": "content"})),
+            Tool::Write(path) => ("Write", json!({"file_path": absolute(path), "content": self.filler.file(path)})),
+            Tool::Edit { path, old, new } => {
+                ("Edit", json!({"file_path": absolute(path), "old_string": old, "new_string": new}))
+            }
+            Tool::Shell { command, .. } => ("Bash", json!({"command": command})),
+            Tool::Agent { task, .. } => {
+                ("Agent", json!({"description": task, "prompt": task, "subagent_type": "general-purpose"}))
+            }
+        };
+        json!({"type": "tool_use", "id": self.filler.id("toolu_01"), "name": name, "input": input})
+    }
+
+    /// Writes one reply, a line for each block, and returns the uuids of the lines of `blocks`.
+    fn reply(&mut self, thinking: Option<&str>, blocks: Vec<Value>, stop_reason: &str) -> Vec<String> {
+        let sent = self.meter.tokens();
+        self.meter.add_text(thinking.unwrap_or_default());
+        for block in &blocks {
+            match block["text"].as_str() {
+                Some(text) => self.meter.add_text(text),
+                None => self.meter.add_call(&block["input"]),
+            }
+        }
+        let usage = json!({
+            "input_tokens": 4, "cache_creation_input_tokens": 600, "cache_read_input_tokens": sent - 604,
+            "output_tokens": self.meter.tokens() - sent,
+        });
+        let (id, signature) = (self.filler.id("msg_01"), STANDARD.encode(self.filler.uuid()));
+        let mut line = |block: Value| {
+            self.push(json!({"type": "assistant", "message": {
+                "id": id, "type": "message", "role": "assistant", "model": "claude-sonnet-4-5",
+                "content": [block], "stop_reason": stop_reason, "stop_sequence": null, "usage": usage,
+            }}))
+        };
+        if let Some(thinking) = thinking {
+            line(json!({"type": "thinking", "thinking": thinking, "signature": signature}));
+        }
+        blocks.into_iter().map(line).collect()
+    }
+
+    fn subagent(&mut self, task: &'static str, answer: &str) -> String {
+        let agent = self.filler.id("a");
+        let mut log = Log::new(self.script, self.session_id, Filler::new(task, 50), Some(agent.clone()));
+        log.clock = self.clock;
+        let rounds = vec![vec![Tool::Grep("paidAt")], vec![Tool::Read("src/email/receipt.ts")]];
+        log.turn(&Turn { prompt: task, rounds, reply: answer.to_owned(), ..Turn::default() });
+        self.subagents.push((agent.clone(), log.entries));
+        agent
+    }
+
+    fn compact(&mut self, summary: &str) {
+        let earlier = self.leaf.take();
+        self.push(json!({
+            "type": "system", "subtype": "compact_boundary", "content": "Conversation compacted", "level": "info",
+            "logicalParentUuid": earlier, "compactMetadata": {"trigger": "manual", "preTokens": self.meter.tokens()},
+        }));
+        let content = format!("This session is being continued from a previous conversation. Summary:\n\n{summary}");
+        self.meter = Meter::new();
+        self.meter.add_text(&content);
+        self.push(json!({
+            "type": "user", "message": {"role": "user", "content": content},
+            "isCompactSummary": true, "isVisibleInTranscriptOnly": true,
+        }));
+    }
+
+    /// Chains an entry to the latest one, and returns its uuid.
+    fn push(&mut self, mut entry: Value) -> String {
+        let uuid = self.filler.uuid();
+        self.clock = self.clock.checked_add(SignedDuration::from_secs(7)).unwrap_or(self.clock);
+        let envelope = [
+            ("parentUuid", json!(self.leaf.replace(uuid.clone()))),
+            ("isSidechain", json!(self.agent_id.is_some())),
+            ("uuid", json!(uuid)),
+            ("timestamp", json!(format!("{:.3}", self.clock))),
+            ("userType", json!("external")),
+            ("entrypoint", json!("cli")),
+            ("cwd", json!(self.script.project)),
+            ("sessionId", json!(self.session_id)),
+            ("version", json!("2.1.358")),
+            ("gitBranch", json!("main")),
+        ];
+        for (key, value) in envelope.into_iter().chain(self.agent_id.as_ref().map(|id| ("agentId", json!(id)))) {
+            entry[key] = value;
+        }
+        self.entries.push(entry);
+        uuid
+    }
+}

@@ -1,0 +1,135 @@
+//! The scripts under `assets/demo`, one instruction a line.
+//!
+//! | Line | Meaning |
+//! |---|---|
+//! | `= title \| project \| minutes ago \| bulk` | a new session; `bulk` scales its tool output, in percent |
+//! | `> text`, `~ text`, `: text` | a prompt, thinking, one line of the reply |
+//! | `read a, b`, `grep word`, `write path`, `edit path \| old \| new` | file tools; reads on one line are parallel |
+//! | `run`, `pass`, `unanswered command`, `fail command \| error` | shell commands |
+//! | `agent task \| answer`, `image`, `cancel`, `compact summary` | the rest |
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::filler::Filler;
+
+/// One session.
+pub struct Script {
+    pub title: &'static str,
+    /// The project's absolute path.
+    pub project: String,
+    pub ended: Timestamp,
+    pub turns: Vec<Turn>,
+    bulk_percent: usize,
+}
+
+/// A prompt and what follows it.
+#[derive(Default)]
+pub struct Turn {
+    pub prompt: &'static str,
+    pub has_image: bool,
+    pub cancelled: bool,
+    pub thinking: Option<&'static str>,
+    /// The calls of each request to the model.
+    pub rounds: Vec<Vec<Tool>>,
+    pub reply: String,
+    /// The summary of a compaction that follows the turn.
+    pub compaction: Option<&'static str>,
+}
+
+/// A tool call. Paths are relative to the project.
+pub enum Tool {
+    Read(&'static str),
+    Grep(&'static str),
+    Write(&'static str),
+    Edit { path: &'static str, old: String, new: String },
+    Shell { command: &'static str, outcome: Outcome },
+    Agent { task: &'static str, answer: &'static str },
+}
+
+/// How a shell command ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Log,
+    TestsPass,
+    TestsFail(&'static str),
+    /// The client died first, so the file has a call with no result.
+    Unanswered,
+}
+
+impl Script {
+    /// Time from one prompt to the next.
+    const TURN: SignedDuration = SignedDuration::from_secs(220);
+
+    /// When the turn at `index` began.
+    pub fn time_of(&self, index: usize) -> Timestamp {
+        let turns_left = i32::try_from(self.turns.len().saturating_sub(index)).unwrap_or(0);
+        self.ended.checked_sub(Self::TURN * turns_left).unwrap_or(self.ended)
+    }
+
+    /// The source of this session's ids and tool output.
+    pub fn filler(&self) -> Filler {
+        Filler::new(self.title, self.bulk_percent)
+    }
+
+    /// The absolute form of a path in the project.
+    pub fn absolute(&self, path: &str) -> String {
+        format!("{}/{path}", self.project)
+    }
+}
+
+/// Reads the sessions of one script file.
+pub fn parse(text: &'static str, now: Timestamp) -> Vec<Script> {
+    let mut scripts = Vec::<Script>::new();
+    for line in text.lines() {
+        let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
+        match (word, scripts.last_mut()) {
+            ("=", _) => scripts.push(header(rest, now)),
+            (">", Some(script)) => script.turns.push(Turn { prompt: rest, ..Turn::default() }),
+            (_, script) => {
+                if let Some(turn) = script.and_then(|script| script.turns.last_mut()) {
+                    extend(turn, word, rest);
+                }
+            }
+        }
+    }
+    scripts
+}
+
+fn header(line: &'static str, now: Timestamp) -> Script {
+    let mut fields = line.split('|').map(str::trim);
+    let [title, project, minutes_ago, bulk] = std::array::from_fn(|_| fields.next().unwrap_or_default());
+    Script {
+        title,
+        project: format!("/home/dev/{project}"),
+        ended: now.checked_sub(SignedDuration::from_mins(minutes_ago.parse().unwrap_or(0))).unwrap_or(now),
+        turns: Vec::new(),
+        bulk_percent: bulk.parse().unwrap_or(100),
+    }
+}
+
+fn extend(turn: &mut Turn, word: &str, rest: &'static str) {
+    let mut fields = rest.split(" | ");
+    let [first, second, third] = std::array::from_fn(|_| fields.next().unwrap_or_default());
+    let shell = |outcome| vec![Tool::Shell { command: first, outcome }];
+    match word {
+        ":" if turn.reply.is_empty() => turn.reply.push_str(rest),
+        ":" => turn.reply.extend(["\n", rest]),
+        "~" => turn.thinking = Some(rest),
+        "image" => turn.has_image = true,
+        "cancel" => turn.cancelled = true,
+        "compact" => turn.compaction = Some(rest),
+        "read" => turn.rounds.push(rest.split(", ").map(Tool::Read).collect()),
+        "grep" => turn.rounds.push(vec![Tool::Grep(rest)]),
+        "write" => turn.rounds.push(vec![Tool::Write(rest)]),
+        "edit" => {
+            let [old, new] = [second, third].map(|code| code.replace("\\n", "\n"));
+            turn.rounds.push(vec![Tool::Edit { path: first, old, new }]);
+        }
+        "agent" => turn.rounds.push(vec![Tool::Agent { task: first, answer: second }]),
+        "run" => turn.rounds.push(shell(Outcome::Log)),
+        "pass" => turn.rounds.push(shell(Outcome::TestsPass)),
+        "fail" => turn.rounds.push(shell(Outcome::TestsFail(second))),
+        "unanswered" => turn.rounds.push(shell(Outcome::Unanswered)),
+        _ => debug_assert!(false, "unknown instruction {word:?}"),
+    }
+}

@@ -1,1 +1,4 @@
-//! State, actions and background jobs of the window. Knows no widgets.
+//! The window's state and its background work. It knows no widgets.
+
+pub mod job;
+pub mod picker;

@@ -1,1 +1,4 @@
 //! The window.
+
+pub(crate) mod theme;
+pub(crate) mod widgets;

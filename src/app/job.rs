@@ -1,0 +1,137 @@
+//! Slow work, off the thread that draws.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use poll_promise::Promise;
+
+use crate::{Error, ErrorCode, Progress, Result};
+
+/// What every job of one window shares: a way to wake it, and a count of running threads.
+#[derive(Clone)]
+pub struct Workers {
+    ctx: egui::Context,
+    running: Arc<AtomicUsize>,
+}
+
+impl Workers {
+    pub fn new(ctx: &egui::Context) -> Self {
+        Self { ctx: ctx.clone(), running: Arc::default() }
+    }
+
+    /// Asks for a frame, from any thread.
+    pub fn wake(&self) {
+        self.ctx.request_repaint();
+    }
+
+    /// Whether any job's thread is still at work, abandoned ones included.
+    pub fn is_busy(&self) -> bool {
+        self.running.load(Ordering::SeqCst) > 0
+    }
+}
+
+/// A slot for one piece of slow work. Only the latest answer comes out: starting again, or dropping the slot,
+/// cancels the earlier work and discards its promise.
+pub struct Job<T: Send + 'static>(Option<Running<T>>);
+
+struct Running<T: Send + 'static> {
+    promise: Promise<Result<T>>,
+    progress: Progress,
+}
+
+impl<T: Send + 'static> Default for Job<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T: Send + 'static> Job<T> {
+    /// Runs `work` on a thread of its own, and wakes the window when it ends. A panic comes back as an error.
+    pub fn start(&mut self, workers: &Workers, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) {
+        self.abandon();
+        let (sender, promise) = Promise::new();
+        let progress = Progress::default();
+        let (shared, worker) = (progress.clone(), workers.clone());
+        workers.running.fetch_add(1, Ordering::SeqCst);
+        let spawned = std::thread::Builder::new().name("job".into()).spawn(move || {
+            sender.send(catch_unwind(AssertUnwindSafe(|| work(&shared))).unwrap_or_else(|panic| Err(crashed(&*panic))));
+            worker.wake();
+            worker.running.fetch_sub(1, Ordering::SeqCst);
+        });
+        let promise = match spawned {
+            Ok(_) => promise,
+            Err(error) => {
+                workers.running.fetch_sub(1, Ordering::SeqCst);
+                Promise::from_ready(Err(Error::new(ErrorCode::Io, format!("cannot start a thread: {error}"))))
+            }
+        };
+        self.0 = Some(Running { promise, progress });
+    }
+
+    /// The answer, once.
+    pub fn poll(&mut self) -> Option<Result<T>> {
+        self.0.take_if(|running| running.promise.ready().is_some())?.promise.try_take().ok()
+    }
+
+    /// Whether an answer is still to be taken.
+    pub fn is_running(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// The running work's counter and cancel flag. Cancelling through it still delivers the answer.
+    pub fn progress(&self) -> Option<&Progress> {
+        self.0.as_ref().map(|running| &running.progress)
+    }
+
+    /// Cancels the work and forgets its answer.
+    pub fn abandon(&mut self) {
+        if let Some(running) = self.0.take() {
+            running.progress.cancel();
+        }
+    }
+}
+
+impl<T: Send + 'static> Drop for Job<T> {
+    fn drop(&mut self) {
+        self.abandon();
+    }
+}
+
+fn crashed(panic: &(dyn std::any::Any + Send)) -> Error {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+    Error::new(ErrorCode::Io, format!("a bug in Threadtrim stopped this work: {}", text.unwrap_or("no message")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finish<T: Send>(job: &mut Job<T>, workers: &Workers) -> Result<T> {
+        while workers.is_busy() {
+            std::thread::yield_now();
+        }
+        job.poll().unwrap()
+    }
+
+    #[test]
+    fn a_panic_comes_back_as_an_error() {
+        let (mut job, workers) = (Job::<()>::default(), Workers::new(&egui::Context::default()));
+        job.start(&workers, |_| panic!("out of cheese"));
+        assert!(finish(&mut job, &workers).unwrap_err().to_string().contains("out of cheese"));
+        assert!(job.poll().is_none());
+    }
+
+    #[test]
+    fn a_restart_cancels_the_earlier_work_and_drops_its_answer() {
+        let (mut job, workers) = (Job::default(), Workers::new(&egui::Context::default()));
+        job.start(&workers, |progress| {
+            while !progress.is_cancelled() {
+                std::thread::yield_now();
+            }
+            Ok("stale")
+        });
+        job.start(&workers, |_| Ok("fresh"));
+        assert_eq!(finish(&mut job, &workers), Ok("fresh"));
+    }
+}

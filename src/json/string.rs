@@ -49,7 +49,7 @@ fn from_wtf8(bytes: &[u8]) -> Cow<'_, str> {
     }
     let mut mended = bytes.to_vec();
     for at in memchr::memchr_iter(0xED, bytes) {
-        if let Some(unit @ [_, 0xA0.., _]) = mended.get_mut(at..at + 3) {
+        if let Some(unit @ [_, 0xA0..=0xFF, _]) = mended.get_mut(at..at + 3) {
             unit.copy_from_slice("\u{FFFD}".as_bytes());
         }
     }

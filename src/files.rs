@@ -104,6 +104,10 @@ impl<'a> Staged<'a> {
         self.file.path()
     }
 
+    pub fn destination(&self) -> &Path {
+        self.destination
+    }
+
     /// Flushes to disk, then renames. A power cut can still lose the rename, which leaves the file absent.
     pub fn publish(self, existing: Existing) -> Result<()> {
         self.file.as_file().sync_all().map_err(|error| Error::io("write", self.destination, error))?;
@@ -132,4 +136,42 @@ pub fn already_exists(path: &Path) -> Error {
 /// Writes a private file that appears whole or not at all.
 pub fn write_atomic(path: &Path, existing: Existing, content: &[u8]) -> Result<()> {
     Staged::write(path, |out| out.write_all(content))?.publish(existing)
+}
+
+/// Writes one of our own JSON files, and the folders above it.
+pub fn write_json(path: &Path, value: &impl serde::Serialize, existing: Existing) -> Result<()> {
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    Staged::write(path, |out| {
+        serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out))
+    })?
+    .publish(existing)
+}
+
+/// Checks a path that the user chose for output, before the work is done.
+pub fn check_destination(path: &Path, original: &Path, replace: bool) -> Result<Existing> {
+    if same_file(path, original) {
+        return Err(Error::invalid(format!(
+            "{} is the original, which is never changed; choose another name",
+            path.display()
+        )));
+    }
+    match fs::metadata(path) {
+        Ok(found) if !found.is_file() => Err(Error::invalid(format!("{} is not a regular file", path.display()))),
+        Ok(_) if !replace => Err(already_exists(path)),
+        _ => Ok(if replace { Existing::Replace } else { Existing::Refuse }),
+    }
+}
+
+/// Removes what a killed run left staged in a folder, once no run can still be at work on it.
+pub fn sweep_staged(folder: &Path) {
+    let is_old = |entry: &fs::DirEntry| {
+        let age = entry.metadata().ok().and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
+        age.is_some_and(|age| age.as_secs() > 24 * 3600)
+    };
+    let is_staged = |name: &str| name.starts_with(STAGING_PREFIX) && name.ends_with(".tmp");
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_staged) && is_old(entry)) {
+        // It is in nobody's way if it stays.
+        let _ = fs::remove_file(entry.path());
+    }
 }

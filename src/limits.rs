@@ -20,3 +20,35 @@ pub const SMALL_FILE_BYTES: u64 = 16 * MIB;
 
 /// Keys in one path of a Copilot change log.
 pub const PATH_DEPTH: usize = 64;
+
+/// Items in one list of a session: the parts of a message, the requests of a chat.
+pub const LIST_ITEMS: usize = 1_000_000;
+
+/// One recording: a file, or a folder's logs together. It bounds a line too. Recorders rotate a log at 20 MiB.
+pub const RECORDING_BYTES: u64 = 1024 * MIB;
+
+/// Entries in one recording. A 20 MiB log of keystrokes has about 250,000.
+pub const RECORDING_ENTRIES: usize = 16_000_000;
+
+/// UTF-16 units in all of a recording's documents at one time, and in a slice. A restore costs a log one short line,
+/// so the size of the file does not bound this.
+pub const RECORDING_TEXT_UNITS: u64 = 512 * MIB;
+
+/// What a recording's checkpoints and stored contents may keep in memory: this much, and
+/// [`RECORDING_COPIES_PER_BYTE`] for each byte of its logs.
+pub const RECORDING_COPIED_BYTES: u64 = 128 * MIB;
+
+/// See [`RECORDING_COPIED_BYTES`].
+pub const RECORDING_COPIES_PER_BYTE: u64 = 16;
+
+/// The recorder skips a larger file.
+pub const RECORDED_FILE_BYTES: u64 = 2 * MIB;
+
+/// The recorder refuses a folder with more text than this.
+pub const RECORDED_FOLDER_BYTES: u64 = 256 * MIB;
+
+/// One reply of a summarising provider. A list of models is the largest.
+pub const REPLY_BYTES: u64 = 16 * MIB;
+
+/// The body of a request to `serve`.
+pub const REQUEST_BYTES: usize = 1 << 20;

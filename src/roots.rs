@@ -1,6 +1,9 @@
 //! Where sessions are read from, and where Threadtrim keeps its own files.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+
+use crate::{Error, Result, source};
 
 /// Every folder that Threadtrim touches. Only [`Roots::from_env`] looks at the real home folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,6 +20,22 @@ pub struct Roots {
 }
 
 impl Roots {
+    /// The folders that the environment names, or else the usual ones of this platform.
+    pub fn from_env() -> Result<Self> {
+        Ok(Folders::from_env().applied_to(Self::usual()?))
+    }
+
+    /// Without regard to the variables that name a client's folder.
+    pub(crate) fn usual() -> Result<Self> {
+        let homeless = || Error::invalid("cannot tell where the home folder is; set HOME");
+        let home = dirs::home_dir().ok_or_else(homeless)?;
+        let own = variable("THREADTRIM_HOME").map(PathBuf::from).map(|own| (own.join("cache"), own));
+        let by_platform = || Some((dirs::cache_dir()?.join("threadtrim"), dirs::data_dir()?.join("threadtrim")));
+        let (cache, data) = own.or_else(by_platform).ok_or_else(homeless)?;
+        let vscode = source::vscode_user_folders(Platform::CURRENT, &home, &variable);
+        Ok(Self { claude: home.join(".claude"), vscode, data, cache })
+    }
+
     /// Everything below one folder: `claude/`, `vscode/User/`, `threadtrim/` and `threadtrim/cache/`.
     pub fn under(folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();
@@ -28,4 +47,61 @@ impl Roots {
             data,
         }
     }
+}
+
+/// An empty variable counts as unset.
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Folders named in place of the usual ones: by flags, the environment or the settings.
+#[derive(Debug, Clone, Default, PartialEq, Eq, clap::Args, serde::Serialize, serde::Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Folders {
+    /// Claude Code's folder, which holds projects/ [env: CLAUDE_CONFIG_DIR] [default: ~/.claude]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub claude_dir: Option<PathBuf>,
+    /// VS Code's User folder, or its workspaceStorage [env: VSCODE_STORAGE_PATH] [default: every edition's]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub vscode_dir: Option<PathBuf>,
+}
+
+impl Folders {
+    pub fn from_env() -> Self {
+        Self {
+            claude_dir: variable("CLAUDE_CONFIG_DIR").or_else(|| variable("CLAUDE_DIR")).map(PathBuf::from),
+            vscode_dir: variable("VSCODE_STORAGE_PATH").map(PathBuf::from),
+        }
+    }
+
+    pub fn or(self, weaker: Self) -> Self {
+        Self { claude_dir: self.claude_dir.or(weaker.claude_dir), vscode_dir: self.vscode_dir.or(weaker.vscode_dir) }
+    }
+
+    pub fn applied_to(self, usual: Roots) -> Roots {
+        let absolute = |folder: PathBuf| std::path::absolute(&folder).unwrap_or(folder);
+        Roots {
+            claude: self.claude_dir.map_or(usual.claude, absolute),
+            vscode: self.vscode_dir.map_or(usual.vscode, |folder| vec![absolute(folder)]),
+            ..usual
+        }
+    }
+}
+
+/// Whose conventions the usual folders follow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Platform {
+    Linux,
+    MacOs,
+    Windows,
+}
+
+impl Platform {
+    const CURRENT: Self = if cfg!(windows) {
+        Self::Windows
+    } else if cfg!(target_os = "macos") {
+        Self::MacOs
+    } else {
+        Self::Linux
+    };
 }

@@ -64,6 +64,24 @@ pub fn bytes(n: u64) -> String {
     }
 }
 
+/// The last name of a path from any platform.
+pub fn last_name(path: &str) -> &str {
+    path.rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or(path)
+}
+
+/// A time in the user's zone, to the minute.
+pub fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// Text in a Markdown code block. The fence is longer than any run of backticks in it, so the text cannot close it.
+pub fn fenced(language: &str, text: &str) -> String {
+    let text = plain(text);
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    format!("{fence}{language}\n{text}\n{fence}\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,42 +1,102 @@
 //! The command line.
 
+mod args;
+mod browse;
+mod clone;
 mod output;
 mod recording;
+mod window;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::Roots;
-
-#[derive(Parser)]
-struct Cli {
-    #[arg(long, global = true)]
-    json: bool,
-    #[arg(long, global = true)]
-    vscode_dir: Option<std::path::PathBuf>,
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(clap::Subcommand)]
-enum Command {
-    #[command(subcommand)]
-    Recording(recording::Command),
-}
+use self::args::{Cli, Command, Session};
+use self::output::Output;
+use crate::model::Conversation;
+use crate::serve::Server;
+use crate::settings::Setup;
+use crate::{Error, Progress, Result, catalog, demo};
 
 /// Runs the command that the process was started with.
 pub fn run() -> ExitCode {
-    let cli = Cli::parse();
-    let output = output::Output { json: cli.json };
-    let mut roots = Roots::under(std::env::var_os("HOME").unwrap_or_default());
-    roots.vscode.extend(cli.vscode_dir);
-    let Command::Recording(command) = cli.command;
-    match recording::run(command, &roots, output) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output.failure(&error);
-            ExitCode::from(error.code().exit_status())
+    env_logger::Builder::from_env(env_logger::Env::new().filter_or("THREADTRIM_LOG", "off")).init();
+    let json = std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
+    let output = Output { json };
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => execute(cli, output),
+        Err(error) if json && error.use_stderr() => {
+            let message = error.to_string();
+            let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            Err(Error::invalid(crate::text::one_line(cause, 400)))
         }
+        Err(error) => error.exit(),
+    };
+    outcome.unwrap_or_else(|error| {
+        output.failure(&error);
+        ExitCode::from(error.code().exit_status())
+    })
+}
+
+/// What every command works with.
+struct Context {
+    setup: Setup,
+    output: Output,
+    progress: Progress,
+}
+
+impl Context {
+    fn open(&self, named: &Session) -> Result<Conversation> {
+        self.setup.open(&catalog::locate(&self.setup.roots(), &named.session, named.source)?, &self.progress)
     }
+
+    fn success(
+        &self,
+        data: &impl serde::Serialize,
+        warnings: &[String],
+        for_people: impl FnOnce() -> String,
+    ) -> Result<()> {
+        self.output.success(data, &[&self.setup.warnings, warnings].concat(), for_people)
+    }
+}
+
+fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
+    let scratch = cli.demo.then(demo::Scratch::new).transpose()?;
+    let mut setup = match &scratch {
+        Some(scratch) => scratch.setup(),
+        None => Setup::from_env(cli.folders)?,
+    };
+    setup.forced_estimator = cli.estimator;
+    let context = Context { setup, output, progress: Progress::default() };
+    match cli.command {
+        None => window::open(context.setup, None, cli.demo),
+        Some(Command::Open(named)) => window::open(context.setup, Some(&named), cli.demo),
+        Some(Command::Projects { source }) => browse::projects(&context, source),
+        Some(Command::Sessions(scope)) => browse::sessions(&context, &scope),
+        Some(Command::Show(named)) => browse::show(&context, &named),
+        Some(Command::Clone(flags)) => clone::run(&context, *flags),
+        Some(Command::Check(named)) => return browse::check(&context, &named),
+        Some(Command::Search { text, scope, tools }) => browse::search(&context, &text, &scope, tools),
+        Some(Command::Export { session, format, out, force }) => {
+            browse::export(&context, &session, format, out.as_deref(), force)
+        }
+        Some(Command::Recording(command)) => recording::run(command, &context.setup.roots(), output),
+        Some(Command::Serve { port, token }) => serve(context, port, token),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "threadtrim", &mut script);
+            output::print_exact(&script)
+        }
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn serve(context: Context, port: u16, token: Option<String>) -> Result<()> {
+    let made_up = token.is_none().then(|| uuid::Uuid::new_v4().simple().to_string());
+    let server = Server::bind(port, token.or(made_up.clone()).unwrap_or_default(), context.setup.clone())?;
+    let url = server.url();
+    context.success(&serde_json::json!({"url": url, "token": made_up}), &[], || {
+        made_up.iter().fold(url.clone(), |url, token| format!("{url}\nAuthorization: Bearer {token}"))
+    })?;
+    server.run()
 }

@@ -1,12 +1,249 @@
 //! The `recording` commands.
 
-use super::output::Output;
-use crate::{Result, Roots};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use serde_json::json;
+
+use super::output::{self, Output};
+use crate::recording::{self, RecordOptions, Recorder, Recording, SliceOptions};
+use crate::{Error, Result, Roots, text};
 
 /// List, inspect, slice and make workspace recordings.
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// List Copilot's recordings and Threadtrim's own, newest first.
+    List,
+    /// Show a recording's steps, bookmarks and documents.
+    Info {
+        /// A log, a .w.json file or a recording folder.
+        file: PathBuf,
+    },
+    /// Print a document's exact text after a step.
+    #[command(after_help = "Example:\n  threadtrim recording text app.w.json --step 120 --document src/main.rs")]
+    Text {
+        /// A log, a .w.json file or a recording folder.
+        file: PathBuf,
+        /// Counted from 0.
+        #[arg(long, value_name = "N")]
+        step: usize,
+        /// Print this document instead of the one that the step touched.
+        #[arg(long, value_name = "PATH")]
+        document: Option<String>,
+    },
+    /// Save the time before a step as a recording of its own.
+    #[command(
+        after_help = "Example:\n  threadtrim recording slice app-0 --step 120 --window-ms 300000 --out bug.w.json"
+    )]
+    Slice(SliceArgs),
+    /// Record the saves in a folder until Ctrl-C.
+    #[command(after_help = "Example:\n  threadtrim recording record .")]
+    Record(FolderArgs),
+    /// Mark this moment in a recording that is running.
+    Bookmark(FolderArgs),
+}
 
-pub fn run(command: Command, _roots: &Roots, _output: Output) -> Result<()> {
-    match command {}
+#[derive(Debug, clap::Args)]
+pub struct SliceArgs {
+    /// A log, a .w.json file or a recording folder.
+    file: PathBuf,
+    /// The last step of the slice, counted from 0.
+    #[arg(long, value_name = "N")]
+    step: usize,
+    /// How far back the slice reaches.
+    #[arg(long, value_name = "MS")]
+    window_ms: u64,
+    /// Keep quick edits apart.
+    #[arg(long)]
+    no_merge: bool,
+    /// Keep changes of selection.
+    #[arg(long)]
+    selections: bool,
+    /// Keep the reasons for edits.
+    #[arg(long)]
+    reasons: bool,
+    /// A name that ends in .jsonl gets one entry a line; any other, a .w.json object.
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Replace an existing file, though never the recording itself.
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct FolderArgs {
+    /// The folder whose files are recorded.
+    dir: PathBuf,
+    /// Where the recording is kept, instead of among Threadtrim's own files.
+    #[arg(long, value_name = "FOLDER")]
+    out: Option<PathBuf>,
+}
+
+pub fn run(command: Command, roots: &Roots, output: Output) -> Result<()> {
+    match command {
+        Command::List => list(roots, output),
+        Command::Info { file } => info(&Recording::open(&file)?, output),
+        Command::Text { file, step, document } => {
+            print_text(&Recording::open(&file)?, step, document.as_deref(), output)
+        }
+        Command::Slice(args) => slice(&args, output),
+        Command::Record(args) => record(args, roots, output),
+        Command::Bookmark(FolderArgs { dir, out }) => {
+            let folder = Recorder::request_bookmark(&dir, roots, out)?;
+            output.success(&json!({ "path": folder.to_string_lossy() }), &[], || "Bookmarked.".into())
+        }
+    }
+}
+
+fn list(roots: &Roots, output: Output) -> Result<()> {
+    let listing = recording::list(roots);
+    let recordings = listing.recordings.iter().map(|found| {
+        json!({
+            "path": found.path.to_string_lossy(), "source": found.origin.name(), "projectPath": found.project_path,
+            "createdAt": found.started.and_then(rfc3339), "lastModifiedAt": rfc3339(found.modified),
+            "sizeBytes": found.size_bytes, "logs": found.logs, "running": found.running,
+        })
+    });
+    output.success(&json!({ "recordings": recordings.collect::<Vec<_>>() }), &listing.warnings, || {
+        if listing.recordings.is_empty() {
+            return "No recordings. Make one with `threadtrim recording record DIR`.".into();
+        }
+        let rows = listing.recordings.iter().map(|found| {
+            let modified = if found.running { "recording now".into() } else { local(found.modified) };
+            let project = found.project_path.clone().unwrap_or_default();
+            [
+                found.origin.name().into(),
+                project,
+                modified,
+                text::bytes(found.size_bytes),
+                found.path.display().to_string(),
+            ]
+        });
+        output::table(["SOURCE", "PROJECT", "MODIFIED", ">SIZE", "PATH"], rows)
+    })
+}
+
+fn info(recording: &Recording, output: Output) -> Result<()> {
+    let operations = recording.operations();
+    let mut steps = vec![0_usize; recording.documents().len()];
+    operations.iter().for_each(|operation| steps[operation.document] += 1);
+    let documents = || recording.documents().iter().zip(&steps).zip(recording::deleted_documents(recording));
+    let span = recording.time_of(0).zip(recording.time_of(operations.len().saturating_sub(1)));
+    let step_before = |bookmark: &recording::Bookmark| bookmark.operations_before.checked_sub(1);
+
+    let bookmarks =
+        recording.bookmarks().iter().map(|mark| json!({ "time": rfc3339(mark.time), "step": step_before(mark) }));
+    let listed = documents().filter(|_| output.json).map(|((document, steps), deleted)| {
+        json!({
+            "id": document.id(), "relativePath": document.relative_path(), "sha256": document.final_text().sha256(),
+            "utf16Length": document.final_text().len(), "operations": steps, "deleted": deleted,
+        })
+    });
+    let data = json!({
+        "uuid": recording.uuid(), "repoRootUri": recording.root_uri(), "entries": recording.entries(),
+        "operations": operations.len(), "startedAt": span.and_then(|(start, _)| rfc3339(start)),
+        "endedAt": span.and_then(|(_, end)| rfc3339(end)), "bookmarks": bookmarks.collect::<Vec<_>>(),
+        "documents": listed.collect::<Vec<_>>(),
+    });
+    output.success(&data, recording.warnings(), || {
+        let mut lines =
+            vec![format!("{} in {}", text::count(operations.len(), "step"), text::count(steps.len(), "document"))];
+        lines.extend(recording.root_uri().map(|uri| format!("Folder    {}", recording::root_path(uri))));
+        lines.extend(span.map(|(start, end)| format!("Time      {} to {}", local(start), local(end))));
+        lines.extend(recording.bookmarks().iter().map(|mark| {
+            let place = step_before(mark).map_or("before the first step".into(), |step| format!("after step {step}"));
+            format!("Bookmark  {}, {place}", local(mark.time))
+        }));
+        let rows = documents().map(|((document, steps), deleted)| {
+            let length = if deleted { "deleted".into() } else { document.final_text().len().to_string() };
+            [steps.to_string(), length, document.name()]
+        });
+        format!("{}\n\n{}", lines.join("\n"), output::table([">STEPS", ">LENGTH", "DOCUMENT"], rows))
+    })
+}
+
+fn print_text(recording: &Recording, step: usize, path: Option<&str>, output: Output) -> Result<()> {
+    let touched = recording.operation(step)?.document;
+    let document = path.map_or(Ok(touched), |path| {
+        let absent = || Error::not_found(format!("the recording has no document {path}; `recording info` lists them"));
+        recording.find_document(path, step).ok_or_else(absent)
+    })?;
+    let state = recording.state_of(document, step).unwrap_or_default();
+    let content = state.text.to_string();
+    let selection: Vec<_> = state.selection.iter().map(|range| [range.start, range.end]).collect();
+    let data = json!({
+        "step": step, "relativePath": recording.documents()[document].relative_path(), "stateId": state.state_id,
+        "selection": selection, "text": content,
+    });
+    output.success(&data, recording.warnings(), String::new)?;
+    if output.json {
+        return Ok(());
+    }
+    // A file or a pipe gets the exact text. A terminal would obey the escapes in it.
+    output::print_exact(
+        if io::stdout().is_terminal() { text::plain(&content) } else { content.as_str().into() }.as_bytes(),
+    )
+}
+
+fn slice(args: &SliceArgs, output: Output) -> Result<()> {
+    let recording = Recording::open(&args.file)?;
+    let options = SliceOptions {
+        window_ms: args.window_ms,
+        merge_edits: !args.no_merge,
+        selections: args.selections,
+        reasons: args.reasons,
+    };
+    let slice = recording.slice(args.step, options)?;
+    slice.save(&args.out, args.force)?;
+    let steps = slice.steps();
+    let data = json!({ "path": args.out.to_string_lossy(), "opStart": steps.start, "opEndEx": steps.end, "entries": slice.entries() });
+    output.success(&data, recording.warnings(), || {
+        format!("Saved steps {} to {} as {}", steps.start, args.step, args.out.display())
+    })
+}
+
+fn record(FolderArgs { dir, out }: FolderArgs, roots: &Roots, output: Output) -> Result<()> {
+    enum Wake {
+        Signal,
+        Status,
+    }
+    let (wake, woken) = mpsc::channel();
+    let on_signal = wake.clone();
+    ctrlc::set_handler(move || drop(on_signal.send(Wake::Signal)))
+        .map_err(|error| Error::io("listen for", Path::new("Ctrl-C"), error))?;
+    let options = RecordOptions { output: out, ..RecordOptions::default() };
+    let recorder = Recorder::start(&dir, roots, &options, move || drop(wake.send(Wake::Status)))?;
+    let folder = recorder.output().to_owned();
+    output::note(&format!(
+        "Recording {} in {} to {}\nCtrl-C stops. `threadtrim recording bookmark` marks a moment.",
+        text::count(recorder.status().files, "file"),
+        recorder.root().display(),
+        folder.display(),
+    ));
+    let mut shown = 0;
+    loop {
+        let status = recorder.status();
+        if !output.json {
+            status.warnings.iter().skip(shown).for_each(|warning| output::note(&format!("warning: {warning}")));
+            shown = status.warnings.len();
+        }
+        if status.ended || !matches!(woken.recv(), Ok(Wake::Status)) {
+            break;
+        }
+    }
+    let status = recorder.stop()?;
+    let data = json!({ "path": folder.to_string_lossy(), "files": status.files, "changes": status.changes, "bookmarks": status.bookmarks });
+    output.success(&data, status.warnings.get(shown..).unwrap_or_default(), || {
+        format!("Recorded {} in {}", text::count(status.changes, "change"), folder.display())
+    })
+}
+
+fn rfc3339(unix_ms: i64) -> Option<String> {
+    jiff::Timestamp::from_millisecond(unix_ms).ok().map(|time| time.to_string())
+}
+
+fn local(unix_ms: i64) -> String {
+    let time = jiff::Timestamp::from_millisecond(unix_ms).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

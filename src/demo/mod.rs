@@ -12,6 +12,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use crate::files::{self, Existing};
+use crate::settings::Setup;
 use crate::{Result, Roots};
 
 const CLAUDE_SCRIPTS: [&str; 2] =
@@ -27,6 +28,22 @@ pub fn write(roots: &Roots, now: Timestamp) -> Result<()> {
         copilot::write(user_folder, &script::parse(COPILOT_SCRIPTS, now))?;
     }
     Ok(())
+}
+
+/// The sample sessions in a temporary folder, which goes when this is dropped.
+pub struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix("threadtrim-demo-").tempdir();
+        let folder = folder.map_err(|error| crate::Error::io("create a folder in", &std::env::temp_dir(), error))?;
+        write(&Roots::under(folder.path()), Timestamp::now()).map(|()| Self(folder))
+    }
+
+    /// It shares nothing with the user's own folders, settings or keys.
+    pub fn setup(&self) -> Setup {
+        Setup::isolated(Roots::under(self.0.path()))
+    }
 }
 
 /// Writes a new file with its folders, dated as if the client had written it.

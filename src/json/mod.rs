@@ -1,9 +1,14 @@
 //! Tolerant JSON: lines of any length, strings with half an emoji, and values carried without being parsed.
 
+mod clean;
+pub mod lenient;
 mod lines;
+mod node;
 mod string;
 
+pub use clean::{Cleaned, clean, is_indented, minify, values};
 pub use lines::{Line, Lines};
+pub use node::{Node, Object};
 pub use string::{Str, mend_surrogates};
 
 /// Cuts the white space and NULs that editors and crashes leave around a value.
@@ -13,4 +18,14 @@ pub fn trim(bytes: &[u8]) -> &[u8] {
         (Some(first), Some(last)) => &bytes[first..=last],
         _ => &[],
     }
+}
+
+/// Why a record could not be parsed, for a warning that names its line.
+pub fn cause(error: &serde_json::Error) -> String {
+    if error.is_eof() {
+        return "it is cut short".to_owned();
+    }
+    let message = error.to_string();
+    let what = message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what);
+    format!("{} at column {}", crate::text::one_line(what, 80), error.column())
 }

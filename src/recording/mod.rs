@@ -1,1 +1,33 @@
-//! Workspace recordings.
+//! Workspace recordings: logs of how a folder's files changed, in the format of Copilot Chat's recorder.
+//!
+//! ```text
+//! files ─ open ─ parse ─▶ Entry ─ build ─▶ Recording ─ slice ─▶ Entry ─▶ file
+//! folder ─ recorder ─▶ Entry ─▶ files
+//! ```
+//!
+//! Only `open`, `discover`, `recorder` and [`Slice::save`] touch the disk. Offsets count UTF-16 units, as the format's
+//! do. A recorded path is a label: nothing here opens or writes one.
+
+mod build;
+mod diff;
+mod discover;
+mod edit;
+mod entry;
+mod label;
+mod open;
+mod parse;
+mod recorder;
+mod replay;
+mod slice;
+mod text;
+mod wire;
+
+pub use discover::{Listing, Origin, Summary, list};
+pub use edit::{Edit, Replacement};
+pub(crate) use label::root_path;
+pub(crate) use open::sniff;
+pub(crate) use recorder::deleted_documents;
+pub use recorder::{RecordOptions, Recorder, RecorderStatus};
+pub use replay::{Action, Bookmark, Document, Operation, Recording, State};
+pub use slice::{Slice, SliceOptions};
+pub use text::Text;

@@ -1,6 +1,10 @@
-//! The JSON that the commands and the routes answer with, and exports. Scripts depend on these field names.
+//! The JSON that the commands and the routes answer with. Scripts depend on these field names.
+
+mod answers;
 
 use serde::Serialize;
+
+pub use answers::{check, clone, show};
 
 use crate::Error;
 
@@ -39,4 +43,9 @@ pub fn to_json(value: &impl Serialize) -> serde_json::Result<String> {
     }
     json.push('\n');
     Ok(json)
+}
+
+/// A path as a string, even one that is not Unicode.
+pub fn lossy_path<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
 }

@@ -1,0 +1,61 @@
+//! Disposable files. Each is replaced whole and carries a checksum, so a damaged, old or shared one reads as absent.
+
+use std::fs::Metadata;
+use std::io::Read;
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, Existing, Staged};
+use crate::limits;
+
+/// Raise the number when a reader's results or a cache's layout change.
+const FORMAT: &[u8] = concat!("threadtrim cache 1 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+
+/// What tells that a file has changed: its size, its time of change and, where there is one, its inode's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp(pub [u64; 4]);
+
+impl Stamp {
+    pub fn of(file: &Metadata) -> Self {
+        let modified = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+        #[cfg(unix)]
+        let (inode, changed) = {
+            use std::os::unix::fs::MetadataExt;
+            (file.ino(), (file.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec() as u64))
+        };
+        #[cfg(not(unix))]
+        let (inode, changed) = (0, 0);
+        Self([file.len(), modified.as_nanos() as u64, inode, changed])
+    }
+
+    /// File times are coarse, so a file that was just written could change again and keep its stamp.
+    pub fn is_settled(file: &Metadata) -> bool {
+        !file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < Duration::from_millis(20)))
+    }
+}
+
+/// Reads a cache file into `buffer` and returns its content.
+pub fn read<'a>(path: &Path, buffer: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+    let mut file = files::open_text(path, limits::CONVERSATION_BYTES).ok()?;
+    buffer.clear();
+    buffer.try_reserve(usize::try_from(file.metadata.len()).ok()? + 1).ok()?;
+    file.reader.read_to_end(buffer).ok()?;
+    let (checksum, content) = buffer.strip_prefix(FORMAT)?.split_first_chunk()?;
+    (u32::from_le_bytes(*checksum) == crc32fast::hash(content)).then_some(content)
+}
+
+/// A cache that cannot be written only costs time.
+pub fn write(path: &Path, content: &[u8]) {
+    let checksum = crc32fast::hash(content).to_le_bytes();
+    let written = path.parent().map_or(Ok(()), files::create_private_dir).and_then(|()| {
+        let staged = Staged::write(path, |out| {
+            [FORMAT, &checksum, content].into_iter().try_for_each(|part| out.write_all(part))
+        });
+        staged?.publish_unsynced(Existing::Replace)
+    });
+    if let Err(error) = written {
+        log::debug!("{error}");
+    }
+}

@@ -1,0 +1,233 @@
+//! Lists sessions on every core, reading only the files that have changed.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::cache::{self, Stamp};
+use super::{Found, Project};
+use crate::lineage::Lineage;
+use crate::model::{Conversation, SourceKind};
+use crate::source::{self, Depth, SessionFile};
+use crate::tokens::{Calibration, Counter, Estimator};
+use crate::{Error, ErrorCode, Progress, Result, Roots, text};
+
+/// A session in a list.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SessionInfo {
+    /// The file's name without its extension.
+    pub session_id: String,
+    /// The client.
+    pub source: SourceKind,
+    /// The folder that it worked in. Empty when that is unknown.
+    pub project_path: String,
+    /// As the client shows it.
+    pub title: String,
+    /// The first prompt in at most 100 characters, or `(No messages)`.
+    pub first_message: String,
+    /// When it began.
+    pub created_at: Timestamp,
+    /// When it was last active.
+    pub last_modified_at: Timestamp,
+    /// The size of its file.
+    pub size_bytes: u64,
+    /// Cancelled requests do not count.
+    pub turn_count: usize,
+    /// The id of its original, if it is one of our clones.
+    pub cloned_from: Option<String>,
+    /// Its file.
+    #[serde(serialize_with = "crate::report::lossy_path")]
+    pub path: PathBuf,
+    #[serde(skip)]
+    pub(crate) tokens: Option<ListedTokens>,
+}
+
+impl SessionInfo {
+    pub(crate) fn of(conversation: &Conversation) -> Self {
+        Self {
+            session_id: conversation.id.clone(),
+            source: conversation.source,
+            project_path: conversation.project_path.clone().unwrap_or_default(),
+            title: conversation.display_title(),
+            first_message: conversation.first_message(),
+            created_at: conversation.created,
+            last_modified_at: conversation.modified,
+            size_bytes: conversation.size_bytes,
+            turn_count: conversation.turn_count(),
+            cloned_from: conversation.lineage.as_ref().map(|lineage| lineage.parent_id.clone()),
+            path: conversation.path.clone(),
+            tokens: None,
+        }
+    }
+}
+
+/// A session's context under each estimator, for the window's grid.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ListedTokens {
+    contexts: [u64; 3],
+    pub window: u64,
+    pub problems: usize,
+}
+
+impl ListedTokens {
+    fn of(conversation: &Conversation) -> Self {
+        let calibration = Calibration::of(conversation);
+        let contexts = [Estimator::Words, Estimator::Chars, Estimator::Model].map(|estimator| {
+            let counter = Counter { estimator, calibration };
+            let blocks = conversation.blocks.iter().filter(|block| block.in_context());
+            counter.fixed() + blocks.map(|block| counter.block(block)).sum::<u64>()
+        });
+        Self { contexts, window: calibration.window, problems: conversation.problems.len() }
+    }
+
+    pub fn context(&self, estimator: Estimator) -> u64 {
+        self.contexts[estimator as usize]
+    }
+}
+
+/// How much a listing finds out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Plain,
+    /// Token counts too, which means reading each file whole.
+    Tokens,
+}
+
+/// What one file gave.
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    stamp: Stamp,
+    /// `None` for a file that is no session.
+    session: Option<SessionInfo>,
+    tokens: Option<ListedTokens>,
+    warnings: Vec<String>,
+}
+
+/// The sessions of one project or of all, newest first. `project` is a folder name or a path.
+///
+/// A file that cannot be read becomes a warning. `progress` counts files, and can cancel.
+pub fn sessions(
+    roots: &Roots,
+    source: Option<SourceKind>,
+    project: Option<&str>,
+    progress: &Progress,
+) -> Result<Found<SessionInfo>> {
+    let Found { items: projects, mut warnings } = super::named_projects(roots, source, project)?;
+    let mut found = stream(roots, &projects, Detail::Plain, progress, &|_| {})?;
+    warnings.append(&mut found.warnings);
+    Ok(Found { warnings, ..found })
+}
+
+/// Lists the sessions of some projects, and hands each to `arrived` as soon as it is known.
+pub(crate) fn stream(
+    roots: &Roots,
+    projects: &[Project],
+    detail: Detail,
+    progress: &Progress,
+    arrived: &(dyn Fn(&SessionInfo) + Sync),
+) -> Result<Found<SessionInfo>> {
+    let cache_path = roots.cache.join("sessions");
+    let (mut cache, folders) =
+        rayon::join(|| load(&cache_path), || projects.par_iter().map(Folder::read).collect::<Vec<_>>());
+    let files = folders.iter().flat_map(|folder| folder.files.iter().map(move |file| (folder, file)));
+    let mut slots: Vec<_> =
+        files.map(|(folder, file)| (folder, file, cache.remove(&*file.path.to_string_lossy()))).collect();
+    progress.start(slots.len());
+    let mut due = Vec::new();
+    for (folder, file, slot) in &mut slots {
+        let is_enough = |entry: &Entry| detail == Detail::Plain || entry.tokens.is_some() || entry.session.is_none();
+        let entry = slot.as_ref().filter(|entry| entry.stamp == Stamp::of(&file.metadata));
+        entry.and_then(|entry| folder.present(file, entry)).iter().for_each(arrived);
+        if entry.is_some_and(is_enough) { progress.advance() } else { due.push((&**folder, &**file, slot)) }
+    }
+    // The largest first, so that no core is left with a long file at the end.
+    due.sort_by_key(|(_, file, _)| std::cmp::Reverse(file.metadata.len()));
+    let changed = !due.is_empty();
+    let unsure: Vec<&Path> = (due.into_iter().par_bridge())
+        .filter_map(|(folder, file, slot)| {
+            let settled = Stamp::is_settled(&file.metadata);
+            let (entry, lasting) = read(roots, file, detail, progress);
+            folder.present(file, &entry).iter().for_each(arrived);
+            *slot = Some(entry);
+            progress.advance();
+            (!settled || !lasting).then_some(file.path.as_path())
+        })
+        .collect();
+
+    let unsure: HashSet<&Path> = unsure.into_iter().collect();
+    let mut found = Found { items: Vec::new(), warnings: folders.iter().flat_map(|f| f.warnings.clone()).collect() };
+    for (folder, file, entry) in &slots {
+        found.items.extend(entry.as_ref().and_then(|entry| folder.present(file, entry)));
+        found.warnings.extend(entry.iter().flat_map(|entry| entry.warnings.clone()));
+    }
+    if changed {
+        cache.retain(|path, _| Path::new(path).exists());
+        let sure = slots.into_iter().filter(|(_, file, _)| !unsure.contains(file.path.as_path()));
+        cache.extend(sure.filter_map(|(_, file, entry)| Some((file.path.to_string_lossy().into_owned(), entry?))));
+        cache::write(&cache_path, &serde_json::to_vec(&cache).unwrap_or_default());
+    }
+    found.items.sort_by(|a, b| (b.last_modified_at, &a.session_id).cmp(&(a.last_modified_at, &b.session_id)));
+    progress.check().map(|()| found)
+}
+
+fn load(path: &Path) -> HashMap<String, Entry> {
+    cache::read(path, &mut Vec::new()).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default()
+}
+
+/// Also says whether the result will hold for as long as the file stays the same.
+fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (Entry, bool) {
+    let mut entry = Entry { stamp: Stamp::of(&file.metadata), session: None, tokens: None, warnings: Vec::new() };
+    let depth = if detail == Detail::Tokens { Depth::Full } else { Depth::Prompts };
+    match progress.check().and_then(|()| source::read(&file.path, depth, progress)) {
+        Ok(conversation) if conversation.native.is_subagent() => {}
+        Ok(mut conversation) => {
+            Lineage::attach(&roots.data, &mut conversation);
+            entry.session = Some(SessionInfo::of(&conversation));
+            entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::of(&conversation));
+            entry.warnings = conversation.warnings;
+        }
+        Err(error) => {
+            entry.warnings.extend(skipped(&error));
+            return (entry, error.code() == ErrorCode::Unreadable);
+        }
+    }
+    (entry, true)
+}
+
+/// The warning for a file that could not be read. One that has just been deleted needs none.
+pub(super) fn skipped(error: &Error) -> Option<String> {
+    (error.code() != ErrorCode::NotFound).then(|| format!("skipped {error}"))
+}
+
+/// A project's files, and what is kept beside them.
+struct Folder<'a> {
+    project: &'a Project,
+    files: Vec<SessionFile>,
+    titles: HashMap<String, String>,
+    warnings: Vec<String>,
+}
+
+impl<'a> Folder<'a> {
+    fn read(project: &'a Project) -> Self {
+        let (source, mut warnings) = (project.source.source(), Vec::new());
+        let files = source.files(project, &mut warnings);
+        let titles = if files.is_empty() { HashMap::default() } else { source.titles(project, &mut warnings) };
+        Self { project, files, titles, warnings }
+    }
+
+    fn present(&self, file: &SessionFile, entry: &Entry) -> Option<SessionInfo> {
+        let mut session = SessionInfo { path: file.path.clone(), tokens: entry.tokens, ..entry.session.clone()? };
+        if let Some(title) = self.titles.get(&file.id) {
+            session.title = text::one_line(title, 200);
+        }
+        if session.project_path.is_empty() {
+            session.project_path.clone_from(&self.project.path);
+        }
+        Some(session)
+    }
+}

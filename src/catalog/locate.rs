@@ -1,0 +1,73 @@
+//! Turns what a user typed or pasted into a session's file.
+
+use std::path::{Path, PathBuf};
+
+use crate::model::SourceKind;
+use crate::source::SessionFile;
+use crate::{Error, Result, Roots, text};
+
+fn unquoted(typed: &str) -> &str {
+    typed.trim_matches(|c: char| c.is_whitespace() || "\"'`“”‘’".contains(c))
+}
+
+/// Whether text could be the start of an id that a client made.
+pub(crate) fn looks_like_id(typed: &str) -> bool {
+    let id = unquoted(typed);
+    id.len() >= 4 && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+}
+
+/// The file of a session named by its path, its id or a unique prefix of that. Claude's ids are tried first.
+///
+/// Fails with `NOT_FOUND`, or with `INVALID_REQUEST` when a prefix fits several sessions.
+pub fn locate(roots: &Roots, session: &str, source: Option<SourceKind>) -> Result<PathBuf> {
+    let typed = unquoted(session);
+    let file = [session, typed].into_iter().map(Path::new).find(|path| path.exists() && !path.is_dir());
+    match file {
+        Some(path) => Ok(path.to_owned()),
+        None if typed.contains(['/', '\\']) => Ok(typed.into()),
+        None => session_in(roots, typed, source, None),
+    }
+}
+
+/// The file of a session named by its id or a prefix. The id is only ever compared, so it cannot lead anywhere else.
+pub(crate) fn session_in(
+    roots: &Roots,
+    id: &str,
+    source: Option<SourceKind>,
+    project: Option<&str>,
+) -> Result<PathBuf> {
+    let (id, shown) = (unquoted(id).to_lowercase(), text::one_line(id, 80));
+    if id.is_empty() {
+        return Err(Error::invalid("no session was named"));
+    }
+    let mut matches: Vec<(SourceKind, SessionFile)> = Vec::new();
+    for project in super::named_projects(roots, source, project)?.items {
+        let files = project.source.source().files(&project, &mut Vec::new());
+        matches.extend(
+            files.into_iter().filter(|file| file.id.to_lowercase().starts_with(&id)).map(|file| (project.source, file)),
+        );
+    }
+    if matches.iter().any(|(_, file)| file.id.to_lowercase() == id) {
+        matches.retain(|(_, file)| file.id.to_lowercase() == id);
+    }
+    // Of copies with one id, the newest is the one in use.
+    matches.sort_by_key(|(source, file)| {
+        (file.id.to_lowercase(), *source, std::cmp::Reverse(file.metadata.modified().ok()))
+    });
+    matches.dedup_by_key(|(_, file)| file.id.to_lowercase());
+    match matches.as_slice() {
+        [] => {
+            let place = source.map_or("Claude or Copilot", SourceKind::label);
+            Err(Error::not_found(format!("no {place} session has the id {shown}, and no file has that name")))
+        }
+        [(_, file)] => Ok(file.path.clone()),
+        several => {
+            let ids: Vec<&str> = several.iter().take(4).map(|(_, file)| file.id.as_str()).collect();
+            Err(Error::invalid(format!(
+                "{shown} starts {} ids, such as {}; type more of it",
+                several.len(),
+                ids.join(", ")
+            )))
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The commands and their flags. Scripts depend on these names.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::{clone, recording};
+use crate::export::Format;
+use crate::model::SourceKind;
+use crate::roots::Folders;
+use crate::tokens::Estimator;
+
+const EXAMPLES: &str = "\
+Examples:
+  threadtrim                              open the window
+  threadtrim --demo                       look around with sample sessions
+  threadtrim sessions --project .         the sessions of this folder
+  threadtrim show 3307b33f                where a session's tokens went
+  threadtrim clone 3307b33f --fit 80k     a clone that fits in 80,000 tokens
+
+SESSION is an id, a unique prefix of one, or a file's path.";
+
+/// See where the tokens of a Claude Code or Copilot chat went, and continue it from a slimmer clone.
+///
+/// With no command, Threadtrim opens its window.
+#[derive(Parser)]
+#[command(name = "threadtrim", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// Use built-in sample sessions, in a scratch folder
+    #[arg(long, global = true, help_heading = "On every command")]
+    pub demo: bool,
+    /// Print one JSON object on stdout, for errors too
+    #[arg(long, global = true, help_heading = "On every command")]
+    pub json: bool,
+    /// How tokens are counted [default: the saved setting, or words]
+    #[arg(long, global = true, help_heading = "On every command")]
+    pub estimator: Option<Estimator>,
+    #[command(flatten, next_help_heading = "On every command")]
+    pub folders: Folders,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the window on a session or a recording
+    Open(Session),
+    /// List the projects that have sessions
+    Projects {
+        /// Only this client's
+        #[arg(long)]
+        source: Option<SourceKind>,
+    },
+    /// List sessions, newest first
+    Sessions(Scope),
+    /// Show a session's tokens, turn by turn
+    Show(Session),
+    /// Write a slimmer copy that the client can continue
+    #[command(after_help = clone::EXAMPLES)]
+    Clone(Box<clone::Flags>),
+    /// Find what would break or be lost on resume; exits 1 if anything
+    Check(Session),
+    /// Find text in titles, prompts and replies, in any case
+    #[command(after_help = "Example:\n  threadtrim search \"rate limit\" --project . --tools")]
+    Search {
+        text: String,
+        #[command(flatten)]
+        scope: Scope,
+        /// Search tool calls and results too
+        #[arg(long)]
+        tools: bool,
+    },
+    /// Write a whole session as a document
+    #[command(after_help = "Example:\n  threadtrim export 3307b33f --format html --out session.html")]
+    Export {
+        #[command(flatten)]
+        session: Session,
+        #[arg(long)]
+        format: Format,
+        /// Instead of stdout
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// Replace an existing file, though never the session's own
+        #[arg(long)]
+        force: bool,
+    },
+    /// List, inspect, slice and make workspace recordings
+    #[command(subcommand)]
+    Recording(recording::Command),
+    /// Answer HTTP requests on 127.0.0.1
+    #[command(after_help = "Example:\n  threadtrim serve --port 7331 --token sesame\n  \
+        curl -H 'Authorization: Bearer sesame' http://127.0.0.1:7331/api/projects")]
+    Serve {
+        /// 0 picks a free one
+        #[arg(long, value_name = "N", default_value_t = 7331)]
+        port: u16,
+        /// What requests must send as `Authorization: Bearer TOKEN` [default: a random one, printed]
+        #[arg(long)]
+        token: Option<String>,
+    },
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Example:\n  threadtrim completions bash > ~/.local/share/bash-completion/completions/threadtrim"
+    )]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Session {
+    /// An id, a unique prefix of one, or a file's path
+    pub session: String,
+    /// Look the id up only in this client
+    #[arg(long)]
+    pub source: Option<SourceKind>,
+}
+
+#[derive(Args)]
+pub struct Scope {
+    /// Only this client's
+    #[arg(long)]
+    pub source: Option<SourceKind>,
+    /// Only this project's: its folder name or its path
+    #[arg(long, allow_hyphen_values = true)]
+    pub project: Option<String>,
+}

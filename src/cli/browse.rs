@@ -1,0 +1,151 @@
+//! The commands that only read.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use serde_json::json;
+
+use super::Context;
+use super::args::{Scope, Session};
+use super::output::{self, table};
+use crate::catalog::{self, SessionInfo};
+use crate::export::{self, Format};
+use crate::model::{Conversation, SourceKind};
+use crate::tokens::{Estimator, Ledger};
+use crate::{Error, Result, report, text};
+
+pub fn projects(context: &Context, source: Option<SourceKind>) -> Result<()> {
+    let found = catalog::projects(&context.setup.roots(), source)?;
+    context.success(&json!({"projects": found.items}), &found.warnings, || {
+        let rows = found
+            .items
+            .iter()
+            .map(|project| [project.source.label().into(), project.path.clone(), project.folder.clone()]);
+        if found.items.is_empty() { "No projects.".into() } else { table(["SOURCE", "PATH", "FOLDER"], rows) }
+    })
+}
+
+fn short_id(id: &str) -> String {
+    if uuid::Uuid::try_parse(id).is_ok() { text::head(id, 8) } else { id }.to_owned()
+}
+
+pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct Answer<'a> {
+        sessions: &'a [SessionInfo],
+    }
+    let found = catalog::sessions(&context.setup.roots(), scope.source, scope.project.as_deref(), &context.progress)?;
+    context.success(&Answer { sessions: &found.items }, &found.warnings, || {
+        let rows = found.items.iter().map(|session| {
+            [
+                short_id(&session.session_id),
+                session.source.label().into(),
+                text::local_time(session.last_modified_at),
+                session.turn_count.to_string(),
+                text::bytes(session.size_bytes),
+                text::one_line(text::last_name(&session.project_path), 24),
+                text::one_line(&session.title, 60),
+            ]
+        });
+        let headings = ["ID", "SOURCE", "MODIFIED", ">TURNS", ">SIZE", "PROJECT", "TITLE"];
+        if found.items.is_empty() { "No sessions.".into() } else { table(headings, rows) }
+    })
+}
+
+pub fn show(context: &Context, named: &Session) -> Result<()> {
+    let conversation = context.open(named)?;
+    let ledger = Ledger::new(&conversation, context.setup.estimator());
+    let shown = report::show(&conversation, &ledger);
+    context.success(&shown, &conversation.warnings, || {
+        let rows = shown.turns.iter().map(|turn| {
+            let mark = if turn.cancelled {
+                "(cancelled) "
+            } else if turn.in_context {
+                ""
+            } else {
+                "(compacted) "
+            };
+            let tokens = turn.tokens;
+            let [user, assistant, thinking, tool, total] =
+                [tokens.user, tokens.assistant, tokens.thinking, tokens.tool, turn.cumulative.total].map(text::tokens);
+            let number = turn.turn.map_or("-".into(), |number| number.to_string());
+            [number, user, assistant, thinking, tool, total, format!("{mark}{}", text::one_line(&turn.prompt, 56))]
+        });
+        let turns = table([">TURN", ">USER", ">ASSISTANT", ">THINKING", ">TOOL", ">CUMULATIVE", "PROMPT"], rows);
+        format!("{}\n\n{turns}", overview(&conversation, &ledger).join("\n"))
+    })
+}
+
+fn overview(conversation: &Conversation, ledger: &Ledger) -> Vec<String> {
+    let (context, turns) = (ledger.context, text::count(conversation.turn_count(), "turn"));
+    let mut lines = vec![
+        conversation.display_title(),
+        format!("{} session {}, {turns}", conversation.source.label(), conversation.id),
+    ];
+    lines.extend(conversation.project_path.iter().map(|path| format!("Project: {path}")));
+    let share = match ledger.estimator {
+        Estimator::Model => format!(" of {}, with {} of fixed overhead", text::tokens(ledger.window), context.fixed()),
+        _ => String::new(),
+    };
+    lines.push(format!("Context: {} tokens ({}){share}", context.total(), ledger.estimator.name()));
+    lines.extend(ledger.recorded.map(|tokens| format!("Recorded by the API: {tokens} tokens")));
+    lines.extend(conversation.lineage.iter().map(|from| format!("Cloned from {} {}", from.parent_id, from.recipe)));
+    lines.extend(conversation.problems.iter().map(|problem| format!("Problem: {problem}")));
+    lines
+}
+
+pub fn check(context: &Context, named: &Session) -> Result<ExitCode> {
+    let conversation = context.open(named)?;
+    let problems = &conversation.problems;
+    context.success(&report::check(&conversation), &conversation.warnings, || {
+        let listed: String = problems.iter().map(|problem| format!("- {problem}\n")).collect();
+        if problems.is_empty() {
+            "No problems.".into()
+        } else {
+            format!("{listed}\n`threadtrim clone` writes a mended copy.")
+        }
+    })?;
+    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+pub fn search(context: &Context, text: &str, scope: &Scope, tools: bool) -> Result<()> {
+    let found = catalog::search(
+        &context.setup.roots(),
+        text,
+        scope.source,
+        scope.project.as_deref(),
+        tools,
+        &context.progress,
+    )?;
+    context.success(&json!({"hits": found.items}), &found.warnings, || {
+        let rows = found.items.iter().map(|hit| {
+            [short_id(&hit.session_id), hit.source.label().into(), hit.turn.to_string(), hit.snippet.clone()]
+        });
+        if found.items.is_empty() { "No matches.".into() } else { table(["ID", "SOURCE", ">TURN", "TEXT"], rows) }
+    })
+}
+
+pub fn export(context: &Context, named: &Session, format: Format, out: Option<&Path>, force: bool) -> Result<()> {
+    let conversation = context.open(named)?;
+    let ledger = Ledger::new(&conversation, context.setup.estimator());
+    if let Some(path) = out {
+        export::save(&conversation, &ledger, format, path, force)?;
+        return context.success(&json!({"path": path.to_string_lossy()}), &conversation.warnings, || {
+            format!("Saved {}", path.display())
+        });
+    }
+    let mut document = Vec::new();
+    export::write(&conversation, &ledger, format, &mut document)
+        .map_err(|error| Error::io("export", &conversation.path, error))?;
+    match (context.output.json, format) {
+        (true, Format::Json) => output::print_exact(&document),
+        (true, _) => context.success(
+            &json!({"content": String::from_utf8_lossy(&document)}),
+            &conversation.warnings,
+            String::new,
+        ),
+        (false, _) => {
+            context.success(&(), &conversation.warnings, String::new).and_then(|()| output::print_exact(&document))
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Starts the window, or says why it cannot be shown.
+
+use super::args::Session;
+use crate::settings::Setup;
+use crate::{Error, ErrorCode, Result, catalog, ui};
+
+pub fn open(setup: Setup, named: Option<&Session>, demo: bool) -> Result<()> {
+    let locate = |named: &Session| match std::path::Path::new(&named.session) {
+        folder if folder.is_dir() => Ok(folder.to_owned()),
+        _ => catalog::locate(&setup.roots(), &named.session, named.source),
+    };
+    let path = named.map(locate).transpose()?;
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    if cfg!(all(unix, not(target_os = "macos")))
+        && !["DISPLAY", "WAYLAND_DISPLAY", "WAYLAND_SOCKET"].into_iter().any(is_set)
+    {
+        return Err(no_window("there is no display"));
+    }
+    if cfg!(windows) && !is_set(DETACHED) && relaunch_detached() {
+        return Ok(());
+    }
+    ui::launch(setup, path, demo).map_err(no_window)
+}
+
+fn no_window(cause: impl std::fmt::Display) -> Error {
+    let commands = "The commands work without it: try `threadtrim sessions`, or `threadtrim --help` for all of them";
+    Error::new(ErrorCode::Io, format!("cannot open the window: {cause}. {commands}"))
+}
+
+/// Set in the process that shows the window on Windows.
+const DETACHED: &str = "THREADTRIM_DETACHED";
+
+/// On Windows this is a console program, so that commands print and shells wait for them. The window runs in a second
+/// process with no console, which lets the one that a double click opened close at once.
+#[cfg(windows)]
+fn relaunch_detached() -> bool {
+    use std::os::windows::process::CommandExt;
+    use std::process::{Command, Stdio};
+
+    const DETACHED_PROCESS: u32 = 8;
+    let spawned = std::env::current_exe().and_then(|program| {
+        let mut command = Command::new(program);
+        command.args(std::env::args_os().skip(1)).env(DETACHED, "1").creation_flags(DETACHED_PROCESS);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+    });
+    spawned.is_ok()
+}
+
+#[cfg(not(windows))]
+fn relaunch_detached() -> bool {
+    false
+}

@@ -1,0 +1,156 @@
+//! A JSON value that is parsed only as deep as it is edited, so that everything else is written back byte for byte.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use bytes::Bytes;
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+
+use super::lenient::Raw;
+
+/// The members of an object, in their order.
+pub type Object = IndexMap<String, Node, foldhash::fast::RandomState>;
+
+#[derive(Debug, Clone)]
+pub enum Node {
+    /// Valid JSON text.
+    Raw(Bytes),
+    Object(Box<Object>),
+    Array(Vec<Node>),
+}
+
+impl Node {
+    pub fn new(value: impl Into<serde_json::Value>) -> Self {
+        Self::Raw(value.into().to_string().into())
+    }
+
+    /// The part of `whole` that `json` borrows.
+    pub fn slice(whole: &Bytes, json: &str) -> Self {
+        Self::Raw(whole.slice_ref(json.as_bytes()))
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Raw(json) if json == "null")
+    }
+
+    /// The members, if this is an object.
+    pub fn as_object(&mut self) -> Option<&mut Object> {
+        if let Self::Raw(json) = self {
+            let members: IndexMap<String, &RawValue> = serde_json::from_slice(json).ok()?;
+            *self = members
+                .into_iter()
+                .map(|(key, value)| (key, Self::slice(json, value.get())))
+                .collect::<Object>()
+                .into();
+        }
+        match self {
+            Self::Object(members) => Some(members),
+            _ => None,
+        }
+    }
+
+    /// The items, if this is an array.
+    pub fn as_array(&mut self) -> Option<&mut Vec<Self>> {
+        if let Self::Raw(json) = self {
+            let items: Vec<&RawValue> = serde_json::from_slice(json).ok()?;
+            *self = Self::Array(items.into_iter().map(|item| Self::slice(json, item.get())).collect());
+        }
+        match self {
+            Self::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub fn get(&mut self, key: &str) -> Option<&mut Self> {
+        self.as_object()?.get_mut(key)
+    }
+
+    /// A member that is a string.
+    pub fn get_str(&mut self, key: &str) -> Option<String> {
+        serde_json::from_slice::<Raw>(&self.get(key)?.to_bytes()).ok()?.str().map(Cow::into_owned)
+    }
+
+    /// Sets a member. Anything but an object becomes one first.
+    pub fn set(&mut self, key: &str, value: Self) {
+        match self.as_object() {
+            Some(members) => _ = members.insert(key.to_owned(), value),
+            None => *self = Object::from_iter([(key.to_owned(), value)]).into(),
+        }
+    }
+
+    pub fn take(&mut self, key: &str) -> Option<Self> {
+        self.as_object()?.shift_remove(key)
+    }
+
+    pub fn remove(&mut self, keys: &[&str]) {
+        if let Some(members) = self.as_object() {
+            members.retain(|key, _| !keys.contains(&key.as_str()));
+        }
+    }
+
+    /// The items, or none if this is no array.
+    pub fn into_items(mut self) -> Vec<Self> {
+        self.as_array().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// The JSON text. It is shared, not copied, unless the value was opened.
+    pub fn to_bytes(&self) -> Bytes {
+        match self {
+            Self::Raw(json) => json.clone(),
+            _ => {
+                let mut json = Vec::new();
+                self.write(&mut json).map(|()| json.into()).unwrap_or_default()
+            }
+        }
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Raw(json) => out.write_all(json),
+            Self::Object(members) => {
+                out.write_all(b"{")?;
+                for (index, (key, value)) in members.iter().enumerate() {
+                    out.write_all(if index == 0 { b"" } else { b"," })?;
+                    serde_json::to_writer(&mut *out, key)?;
+                    out.write_all(b":")?;
+                    value.write(out)?;
+                }
+                out.write_all(b"}")
+            }
+            Self::Array(items) => {
+                out.write_all(b"[")?;
+                for (index, item) in items.iter().enumerate() {
+                    out.write_all(if index == 0 { b"" } else { b"," })?;
+                    item.write(out)?;
+                }
+                out.write_all(b"]")
+            }
+        }
+    }
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        Object::default().into()
+    }
+}
+
+impl From<Object> for Node {
+    fn from(members: Object) -> Self {
+        Self::Object(Box::new(members))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_not_edited_keeps_its_bytes() {
+        let mut node =
+            Node::Raw(Bytes::from_static(br#"{"n":1.50e3,"big":12345678901234567890123,"m":{"a":"\u00e9","b":2}}"#));
+        node.get("m").unwrap().set("b", Node::new("x"));
+        assert_eq!(node.to_bytes(), r#"{"n":1.50e3,"big":12345678901234567890123,"m":{"a":"\u00e9","b":"x"}}"#);
+    }
+}

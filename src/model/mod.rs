@@ -1,0 +1,238 @@
+//! A session as both clients have it: a [`Conversation`] of [`Turn`]s made of [`Block`]s. No I/O and no vendor's fields.
+
+mod block;
+mod problem;
+mod text;
+mod tool;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use block::Origin;
+pub use block::{Block, Content, Image};
+pub(crate) use problem::Findings;
+pub use problem::{Problem, ProblemKind};
+pub use text::Text;
+pub(crate) use tool::Vocabulary;
+pub use tool::{Action, ActionKind, Change, ToolCall};
+
+use crate::lineage::Lineage;
+use crate::source::Native;
+
+/// The client that wrote a session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SourceKind {
+    /// Claude Code.
+    Claude,
+    /// GitHub Copilot Chat in VS Code.
+    Copilot,
+}
+
+impl SourceKind {
+    /// Every source, in the order that ids are looked up.
+    pub const ALL: &[Self] = &[Self::Claude, Self::Copilot];
+
+    /// The short name shown to people.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Claude => "Claude",
+            Self::Copilot => "Copilot",
+        }
+    }
+
+    /// Two letters for a badge.
+    pub(crate) fn badge(self) -> &'static str {
+        match self {
+            Self::Claude => "CC",
+            Self::Copilot => "CP",
+        }
+    }
+}
+
+/// The live branch of one session file, as it was when it was read.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Conversation {
+    /// The file's name without its extension, which is what both clients go by.
+    pub id: String,
+    /// The client that wrote it.
+    pub source: SourceKind,
+    /// The file it was read from.
+    pub path: PathBuf,
+    /// The size of that file.
+    pub size_bytes: u64,
+    /// The folder that the session worked in.
+    pub project_path: Option<String>,
+    /// The title that the user or the client gave it. See also [`Conversation::display_title`].
+    pub title: Option<String>,
+    /// When it began.
+    pub created: Timestamp,
+    /// When it was last active.
+    pub modified: Timestamp,
+    /// The model that answered last.
+    pub model: Option<String>,
+    /// In order. Together they cover every block.
+    pub turns: Vec<Turn>,
+    /// In the order they are shown. Those [in context](Block::in_context) are also sent in this order.
+    pub blocks: Vec<Block>,
+    /// What would break or be lost on resume.
+    pub problems: Vec<Problem>,
+    /// What could not be read.
+    pub warnings: Vec<String>,
+    /// Where it came from, if it is one of our clones.
+    pub lineage: Option<Lineage>,
+    /// The id that the file itself states, which differs from `id` once the file is renamed.
+    pub(crate) stated_id: Option<String>,
+    /// The token counts that the API reported, in block order.
+    pub(crate) usage: Vec<Usage>,
+    /// The model's window, where the file states it.
+    pub(crate) window: Option<u64>,
+    /// What the source's writer needs to carry unknown fields into a clone.
+    pub(crate) native: Native,
+}
+
+/// A prompt and everything up to the next one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Turn {
+    /// Whether it counts.
+    pub kind: TurnKind,
+    /// Its place in [`Conversation::blocks`].
+    pub blocks: Range<usize>,
+    /// When it began.
+    pub time: Option<Timestamp>,
+}
+
+/// What opened a [`Turn`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TurnKind {
+    /// A prompt that a person typed, numbered from 1.
+    Numbered(usize),
+    /// A Copilot request that was cancelled: shown, but not counted.
+    Cancelled,
+    /// Whatever stands before the first prompt.
+    Preamble,
+}
+
+impl Turn {
+    /// The number shown for it, if it counts.
+    pub fn number(&self) -> Option<usize> {
+        match self.kind {
+            TurnKind::Numbered(number) => Some(number),
+            TurnKind::Cancelled | TurnKind::Preamble => None,
+        }
+    }
+}
+
+/// What the API counted for one request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Usage {
+    /// The request held the context up to, not including, this block.
+    pub before: usize,
+    /// Cached tokens included.
+    pub input: u64,
+    pub output: u64,
+}
+
+/// The first message of a chat that has none.
+pub(crate) const NO_MESSAGES: &str = "(No messages)";
+
+impl Conversation {
+    /// A conversation with nothing in it yet.
+    pub(crate) fn new(source: SourceKind, path: &std::path::Path, file: &std::fs::Metadata, native: Native) -> Self {
+        let modified = file.modified().ok().and_then(|time| time.try_into().ok()).unwrap_or_default();
+        Self {
+            id: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            source,
+            path: path.to_owned(),
+            size_bytes: file.len(),
+            project_path: None,
+            title: None,
+            created: modified,
+            modified,
+            model: None,
+            turns: Vec::new(),
+            blocks: Vec::new(),
+            problems: Vec::new(),
+            warnings: Vec::new(),
+            lineage: None,
+            stated_id: None,
+            usage: Vec::new(),
+            window: None,
+            native,
+        }
+    }
+
+    /// Begins a turn. The blocks pushed from now on belong to it.
+    pub(crate) fn open_turn(&mut self, cancelled: bool, time: Option<Timestamp>) {
+        let kind = if cancelled { TurnKind::Cancelled } else { TurnKind::Numbered(self.turn_count() + 1) };
+        self.turns.push(Turn { kind, blocks: self.blocks.len()..self.blocks.len(), time });
+    }
+
+    pub(crate) fn push(&mut self, block: Block) {
+        self.blocks.push(block);
+        match self.turns.last_mut() {
+            Some(turn) => turn.blocks.end = self.blocks.len(),
+            None => self.turns.push(Turn { kind: TurnKind::Preamble, blocks: 0..1, time: None }),
+        }
+    }
+
+    /// The number of turns that count: neither the preamble nor cancelled requests.
+    pub fn turn_count(&self) -> usize {
+        self.turns.iter().rev().find_map(Turn::number).unwrap_or(0)
+    }
+
+    /// The blocks of one of this conversation's turns.
+    pub fn blocks_of(&self, turn: &Turn) -> &[Block] {
+        self.blocks.get(turn.blocks.clone()).unwrap_or_default()
+    }
+
+    /// The index in [`turns`](Self::turns) of the turn that holds a block.
+    pub(crate) fn turn_of(&self, block: usize) -> usize {
+        self.turns.partition_point(|turn| turn.blocks.end <= block)
+    }
+
+    /// The block with what was typed. A preamble has none.
+    pub(crate) fn prompt_block(&self, turn: &Turn) -> Option<&Block> {
+        self.blocks_of(turn).iter().find(|block| matches!(block.content, Content::Prompt(_)))
+    }
+
+    /// What was typed to open a turn, whole.
+    pub fn prompt(&self, turn: &Turn) -> String {
+        self.prompt_block(turn).map(|block| block.text().get().into_owned()).unwrap_or_default()
+    }
+
+    /// Whether no compaction has summarised the turn's prompt.
+    pub fn in_context(&self, turn: &Turn) -> bool {
+        self.prompt_block(turn).is_some_and(|block| block.forgotten_at.is_none())
+    }
+
+    /// The calls that a turn made. A subagent counts as one.
+    pub fn tool_calls<'a>(&'a self, turn: &Turn) -> impl Iterator<Item = &'a ToolCall> + use<'a> {
+        self.blocks_of(turn).iter().filter_map(Block::tool)
+    }
+
+    fn first_prompt(&self) -> Option<String> {
+        self.turns.iter().map(|turn| self.prompt(turn)).find(|prompt| !prompt.trim().is_empty())
+    }
+
+    /// The first prompt in at most 100 characters.
+    pub fn first_message(&self) -> String {
+        self.first_prompt().map_or_else(|| NO_MESSAGES.to_owned(), |prompt| crate::text::truncate(&prompt, 100).into())
+    }
+
+    /// The title, or else the first line of the first prompt.
+    pub fn display_title(&self) -> String {
+        let first_line = || self.first_prompt()?.trim().lines().next().map(str::to_owned);
+        self.title
+            .clone()
+            .or_else(first_line)
+            .map_or_else(|| NO_MESSAGES.to_owned(), |t| crate::text::one_line(&t, 200))
+    }
+}

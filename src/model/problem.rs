@@ -1,0 +1,164 @@
+//! Damage that would break a session, or lose part of it, on resume.
+
+use serde::Serialize;
+
+/// One kind of damage, and where it was first seen.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Problem {
+    /// What is wrong.
+    pub kind: ProblemKind,
+    /// How often.
+    pub count: usize,
+    /// The first line of the file that has it.
+    pub line: Option<usize>,
+}
+
+/// The kinds of [`Problem`]. A clone has none of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ProblemKind {
+    /// A tool call has no result.
+    MissingResult,
+    /// A tool result has no call.
+    OrphanResult,
+    /// An entry's parent is absent or unknown to the client, which hides what came before.
+    DanglingParent,
+    /// Entries are each other's ancestors.
+    ParentCycle,
+    /// Replies lie on a branch that the client does not follow.
+    HiddenReplies,
+    /// Two different entries or calls have one id, or replies lack ids of their own.
+    ReusedId,
+    /// Text holds half of a surrogate pair.
+    HalfEmoji,
+    /// A picture is larger than the API accepts.
+    OversizedImage,
+    /// A message is empty.
+    EmptyContent,
+    /// A value has a shape that the client or the API refuses.
+    MalformedContent,
+    /// A line is cut short or garbled, or the log lacks its start or its final newline.
+    TornLog,
+    /// The recorded token count is far above what the session holds.
+    StaleUsage,
+    /// The chat is not in VS Code's index.
+    NotIndexed,
+}
+
+impl ProblemKind {
+    /// The damage with its consequence, and what a clone does about it.
+    fn wording(self) -> (&'static str, &'static str) {
+        match self {
+            Self::MissingResult => ("A tool call has no result", "Closed or removed each tool call that had no result"),
+            Self::OrphanResult => {
+                ("A tool result has no call, which the API refuses", "Removed tool results that had no call")
+            }
+            Self::DanglingParent => (
+                "An entry's parent is missing, so resuming silently loses the history before it",
+                "Rejoined the history that a missing parent had cut off",
+            ),
+            Self::ParentCycle => {
+                ("Entries name each other as parents in a cycle", "Rewrote a cycle of parents as one chain")
+            }
+            Self::HiddenReplies => (
+                "Replies lie on a side branch, so resuming leaves them out",
+                "Rejoined the replies that lay on a side branch",
+            ),
+            Self::ReusedId => (
+                "Entries share an id or lack one, so resuming merges or replaces them",
+                "Gave every entry, reply and call an id of its own",
+            ),
+            Self::HalfEmoji => (
+                "Text holds half an emoji (a lone surrogate), which the API refuses",
+                "Replaced each half emoji with U+FFFD",
+            ),
+            Self::OversizedImage => {
+                ("An image is over 5 MB or 8,000 pixels, so the API refuses every request", "Removed oversized images")
+            }
+            Self::EmptyContent => ("A message has empty content, which the API refuses", "Removed empty content"),
+            Self::MalformedContent => ("A message has a shape that the client refuses", "Rewrote malformed messages"),
+            Self::TornLog => ("The log is torn: a line is cut short, garbled or missing", "Left out the torn lines"),
+            Self::StaleUsage => (
+                "The recorded token count is far above what the session holds, so the client takes it for full",
+                "Reset the stale token counts",
+            ),
+            Self::NotIndexed => (
+                "The chat is missing from VS Code's index, so the history list does not show it",
+                "Entered the clone in VS Code's index",
+            ),
+        }
+    }
+}
+
+impl Problem {
+    /// What a clone did about it.
+    pub fn mended(&self) -> String {
+        format!("{}{}", self.kind.wording().1, self.place())
+    }
+
+    fn place(&self) -> String {
+        match (self.count, self.line) {
+            (1, None) => String::new(),
+            (1, Some(line)) => format!(" (line {line})"),
+            (count, None) => format!(" ({count} times)"),
+            (count, Some(line)) => format!(" ({count} times, first on line {line})"),
+        }
+    }
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}{}", self.kind.wording().0, self.place())
+    }
+}
+
+/// What a reader notes on its way. It stays small however damaged the file is.
+#[derive(Debug, Default)]
+pub(crate) struct Findings {
+    problems: Vec<Problem>,
+    warnings: Vec<String>,
+    unlisted_warnings: usize,
+}
+
+impl Findings {
+    const LISTED_WARNINGS: usize = 10;
+
+    pub fn problem(&mut self, kind: ProblemKind, line: Option<usize>) {
+        match self.problems.iter_mut().find(|problem| problem.kind == kind) {
+            Some(problem) => {
+                problem.count += 1;
+                problem.line = problem.line.into_iter().chain(line).min();
+            }
+            None => self.problems.push(Problem { kind, count: 1, line }),
+        }
+    }
+
+    pub fn warn(&mut self, message: impl std::fmt::Display) {
+        if self.warnings.len() < Self::LISTED_WARNINGS {
+            self.warnings.push(message.to_string());
+        } else {
+            self.unlisted_warnings += 1;
+        }
+    }
+
+    /// Notes a line that could not be read.
+    pub fn torn(&mut self, line: usize, cause: impl std::fmt::Display) {
+        self.problem(ProblemKind::TornLog, Some(line));
+        self.warn(format_args!("line {line} was skipped: {cause}"));
+    }
+
+    pub fn first_warning(&self) -> Option<&str> {
+        self.warnings.first().map(String::as_str)
+    }
+
+    pub fn attach_to(mut self, conversation: &mut super::Conversation) {
+        if self.unlisted_warnings > 0 {
+            self.warnings.push(format!("and {}", crate::text::count(self.unlisted_warnings, "more warning")));
+        }
+        conversation.problems = self.problems;
+        let path = conversation.path.display();
+        conversation.warnings = self.warnings.iter().map(|warning| format!("{path}: {warning}")).collect();
+    }
+}

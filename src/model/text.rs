@@ -1,0 +1,73 @@
+//! Text that stays in the file's own encoding until somebody needs it.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+
+use crate::tokens::Size;
+
+/// Turns a stored value into the text that the model reads.
+pub(crate) type Decoder = fn(&[u8]) -> Cow<'_, str>;
+
+/// A piece of session text. It shares the bytes that were read, so cloning is cheap and a session is held once.
+#[derive(Clone)]
+pub struct Text {
+    stored: Bytes,
+    decode: Decoder,
+    size: OnceLock<Size>,
+}
+
+impl Text {
+    pub(crate) fn encoded(stored: Bytes, decode: Decoder) -> Self {
+        Self { stored, decode, size: OnceLock::new() }
+    }
+
+    /// Decodes the text. The work grows with its length, so keep the result.
+    pub fn get(&self) -> Cow<'_, str> {
+        (self.decode)(&self.stored)
+    }
+
+    /// The value as its source stored it. Its length bounds the work of [`get`](Self::get).
+    pub(crate) fn stored(&self) -> &Bytes {
+        &self.stored
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        self.size().tokens(crate::tokens::Estimator::Words) == 0
+    }
+
+    /// Measured on first use.
+    pub(crate) fn size(&self) -> Size {
+        *self.size.get_or_init(|| Size::of(&self.get()))
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Cow<'_, str> {
+    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self::encoded(Bytes::new(), utf8)
+    }
+}
+
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        Self::encoded(text.into(), utf8)
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        crate::text::truncate(&self.get(), 80).fmt(formatter)
+    }
+}

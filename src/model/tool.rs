@@ -1,0 +1,120 @@
+//! Tool calls, and what they did in terms that hold for every client.
+
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+use super::{Block, Image, Origin, Text};
+
+/// How a client names its tools' arguments.
+#[derive(Debug)]
+pub(crate) struct Vocabulary {
+    pub action: fn(name: &str, input: &Value) -> Action,
+    pub changes: fn(name: &str, input: &Value) -> Vec<Change>,
+}
+
+/// A call and its result.
+#[derive(Debug, Clone)]
+pub struct ToolCall {
+    /// The tool, as the client names it.
+    pub name: String,
+    /// The arguments, as JSON.
+    pub input: Text,
+    /// The text of the result.
+    pub output: Text,
+    /// Whether the client marked the result as an error.
+    pub failed: bool,
+    /// The pictures in the result.
+    pub images: Vec<Image>,
+    /// What a subagent did for this call. None of it is in the session's context.
+    pub subagent: Vec<Block>,
+    pub(crate) id: String,
+    /// Where the result lies, if it can be copied as it is.
+    pub(crate) result: Option<Origin>,
+    vocabulary: &'static Vocabulary,
+    action: OnceLock<Action>,
+}
+
+/// What a call did, and to what.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Action {
+    /// The kind of work.
+    pub kind: ActionKind,
+    /// The argument that matters: a file's path, or a command, pattern or address on one line.
+    pub target: String,
+}
+
+/// The kinds of [`Action`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ActionKind {
+    /// Read lines of the target file, counted from 1.
+    Read {
+        /// The first line asked for.
+        first: u64,
+        /// The last line asked for, or `u64::MAX` for the rest of the file.
+        last: u64,
+    },
+    /// Changed part of the target file.
+    Edit,
+    /// Replaced the whole target file.
+    Write,
+    /// Anything else.
+    Other,
+}
+
+/// One replacement made by an edit.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// Empty when a whole file was written.
+    pub old: String,
+    /// What took its place.
+    pub new: String,
+}
+
+impl ToolCall {
+    pub(crate) fn new(id: String, name: String, input: Text, vocabulary: &'static Vocabulary) -> Self {
+        let (output, images, subagent, action) = Default::default();
+        Self { name, input, output, failed: false, images, subagent, id, result: None, vocabulary, action }
+    }
+
+    pub(crate) fn arguments(&self) -> Value {
+        serde_json::from_str(&self.input.get()).unwrap_or_default()
+    }
+
+    /// What it did. Worked out on first use.
+    pub fn action(&self) -> &Action {
+        self.action.get_or_init(|| (self.vocabulary.action)(&self.name, &self.arguments()))
+    }
+
+    /// The replacements it made, if it edited or wrote a file. The work grows with the input.
+    pub fn changes(&self) -> Vec<Change> {
+        (self.vocabulary.changes)(&self.name, &self.arguments())
+    }
+}
+
+impl Action {
+    /// Takes the target from the first of `keys` that the input has, or else from its first string.
+    pub(crate) fn on(kind: ActionKind, input: &Value, keys: &[&str]) -> Self {
+        fn text(value: &Value) -> Option<&str> {
+            value.as_str().or_else(|| value.get(0)?.as_str())
+        }
+        let named = keys.iter().find_map(|key| text(input.get(key)?));
+        let target = named.or_else(|| input.as_object()?.values().find_map(text)).unwrap_or_default();
+        match kind {
+            ActionKind::Other => Self { kind, target: crate::text::one_line(target, 200) },
+            _ if named.is_none() => Self::on(ActionKind::Other, input, keys),
+            _ => Self { kind, target: crate::text::head(target, 4096).to_owned() },
+        }
+    }
+}
+
+impl Change {
+    /// Reads a replacement from two fields. The old one may be absent.
+    pub(crate) fn from_fields(input: &Value, old: &str, new: &str) -> Option<Self> {
+        let field = |key: &str| input.get(key)?.as_str().map(str::to_owned);
+        Some(Self { old: field(old).unwrap_or_default(), new: field(new)? })
+    }
+}

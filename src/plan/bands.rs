@@ -1,0 +1,106 @@
+//! Which messages the bands cover, and where their summaries go.
+
+use std::sync::{Mutex, PoisonError};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::draft::Draft;
+use super::{Fate, Planner, Recipe, Rule};
+use crate::model::{Content, Conversation, Text};
+use crate::summarize::{Level, Outcome, Role, Task, extract};
+use crate::tokens;
+
+/// One side's prose in one turn.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct BandTask {
+    /// An index of [`Conversation::turns`].
+    pub turn: usize,
+    role: Role,
+    level: Level,
+    blocks: Vec<usize>,
+}
+
+impl BandTask {
+    fn shown_turn(&self, conversation: &Conversation) -> usize {
+        conversation.turns[self.turn].number().map_or(0, |number| number - 1)
+    }
+
+    pub fn with_text(&self, conversation: &Conversation) -> Task {
+        let texts: Vec<_> = self.blocks.iter().map(|&index| conversation.blocks[index].text().get()).collect();
+        Task { turn: self.shown_turn(conversation), role: self.role, level: self.level, text: texts.join("\n\n") }
+    }
+}
+
+/// The summaries that a summariser wrote, by [`Task::turn`] and role.
+pub(crate) struct Summaries(HashMap<(usize, Role), Text>);
+
+impl Summaries {
+    pub fn new(tasks: &[Task], outcomes: &[Outcome]) -> Self {
+        let done =
+            tasks.iter().zip(outcomes).filter_map(|(t, outcome)| Some(((t.turn, t.role), outcome.summary()?.into())));
+        Self(done.collect())
+    }
+}
+
+/// Offline summaries, each with the `chars` tokens of its message.
+#[derive(Debug, Default)]
+pub struct Previews(Mutex<HashMap<BandTask, (u64, Option<Text>)>>);
+
+fn previews(planner: &Planner, tasks: &[BandTask], min_tokens: u64) -> Vec<Option<Text>> {
+    let known = || planner.previews.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let missing: Vec<&BandTask> = {
+        let known = known();
+        tasks.iter().filter(|task| !known.contains_key(task)).collect()
+    };
+    let summarise = |task: &BandTask| {
+        let Task { text, role, level, .. } = task.with_text(&planner.conversation);
+        (task.clone(), (tokens::by_chars(&text), extract(&text, role, planner.config.percent(level)).map(Text::from)))
+    };
+    let made: Vec<_> = missing.into_par_iter().map(summarise).collect();
+    let mut known = known();
+    known.extend(made);
+    tasks.iter().map(|task| known.get(task).filter(|(tokens, _)| *tokens >= min_tokens)?.1.clone()).collect()
+}
+
+/// Puts each summary in place of its message's last block, and returns the tasks.
+pub fn apply(draft: &mut Draft, recipe: &Recipe, summaries: Option<&Summaries>) -> Vec<BandTask> {
+    let tasks = tasks(draft, recipe);
+    let texts = match summaries {
+        Some(done) => {
+            tasks.iter().map(|task| done.0.get(&(task.shown_turn(draft.conversation), task.role)).cloned()).collect()
+        }
+        None => previews(draft.planner, &tasks, recipe.min_tokens.unwrap_or(draft.planner.config.min_tokens)),
+    };
+    for (task, text) in tasks.iter().zip(texts) {
+        let Some((text, (&last, earlier))) = text.zip(task.blocks.split_last()) else { continue };
+        draft.set(task.turn, last, Fate::Replace { text, rule: Rule::Summaries });
+        draft.turns[task.turn].is_summarised |= task.role == Role::Assistant;
+        earlier.iter().for_each(|&block| draft.set(task.turn, block, Fate::Drop(Rule::Summaries)));
+    }
+    tasks
+}
+
+fn tasks(draft: &Draft, recipe: &Recipe) -> Vec<BandTask> {
+    let mut tasks = Vec::new();
+    for (turn, state) in draft.turns.iter().enumerate().filter(|(_, t)| t.index.is_some() && !t.pinned && !t.dropped) {
+        let position = draft.position(turn);
+        let Some(band) = recipe.bands.iter().find(|band| (band.start..band.end).contains(&position)) else { continue };
+        for role in [Role::User, Role::Assistant] {
+            let is_prose = |index: &usize| {
+                let block = &draft.conversation.blocks[*index];
+                let spoken = match &block.content {
+                    Content::Prompt(text) => role == Role::User && !recipe.keep_prompts && !text.is_blank(),
+                    Content::Reply(_) => role == Role::Assistant,
+                    _ => false,
+                };
+                spoken && block.sent && matches!(draft.fates[*index], Fate::Keep)
+            };
+            let blocks: Vec<usize> = state.blocks.clone().filter(is_prose).collect();
+            if !blocks.is_empty() {
+                tasks.push(BandTask { turn, role, level: band.level, blocks });
+            }
+        }
+    }
+    tasks
+}

@@ -1,0 +1,111 @@
+//! Finds a small edit that turns one text into another.
+
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffTag};
+
+use super::edit::Span;
+use super::{Edit, Text};
+
+/// After this long the search settles for a coarser edit, which is still correct.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// Changed lines longer than this in all are not compared word by word.
+const REFINED_UNITS: usize = 8192;
+
+/// Changes closer than this are one change: a shared space or bracket between them is a coincidence.
+const JOINED_UNITS: usize = 4;
+
+impl Edit {
+    /// Compares lines, then the words of those that differ. Never splits a surrogate pair.
+    pub(crate) fn between(before: &Text, after: &Text) -> Self {
+        let (old, new) = (before.to_utf16(), after.to_utf16());
+        let comparison = Comparison { old: &old, new: &new, deadline: Instant::now() + PATIENCE };
+        let whole = Span { old: 0..old.len(), new: 0..new.len() };
+        let mut spans: Vec<Span> = Vec::new();
+        for lines in comparison.differences(&whole, |unit, _| unit != u16::from(b'\n')) {
+            let small = lines.old.len() + lines.new.len() <= REFINED_UNITS;
+            for span in if small { comparison.differences(&lines, same_word) } else { vec![lines] } {
+                match spans.last_mut() {
+                    Some(last) if span.old.start - last.old.end < JOINED_UNITS => {
+                        (last.old.end, last.new.end) = (span.old.end, span.new.end);
+                    }
+                    _ => spans.push(span),
+                }
+            }
+        }
+        let trimmed: Vec<_> = spans.into_iter().filter_map(|span| comparison.trim(span)).collect();
+        Self::from_spans(&trimmed, after)
+    }
+}
+
+struct Comparison<'a> {
+    old: &'a [u16],
+    new: &'a [u16],
+    deadline: Instant,
+}
+
+impl Comparison<'_> {
+    /// The runs of tokens that differ inside `span`. `joined` says whether two neighbouring units share a token.
+    fn differences(&self, span: &Span, joined: fn(u16, u16) -> bool) -> Vec<Span> {
+        let tokens = |units| <[u16]>::chunk_by(units, |a, b| joined(*a, *b)).collect::<Vec<_>>();
+        let (old, new) = (tokens(&self.old[span.old.clone()]), tokens(&self.new[span.new.clone()]));
+        let len = |tokens: &[&[u16]]| tokens.iter().map(|token| token.len()).sum::<usize>();
+        let (mut old_at, mut new_at) = (span.old.start, span.new.start);
+        let mut found = Vec::new();
+        for op in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(self.deadline)) {
+            let (tag, old_tokens, new_tokens) = op.as_tag_tuple();
+            let span =
+                Span { old: old_at..old_at + len(&old[old_tokens]), new: new_at..new_at + len(&new[new_tokens]) };
+            (old_at, new_at) = (span.old.end, span.new.end);
+            if tag != DiffTag::Equal {
+                found.push(span);
+            }
+        }
+        found
+    }
+
+    /// `span` less what its two sides start and end with, if that leaves anything.
+    fn trim(&self, span: Span) -> Option<Span> {
+        let (old, new) = (&self.old[span.old.clone()], &self.new[span.new.clone()]);
+        let mut head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+        if head == old.len() && head == new.len() {
+            return None;
+        }
+        head -= usize::from(matches!(old[..head].last(), Some(0xD800..=0xDBFF)));
+        let mut tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();
+        tail -= usize::from(matches!(old.get(old.len() - tail), Some(0xDC00..=0xDFFF)));
+        Some(Span { old: span.old.start + head..span.old.end - tail, new: span.new.start + head..span.new.end - tail })
+    }
+}
+
+fn same_word(a: u16, b: u16) -> bool {
+    let in_word = |unit| u8::try_from(unit).is_ok_and(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    (in_word(a) && in_word(b)) || matches!(b, 0xDC00..=0xDFFF)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(before: &str, after: &str, expected: &[(usize, usize, &str)]) {
+        let edit = Edit::between(&before.into(), &after.into());
+        let found: Vec<_> =
+            edit.0.iter().map(|r| (r.range.start, r.range.end, String::from_utf16(&r.text).unwrap())).collect();
+        assert_eq!(found.iter().map(|(start, end, text)| (*start, *end, text.as_str())).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn only_what_differs_is_replaced() {
+        check("same\n", "same\n", &[]);
+        check("", "new", &[(0, 0, "new")]);
+        check("one\r\ntwo\r\nthree\r\n", "one!\r\ntwo\r\nthree?\r\n", &[(3, 3, "!"), (15, 15, "?")]);
+        check("let a = call(first, 1);", "let b = call(first, 2);", &[(4, 5, "b"), (20, 21, "2")]);
+    }
+
+    #[test]
+    fn pairs_stay_whole() {
+        check("a😀b", "a😁b", &[(1, 3, "😁")]);
+        check("\u{1F600}", "\u{1FA00}", &[(0, 2, "\u{1FA00}")]);
+    }
+}

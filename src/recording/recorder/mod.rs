@@ -1,0 +1,189 @@
+//! Records a folder from outside any editor, by watching its files. It sees saves, not keystrokes.
+
+mod journal;
+mod store;
+mod tree;
+mod worker;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+use std::time::SystemTime;
+
+use journal::Journal;
+pub(crate) use journal::deleted_documents;
+use store::Store;
+pub(super) use store::is_running;
+use tree::Tree;
+use worker::{Message, Worker};
+
+use super::discover::{own_folder, unix_ms};
+use crate::files::{self, Existing};
+use crate::{Error, Result, Roots};
+
+/// A file with this extension in a recording folder asks its recorder for a bookmark.
+const BOOKMARK_REQUEST: &str = "bookmark";
+
+/// Where and how to record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RecordOptions {
+    /// The recording folder. By default, one for this project among Threadtrim's own files.
+    pub output: Option<PathBuf>,
+    /// A log that grows past this size is archived. 20 MiB by default.
+    pub rotate_bytes: u64,
+    /// Also skips what the user's global git configuration ignores, which is read from the home folder. On by default.
+    pub global_gitignore: bool,
+}
+
+impl Default for RecordOptions {
+    fn default() -> Self {
+        Self { output: None, rotate_bytes: 20 << 20, global_gitignore: true }
+    }
+}
+
+/// How a recorder is getting on.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RecorderStatus {
+    /// Files that the recording holds and that still exist.
+    pub files: usize,
+    /// Saves, creations and deletions written since the start.
+    pub changes: usize,
+    /// Bookmarks added since the start.
+    pub bookmarks: usize,
+    /// Files that were not recorded, and logs that were damaged.
+    pub warnings: Vec<String>,
+    /// It has stopped, and [`Recorder::stop`] says why.
+    pub ended: bool,
+}
+
+/// A running recorder. Dropping it stops it as [`stop`](Self::stop) does.
+#[derive(Debug)]
+pub struct Recorder {
+    root: PathBuf,
+    output: PathBuf,
+    sender: Sender<Message>,
+    status: Arc<Mutex<RecorderStatus>>,
+    thread: Option<JoinHandle<Result<()>>>,
+}
+
+impl Recorder {
+    /// Logs the folder's files as they stand, or how they differ from an earlier recording of it, then watches them on
+    /// a thread of its own. That thread calls `on_change` when the [`status`](Self::status) has changed.
+    pub fn start(
+        folder: &Path,
+        roots: &Roots,
+        options: &RecordOptions,
+        on_change: impl Fn() + Send + 'static,
+    ) -> Result<Self> {
+        let root = canonical(folder)?;
+        let uri = url::Url::from_directory_path(&root).ok().filter(|_| root.is_dir());
+        let uri = uri.ok_or_else(|| Error::invalid(format!("{} is not a folder", folder.display())))?;
+        let output = options.output.clone().unwrap_or_else(|| default_output(&root, roots));
+        files::create_private_dir(&output)?;
+        let output = canonical(&output)?;
+        if root.starts_with(&output) {
+            let message = format!("{} holds the folder to record; keep the recording somewhere else", output.display());
+            return Err(Error::invalid(message));
+        }
+        let own = [&roots.data, &roots.cache].into_iter().filter_map(|own| canonical(own).ok());
+        let excluded = own.filter(|own| !root.starts_with(own)).chain([output.clone()]).collect();
+        let tree = Tree::new(root.clone(), excluded, options.global_gitignore);
+        let root_uri = uri.as_str().trim_end_matches('/').to_owned();
+        let journal = Journal::resume(Store::lock(&output)?, root_uri, options.rotate_bytes, now())?;
+
+        let (sender, messages) = mpsc::channel();
+        let status = Arc::<Mutex<RecorderStatus>>::default();
+        let worker = Worker::start(tree, journal, output.clone(), sender.clone(), Arc::clone(&status))?;
+        let shared = Arc::clone(&status);
+        let thread = std::thread::Builder::new().name("recorder".into()).spawn(move || {
+            let result = worker.run(&messages, &on_change);
+            shared.lock().unwrap_or_else(PoisonError::into_inner).ended = true;
+            on_change();
+            result
+        });
+        let thread = Some(thread.map_err(|error| Error::io("watch", &root, error))?);
+        Ok(Self { root, output, sender, status, thread })
+    }
+
+    /// The folder being recorded.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The recording folder, which [`Recording::open`](super::Recording::open) reads.
+    pub fn output(&self) -> &Path {
+        &self.output
+    }
+
+    /// The figures as of the last write to disk.
+    pub fn status(&self) -> RecorderStatus {
+        self.status.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Marks this moment.
+    pub fn bookmark(&self) {
+        self.send(Message::Bookmark);
+    }
+
+    /// Waits until every save made so far is in the log on disk, or the recorder has ended.
+    pub fn sync(&self) {
+        let (done, wait) = mpsc::channel();
+        self.send(Message::Sync(done));
+        let _ = wait.recv();
+    }
+
+    /// Logs the last saves, writes everything and frees the lock. Fails with whatever ended the recording early.
+    pub fn stop(mut self) -> Result<RecorderStatus> {
+        self.join().map(|()| self.status())
+    }
+
+    /// Asks the recorder of `folder`, in whichever process it runs, for a bookmark. Returns its recording folder.
+    pub(crate) fn request_bookmark(folder: &Path, roots: &Roots, output: Option<PathBuf>) -> Result<PathBuf> {
+        let root = canonical(folder)?;
+        let output =
+            output.unwrap_or_else(|| if is_running(&root) { root.clone() } else { default_output(&root, roots) });
+        if !is_running(&output) {
+            return Err(Error::not_found(format!("no recorder is writing to {}", output.display())));
+        }
+        let request = output.join(format!("{}.{BOOKMARK_REQUEST}", uuid::Uuid::new_v4()));
+        files::write_atomic(&request, Existing::Refuse, b"").map(|()| output)
+    }
+
+    fn send(&self, message: Message) {
+        // A recorder that has ended says why when it is stopped.
+        let _ = self.sender.send(message);
+    }
+
+    fn join(&mut self) -> Result<()> {
+        self.send(Message::Stop);
+        let Some(thread) = self.thread.take() else { return Ok(()) };
+        thread.join().unwrap_or_else(|_| Err(Error::io("record", &self.root, "the recorder crashed")))
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        if let Err(error) = self.join() {
+            log::warn!("{error}");
+        }
+    }
+}
+
+/// The folder's name for people, and a hash of its path to tell it from its namesakes.
+fn default_output(root: &Path, roots: &Roots) -> PathBuf {
+    let name = root.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || "_.-".contains(*c)).take(64).collect();
+    own_folder(roots).join(format!("{name}-{:08x}", crc32fast::hash(root.as_os_str().as_encoded_bytes())))
+}
+
+fn canonical(path: &Path) -> Result<PathBuf> {
+    fs::canonicalize(path).map_err(|error| Error::reading(path, &error))
+}
+
+fn now() -> i64 {
+    unix_ms(SystemTime::now())
+}

@@ -1,0 +1,123 @@
+//! Each route is one library call. A request names sessions and projects only by id, never by a path to open or write.
+
+use clap::ValueEnum;
+use hyper::{Method, StatusCode, Uri};
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Refusal;
+use crate::clone::{self, CloneOptions, Destination};
+use crate::model::SourceKind;
+use crate::plan::{Band, Planner, Recipe};
+use crate::report::{self, Success};
+use crate::settings::Setup;
+use crate::summarize::Choice;
+use crate::tokens::Ledger;
+use crate::{Error, Progress, Result, catalog};
+
+pub(super) fn answer(setup: &Setup, method: &Method, uri: &Uri, body: &[u8]) -> std::result::Result<String, Refusal> {
+    let segments: Vec<_> =
+        uri.path().trim_matches('/').split('/').map(|s| percent_decode_str(s).decode_utf8_lossy()).collect();
+    let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+    let (source, route) = match segments.as_slice() {
+        ["api", "copilot", route @ ..] => (SourceKind::Copilot, route),
+        ["api", route @ ..] => (SourceKind::Claude, route),
+        _ => (SourceKind::Claude, [].as_slice()),
+    };
+    let (roots, progress) = (setup.roots(), Progress::default());
+    let wants = |wanted: Method| match *method == wanted {
+        true => Ok(()),
+        false => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, Error::invalid(format!("this route takes {wanted}")))),
+    };
+    match route {
+        ["projects"] => {
+            wants(Method::GET)?;
+            let found = catalog::projects(&roots, Some(source))?;
+            success(&json!({"projects": found.items}), &found.warnings)
+        }
+        ["projects", project, "sessions"] => {
+            wants(Method::GET)?;
+            let found = catalog::sessions(&roots, Some(source), Some(project), &progress)?;
+            success(&json!({"sessions": found.items}), &found.warnings)
+        }
+        ["session", id, "turns"] => {
+            wants(Method::GET)?;
+            let source = query(uri, "source")?.or((source == SourceKind::Copilot).then_some(source));
+            let estimator = query(uri, "estimator")?.unwrap_or(setup.estimator());
+            let conversation = setup.open(&catalog::session_in(&roots, id, source, None)?, &progress)?;
+            success(&report::show(&conversation, &Ledger::new(&conversation, estimator)), &conversation.warnings)
+        }
+        ["clone"] => {
+            wants(Method::POST)?;
+            let cloned = clone(setup, source, body)?;
+            success(&report::clone(&cloned), &cloned.warnings)
+        }
+        _ => Err(Error::not_found("no such route").into()),
+    }
+}
+
+fn success(data: &impl Serialize, warnings: &[String]) -> std::result::Result<String, Refusal> {
+    report::to_json(&Success { data, warnings })
+        .map_err(|error| Error::io("write", "the answer".as_ref(), error).into())
+}
+
+fn query<T: ValueEnum>(uri: &Uri, name: &str) -> Result<Option<T>> {
+    let value = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).find(|(key, _)| key == name);
+    value
+        .map(|(_, value)| T::from_str(&value, true).map_err(|cause| Error::invalid(format!("{name}: {cause}"))))
+        .transpose()
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct CloneRequest {
+    session_id: String,
+    workspace_hash: Option<String>,
+    options: Option<Options>,
+}
+
+/// Other fields are ignored, so that a request cannot name a file or a provider.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Options {
+    remove_tool_calls: Option<bool>,
+    remove_thinking: Option<bool>,
+    compress_percent: Option<f64>,
+    write_to_disk: Option<bool>,
+    target_workspace_hash: Option<String>,
+    compression_bands: Option<Vec<Band>>,
+    debug_log: Option<bool>,
+    fit: Option<u64>,
+}
+
+fn clone(setup: &Setup, source: SourceKind, body: &[u8]) -> Result<clone::Cloned> {
+    let request: CloneRequest =
+        serde_json::from_slice(body).map_err(|cause| Error::invalid(format!("the body is unsound: {cause}")))?;
+    let workspace = request.workspace_hash.filter(|hash| source == SourceKind::Copilot && !hash.is_empty());
+    if source == SourceKind::Copilot && workspace.is_none() {
+        return Err(Error::invalid("workspaceHash is required"));
+    }
+    let asked = request.options.unwrap_or_default();
+    let options = CloneOptions {
+        recipe: Recipe {
+            strip_tools: if asked.remove_tool_calls == Some(true) { 100.0 } else { 0.0 },
+            strip_thinking: asked.remove_thinking == Some(true),
+            drop_oldest: asked.compress_percent.unwrap_or_default(),
+            bands: asked.compression_bands.unwrap_or_default(),
+            fit: asked.fit,
+            ..Recipe::default()
+        },
+        estimator: setup.estimator(),
+        title: None,
+        destination: asked.target_workspace_hash.map_or(Destination::Storage, Destination::Project),
+        dry_run: asked.write_to_disk == Some(false),
+        debug_log: asked.debug_log == Some(true),
+    };
+    options.recipe.validate()?;
+    let (roots, progress) = (setup.roots(), Progress::default());
+    let summarizer = setup.summarizer_for(&options.recipe, &Choice::default())?;
+    let path = catalog::session_in(&roots, &request.session_id, Some(source), workspace.as_deref())?;
+    let planner = Planner::with_config(setup.open(&path, &progress)?, summarizer.config().clone());
+    clone::create(&planner, &options, &summarizer, &roots, &progress)
+}

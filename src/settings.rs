@@ -1,0 +1,147 @@
+//! What the window remembers, and how that meets the flags and the environment.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::{self, Existing};
+use crate::model::{Conversation, SourceKind};
+use crate::plan::Recipe;
+use crate::roots::Folders;
+use crate::summarize::{Choice, Config, Summarizer};
+use crate::tokens::Estimator;
+use crate::{Error, ErrorCode, Progress, Result, Roots, catalog, limits};
+
+const VERSION: u64 = 1;
+
+/// The content of `settings.json`. It never holds a key.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    version: u64,
+    pub estimator: Estimator,
+    /// A context window that replaces the model's.
+    pub window: Option<u64>,
+    pub summarizer: Choice,
+    pub folders: Folders,
+    pub theme: Theme,
+    pub source: Option<SourceKind>,
+    /// The folder name of the project that was shown.
+    pub project: Option<String>,
+    pub hide_empty: bool,
+    #[serde(flatten)]
+    unknown: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Theme {
+    #[default]
+    System,
+    Dark,
+    Light,
+}
+
+fn path(data: &Path) -> PathBuf {
+    data.join("settings.json")
+}
+
+impl Settings {
+    /// A corrupt file is set aside. One from a later version stays as it is.
+    fn load(data: &Path, warnings: &mut Vec<String>) -> Self {
+        let path = path(data);
+        let text = match files::read_text(&path, limits::SMALL_FILE_BYTES) {
+            Ok(text) => text,
+            Err(error) => {
+                warnings.extend((error.code() != ErrorCode::NotFound && data.is_dir()).then(|| error.to_string()));
+                return Self::default();
+            }
+        };
+        let version = serde_json::from_str::<serde_json::Value>(&text).ok().and_then(|json| json["version"].as_u64());
+        serde_json::from_str(&text).unwrap_or_else(|cause| {
+            let aside = data.join(format!("settings.corrupt-{}.json", jiff::Timestamp::now().as_millisecond()));
+            let fate = match version {
+                Some(version) if version > VERSION => "it is from a later Threadtrim".to_owned(),
+                _ if std::fs::rename(&path, &aside).is_ok() => format!("it was set aside as {}", aside.display()),
+                _ => "it could not be set aside".to_owned(),
+            };
+            warnings.push(format!("{} cannot be read ({cause}); {fate}, and the defaults apply", path.display()));
+            Self { version: version.filter(|version| *version > VERSION).unwrap_or(0), ..Self::default() }
+        })
+    }
+
+    pub fn save(&self, data: &Path) -> Result<()> {
+        let path = path(data);
+        if self.version > VERSION {
+            return Err(Error::io("save", &path, "it is from a later Threadtrim"));
+        }
+        files::write_json(&path, &Self { version: VERSION, ..self.clone() }, Existing::Replace)
+    }
+}
+
+/// Looks up an environment variable.
+pub type Variables = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
+/// Everything that a front end starts from.
+#[derive(Clone)]
+pub struct Setup {
+    pub settings: Settings,
+    /// The folders that flags or the environment name. They beat the settings.
+    pub forced: Folders,
+    /// The estimator that a flag names.
+    pub forced_estimator: Option<Estimator>,
+    pub usual: Roots,
+    pub variables: Variables,
+    /// What went wrong with the settings.
+    pub warnings: Vec<String>,
+}
+
+impl Setup {
+    pub fn from_env(flags: Folders) -> Result<Self> {
+        let variables = Arc::new(|name: &str| std::env::var(name).ok());
+        Ok(Self { forced: flags.or(Folders::from_env()), variables, ..Self::isolated(Roots::usual()?) })
+    }
+
+    /// With these folders, and an empty environment.
+    pub fn isolated(usual: Roots) -> Self {
+        let mut warnings = Vec::new();
+        let settings = Settings::load(&usual.data, &mut warnings);
+        Self {
+            settings,
+            forced: Folders::default(),
+            forced_estimator: None,
+            usual,
+            variables: Arc::new(|_| None),
+            warnings,
+        }
+    }
+
+    pub fn roots(&self) -> Roots {
+        self.forced.clone().or(self.settings.folders.clone()).applied_to(self.usual.clone())
+    }
+
+    pub fn estimator(&self) -> Estimator {
+        self.forced_estimator.unwrap_or(self.settings.estimator)
+    }
+
+    pub fn summarizer(&self, flags: &Choice, typed_key: Option<String>) -> Result<Summarizer> {
+        Summarizer::new(flags, &self.settings.summarizer, typed_key, &*self.variables, &self.usual.cache)
+    }
+
+    /// A provider that a recipe does not use cannot fail it.
+    pub fn summarizer_for(&self, recipe: &Recipe, flags: &Choice) -> Result<Summarizer> {
+        if recipe.bands.is_empty() {
+            Config::from_env(&*self.variables).map(Summarizer::offline)
+        } else {
+            self.summarizer(flags, None)
+        }
+    }
+
+    /// Opens a session, with the window size of the settings.
+    pub fn open(&self, path: &Path, progress: &Progress) -> Result<Conversation> {
+        let mut conversation = catalog::open(&self.roots(), path, progress)?;
+        conversation.window = self.settings.window.filter(|&window| window > 0).or(conversation.window);
+        Ok(conversation)
+    }
+}

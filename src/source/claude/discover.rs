@@ -1,0 +1,124 @@
+//! Finds Claude Code's projects and their sessions.
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use crate::catalog::Project;
+use crate::json::Lines;
+use crate::json::lenient::Raw;
+use crate::model::{Conversation, SourceKind};
+use crate::source::{self, SessionFile};
+use crate::{Error, ErrorCode, Result, Roots, files, limits};
+
+pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
+    let folders = source::entries(&storage(roots)?, warnings).into_iter().filter(|(_, metadata)| metadata.is_dir());
+    let projects = folders.map(|(directory, _)| {
+        let folder = source::file_name(&directory);
+        let path = project_path(&directory, &folder).unwrap_or_else(|| folder.clone());
+        Project { source: SourceKind::Claude, folder, path, directory }
+    });
+    Ok(projects.collect())
+}
+
+fn storage(roots: &Roots) -> Result<PathBuf> {
+    let folder = roots.claude.join("projects");
+    if folder.is_dir() {
+        return Ok(folder);
+    }
+    let message =
+        format!("no Claude Code sessions: {} is not a folder; name another with --claude-dir", folder.display());
+    Err(Error::new(ErrorCode::SourceUnavailable, message))
+}
+
+pub fn files(directory: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
+    let mut files = source::session_files(directory, warnings);
+    files.retain(|file| !file.id.starts_with("agent-") && file.id != "sessions-index");
+    files
+}
+
+/// A folder's name cannot be decoded, so the path comes from an entry, best from one that encodes to that name.
+fn project_path(directory: &Path, folder: &str) -> Option<String> {
+    let mut logs: Vec<PathBuf> = fs::read_dir(directory).ok()?.flatten().map(|entry| entry.path()).collect();
+    logs.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")));
+    logs.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    let mut other = None;
+    for cwd in logs.iter().filter_map(|log| first_cwd(log)).take(8) {
+        if folder_name(&cwd) == folder {
+            return Some(cwd);
+        }
+        other.get_or_insert(cwd);
+    }
+    other
+}
+
+fn first_cwd(log: &Path) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        #[serde(borrow, default)]
+        cwd: Raw<'a>,
+    }
+    let reader = files::open_text(log, limits::STREAMED_FILE_BYTES).ok()?.reader;
+    let mut lines = Lines::new(reader.take(limits::SMALL_FILE_BYTES), limits::SMALL_FILE_BYTES);
+    while let Some(line) = lines.next_line().ok()? {
+        // A pretty-printed file has the member on a line of its own.
+        let bytes = line.bytes.unwrap_or_default();
+        let cwd = match bytes.strip_prefix(b"\"cwd\":") {
+            Some(value) => serde_json::from_slice::<Raw>(value.strip_suffix(b",").unwrap_or(value)).ok(),
+            None => serde_json::from_slice::<Line>(bytes).ok().map(|line| line.cwd),
+        };
+        if let Some(cwd) = cwd.and_then(Raw::str) {
+            return Some(cwd.into_owned());
+        }
+    }
+    None
+}
+
+/// The name that the client gives a project's folder. It holds only letters, digits and dashes.
+fn folder_name(path: &str) -> String {
+    let dashed = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
+    let mut name: String = path.encode_utf16().map(dashed).collect();
+    if name.len() > 200 {
+        name.truncate(200);
+        name.push('-');
+        let hash = path.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+        let places = std::iter::successors(Some(hash.unsigned_abs()), |rest| (*rest >= 36).then_some(rest / 36));
+        let digits: Vec<char> = places.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
+        name.extend(digits.iter().rev());
+    }
+    name
+}
+
+/// Beside the original when that lies in a `projects` folder, else in the project that its entries name.
+pub fn home_of(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
+    if let Some(beside) = original.path.parent()
+        && let Some(projects) = beside.parent()
+        && files::same_file(projects, &roots.claude.join("projects"))
+    {
+        return Ok(beside.to_owned());
+    }
+    let Some(cwd) = original.project_path.as_deref().filter(|cwd| !cwd.is_empty()) else {
+        let path = original.path.display();
+        return Err(Error::invalid(format!("{path} names no project folder; choose where the clone goes with --out")));
+    };
+    Ok(storage(roots)?.join(folder_name(cwd)))
+}
+
+/// The window that the client gives a model unless a larger one is asked for.
+pub fn window_of(model: &str) -> u64 {
+    if model.ends_with("[1m]") { 1_000_000 } else { 200_000 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn folder_names_match_the_clients() {
+        assert_eq!(folder_name("/home/dev/café/茶屋🍵"), "-home-dev-caf------");
+        let deep = (0..10).fold("/home/dev".to_owned(), |path, n| format!("{path}/deeply-nested-folder-{n:02}"));
+        assert!(folder_name(&deep).ends_with("-06-deeply-nested-folder-0-c9jk6r"));
+    }
+}

@@ -1,0 +1,61 @@
+//! Claude Code's tools: what their arguments mean, and how their input and output are stored.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::entry::Part;
+use crate::json::lenient::{self, Shape};
+use crate::model::{Action, ActionKind, Change, Vocabulary};
+
+pub static VOCABULARY: Vocabulary = Vocabulary { action, changes };
+
+/// `Read` stops here unless it is given a limit.
+const LINES_READ: u64 = 2000;
+
+fn action(name: &str, input: &Value) -> Action {
+    let file = ["file_path", "notebook_path"];
+    match name {
+        "Read" if input.get("pages").is_none() => {
+            let first = input["offset"].as_u64().unwrap_or(1).max(1);
+            let last = first.saturating_add(input["limit"].as_u64().unwrap_or(LINES_READ)) - 1;
+            Action::on(ActionKind::Read { first, last }, input, &file)
+        }
+        "Edit" | "MultiEdit" | "NotebookEdit" => Action::on(ActionKind::Edit, input, &file),
+        "Write" => Action::on(ActionKind::Write, input, &file),
+        _ => Action::on(
+            ActionKind::Other,
+            input,
+            &["command", "pattern", "url", "query", "description", "file_path", "path"],
+        ),
+    }
+}
+
+fn changes(name: &str, input: &Value) -> Vec<Change> {
+    let replacement = |edit: &Value| Change::from_fields(edit, "old_string", "new_string");
+    match name {
+        "Edit" => replacement(input).into_iter().collect(),
+        "MultiEdit" => input["edits"].as_array().into_iter().flatten().filter_map(replacement).collect(),
+        "Write" => Change::from_fields(input, "", "content").into_iter().collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// JSON in one spelling, so that its size does not depend on what saved the file.
+pub fn decode_json(json: &[u8]) -> Cow<'_, str> {
+    serde_json::from_slice::<Value>(json)
+        .map_or_else(|_| String::from_utf8_lossy(json), |value| value.to_string().into())
+}
+
+/// The text of content that is a string or a list of parts.
+pub fn decode_content(json: &[u8]) -> Cow<'_, str> {
+    if json.starts_with(b"\"") {
+        return lenient::string(json);
+    }
+    match serde_json::from_slice::<Shape<Part>>(json) {
+        Ok(parts @ Shape::List(_)) => {
+            parts.objects().filter_map(|part| part.text.str()).collect::<Vec<_>>().join("\n").into()
+        }
+        _ => decode_json(json),
+    }
+}

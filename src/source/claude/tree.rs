@@ -1,0 +1,322 @@
+//! The tree of a session's entries, and the branch of it that is live.
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::entry::{Line, Role, hash};
+use crate::json::lenient::{Raw, Shape};
+use crate::model::{Findings, ProblemKind};
+
+/// A hashed uuid, in halves so that millions of them pack tightly in a map.
+type Key = [u32; 2];
+
+fn key(uuid: Raw) -> Option<Key> {
+    uuid.str().filter(|uuid| !uuid.is_empty()).map(|uuid| hash(&uuid)).map(|hash| [hash as u32, (hash >> 32) as u32])
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub role: Role,
+    pub line: usize,
+    /// The index of its entry, if it has content.
+    pub entry: Option<usize>,
+    reply: Option<u64>,
+    parent: Option<Key>,
+}
+
+/// What a compaction's boundary says.
+#[derive(Debug, Default)]
+struct Boundary {
+    preserved: Vec<Key>,
+    segment: Option<(Key, Key)>,
+    /// "Summarize from here": the preserved messages come before the summary.
+    keeps_start: bool,
+}
+
+/// A compaction's preserved messages, as nodes.
+pub struct Preserved {
+    pub nodes: Vec<usize>,
+    pub before_summary: bool,
+}
+
+/// The newest `last-prompt` line.
+struct Pointer {
+    leaf: Option<Key>,
+    /// For an explicit pointer, how many nodes there were when it was written.
+    exact_at: Option<usize>,
+}
+
+/// Nodes are numbered in file order.
+#[derive(Default)]
+pub struct Tree {
+    pub nodes: Vec<Node>,
+    by_key: HashMap<Key, u32>,
+    boundaries: HashMap<usize, Boundary>,
+    pointer: Option<Pointer>,
+}
+
+impl Tree {
+    /// Adds a line. A repeated uuid replaces the earlier line, whose entry is returned.
+    pub fn add(
+        &mut self,
+        line: &Line,
+        number: usize,
+        role: Role,
+        entry: Option<usize>,
+        reply: Option<u64>,
+    ) -> Option<usize> {
+        let own = key(line.uuid);
+        let parent = if role == Role::Boundary { key(line.logical_parent_uuid) } else { key(line.parent_uuid) };
+        if role == Role::Progress
+            && let Some(run) = parent.and_then(|parent| self.find(parent)).filter(|&run| self.nodes[run].role == role)
+        {
+            // A run of progress records is one node.
+            self.by_key.extend(own.map(|own| (own, run as u32)));
+            return None;
+        }
+        let node = Node { role, line: number, entry, reply, parent };
+        let (index, replaced) = match own.and_then(|own| self.find(own)) {
+            Some(index) => (index, std::mem::replace(&mut self.nodes[index], node).entry),
+            None => {
+                self.by_key.extend(own.map(|own| (own, self.nodes.len() as u32)));
+                self.nodes.push(node);
+                (self.nodes.len() - 1, None)
+            }
+        };
+        if role == Role::Boundary {
+            self.boundaries.insert(index, Boundary::read(line));
+        }
+        replaced
+    }
+
+    pub fn point(&mut self, line: &Line) {
+        self.pointer =
+            Some(Pointer { leaf: key(line.leaf_uuid), exact_at: line.explicit.is_true().then_some(self.nodes.len()) });
+    }
+
+    pub fn has(&self, uuid: u64) -> bool {
+        self.by_key.contains_key(&[uuid as u32, (uuid >> 32) as u32])
+    }
+
+    /// About how much memory it holds.
+    pub fn bytes(&self) -> u64 {
+        (self.nodes.len() * size_of::<Node>() + self.by_key.len() * 2 * size_of::<(Key, u32)>()) as u64
+    }
+
+    fn find(&self, key: Key) -> Option<usize> {
+        self.by_key.get(&key).map(|&index| index as usize)
+    }
+}
+
+impl Boundary {
+    fn read(line: &Line) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+        struct Metadata<'a> {
+            preserved_messages: Shape<'a, Kept<'a>>,
+            preserved_segment: Shape<'a, Kept<'a>>,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+        struct Kept<'a> {
+            anchor_uuid: Raw<'a>,
+            head_uuid: Raw<'a>,
+            tail_uuid: Raw<'a>,
+            uuids: Raw<'a>,
+        }
+        let metadata: Metadata = line.compact_metadata.parse();
+        let (listed, segment) = (metadata.preserved_messages.object(), metadata.preserved_segment.object());
+        let anchor = listed.into_iter().chain(segment).find_map(|kept| key(kept.anchor_uuid));
+        Self {
+            preserved: listed
+                .map(|kept| kept.uuids.parse::<Vec<Raw>>())
+                .unwrap_or_default()
+                .into_iter()
+                .filter_map(key)
+                .collect(),
+            segment: segment.and_then(|kept| key(kept.head_uuid).zip(key(kept.tail_uuid))),
+            keeps_start: anchor.is_some() && anchor == key(line.uuid),
+        }
+    }
+}
+
+/// A tree with its links resolved. Where a parent is lost, the entry written before stands in for it.
+pub struct Links<'a> {
+    pub tree: &'a Tree,
+    parents: Vec<Option<usize>>,
+    bridged: Vec<bool>,
+    /// Pairs of parent and child, sorted. A boundary is nobody's child.
+    edges: Vec<(usize, usize)>,
+    /// Whether anything but progress descends from a node.
+    continued: Vec<bool>,
+}
+
+impl<'a> Links<'a> {
+    /// With `bridge`, only a prompt may be a root, as in a session's main thread after a rewind to its start.
+    pub fn new(tree: &'a Tree, bridge: bool) -> Self {
+        let mut bridged = vec![false; tree.nodes.len()];
+        let resolve = |(index, node): (usize, &Node)| {
+            let named = node.parent.and_then(|parent| tree.find(parent));
+            let root = node.parent.is_none() && !matches!(node.role, Role::Reply | Role::Results | Role::Boundary);
+            bridged[index] = bridge && named.is_none() && !root && index > 0;
+            if bridged[index] { Some(index - 1) } else { named }
+        };
+        let parents: Vec<_> = tree.nodes.iter().enumerate().map(resolve).collect();
+        let children = parents.iter().enumerate().filter(|&(child, _)| tree.nodes[child].role != Role::Boundary);
+        let mut edges: Vec<_> = children.filter_map(|(child, parent)| Some(((*parent)?, child))).collect();
+        edges.sort_unstable();
+        let mut continued = vec![false; parents.len()];
+        for &(parent, _) in edges.iter().filter(|&&(_, child)| tree.nodes[child].role != Role::Progress) {
+            let mut next = Some(parent);
+            while let Some(node) = next.filter(|&node| !continued[node]) {
+                continued[node] = true;
+                next = parents[node].filter(|_| tree.nodes[node].role == Role::Progress);
+            }
+        }
+        Self { tree, parents, bridged, edges, continued }
+    }
+
+    fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let start = self.edges.partition_point(|edge| edge.0 < parent);
+        self.edges[start..].iter().take_while(move |edge| edge.0 == parent).map(|edge| edge.1)
+    }
+
+    fn is_leaf(&self, node: usize) -> bool {
+        !self.continued[node] && self.tree.nodes[node].role != Role::Progress
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = usize> {
+        (0..self.parents.len()).filter(|&node| self.parents[node].is_none())
+    }
+
+    /// A node and what descends from it, in no order.
+    pub fn subtree(&self, root: usize) -> Vec<usize> {
+        let (mut found, mut next) = (vec![root], 0);
+        while let Some(&node) = found.get(next) {
+            found.extend(self.children(node).filter(|&child| child != root));
+            next += 1;
+        }
+        found
+    }
+
+    /// The leaf below `root` that was written last, and before the node `before`.
+    fn newest_leaf(&self, root: usize, before: usize) -> usize {
+        self.subtree(root).into_iter().filter(|&node| node < before && self.is_leaf(node)).max().unwrap_or(root)
+    }
+
+    fn leaf(&self) -> Option<usize> {
+        let count = self.parents.len();
+        let pointed = self.tree.pointer.as_ref().and_then(|pointer| self.tree.find(pointer.leaf?));
+        if let Some(pointer) = self.tree.pointer.as_ref().filter(|pointer| pointer.exact_at == Some(count))
+            && (pointed.is_some() || pointer.leaf.is_none())
+        {
+            return pointed;
+        }
+        match pointed.filter(|node| self.tree.boundaries.keys().all(|boundary| boundary <= node)) {
+            Some(node) => Some(self.newest_leaf(node, count)),
+            None => (0..count).rev().find(|&node| self.is_leaf(node)).or(count.checked_sub(1)),
+        }
+    }
+
+    pub fn preserved(&self, boundary: usize, findings: &mut Findings) -> Preserved {
+        let Some(said) = self.tree.boundaries.get(&boundary) else {
+            return Preserved { nodes: Vec::new(), before_summary: false };
+        };
+        let mut nodes: Vec<usize> = said.preserved.iter().filter_map(|&key| self.tree.find(key)).collect();
+        if nodes.len() < said.preserved.len() && self.tree.boundaries.keys().all(|&other| other <= boundary) {
+            findings.problem(ProblemKind::DanglingParent, Some(self.tree.nodes[boundary].line));
+        }
+        if let Some((head, tail)) = said.segment.filter(|_| nodes.is_empty())
+            && let Some(head) = self.tree.find(head)
+        {
+            let upwards =
+                std::iter::successors(self.tree.find(tail), |&node| self.parents[node].filter(|&up| up < node));
+            nodes = upwards.take_while(|&node| node >= head).collect();
+        }
+        Preserved { nodes, before_summary: said.keeps_start }
+    }
+
+    /// The last node before a boundary. Its logical parent can lie further up, above what was summarised or preserved.
+    fn before_boundary(&self, boundary: usize) -> Option<usize> {
+        let parent = self.parents[boundary]?;
+        let preserved = self.preserved(boundary, &mut Findings::default());
+        if preserved.before_summary {
+            return Some(self.newest_leaf(parent, boundary));
+        }
+        preserved.nodes.into_iter().filter(|&node| node < boundary).chain([parent]).max()
+    }
+
+    /// The nodes of the live branch, oldest first, through every compaction.
+    pub fn live_branch(&self, findings: &mut Findings) -> Vec<usize> {
+        let mut on_chain = vec![false; self.parents.len()];
+        let (mut chain, mut next, mut earliest, mut compacted) = (Vec::new(), self.leaf(), usize::MAX, false);
+        while let Some(index) = next {
+            let node = &self.tree.nodes[index];
+            if std::mem::replace(&mut on_chain[index], true) {
+                findings.problem(ProblemKind::ParentCycle, Some(node.line));
+                next = earliest.checked_sub(1);
+                continue;
+            }
+            chain.push(index);
+            earliest = earliest.min(index);
+            compacted |= node.role == Role::Boundary;
+            next = if node.role == Role::Boundary { self.before_boundary(index) } else { self.parents[index] };
+            let hides = self.bridged[index] || (node.role == Role::Unknown && next.is_some() && chain.len() > 1);
+            if hides && !compacted {
+                findings.problem(ProblemKind::DanglingParent, Some(node.line));
+            }
+        }
+        chain.reverse();
+        if let Some(&root) = chain.first()
+            && let Some(other) = self.roots().find(|&other| other < root && self.tree.nodes[other].role == Role::Prompt)
+        {
+            let (other, root) = (self.tree.nodes[other].line, self.tree.nodes[root].line);
+            findings.warn(format_args!(
+                "the session starts afresh on line {root}; resuming leaves out the branch from line {other}"
+            ));
+        }
+        self.with_side_branches(&chain, &on_chain, findings)
+    }
+
+    /// Adds what belongs to the conversation without being an ancestor of its leaf: the results of parallel calls,
+    /// further lines of a reply, and replies that a hook's progress pushed aside. A rewind starts with a prompt.
+    fn with_side_branches(&self, chain: &[usize], on_chain: &[bool], findings: &mut Findings) -> Vec<usize> {
+        let nodes = &self.tree.nodes;
+        let (mut branch, mut waiting) = (Vec::with_capacity(chain.len()), Vec::new());
+        let mut reply = None;
+        for (position, &index) in chain.iter().enumerate() {
+            let node = &nodes[index];
+            let same_reply = node.role == Role::Reply && node.reply.is_some() && node.reply == reply;
+            if !same_reply && !matches!(node.role, Role::Results | Role::Link | Role::Progress) {
+                waiting.sort_unstable();
+                branch.append(&mut waiting);
+            }
+            reply = if node.role == Role::Reply { node.reply } else { reply };
+            branch.push(index);
+            let next = chain.get(position + 1).map(|&next| nodes[next].role);
+            let mut forks: Vec<_> =
+                self.children(index).filter(|&child| !on_chain[child]).map(|child| (child, false)).collect();
+            while let Some((fork, below_result)) = forks.pop() {
+                let side = &nodes[fork];
+                let belongs = match side.role {
+                    Role::Results | Role::Progress => true,
+                    Role::Reply if side.reply.is_some() && side.reply == reply => true,
+                    Role::Reply if next == Some(Role::Progress) || (below_result && node.role == Role::Progress) => {
+                        findings.problem(ProblemKind::HiddenReplies, Some(side.line));
+                        true
+                    }
+                    Role::Link | Role::Aside => below_result,
+                    _ => false,
+                };
+                if belongs {
+                    waiting.push(fork);
+                    let below = self.children(fork).filter(|&child| !on_chain[child]);
+                    forks.extend(below.map(|child| (child, below_result || side.role == Role::Results)));
+                }
+            }
+        }
+        waiting.sort_unstable();
+        branch.append(&mut waiting);
+        branch
+    }
+}

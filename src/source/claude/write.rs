@@ -1,0 +1,312 @@
+//! Writes a clone as one unbranched chain. Each line starts from its original, so unknown fields survive.
+
+use std::io::{self, Write};
+
+use foldhash::HashSet;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{Log, Record};
+use crate::json::Node;
+use crate::model::{Block, Content, Conversation, ToolCall};
+use crate::plan::{Fate, Insertion, InsertionKind, Plan};
+use crate::source::{Identity, Native};
+
+/// Fields that point into the original, or would tie the clone to it.
+const STALE_FIELDS: [&str; 6] =
+    ["logicalParentUuid", "slug", "session_id", "agentId", "forkedFrom", "interruptedMessageId"];
+
+type Kept<'a> = (&'a Block, &'a Fate);
+
+pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+    let Native::Claude(log) = &original.native else { return Err(io::ErrorKind::InvalidInput.into()) };
+    let chain = Chain::new(identity, original.created, out);
+    let mut writer = Writer {
+        original,
+        log,
+        chain,
+        reply: None,
+        results: Vec::new(),
+        first_result: None,
+        call_ids: HashSet::default(),
+    };
+    let mut insertions = plan.insertions.iter().peekable();
+    let mut line: Vec<Kept> = Vec::new();
+    for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
+        while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= index) {
+            writer.line(&std::mem::take(&mut line))?;
+            writer.insert(insertion)?;
+        }
+        let blank_summary = matches!(&block.content, Content::Summary(text) if text.get().trim().is_empty());
+        if block.sent && fate.survives() && !blank_summary {
+            if line.last().is_some_and(|(last, _)| last.origin.record != block.origin.record) {
+                writer.line(&std::mem::take(&mut line))?;
+            }
+            line.push((block, fate));
+        }
+    }
+    writer.line(&line)?;
+    insertions.try_for_each(|insertion| writer.insert(insertion))?;
+    writer.close_reply()?;
+    writer.chain.finish()
+}
+
+struct Writer<'a> {
+    original: &'a Conversation,
+    log: &'a Log,
+    chain: Chain<'a>,
+    /// The reply being written: its id in the original, and its new one.
+    reply: Option<(Option<u64>, String)>,
+    /// The results of that reply's calls, which follow its last line.
+    results: Vec<(Node, Option<Timestamp>)>,
+    /// The record that holds the earliest of those results.
+    first_result: Option<usize>,
+    call_ids: HashSet<String>,
+}
+
+impl Writer<'_> {
+    fn record(&self, index: usize) -> io::Result<&Record> {
+        self.log.records.get(index).ok_or_else(|| io::Error::other("the session was not read whole"))
+    }
+
+    /// Writes what is kept of one original line.
+    fn line(&mut self, kept: &[Kept]) -> io::Result<()> {
+        let Some((first, _)) = kept.first() else { return Ok(()) };
+        let record = self.record(first.origin.record)?.clone();
+        let mut line = Node::Raw(record.json.clone());
+        let untouched = record.whole == Some(kept.len()) && kept.iter().all(|(_, fate)| matches!(fate, Fate::Keep));
+        match line.get_str("type").as_deref() {
+            Some("assistant") => return self.reply_line(line, &record, kept),
+            Some("user") if !untouched => {
+                let parts = content(&mut line);
+                let rebuilt: Vec<Node> = kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect();
+                let content = match kept {
+                    [(block @ Block { content: Content::Prompt(_), .. }, fate)] => Node::new(fate.text_of(block).get()),
+                    _ => Node::Array(rebuilt),
+                };
+                set_content(&mut line, content);
+                line.remove(&["toolUseResult", "sourceToolAssistantUUID", "imagePasteIds"]);
+                // Text that shared its entry with a result would open a turn once it stands alone.
+                if kept.iter().any(|(block, _)| matches!(block.content, Content::Interjection(_)))
+                    || !kept.iter().any(|(block, _)| matches!(block.content, Content::Prompt(_) | Content::Summary(_)))
+                {
+                    line.set("isMeta", Node::new(true));
+                }
+            }
+            Some("attachment") if !untouched && matches!(first.content, Content::Interjection(_)) => {
+                line.remove(&["rendered"]);
+                if let Some(attachment) = line.get("attachment") {
+                    let parts = attachment.take("prompt").map(Node::into_items).unwrap_or_default();
+                    attachment
+                        .set("prompt", Node::Array(kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect()));
+                }
+            }
+            _ => {}
+        }
+        self.close_reply()?;
+        self.chain.push(line, record.time).map(drop)
+    }
+
+    fn reply_line(&mut self, mut line: Node, record: &Record, kept: &[Kept]) -> io::Result<()> {
+        // Calls that are waiting belong to one reply with this line, unless their results came in between.
+        let answered =
+            kept.first().zip(self.first_result).is_some_and(|((block, _), result)| result < block.origin.record);
+        let continues = self.reply.as_ref().is_some_and(|(id, _)| *id == record.reply) && record.reply.is_some();
+        let parallel = self.first_result.is_some() && !answered;
+        if !parallel && (answered || !continues) {
+            self.close_reply()?;
+        }
+        let parts = content(&mut line);
+        let (mut rebuilt, mut results) = (Vec::new(), Vec::new());
+        for &(block, fate) in kept {
+            let Some(call) = block.tool() else {
+                rebuilt.extend(plain_part((block, fate), &parts));
+                continue;
+            };
+            let id = self.call_id(call);
+            let mut part = parts.get(block.origin.part).cloned().unwrap_or_default();
+            let input = if let Fate::Stub { input: Some(input), .. } = fate { input } else { &call.input };
+            part.set("id", Node::new(id.as_str()));
+            part.set("name", Node::new(call.name.as_str()));
+            part.set("input", Node::Raw(input.stored().clone()));
+            rebuilt.push(part);
+            results.push(self.result_line(call, &id, fate)?);
+        }
+        set_content(&mut line, Node::Array(rebuilt));
+        let uuid = self.push_reply(line, record.reply, record.time)?;
+        for (mut result, time) in results {
+            result.set("sourceToolAssistantUUID", Node::new(uuid.to_string()));
+            self.results.push((result, time));
+        }
+        self.first_result =
+            kept.iter().filter_map(|(block, _)| Some(block.tool()?.result?.record)).chain(self.first_result).min();
+        Ok(())
+    }
+
+    fn push_reply(&mut self, mut line: Node, id: Option<u64>, time: Option<Timestamp>) -> io::Result<Uuid> {
+        let (_, new_id) = self.reply.get_or_insert_with(|| (id, format!("msg_{}", self.chain.uuid().simple())));
+        if let Some(message) = line.get("message") {
+            message.set("id", Node::new(new_id.as_str()));
+            message.set("role", Node::new("assistant"));
+            // The client trusts the newest count that is not zero, and would compact a clone that is no longer full.
+            const NO_USAGE: &str =
+                r#"{"input_tokens":0,"cache_creation_input_tokens":0,"cache_read_input_tokens":0,"output_tokens":0}"#;
+            message.set("usage", Node::Raw(NO_USAGE.into()));
+        }
+        self.chain.push(line, time)
+    }
+
+    fn close_reply(&mut self) -> io::Result<()> {
+        (self.reply, self.first_result) = (None, None);
+        std::mem::take(&mut self.results).into_iter().try_for_each(|(line, time)| self.chain.push(line, time).map(drop))
+    }
+
+    /// The call's own id, unless the API would refuse it.
+    fn call_id(&mut self, call: &ToolCall) -> String {
+        let valid = !call.id.is_empty()
+            && call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
+        if valid && self.call_ids.insert(call.id.clone()) {
+            call.id.clone()
+        } else {
+            format!("toolu_{}", self.chain.uuid().simple())
+        }
+    }
+
+    fn result_line(&self, call: &ToolCall, id: &str, fate: &Fate) -> io::Result<(Node, Option<Timestamp>)> {
+        let (mut line, mut part, time) = match call.result {
+            Some(origin) => {
+                let record = self.record(origin.record)?;
+                let mut line = Node::Raw(record.json.clone());
+                let part = content(&mut line).into_iter().nth(origin.part).unwrap_or_default();
+                (line, part, record.time)
+            }
+            None => (self.new_line("user"), Node::new(json!({"type": "tool_result", "is_error": call.failed})), None),
+        };
+        let rewritten = match fate {
+            Fate::Stub { output: Some(output), .. } => Some(output),
+            _ => call.result.is_none().then_some(&call.output),
+        };
+        if let Some(output) = rewritten {
+            part.set("content", Node::new(output.get()));
+        }
+        if !matches!(fate, Fate::Keep) {
+            // The client's own copy of the output, images included.
+            line.remove(&["toolUseResult", "mcpMeta"]);
+        }
+        part.set("tool_use_id", Node::new(id));
+        set_content(&mut line, Node::Array(vec![part]));
+        Ok((line, time))
+    }
+
+    fn new_line(&self, role: &str) -> Node {
+        let mut line = Node::new(json!({"type": role, "userType": "external", "message": {"role": role}}));
+        if let Some(cwd) = &self.original.project_path {
+            line.set("cwd", Node::new(cwd.as_str()));
+        }
+        line
+    }
+
+    fn insert(&mut self, insertion: &Insertion) -> io::Result<()> {
+        self.close_reply()?;
+        let parts = Node::new(json!([{"type": "text", "text": insertion.text.get()}]));
+        if insertion.kind == InsertionKind::Opening {
+            let mut line = self.new_line("user");
+            line.set("isMeta", Node::new(true));
+            set_content(&mut line, parts);
+            return self.chain.push(line, None).map(drop);
+        }
+        let mut line = self.new_line("assistant");
+        let model = self.original.model.as_deref().unwrap_or("<synthetic>");
+        line.set(
+            "message",
+            Node::new(json!({"model": model, "type": "message", "stop_reason": "end_turn", "stop_sequence": null})),
+        );
+        set_content(&mut line, parts);
+        self.push_reply(line, None, None)?;
+        self.close_reply()
+    }
+}
+
+fn content(line: &mut Node) -> Vec<Node> {
+    line.get("message")
+        .and_then(|message| message.get("content"))
+        .map(|content| content.clone().into_items())
+        .unwrap_or_default()
+}
+
+fn set_content(line: &mut Node, content: Node) {
+    if let Some(message) = line.get("message") {
+        message.set("content", content);
+    }
+}
+
+/// The part for a block that is no tool call. The API refuses blank text.
+fn plain_part((block, fate): Kept, original: &[Node]) -> Option<Node> {
+    let stored = original.get(block.origin.part);
+    match (&block.content, fate) {
+        (Content::Image(_) | Content::Opaque(_), _) => stored.cloned(),
+        (Content::Reply(_), Fate::Keep) if stored.is_some() => stored.cloned(),
+        _ => {
+            let text = fate.text_of(block).get();
+            (!text.trim().is_empty()).then(|| Node::new(json!({"type": "text", "text": text})))
+        }
+    }
+}
+
+/// Gives lines their uuids, parents and rising times.
+struct Chain<'a> {
+    identity: &'a Identity,
+    out: &'a mut dyn Write,
+    random: fastrand::Rng,
+    parent: Option<Uuid>,
+    time: Timestamp,
+    /// The newest line. It waits, because the last one takes the present time, which puts the clone first in the picker.
+    held: Option<Node>,
+}
+
+impl<'a> Chain<'a> {
+    fn new(identity: &'a Identity, start: Timestamp, out: &'a mut dyn Write) -> Self {
+        let (high, low) = identity.id.as_u64_pair();
+        let time = start.checked_sub(SignedDuration::from_millis(1)).unwrap_or(start);
+        Self { identity, out, random: fastrand::Rng::with_seed(high ^ low), parent: None, time, held: None }
+    }
+
+    fn uuid(&mut self) -> Uuid {
+        uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).into_uuid()
+    }
+
+    fn advance(&mut self, wanted: Option<Timestamp>) -> Node {
+        let next = self.time.checked_add(SignedDuration::from_millis(1)).unwrap_or(self.time);
+        self.time = wanted.map_or(next, |wanted| wanted.max(next));
+        Node::new(format!("{:.3}", self.time))
+    }
+
+    fn push(&mut self, mut line: Node, time: Option<Timestamp>) -> io::Result<Uuid> {
+        let uuid = self.uuid();
+        line.remove(&STALE_FIELDS);
+        line.set("parentUuid", Node::new(self.parent.replace(uuid).map(|parent| parent.to_string())));
+        line.set("uuid", Node::new(uuid.to_string()));
+        line.set("sessionId", Node::new(self.identity.id.to_string()));
+        line.set("isSidechain", Node::new(false));
+        line.set("entrypoint", Node::new("cli"));
+        line.set("timestamp", self.advance(time));
+        self.held.replace(line).map_or(Ok(()), |line| self.emit(&line))?;
+        Ok(uuid)
+    }
+
+    fn emit(&mut self, line: &Node) -> io::Result<()> {
+        line.write(self.out)?;
+        self.out.write_all(b"\n")
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        if let Some(mut last) = self.held.take() {
+            last.set("timestamp", self.advance(Some(self.identity.now)));
+            self.emit(&last)?;
+        }
+        // The picker reads only the ends of a file.
+        let Identity { id, title, .. } = self.identity;
+        self.emit(&Node::new(json!({"type": "custom-title", "customTitle": title, "sessionId": id.to_string()})))
+    }
+}

@@ -1,0 +1,157 @@
+//! Finds VS Code's workspaces that hold chats, and names them.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+
+use crate::catalog::Project;
+use crate::json::lenient::Raw;
+use crate::model::SourceKind;
+use crate::roots::Platform;
+use crate::{Error, ErrorCode, Result, Roots, files, limits, source};
+
+const EDITIONS: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
+const CHATS: &str = "chatSessions";
+const WINDOWLESS_CHATS: &str = "emptyWindowChatSessions";
+const EMPTY_WINDOW: &str = "(Empty window)";
+
+/// The `User` folder of every edition, most usual first.
+pub(crate) fn user_folders(platform: Platform, home: &Path, env: &dyn Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
+    let variable = |name: &str| env(name).map(PathBuf::from);
+    let usual = match platform {
+        Platform::Windows => variable("APPDATA").unwrap_or_else(|| home.join("AppData").join("Roaming")),
+        Platform::MacOs => home.join("Library/Application Support"),
+        Platform::Linux => variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")),
+    };
+    let mut data: Vec<PathBuf> = variable("VSCODE_PORTABLE").map(|root| root.join("user-data")).into_iter().collect();
+    for base in variable("VSCODE_APPDATA").into_iter().chain([usual]) {
+        data.extend(EDITIONS.map(|edition| base.join(edition)));
+    }
+    if platform == Platform::Linux {
+        let packaged =
+            [".var/app/com.visualstudio.code/config/Code", "snap/code/current/.config/Code", ".vscode-server/data"];
+        data.extend(packaged.map(|folder| home.join(folder)));
+    }
+    data.into_iter().map(|folder| folder.join("User")).collect()
+}
+
+pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
+    let mut found: Vec<&PathBuf> = Vec::new();
+    for root in roots.vscode.iter().filter(|root| root.is_dir()) {
+        if !found.iter().any(|earlier| files::same_file(earlier, root)) {
+            found.push(root);
+        }
+    }
+    if found.is_empty() {
+        let usual = roots.vscode.first().map_or_else(|| "its folder".into(), |folder| folder.display().to_string());
+        let message = format!("no Copilot chats: {usual} is not a folder; name another with --vscode-dir");
+        return Err(Error::new(ErrorCode::SourceUnavailable, message));
+    }
+    let mut projects = Vec::new();
+    for directory in found.into_iter().flat_map(|root| chat_folders(root, warnings)).collect::<Vec<_>>() {
+        let named = if directory.ends_with(CHATS) { directory.parent() } else { None };
+        let folder = named.map_or_else(|| "empty-window".to_owned(), source::file_name);
+        match label(&directory) {
+            Ok(path) => projects.push(Project { source: SourceKind::Copilot, folder, path, directory }),
+            Err(error) => warnings.push(format!("skipped workspace {folder}: {error}")),
+        }
+    }
+    Ok(projects)
+}
+
+/// `root` is a `User` folder, or the workspace storage itself under any name.
+fn chat_folders(root: &Path, warnings: &mut Vec<String>) -> Vec<PathBuf> {
+    let inner = root.join("workspaceStorage");
+    let (storage, user) = match root.parent() {
+        _ if inner.is_dir() => (inner.as_path(), root),
+        Some(user) if root.ends_with("workspaceStorage") => (root, user),
+        _ => (root, root),
+    };
+    let workspaces = source::entries(storage, warnings).into_iter().map(|(workspace, _)| workspace.join(CHATS));
+    workspaces.chain([user.join("globalStorage").join(WINDOWLESS_CHATS)]).filter(|folder| folder.is_dir()).collect()
+}
+
+/// The folder of chats that a file lies in, if it is one of VS Code's.
+pub fn storage_of(file: &Path) -> Option<PathBuf> {
+    let folder = std::path::absolute(file).ok()?.parent()?.to_owned();
+    (folder.ends_with(CHATS) || folder.ends_with(WINDOWLESS_CHATS)).then_some(folder)
+}
+
+/// The folder that holds `User`, for a folder of chats.
+pub fn data_folder(chats: &Path) -> Option<&Path> {
+    chats.ancestors().nth(if chats.ends_with(CHATS) { 4 } else { 3 })
+}
+
+/// What to call the workspace that a folder of chats belongs to.
+pub fn label(chats: &Path) -> Result<String> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, bound(deserialize = "'de: 'a"))]
+    struct Workspace<'a> {
+        folder: Raw<'a>,
+        workspace: Raw<'a>,
+        name: Raw<'a>,
+    }
+    let workspace = chats.parent().unwrap_or(chats);
+    if chats.ends_with(WINDOWLESS_CHATS) || workspace.ends_with("no-workspace") {
+        return Ok(EMPTY_WINDOW.to_owned());
+    }
+    let (usual, code_server) = (workspace.join("workspace.json"), workspace.join("meta.json"));
+    let path = if !usual.exists() && code_server.exists() { code_server } else { usual };
+    let text = files::read_text(&path, limits::SMALL_FILE_BYTES)?;
+    let named: Workspace = serde_json::from_str(&text).map_err(|error| Error::unreadable(&path, error))?;
+    let uri = named.folder.str().or_else(|| named.workspace.str()).map(|uri| path_of(&uri));
+    uri.or_else(|| named.name.str().map(String::from)).ok_or_else(|| Error::unreadable(&path, "it names no folder"))
+}
+
+/// A URI as its owner would write the path, on whatever platform it is read.
+fn path_of(uri: &str) -> String {
+    let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let Some((scheme, rest)) = uri.split_once("://") else { return uri.to_owned() };
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let (authority, path) = (decode(authority), decode(path));
+    match (scheme, authority.as_str(), path.as_bytes()) {
+        ("file", "", [b'/', drive, b':', ..]) if drive.is_ascii_alphabetic() => {
+            path.trim_start_matches('/').replace('/', "\\")
+        }
+        ("file", "" | "localhost", _) => path,
+        ("file", server, _) => format!("\\\\{server}{}", path.replace('/', "\\")),
+        (_, authority, _) => format!("{}:{path}", host(scheme, authority)),
+    }
+}
+
+/// `ssh-remote+build` is `build`. A container's address is a long run of hex, so its kind stands for it.
+fn host<'a>(scheme: &'a str, authority: &'a str) -> &'a str {
+    match authority.split_once('+') {
+        Some((kind, host)) if host.len() > 40 => kind,
+        Some((_, host)) => host,
+        None if authority.is_empty() => scheme,
+        None => authority,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uris_read_as_paths() {
+        assert_eq!(path_of("file:///Users/dev/my%20project"), "/Users/dev/my project");
+        assert_eq!(path_of("file:///c%3A/Old%20Notes"), r"c:\Old Notes");
+        assert_eq!(path_of("file://nas/share/x"), r"\\nas\share\x");
+        assert_eq!(path_of("vscode-remote://ssh-remote%2Bbuild/srv/x"), "build:/srv/x");
+        assert_eq!(path_of(&format!("vscode-remote://dev-container%2B{}/w", "7b".repeat(40))), "dev-container:/w");
+    }
+
+    #[test]
+    fn each_platform_has_its_usual_folder_first() {
+        let first = |platform| {
+            let env = |name: &str| (name == "APPDATA").then(|| "/roaming".into());
+            user_folders(platform, Path::new("/u"), &env).swap_remove(0)
+        };
+        assert_eq!(first(Platform::MacOs), Path::new("/u/Library/Application Support/Code/User"));
+        assert_eq!(first(Platform::Linux), Path::new("/u/.config/Code/User"));
+        assert_eq!(first(Platform::Windows), Path::new("/roaming/Code/User"));
+    }
+}

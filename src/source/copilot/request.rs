@@ -1,0 +1,136 @@
+//! The fields of a request that matter here. Any of them may be absent, null or of another type.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use crate::json::Node;
+use crate::json::lenient::{Raw, Shape};
+
+/// A member's JSON. Empty when absent or null.
+pub fn member(request: &mut Node, key: &str) -> Bytes {
+    request.get(key).map(|value| value.to_bytes()).filter(|json| json != "null").unwrap_or_default()
+}
+
+pub fn parse<'a, T: Deserialize<'a> + Default>(json: &'a [u8]) -> T {
+    serde_json::from_slice(json).unwrap_or_default()
+}
+
+pub fn is_undone(request: &mut Node) -> bool {
+    member(request, "isHidden") == "true" || !matches!(&*member(request, "shouldBeRemovedOnSend"), b"" | b"false")
+}
+
+/// A request that is pending or waits for input loads as cancelled.
+pub fn is_cancelled(request: &mut Node) -> bool {
+    let state = request.get("modelState").map(|state| member(state, "value")).unwrap_or_default();
+    member(request, "isCanceled") == "true" || matches!(&*state, b"0" | b"2" | b"4")
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Message<'a> {
+    pub text: Raw<'a>,
+    pub parts: Shape<'a, MessagePart<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct MessagePart<'a> {
+    text: Raw<'a>,
+}
+
+/// What was typed, and whether VS Code could load the message.
+pub fn prompt(message: &[u8]) -> (String, bool) {
+    match parse::<Shape<Message>>(message) {
+        Shape::String(text) => (text.into_owned(), true),
+        Shape::Object(message) => {
+            let joined = || message.parts.objects().map(|part| part.text.text()).collect();
+            (message.text.str().map_or_else(joined, Cow::into_owned), matches!(message.parts, Shape::List(_)))
+        }
+        _ => (String::new(), false),
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Outcome<'a> {
+    pub error_details: Shape<'a, ErrorDetails<'a>>,
+    pub metadata: Shape<'a, Metadata<'a>>,
+    pub usage: Shape<'a, Counts<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct ErrorDetails<'a> {
+    pub message: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Counts<'a> {
+    pub prompt_tokens: Raw<'a>,
+    pub completion_tokens: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Metadata<'a> {
+    pub rendered_user_message: Raw<'a>,
+    pub tool_call_rounds: Shape<'a, Round<'a>>,
+    pub tool_call_results: Shape<'a, HashMap<String, Raw<'a>>>,
+    pub max_tool_calls_exceeded: Raw<'a>,
+    pub prompt_tokens: Raw<'a>,
+    pub output_tokens: Raw<'a>,
+    summary: Shape<'a, Summary<'a>>,
+    summaries: Shape<'a, Summary<'a>>,
+}
+
+impl<'a> Metadata<'a> {
+    pub fn result(&self, call: &str) -> Option<Raw<'a>> {
+        self.tool_call_results.object()?.get(call).copied().filter(|result| result.is_present())
+    }
+
+    /// The id of the round that this request's summary is anchored at, and its text.
+    pub fn summary(&self) -> Option<(Cow<'a, str>, Cow<'a, str>)> {
+        let summary = self.summaries.objects().last().or(self.summary.object())?;
+        summary.tool_call_round_id.str().zip(summary.text.str())
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Summary<'a> {
+    tool_call_round_id: Raw<'a>,
+    text: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Round<'a> {
+    pub id: Raw<'a>,
+    pub response: Raw<'a>,
+    pub tool_calls: Shape<'a, Call<'a>>,
+    pub thinking: Shape<'a, Thought<'a>>,
+    pub summary: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Thought<'a> {
+    pub text: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Call<'a> {
+    pub id: Raw<'a>,
+    pub name: Raw<'a>,
+    pub arguments: Raw<'a>,
+}
+
+/// Thinking is a string, or a list of them.
+pub fn joined(value: Raw) -> String {
+    value.str().map_or_else(|| value.parse::<Vec<Raw>>().into_iter().map(Raw::text).collect(), Cow::into_owned)
+}

@@ -1,0 +1,111 @@
+//! Copilot's tools: what their arguments mean, and how their results are stored.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::json::lenient::{self, Raw, Shape};
+use crate::model::{Action, ActionKind, Change, Image, Vocabulary};
+
+pub static VOCABULARY: Vocabulary = Vocabulary { action, changes };
+
+fn action(name: &str, input: &Value) -> Action {
+    let file = ["filePath"];
+    match name {
+        "read_file" => {
+            let first = input["startLine"].as_u64().or(input["offset"].as_u64()).unwrap_or(1).max(1);
+            let limited = input["limit"].as_u64().map(|limit| first.saturating_add(limit) - 1);
+            let last = input["endLine"].as_u64().or(limited).unwrap_or(u64::MAX);
+            Action::on(ActionKind::Read { first, last }, input, &file)
+        }
+        "replace_string_in_file" | "insert_edit_into_file" | "edit_notebook_file" | "edit" => {
+            Action::on(ActionKind::Edit, input, &file)
+        }
+        "multi_replace_string_in_file" => Action::on(ActionKind::Edit, &input["replacements"][0], &file),
+        "create_file" => Action::on(ActionKind::Write, input, &file),
+        "apply_patch" => {
+            let mut lines = input["input"].as_str().unwrap_or_default().lines();
+            let patched = lines.find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1));
+            Action::on(ActionKind::Edit, &serde_json::json!({"filePath": patched}), &file)
+        }
+        _ => Action::on(ActionKind::Other, input, &["command", "query", "urls", "filePath", "filePaths", "path"]),
+    }
+}
+
+fn changes(name: &str, input: &Value) -> Vec<Change> {
+    let replacement = |edit: &Value| Change::from_fields(edit, "oldString", "newString");
+    match name {
+        "replace_string_in_file" => replacement(input).into_iter().collect(),
+        "multi_replace_string_in_file" => {
+            input["replacements"].as_array().into_iter().flatten().filter_map(replacement).collect()
+        }
+        "create_file" => Change::from_fields(input, "", "content").into_iter().collect(),
+        "insert_edit_into_file" => Change::from_fields(input, "", "code").into_iter().collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Arguments are JSON inside a string.
+pub fn decode_arguments(json: &[u8]) -> Cow<'_, str> {
+    if json.starts_with(b"\"") { lenient::string(json) } else { String::from_utf8_lossy(json) }
+}
+
+/// A result, one of its items, or a node of an item's tree.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Piece<'a> {
+    content: Boxed<'a>,
+    value: Boxed<'a>,
+    node: Boxed<'a>,
+    children: Boxed<'a>,
+    text: Raw<'a>,
+    line_break_before: Raw<'a>,
+    mime_type: Raw<'a>,
+    data: Raw<'a>,
+    has_error: Raw<'a>,
+}
+
+type Boxed<'a> = Shape<'a, Box<Piece<'a>>>;
+
+fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
+    let end_line = |text: &mut Cow<str>| {
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.to_mut().push('\n');
+        }
+    };
+    match shape {
+        Shape::String(more) => *text += more,
+        Shape::List(items) => items.into_iter().for_each(|item| gather(item, text)),
+        Shape::Object(piece) => {
+            if piece.line_break_before.is_true() || !matches!(piece.value, Shape::Other) {
+                end_line(text);
+            }
+            *text += piece.text.text();
+            [piece.content, piece.value, piece.node, piece.children].into_iter().for_each(|inner| gather(inner, text));
+        }
+        Shape::Other => {}
+    }
+}
+
+/// The text of a result. One that is nested too deeply to parse is shown as it is stored.
+pub fn decode_result(json: &[u8]) -> Cow<'_, str> {
+    let Ok(result) = serde_json::from_slice(json) else { return String::from_utf8_lossy(json) };
+    let mut text = Cow::Borrowed("");
+    gather(result, &mut text);
+    text
+}
+
+/// Whether a result is marked as an error, and its pictures. Few have either, so most are not parsed.
+pub fn marks(result: Raw) -> (bool, Vec<Image>) {
+    let holds = |key: &str| memchr::memmem::find(result.json().as_bytes(), key.as_bytes()).is_some();
+    if !holds("\"hasError\"") && !holds("\"mimeType\"") {
+        return (false, Vec::new());
+    }
+    let result: Piece = result.parse();
+    let images = result.content.objects().filter(|item| item.mime_type.text().starts_with("image/"));
+    (
+        result.has_error.is_true(),
+        images.map(|item| Image::from_base64(&item.mime_type.text(), &item.data.text())).collect(),
+    )
+}

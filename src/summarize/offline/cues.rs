@@ -1,0 +1,119 @@
+//! Wording that marks a sentence as worth keeping.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// A pattern that is compiled at its first use. The tests below show that each one compiles.
+struct Cue(LazyLock<Option<Regex>>);
+
+impl Cue {
+    fn is_in(&self, text: &str) -> bool {
+        self.0.as_ref().is_some_and(|pattern| pattern.is_match(text))
+    }
+}
+
+// Word boundaries are ASCII ones, because Unicode ones push the regex engine off its fast path.
+static FAILURE: Cue = Cue(LazyLock::new(|| {
+    Regex::new(
+        r"(?x)
+        (?-u: \b(?:FAIL|FAILED|FAILURE|ERROR|FATAL|Traceback|panicked|E(?:NOENT|ACCES|PERM|CONNREFUSED|ADDRINUSE))\b
+            | \b[A-Z][A-Za-z]*(?:Error|Exception)(?::\s|:$|\s\[) | \bAssertionError\b | \bException\ in\ thread\b
+            | \b(?i:error|fatal|panic)(?:\[\w+\]|\ [A-Z]+\d+)?:(?:\s|$)
+            | ^\s*not\ ok\b | \bnpm\ (?:ERR!|error\b) | ^E\ {3}
+            | \b[1-9]\d*\ (?:(?:tests?|specs?|checks?)\ )?(?:failed|failing|failures?|errors?)\b
+            | \b(?i:failures|errors|failed)[:=]\ ?[1-9]
+            | \b(?i:(?:build|tests?|command|compilation|assertion|request)\ failed|failed\ (?:to|with))\b
+            | \b(?i:segmentation\ fault|command\ not\ found|permission\ denied|no\ such\ file\ or\ directory)\b
+            | \b(?i:exit(?:ed\ with)?\ (?:code|status)):?\ [1-9] )
+        | [✗✘✕✖❌]",
+    )
+    .ok()
+}));
+
+static NO_FAILURE: Cue = Cue(LazyLock::new(|| {
+    Regex::new(r"(?i-u)\b(?:0|no) (?:tests? )?(?:fail|error)\w*|\b(?:fail|error)\w*[:=] ?0\b").ok()
+}));
+
+static TROUBLE: Cue = Cue(LazyLock::new(|| {
+    Regex::new(
+        r"(?xi) (?-u:\b(?:errors?|fail(?:s|ed|ing|ure)?|bugs?|crash\w*|broken?|exceptions?|cannot|root\ cause|fehler|erreur)\b)
+        | ошибк | 错误 | 失败 | 报错 | エラー | 失敗 | 오류 | 실패",
+    )
+    .ok()
+}));
+
+static CONSTRAINT: Cue = Cue(LazyLock::new(|| {
+    Regex::new(
+        r"(?xi) (?-u:\b)(?: must | never | always | do\ not | don['’]t | should(?:\ not|n['’]t) | only | avoid | without
+            | make\ sure | ensure | required? | important | instead\ of | at\ (?:most|least) | keep
+            | nunca | siempre | sempre | debes? | jamais | toujours | doit | niemals | nie | immer | muss | darf )(?-u:\b)
+        | никогда | всегда | нельзя | обязательно | долж[ен] | 必须 | 必須 | 不要 | 不能 | 不得 | 禁止 | 务必
+        | 必ず | 絶対 | ないで | 반드시 | 절대 | 금지",
+    )
+    .ok()
+}));
+
+/// Whether a line of tool output or prose reports a failure. "0 failed" and "no errors" do not.
+pub fn is_error_line(line: &str) -> bool {
+    FAILURE.is_in(line) && NO_FAILURE.0.as_ref().is_some_and(|none| FAILURE.is_in(&none.replace_all(line, "")))
+}
+
+/// Whether a sentence reports a failure, or talks about one.
+pub fn tells_of_trouble(sentence: &str) -> bool {
+    TROUBLE.is_in(sentence) || is_error_line(sentence)
+}
+
+/// Whether a sentence lays down a rule.
+pub fn is_constraint(sentence: &str) -> bool {
+    CONSTRAINT.is_in(sentence)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failures_are_recognised() {
+        for line in [
+            "test cart::total ... FAILED",
+            "--- FAIL: TestCart (0.00s)",
+            "error[E0308]: mismatched types",
+            "a.ts(3,1): error TS2304: Cannot find name",
+            "thread 'main' panicked at src/main.rs:2:5:",
+            "Traceback (most recent call last):",
+            "AssertionError",
+            "TypeError: x is not a function",
+            "  ✗ adds tax",
+            "not ok 3 - adds tax",
+            "npm ERR! code 1",
+            "Tests: 2 failed, 0 errors, 10 passed",
+            "Exit code 127",
+        ] {
+            assert!(is_error_line(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn successes_and_code_are_not_failures() {
+        for line in [
+            "test result: ok. 10 passed; 0 failed",
+            "Found 0 errors.",
+            "10 PASSED, 0 FAILED",
+            "Tests run: 4, Failures: 0, Errors: 0",
+            "No tests failed",
+            "Exit code 0",
+            "use std::error::Error;",
+            "fn read() -> Result<(), ParseError> {",
+        ] {
+            assert!(!is_error_line(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn rules_and_trouble_are_recognised_in_several_languages() {
+        assert!(["Don’t push.", "不要修改它", "Никогда не удаляй"].into_iter().all(is_constraint));
+        assert!(["It crashes.", "エラーが出た"].into_iter().all(tells_of_trouble));
+        assert!(!is_constraint("Pass the mustard.") && !tells_of_trouble("Open the debugger."));
+    }
+}

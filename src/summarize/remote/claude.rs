@@ -1,0 +1,152 @@
+//! Asking the user's own `claude` program, with no tools and no transcript.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use ureq::http::HeaderMap;
+
+use super::endpoint::SERVER_KEY_VARIABLE;
+use super::failure::{Failure, Kind};
+use super::prompt::Prompt;
+use super::queue::POLL;
+use super::reply;
+use crate::summarize::{Env, Provider};
+use crate::{Progress, json, limits};
+
+pub const PROGRAM: &str = "claude";
+
+/// The aliases that `claude --model` knows. The first is the default.
+pub const MODELS: [&str; 3] = ["haiku", "sonnet", "opus"];
+
+const FILE_NAMES: &[&str] = if cfg!(windows) { &["claude.exe", "claude.cmd"] } else { &[PROGRAM] };
+
+#[derive(Debug)]
+pub struct Claude {
+    /// The `PATH` to look in.
+    search_path: String,
+}
+
+impl Claude {
+    pub fn new(env: Env) -> Self {
+        Self { search_path: env("PATH").unwrap_or_default() }
+    }
+
+    /// Relative folders are passed over: they would run whatever the current project calls `claude`.
+    pub fn locate(&self) -> Result<PathBuf, Failure> {
+        std::env::split_paths(&self.search_path)
+            .filter(|folder| folder.is_absolute())
+            .flat_map(|folder| FILE_NAMES.iter().map(move |name| folder.join(name)))
+            .find(|path| is_program(path))
+            .ok_or_else(|| Failure::fatal("not found on PATH; install Claude Code, or choose another provider"))
+    }
+
+    pub fn ask(&self, model: &str, prompt: &Prompt, timeout: Duration, stop: &Progress) -> Result<String, Failure> {
+        let mut command = Command::new(self.locate()?);
+        command.args(["-p", "--tools", "", "--no-session-persistence", "--safe-mode", "--strict-mcp-config"]);
+        command.args(["--disable-slash-commands", "--system-prompt", prompt.system]);
+        command.args(["--model", model, "--output-format", "json"]).env("PATH", &self.search_path);
+        let other_vendors = [Provider::OpenAi, Provider::OpenRouter].into_iter().filter_map(Provider::key_variable);
+        for variable in other_vendors.chain([SERVER_KEY_VARIABLE]) {
+            command.env_remove(variable);
+        }
+        match run(command, &prompt.user, timeout, stop) {
+            Ok(Some(finished)) => finished.answer(),
+            Ok(None) => Err(Failure::timed_out(timeout)),
+            Err(error) => Err(Failure::fatal(format!("cannot run it: {error}"))),
+        }
+    }
+}
+
+fn is_program(path: &Path) -> bool {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
+    }
+    #[cfg(not(unix))]
+    path.is_file()
+}
+
+/// A child that is killed when it is dropped.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Both fail only if it has already gone.
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+struct Finished {
+    status: ExitStatus,
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+}
+
+/// `None` if it was killed, for taking too long or because the run stopped.
+fn run(mut command: Command, input: &str, timeout: Duration, stop: &Progress) -> io::Result<Option<Finished>> {
+    // An empty folder has no project instructions to pick up. Nameless files, unlike pipes, never fill up and block.
+    let folder = tempfile::tempdir()?;
+    let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    stdin.write_all(input.as_bytes())?;
+    stdin.rewind()?;
+    command.current_dir(folder.path()).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = Running(command.spawn()?);
+    let started = Instant::now();
+    while !stop.is_cancelled() && started.elapsed() < timeout {
+        if let Some(status) = child.0.try_wait()? {
+            return Ok(Some(Finished { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? }));
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(None)
+}
+
+fn read_back(mut file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(limits::REPLY_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+impl Finished {
+    fn answer(&self) -> Result<String, Failure> {
+        let output = serde_json::from_slice::<Value>(&json::mend_surrogates(&self.stdout)).unwrap_or_default();
+        let Some(result) = output["result"].as_str() else {
+            let said = String::from_utf8_lossy(if self.stderr.is_empty() { &self.stdout } else { &self.stderr });
+            let kind = match self.status.code() {
+                None => Kind::Passing(None),
+                Some(_) if output.is_object() => Kind::BadRequest,
+                // An unknown flag, say, which an older version reports in plain text.
+                Some(_) => Kind::Fatal,
+            };
+            return Err(Failure::new(kind, format!("it gave no result ({}): {said}", self.status)));
+        };
+        // `subtype` reads "success" even for a failure.
+        if output["is_error"] == true || !self.status.success() {
+            return Err(failure(result));
+        }
+        if output["stop_reason"].is_string() {
+            reply::check_ending(&output["stop_reason"])?;
+        }
+        Ok(result.to_owned())
+    }
+}
+
+/// Sorts an error by the HTTP status that it quotes. Those with none are mostly about the login or its limits.
+fn failure(message: &str) -> Failure {
+    let status = message.split_once("API Error: ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
+    let mentions = |words: &[&str]| words.iter().any(|word| message.to_lowercase().contains(word));
+    let kind = match status {
+        Some(status) => Failure::of_status(status, &HeaderMap::new(), &json!(message)).kind,
+        None if mentions(&["timed out", "connection", "overloaded"]) => Kind::Passing(None),
+        None if mentions(&["too long", "usage policy"]) => Kind::BadRequest,
+        None => Kind::Fatal,
+    };
+    Failure::new(kind, message)
+}

@@ -1,0 +1,151 @@
+//! Where requests go, and which key may go with them.
+
+use std::fmt;
+
+use url::{Host, Url};
+
+use super::failure::Failure;
+use crate::summarize::{Env, Provider, filled};
+use crate::{Error, Result};
+
+/// The key for a server named by a base URL.
+pub const SERVER_KEY_VARIABLE: &str = "THREADTRIM_API_KEY";
+
+/// Local servers are given stand-in keys such as "none", which are ordinary words and no secret.
+const SHORTEST_SECRET: usize = 8;
+
+/// A server, and the key that is meant for it.
+pub struct Endpoint {
+    pub provider: Provider,
+    url: Url,
+    /// Whether this is the provider's own server, as opposed to a compatible one.
+    pub is_vendor: bool,
+    key: Option<String>,
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Endpoint").field("url", &self.base()).finish_non_exhaustive()
+    }
+}
+
+impl Endpoint {
+    pub fn new(provider: Provider, base_url: Option<&str>, typed_key: Option<String>, env: Env) -> Result<Self> {
+        let own = parse(provider.default_base_url().unwrap_or_default())?;
+        let url = base_url.map_or_else(|| Ok(own.clone()), parse)?;
+        let mut endpoint = Self { provider, is_vendor: url.origin() == own.origin(), url, key: None };
+        let server_key = || filled(env(SERVER_KEY_VARIABLE)).filter(|_| !endpoint.is_vendor);
+        // A vendor's key is in the environment for that vendor's sake. Naming another host does not hand it over.
+        let vendor_key =
+            || filled(env(provider.key_variable()?)).filter(|_| endpoint.is_vendor || endpoint.is_loopback());
+        endpoint.key = filled(typed_key).or_else(server_key).or_else(vendor_key);
+        Ok(endpoint)
+    }
+
+    /// The URL that routes are appended to.
+    pub fn base(&self) -> &str {
+        let base = self.url.as_str().trim_end_matches('/');
+        match self.provider {
+            // People paste the address of Ollama's compatible API, but its own is beside that.
+            Provider::Ollama if self.url.path() != "/" => {
+                base.strip_suffix("/v1").or(base.strip_suffix("/api")).unwrap_or(base)
+            }
+            _ => base,
+        }
+    }
+
+    /// The host, with its port if that is not the usual one.
+    pub fn host(&self) -> String {
+        let host = self.url.host_str().unwrap_or_default();
+        self.url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        match self.url.host() {
+            Some(Host::Domain(name)) => name == "localhost",
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            None => false,
+        }
+    }
+
+    pub fn key(&self) -> Option<&str> {
+        self.key.as_deref()
+    }
+
+    /// Fails if a key is needed and missing, or could not stand in a header.
+    pub fn check_key(&self) -> Result<(), Failure> {
+        match (self.key(), self.provider.key_variable()) {
+            (Some(key), _) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Err(Failure::fatal("the API key holds a space or a character that no key has; copy it again"))
+            }
+            (None, Some(variable)) if self.is_vendor || self.provider == Provider::OpenRouter => {
+                let variable = if self.is_vendor || self.is_loopback() { variable } else { SERVER_KEY_VARIABLE };
+                Err(Failure::fatal(format!("no API key; set {variable}, or type a key in the window's settings")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a text holds the key.
+    pub fn leaks(&self, text: &str) -> bool {
+        self.key().is_some_and(|key| key.len() >= SHORTEST_SECRET && text.contains(key))
+    }
+
+    /// A text without the key.
+    pub fn redact(&self, text: &str) -> String {
+        self.key().filter(|_| self.leaks(text)).map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
+    }
+}
+
+/// The errors do not quote the URL, which may hold a password.
+fn parse(base_url: &str) -> Result<Url> {
+    let url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or_else(|| Error::invalid("the base URL must look like http://localhost:8080/v1"))?;
+    if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+        return Err(Error::invalid(format!(
+            "the base URL cannot hold a login, a query or a fragment; put a key in {SERVER_KEY_VARIABLE}"
+        )));
+    }
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key_for(base_url: Option<&str>, typed: Option<&str>, variables: &[&str]) -> Option<String> {
+        let env = |name: &str| variables.contains(&name).then(|| name.to_owned());
+        Endpoint::new(Provider::OpenAi, base_url, typed.map(str::to_owned), &env).unwrap().key
+    }
+
+    #[test]
+    fn a_vendors_key_goes_only_to_the_vendor_or_this_machine() {
+        let vendor = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY"];
+        for url in [None, Some("https://API.openai.com:443/v2"), Some("http://localhost:1/v1"), Some("http://[::1]")] {
+            assert_eq!(key_for(url, None, &vendor).as_deref(), Some("OPENAI_API_KEY"), "{url:?}");
+        }
+        for url in
+            ["https://llm.test", "http://api.openai.com/v1", "https://api.openai.com.test", "http://localhost.test"]
+        {
+            assert_eq!(key_for(Some(url), None, &vendor), None, "{url}");
+        }
+    }
+
+    #[test]
+    fn another_server_gets_the_key_that_was_given_for_it() {
+        let both = ["OPENAI_API_KEY", SERVER_KEY_VARIABLE];
+        assert_eq!(key_for(Some("https://llm.test"), None, &both).as_deref(), Some(SERVER_KEY_VARIABLE));
+        assert_eq!(key_for(Some("https://llm.test"), Some(" typed\n"), &both).as_deref(), Some("typed"));
+        assert_eq!(key_for(None, None, &[SERVER_KEY_VARIABLE]), None);
+    }
+
+    #[test]
+    fn each_vendor_needs_its_own_key() {
+        for provider in [Provider::OpenRouter, Provider::OpenAi, Provider::Anthropic] {
+            let failure = Endpoint::new(provider, None, None, &|_| None).unwrap().check_key().unwrap_err();
+            assert!(failure.reason.contains(provider.key_variable().unwrap()), "{failure:?}");
+        }
+        assert_eq!(Endpoint::new(Provider::Ollama, None, None, &|_| None).unwrap().check_key(), Ok(()));
+    }
+}

@@ -1,0 +1,77 @@
+//! One pass over a text that serves all three estimators.
+
+use super::Estimator;
+
+/// The measures of a text. Texts are under 4 GiB, by the limits on input.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Size {
+    words: u32,
+    chars: u32,
+    formula: u32,
+}
+
+/// Hundredths of a token for each letter, word, mark, digit, newline and byte outside ASCII. The ASCII weights are
+/// rounded from a fit to the growth in recorded usage; `docs/tokens.md` gives the method and the errors.
+const WEIGHTS: [u64; 6] = [16, 25, 100, 140, 80, 30];
+
+impl Size {
+    pub fn of(text: &str) -> Self {
+        let bytes = text.as_bytes();
+        let Some((&first, rest)) = bytes.split_first() else { return Self::default() };
+        let mut counts = tally(b" ", &[first]).map(u64::from);
+        // Runs short enough for byte-wide counters, which the compiler turns into vector instructions.
+        for (before, run) in bytes.chunks(224).zip(rest.chunks(224)) {
+            counts.iter_mut().zip(tally(before, run)).for_each(|(count, more)| *count += u64::from(more));
+        }
+        let [letters, mut words, spaces, digits, newlines, wide, maybe_wide_spaces] = counts;
+        if maybe_wide_spaces > 0 {
+            words = text.split_whitespace().count() as u64;
+        }
+        let marks = bytes.len() as u64 - letters - spaces - digits - wide;
+        let weighted =
+            [letters, words, marks, digits, newlines, wide].into_iter().zip(WEIGHTS).map(|(n, weight)| n * weight);
+        let narrow = |n: u64| u32::try_from(n).unwrap_or(u32::MAX);
+        let chars = if wide == 0 { bytes.len() } else { text.chars().count() };
+        Self { words: narrow(words), chars: narrow(chars as u64), formula: narrow(weighted.sum::<u64>().div_ceil(100)) }
+    }
+
+    pub fn tokens(self, estimator: Estimator) -> u64 {
+        match estimator {
+            Estimator::Words => (u64::from(self.words) * 3).div_ceil(4),
+            Estimator::Chars => u64::from(self.chars).div_ceil(4),
+            Estimator::Model => self.formula.into(),
+        }
+    }
+}
+
+/// Counts classes of bytes in `run`, given the byte before each.
+fn tally(before: &[u8], run: &[u8]) -> [u8; 7] {
+    let is_space = |byte: u8| (byte == b' ') | (byte.wrapping_sub(b'\t') < 5);
+    let [mut letters, mut words, mut spaces, mut digits, mut newlines, mut wide, mut maybe_wide_spaces] = [0_u8; 7];
+    for (&before, &byte) in before.iter().zip(run) {
+        letters += u8::from((byte | 0x20).wrapping_sub(b'a') < 26);
+        words += u8::from(is_space(before) & !is_space(byte));
+        spaces += u8::from(is_space(byte));
+        digits += u8::from(byte.wrapping_sub(b'0') < 10);
+        newlines += u8::from(byte == b'\n');
+        wide += byte >> 7;
+        // Every white space outside ASCII starts with C2, E1, or E2 or E3 followed by 80 or 81.
+        maybe_wide_spaces +=
+            u8::from((before == 0xC2) | (before == 0xE1) | ((before | 1 == 0xE3) & (byte | 1 == 0x81)));
+    }
+    [letters, words, spaces, digits, newlines, wide, maybe_wide_spaces]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn the_fast_pass_agrees_with_the_plain_definitions(text in "[a-c0-9 \t\n\u{b}.é→茶🍵\u{85}\u{a0}\u{1680}\u{2003}\u{205f}\u{3000}]{0,600}|[ab →\n]{0,900}") {
+            let size = Size::of(&text);
+            assert_eq!(size.words as usize, text.split_whitespace().count());
+            assert_eq!(size.chars as usize, text.chars().count());
+        }
+    }
+}

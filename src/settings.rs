@@ -19,7 +19,7 @@ const VERSION: u64 = 1;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {
-    version: u64,
+    pub version: u64,
     pub estimator: Estimator,
     /// A context window that replaces the model's.
     pub window: Option<u64>,
@@ -30,8 +30,10 @@ pub struct Settings {
     /// The folder name of the project that was shown.
     pub project: Option<String>,
     pub hide_empty: bool,
+    /// The window's width and height, in points.
+    pub size: Option<[f32; 2]>,
     #[serde(flatten)]
-    unknown: serde_json::Map<String, serde_json::Value>,
+    pub unknown: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -69,6 +69,55 @@ pub fn last_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or(path)
 }
 
+/// A path without a folder that it lies in.
+pub fn below<'a>(path: &'a str, folder: &str) -> &'a str {
+    let rest = path.strip_prefix(folder).filter(|_| !folder.is_empty());
+    rest.and_then(|rest| rest.strip_prefix(['/', '\\'])).unwrap_or(path)
+}
+
+/// The end of `text` in at most `max` characters, starting with `…` where it was cut.
+pub fn tail(text: &str, max: usize) -> String {
+    match text.chars().count().saturating_sub(max) {
+        0 => text.to_owned(),
+        over => std::iter::once('…').chain(text.chars().skip(over + 1)).collect(),
+    }
+}
+
+/// The first eight characters of a UUID, and all of any other id.
+pub fn short_id(id: &str) -> &str {
+    if uuid::Uuid::try_parse(id).is_ok() { head(id, 8) } else { id }
+}
+
+/// A title as a file's name.
+pub fn slug(title: &str) -> String {
+    let words: Vec<&str> =
+        head(title, 60).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "session".to_owned() } else { words.join("-").to_lowercase() }
+}
+
+/// A message as a plain sentence, with a capital and a full stop.
+pub fn sentence(message: &str) -> String {
+    let message = plain(message);
+    let first_word = message.split(' ').next().unwrap_or_default();
+    let capitals = usize::from(first_word.chars().all(char::is_alphabetic));
+    let start = message.chars().take(capitals).flat_map(char::to_uppercase);
+    start.chain(message.chars().skip(capitals)).chain((!message.ends_with('.')).then_some('.')).collect()
+}
+
+/// `12 min ago`, `Yesterday`, `Dec 17`.
+pub fn ago(time: jiff::Timestamp, now: &jiff::ZonedDateTime) -> String {
+    let then = time.to_zoned_datetime(now.time_zone().clone());
+    let days = then.date().duration_until(now.date()).as_hours() / 24;
+    match (now.timestamp().as_second() - time.as_second()) / 60 {
+        -1..=0 => "Just now".to_owned(),
+        minutes @ 1..60 => format!("{minutes} min ago"),
+        minutes @ 60.. if days == 0 || minutes < 6 * 60 => format!("{} h ago", minutes / 60),
+        _ if days == 1 => "Yesterday".to_owned(),
+        _ if (2..7).contains(&days) => format!("{days} days ago"),
+        _ => then.strftime(if then.year() == now.year() { "%b %-d" } else { "%Y-%m-%d" }).to_string(),
+    }
+}
+
 /// A time in the user's zone, to the minute.
 pub fn local_time(time: jiff::Timestamp) -> String {
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string()

@@ -25,6 +25,10 @@ impl Workers {
         self.ctx.request_repaint();
     }
 
+    pub fn wake_after(&self, wait: std::time::Duration) {
+        self.ctx.request_repaint_after(wait);
+    }
+
     /// Whether any job's thread is still at work, abandoned ones included.
     pub fn is_busy(&self) -> bool {
         self.running.load(Ordering::SeqCst) > 0

@@ -1,4 +1,233 @@
 //! The window's state and its background work. It knows no widgets.
 
+pub mod browser;
+pub mod env;
+pub mod heights;
 pub mod job;
-pub mod picker;
+mod link;
+pub mod palette;
+pub mod preferences;
+pub mod prompt;
+pub mod recordings;
+pub mod scroll;
+pub mod session;
+mod watch;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use self::browser::Browser;
+use self::env::Env;
+use self::job::Job;
+use self::palette::Palette;
+use self::preferences::Preferences;
+use self::prompt::{Answer, Prompt, Purpose};
+use self::recordings::Recordings;
+use self::recordings::player::{Player, Replay};
+use self::session::{Loaded, Session};
+use crate::demo::Scratch;
+use crate::model::SourceKind;
+use crate::settings::Setup;
+use crate::tokens::Estimator;
+use crate::{Error, recording};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tab {
+    Sessions,
+    Recordings,
+}
+
+/// What one screen asks of the window as a whole.
+pub enum Action {
+    /// Opens a session or a recording, told apart by content.
+    Open(PathBuf, Arrival),
+    /// Leaves the open session or recording.
+    Back,
+    Ask(Purpose, PathBuf),
+    Search,
+    Settings,
+    Demo(bool),
+    /// Shows a list of warnings.
+    Explain(Vec<String>),
+}
+
+/// Where to begin in what is opened.
+#[derive(Debug, Clone, Default)]
+pub enum Arrival {
+    #[default]
+    Start,
+    ClonePanel,
+    /// An index of the session's turns, and text to find there.
+    Turn(usize, Option<String>),
+    /// The steps of a recording that a turn made.
+    Steps(Range<usize>),
+}
+
+enum Opened {
+    Session(Loaded),
+    Recording(Replay),
+}
+
+pub struct State {
+    pub env: Env,
+    pub tab: Tab,
+    pub browser: Browser,
+    pub session: Option<Session>,
+    pub recordings: Recordings,
+    pub palette: Option<Palette>,
+    pub preferences: Option<Preferences>,
+    pub prompt: Option<Prompt>,
+    /// A title and its lines, for a dialog.
+    pub message: Option<(&'static str, Vec<String>)>,
+    opening: Job<(Opened, Arrival)>,
+    demo_job: Job<Scratch>,
+    /// While the demo shows in place of the user's own sessions: its folder, and what to go back to.
+    demo: Option<(Scratch, Setup)>,
+}
+
+impl State {
+    pub fn new(env: Env) -> Self {
+        let warnings = &env.setup.warnings;
+        let message = (!warnings.is_empty()).then(|| ("The settings could not be read", warnings.clone()));
+        let (browser, recordings) = (Browser::new(&env), Recordings::default());
+        let (session, palette, preferences, prompt, opening, demo_job, demo) = Default::default();
+        Self {
+            env,
+            tab: Tab::Sessions,
+            browser,
+            session,
+            recordings,
+            palette,
+            preferences,
+            prompt,
+            message,
+            opening,
+            demo_job,
+            demo,
+        }
+    }
+
+    /// The estimator of every number on the screen, and whether a budget has put it in force.
+    pub fn estimator(&self) -> (Estimator, bool) {
+        let session = self.session.as_ref().filter(|_| self.tab == Tab::Sessions);
+        let forced = session.is_some_and(|session| session.panel.open && session.panel.recipe.fit.is_some());
+        (if forced { Estimator::Model } else { self.env.setup.estimator() }, forced)
+    }
+
+    pub fn opening(&self) -> Option<&crate::Progress> {
+        self.opening.progress().or(self.demo_job.progress())
+    }
+
+    /// The user's own setup, also while the demo stands in for it.
+    pub fn own_setup(&self) -> &Setup {
+        self.demo.as_ref().map_or(&self.env.setup, |(_, own)| own)
+    }
+
+    pub fn can_leave_demo(&self) -> bool {
+        self.demo.is_some()
+    }
+
+    pub fn act(&mut self, action: Action) {
+        match action {
+            Action::Open(path, arrival) => self.open(path, arrival),
+            Action::Back if self.opening.is_running() => self.opening.abandon(),
+            Action::Back if self.tab == Tab::Sessions => self.session = None,
+            Action::Back => {
+                if self.recordings.player.take().is_some_and(|player| player.came_from_turn) && self.session.is_some() {
+                    self.tab = Tab::Sessions;
+                }
+            }
+            Action::Ask(purpose, suggestion) => self.prompt = Some(Prompt::new(purpose, &suggestion, &self.env)),
+            Action::Search => self.palette = Some(Palette::default()),
+            Action::Settings => self.preferences = Some(Preferences::new(&self.env)),
+            Action::Demo(true) => self.demo_job.start(&self.env.workers, |_| Scratch::new()),
+            Action::Demo(false) => {
+                if let Some((_, own)) = self.demo.take() {
+                    self.switch(own, false);
+                }
+            }
+            Action::Explain(warnings) => self.message = Some(("What was skipped", warnings)),
+        }
+    }
+
+    fn open(&mut self, path: PathBuf, arrival: Arrival) {
+        let (setup, config) = (self.env.setup.clone(), self.env.config());
+        self.opening.start(&self.env.workers, move |progress| {
+            let opened = if path.is_dir() || recording::sniff(&path) {
+                Opened::Recording(Replay::open(&path, progress)?)
+            } else {
+                Opened::Session(Loaded::open(&setup, config, &path, progress)?)
+            };
+            Ok((opened, arrival))
+        });
+    }
+
+    fn switch(&mut self, setup: Setup, is_demo: bool) {
+        self.env.replace(setup, is_demo);
+        (self.browser, self.session) = (Browser::new(&self.env), None);
+        self.recordings.forget();
+    }
+
+    /// Takes in what background work has finished, and starts what is due.
+    pub fn poll(&mut self) {
+        match self.opening.poll() {
+            Some(Ok((Opened::Session(loaded), arrival))) => {
+                (self.session, self.tab) = (Some(Session::new(loaded, arrival, &self.env)), Tab::Sessions);
+            }
+            Some(Ok((Opened::Recording(replay), arrival))) => {
+                (self.recordings.player, self.tab) = (Some(Player::new(replay, arrival, &self.env)), Tab::Recordings);
+            }
+            Some(Err(error)) => self.fail("That cannot be opened", &error),
+            None => {}
+        }
+        match self.demo_job.poll() {
+            Some(Ok(scratch)) => {
+                let mut setup = scratch.setup();
+                setup.settings.theme = self.env.setup.settings.theme;
+                self.demo = Some((scratch, self.env.setup.clone()));
+                self.switch(setup, true);
+            }
+            Some(Err(error)) => self.fail("The demo cannot be written", &error),
+            None => {}
+        }
+        if let Some((purpose, answer)) = Prompt::poll(&mut self.prompt) {
+            self.answer(purpose, answer);
+        }
+        if self.env.poll() {
+            self.browser = Browser::new(&self.env);
+            self.recordings.forget();
+        }
+        let (estimator, _) = self.estimator();
+        self.browser.poll(&self.env, self.tab == Tab::Sessions && self.session.is_none());
+        self.recordings.poll(&mut self.env, self.tab == Tab::Recordings);
+        self.session.iter_mut().for_each(|session| session.poll(&mut self.env, estimator));
+        self.palette.iter_mut().for_each(|palette| palette.poll(&self.env));
+        self.preferences.iter_mut().for_each(Preferences::poll);
+    }
+
+    fn fail(&mut self, title: &'static str, error: &Error) {
+        self.message = Some((title, vec![error.to_string()]));
+    }
+
+    fn answer(&mut self, purpose: Purpose, answer: Answer) {
+        let (estimator, _) = self.estimator();
+        let folders = &mut self.env.setup.settings.folders;
+        match (purpose, &mut self.session) {
+            (Purpose::Open, _) => self.open(answer.path, Arrival::Start),
+            (Purpose::Folder(source), _) => {
+                let (saved, forced) = match source {
+                    SourceKind::Claude => (&mut folders.claude_dir, &mut self.env.setup.forced.claude_dir),
+                    SourceKind::Copilot => (&mut folders.vscode_dir, &mut self.env.setup.forced.vscode_dir),
+                };
+                (*saved, *forced) = (Some(answer.path), None);
+            }
+            (Purpose::SaveClone, Some(session)) => session.panel.begin(Some(answer), &session.loaded, &self.env),
+            (Purpose::Export(format), Some(session)) => session.export(format, answer, estimator, &self.env),
+            (Purpose::Slice, _) => {
+                self.recordings.player.iter_mut().for_each(|player| player.save_slice(&answer, &self.env));
+            }
+            (Purpose::Record, _) => self.recordings.start(answer.path, &self.env),
+            (Purpose::SaveClone | Purpose::Export(_), None) => {}
+        }
+    }
+}

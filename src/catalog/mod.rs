@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-pub(crate) use listing::{Detail, ListedTokens, stream};
+pub(crate) use listing::{Detail, stream};
 pub use listing::{SessionInfo, sessions};
 pub use locate::locate;
 pub(crate) use locate::{looks_like_id, session_in};
@@ -54,7 +54,7 @@ pub fn projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Proje
         match kind.source().projects(roots, &mut warnings) {
             Ok(found) => items.extend(found),
             Err(error) if source.is_none() && error.code() == ErrorCode::SourceUnavailable => {
-                warnings.push(error.to_string())
+                warnings.push(error.to_string());
             }
             Err(error) => return Err(error),
         }

@@ -25,10 +25,6 @@ pub fn projects(context: &Context, source: Option<SourceKind>) -> Result<()> {
     })
 }
 
-fn short_id(id: &str) -> String {
-    if uuid::Uuid::try_parse(id).is_ok() { text::head(id, 8) } else { id }.to_owned()
-}
-
 pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
     #[derive(serde::Serialize)]
     struct Answer<'a> {
@@ -38,7 +34,7 @@ pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
     context.success(&Answer { sessions: &found.items }, &found.warnings, || {
         let rows = found.items.iter().map(|session| {
             [
-                short_id(&session.session_id),
+                text::short_id(&session.session_id).into(),
                 session.source.label().into(),
                 text::local_time(session.last_modified_at),
                 session.turn_count.to_string(),
@@ -119,7 +115,12 @@ pub fn search(context: &Context, text: &str, scope: &Scope, tools: bool) -> Resu
     )?;
     context.success(&json!({"hits": found.items}), &found.warnings, || {
         let rows = found.items.iter().map(|hit| {
-            [short_id(&hit.session_id), hit.source.label().into(), hit.turn.to_string(), hit.snippet.clone()]
+            [
+                text::short_id(&hit.session_id).into(),
+                hit.source.label().into(),
+                hit.turn.to_string(),
+                hit.snippet.clone(),
+            ]
         });
         if found.items.is_empty() { "No matches.".into() } else { table(["ID", "SOURCE", ">TURN", "TEXT"], rows) }
     })

@@ -5,6 +5,7 @@
 mod claude;
 mod copilot;
 mod filler;
+mod recording;
 mod script;
 
 use std::path::Path;
@@ -21,9 +22,9 @@ const COPILOT_SCRIPTS: &str = include_str!("../../assets/demo/copilot.txt");
 
 /// Writes the sample sessions below `roots`, the newest a few minutes before `now`. Equal times give equal files.
 pub fn write(roots: &Roots, now: Timestamp) -> Result<()> {
-    for script in CLAUDE_SCRIPTS.into_iter().flat_map(|text| script::parse(text, now)) {
-        claude::write(&roots.claude, &script)?;
-    }
+    let scripts: Vec<_> = CLAUDE_SCRIPTS.into_iter().flat_map(|text| script::parse(text, now)).collect();
+    scripts.iter().try_for_each(|script| claude::write(&roots.claude, script))?;
+    scripts.first().map_or(Ok(()), |script| recording::write(roots, script))?;
     if let Some(user_folder) = roots.vscode.first() {
         copilot::write(user_folder, &script::parse(COPILOT_SCRIPTS, now))?;
     }

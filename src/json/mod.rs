@@ -6,8 +6,8 @@ mod lines;
 mod node;
 mod string;
 
-pub use clean::{Cleaned, clean, is_indented, minify, values};
-pub use lines::{Line, Lines};
+pub use clean::{clean, is_indented, minify, values};
+pub use lines::Lines;
 pub use node::{Node, Object};
 pub use string::{Str, mend_surrogates};
 

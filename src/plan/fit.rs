@@ -82,7 +82,7 @@ impl<'b> Ladder<'_, 'b> {
                     continue;
                 }
                 Content::Tool(call) if is_whole && !call.images.is_empty() => {
-                    rules::remove_images(self.draft, turn, index)
+                    rules::remove_images(self.draft, turn, index);
                 }
                 Content::Image(_) => rules::remove_images(self.draft, turn, index),
                 _ => continue,

@@ -32,8 +32,7 @@ impl<'a> Note<'a> {
             ActionKind::Edit | ActionKind::Write if !call.failed => &mut self.changed,
             _ => return,
         };
-        let inside = action.target.strip_prefix(self.folder).filter(|_| !self.folder.is_empty());
-        let path = inside.and_then(|rest| rest.strip_prefix(['/', '\\'])).unwrap_or(&action.target);
+        let path = crate::text::below(&action.target, self.folder);
         if list.len() <= LISTED && !list.contains(&path) {
             list.push(path);
             let (changed, read) = (sentence("changed", &self.changed), sentence("read", &self.read));

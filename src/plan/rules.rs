@@ -23,7 +23,7 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
                     draft.set(turn, index, Fate::Drop(Rule::Thinking));
                 }
                 Content::Tool(_) | Content::Opaque(_) if strips_tools => {
-                    draft.set(turn, index, Fate::Drop(Rule::Calls))
+                    draft.set(turn, index, Fate::Drop(Rule::Calls));
                 }
                 Content::Tool(call) if call.images.iter().any(unwanted) => remove_images(draft, turn, index),
                 Content::Image(image) if unwanted(image) => remove_images(draft, turn, index),

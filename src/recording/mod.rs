@@ -22,6 +22,7 @@ mod slice;
 mod text;
 mod wire;
 
+pub(crate) use discover::own_folder;
 pub use discover::{Listing, Origin, Summary, list};
 pub use edit::{Edit, Replacement};
 pub(crate) use label::root_path;

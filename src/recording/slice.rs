@@ -157,7 +157,7 @@ impl<'a> Cutter<'a> {
         let version = Some(operation.state_id as i64);
         match &operation.action {
             Action::Set(text) | Action::Restore(text) if announced => {
-                self.emit(id, self.time, version, Event::Set(text.clone()))
+                self.emit(id, self.time, version, Event::Set(text.clone()));
             }
             Action::Select(ranges) if self.options.selections => {
                 self.announce(step);

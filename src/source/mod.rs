@@ -25,6 +25,9 @@ pub(crate) trait Source: Sync {
     /// Fails with `SOURCE_UNAVAILABLE` when the client's folder is missing.
     fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>>;
 
+    /// The folders in which a change can alter the listing.
+    fn watched(&self, roots: &Roots) -> Vec<PathBuf>;
+
     /// The files of a project that may be sessions.
     fn files(&self, project: &Project, warnings: &mut Vec<String>) -> Vec<SessionFile>;
 

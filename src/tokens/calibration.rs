@@ -145,7 +145,9 @@ impl Calibration {
 /// The growth from one request to the next, and what an estimator made of it from earlier requests alone.
 #[derive(Debug, Clone, Copy)]
 pub struct Growth {
+    /// By the estimator.
     pub predicted: u64,
+    /// By the API.
     pub actual: u64,
 }
 

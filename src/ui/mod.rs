@@ -1,7 +1,130 @@
-//! The window.
+//! Draws the window. Screens read and edit their own state, and emit actions for the rest.
 
-pub(crate) mod theme;
-pub(crate) mod widgets;
-pub(crate) fn launch(_: crate::settings::Setup, _: Option<std::path::PathBuf>, _: bool) -> Result<(), String> {
-    Ok(())
+mod browser;
+mod chrome;
+mod command;
+mod dialogs;
+mod grid;
+mod palette;
+mod preferences;
+mod recordings;
+mod session;
+mod theme;
+mod widgets;
+
+use std::path::PathBuf;
+
+use egui::{CentralPanel, Frame, Margin, ThemePreference, Ui, ViewportBuilder};
+
+use self::command::Command;
+use self::theme::Theme;
+use crate::Roots;
+use crate::app::env::Env;
+use crate::app::job::Workers;
+use crate::app::{Action, Arrival, State, Tab};
+use crate::settings::{self, Setup};
+
+const SMALLEST: [f32; 2] = [900.0, 600.0];
+
+/// The whole window. Public for tests and benchmarks, and not covered by any promise of compatibility.
+#[doc(hidden)]
+pub struct Window {
+    state: State,
+    size: Option<[f32; 2]>,
+}
+
+pub(crate) fn launch(setup: Setup, path: Option<PathBuf>, is_demo: bool) -> eframe::Result {
+    let size = setup.settings.size.filter(|[width, height]| (100.0..20_000.0).contains(&width.max(*height)));
+    let mut viewport = ViewportBuilder::default().with_title("Threadtrim").with_app_id("threadtrim");
+    viewport = viewport.with_inner_size(size.unwrap_or([1360.0, 860.0])).with_min_inner_size(SMALLEST);
+    if let Ok(icon) = eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon.png")) {
+        viewport = viewport.with_icon(icon);
+    }
+    let create = move |creation: &eframe::CreationContext| {
+        let mut window = Window::with(&creation.egui_ctx, setup, is_demo);
+        path.into_iter().for_each(|path| window.open(path));
+        Ok(Box::new(window) as Box<dyn eframe::App>)
+    };
+    eframe::run_native("threadtrim", eframe::NativeOptions { viewport, ..Default::default() }, Box::new(create))
+}
+
+impl Window {
+    fn with(ctx: &egui::Context, setup: Setup, is_demo: bool) -> Self {
+        theme::install(ctx);
+        Self { state: State::new(Env::new(setup, Workers::new(ctx), is_demo)), size: None }
+    }
+
+    /// A window on these folders, with a stopped clock. It reads no environment and shows no system dialog.
+    pub fn isolated(ctx: &egui::Context, roots: Roots, now: jiff::ZonedDateTime) -> Self {
+        let mut window = Self::with(ctx, Setup::isolated(roots), false);
+        (window.state.env.dialogs, window.state.env.clock) = (false, Some(now));
+        window
+    }
+
+    /// Opens a session or a recording.
+    pub fn open(&mut self, path: PathBuf) {
+        self.state.act(Action::Open(path, Arrival::Start));
+    }
+
+    /// Whether background work is under way.
+    pub fn is_busy(&self) -> bool {
+        self.state.env.workers.is_busy()
+    }
+
+    fn draw(&mut self, ui: &mut Ui) {
+        let (state, mut actions) = (&mut self.state, Vec::new());
+        chrome::top_bar(ui, state, &mut actions);
+        chrome::status_bar(ui, state, &mut actions);
+        let (estimator, _) = state.estimator();
+        let page =
+            Frame::NONE.fill(Theme::of(ui).base).inner_margin(Margin { left: 18, right: 18, top: 12, bottom: 0 });
+        let central = CentralPanel::no_frame().frame(page);
+        let opening = state.opening().cloned();
+        let State { env, tab, browser, session, recordings, .. } = state;
+        match (opening, *tab, session) {
+            (Some(progress), ..) => _ = central.show(ui, |ui| dialogs::opening(ui, &progress, &mut actions)),
+            (None, Tab::Sessions, Some(session)) => session::show(ui, central, session, env, estimator, &mut actions),
+            (None, Tab::Sessions, None) => _ = central.show(ui, |ui| browser::show(ui, browser, env, &mut actions)),
+            (None, Tab::Recordings, _) => {
+                _ = central.show(ui, |ui| recordings::show(ui, recordings, env, &mut actions));
+            }
+        }
+        palette::show(ui, &mut state.palette, &mut actions);
+        preferences::show(ui, &mut state.preferences, &mut state.env);
+        dialogs::show(ui, state);
+        let dropped = ui.input(|input| input.raw.dropped_files.first().map(|file| file.path().to_owned()));
+        actions.extend(dropped.map(|path| Action::Open(path, Arrival::Start)));
+        state.env.toasts.drain(..).for_each(|text| widgets::toast(ui.ctx(), text));
+        widgets::toast_ui(ui);
+        Command::end_frame(ui.ctx());
+        if !actions.is_empty() {
+            actions.into_iter().for_each(|action| state.act(action));
+            ui.ctx().request_repaint();
+        }
+    }
+}
+
+impl eframe::App for Window {
+    fn logic(&mut self, ctx: &egui::Context, _: &mut eframe::Frame) {
+        self.state.poll();
+        match self.state.env.setup.settings.theme {
+            // Without a real window there is no system to follow.
+            settings::Theme::System if !self.state.env.dialogs => {}
+            settings::Theme::System => ctx.set_theme(ThemePreference::System),
+            settings::Theme::Dark => ctx.set_theme(ThemePreference::Dark),
+            settings::Theme::Light => ctx.set_theme(ThemePreference::Light),
+        }
+    }
+
+    fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
+        self.draw(ui);
+        self.size = Some((ui.ctx().content_rect().size() * ui.ctx().zoom_factor()).into());
+    }
+
+    fn on_exit(&mut self) {
+        let setup = self.state.own_setup();
+        if let Err(error) = (settings::Settings { size: self.size, ..setup.settings.clone() }).save(&setup.usual.data) {
+            log::warn!("{error}");
+        }
+    }
 }

@@ -4,6 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use egui::{Color32, CornerRadius, FontData, FontFamily, FontId, Margin, Shadow, Stroke, TextStyle, Ui, vec2};
 
+use crate::tokens::Category;
+
 /// The corner radius of controls and cards.
 pub const RADIUS: u8 = 6;
 /// The height of buttons and fields.
@@ -95,6 +97,16 @@ impl Theme {
     /// The theme that `ui` is drawn in.
     pub fn of(ui: &Ui) -> &'static Self {
         if ui.visuals().dark_mode { &DARK } else { &LIGHT }
+    }
+
+    /// The one colour of a kind of content, in the chart, the transcript and the preview.
+    pub fn category(&self, category: Category) -> Color32 {
+        match category {
+            Category::User => self.user,
+            Category::Assistant => self.assistant,
+            Category::Thinking => self.thinking,
+            Category::Tool => self.tool,
+        }
     }
 
     /// The colour for a share of the context window, or `calm` while there is room.

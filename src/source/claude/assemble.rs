@@ -32,8 +32,12 @@ pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Convers
         let mut empty = Entry::default();
         let entry = node.entry.and_then(|index| entries.get_mut(index)).unwrap_or(&mut empty);
         // Damage that a compaction has summarised away does not touch a resume.
-        let mut report =
-            |kind| slot.forgotten_by.is_none().then(|| findings.problem(kind, Some(node.line))).unwrap_or(());
+        let mut report = |kind| {
+            if slot.forgotten_by.is_none() {
+                findings.problem(kind, Some(node.line))
+            } else {
+            }
+        };
         entry.defects.iter().for_each(|&kind| report(kind));
         let mut blocks = std::mem::take(&mut entry.blocks);
         let later = slots[position + 1..].iter().map(|slot| nodes[slot.node].role);
@@ -174,7 +178,7 @@ impl Calls {
         let ToolResult { call_id, output, failed, images, origin } = result;
         let waiting = self.open.get_mut(&call_id).and_then(Option::take).and_then(|(index, _)| blocks.get_mut(index));
         let fill = |call: &mut ToolCall| {
-            (call.output, call.failed, call.images, call.result) = (output, failed, images, origin)
+            (call.output, call.failed, call.images, call.result) = (output, failed, images, origin);
         };
         if let Some(Block { content: Content::Tool(call), .. }) = waiting {
             fill(call);

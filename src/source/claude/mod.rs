@@ -48,6 +48,12 @@ impl Source for Claude {
         discover::projects(roots, warnings)
     }
 
+    fn watched(&self, roots: &Roots) -> Vec<PathBuf> {
+        let storage = roots.claude.join("projects");
+        let projects = super::entries(&storage, &mut Vec::new()).into_iter().map(|(folder, _)| folder);
+        projects.chain([if storage.is_dir() { storage } else { roots.claude.clone() }]).collect()
+    }
+
     fn files(&self, project: &Project, warnings: &mut Vec<String>) -> Vec<SessionFile> {
         discover::files(&project.directory, warnings)
     }

@@ -93,7 +93,7 @@ impl Reader {
             }
             "ai-title" => self.ai_title = title(line.ai_title),
             "summary" => {
-                self.summaries.extend(title(line.summary).map(|text| (entry::hash(&line.leaf_uuid.text()), text)))
+                self.summaries.extend(title(line.summary).map(|text| (entry::hash(&line.leaf_uuid.text()), text)));
             }
             "last-prompt" => self.main.point(&line),
             "queue-operation" | "file-history-snapshot" | "mode" | "permission-mode" => {}

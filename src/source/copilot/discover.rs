@@ -50,7 +50,8 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
         return Err(Error::new(ErrorCode::SourceUnavailable, message));
     }
     let mut projects = Vec::new();
-    for directory in found.into_iter().flat_map(|root| chat_folders(root, warnings)).collect::<Vec<_>>() {
+    let folders: Vec<PathBuf> = found.into_iter().flat_map(|root| chat_folders(root, warnings).1).collect();
+    for directory in folders.into_iter().filter(|folder| folder.is_dir()) {
         let named = if directory.ends_with(CHATS) { directory.parent() } else { None };
         let folder = named.map_or_else(|| "empty-window".to_owned(), source::file_name);
         match label(&directory) {
@@ -61,16 +62,24 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
     Ok(projects)
 }
 
-/// `root` is a `User` folder, or the workspace storage itself under any name.
-fn chat_folders(root: &Path, warnings: &mut Vec<String>) -> Vec<PathBuf> {
+/// The workspace storage, and where each folder of chats would be. `root` is a `User` folder, or that storage itself.
+fn chat_folders(root: &Path, warnings: &mut Vec<String>) -> (PathBuf, Vec<PathBuf>) {
     let inner = root.join("workspaceStorage");
     let (storage, user) = match root.parent() {
-        _ if inner.is_dir() => (inner.as_path(), root),
-        Some(user) if root.ends_with("workspaceStorage") => (root, user),
-        _ => (root, root),
+        _ if inner.is_dir() => (inner, root),
+        Some(user) if root.ends_with("workspaceStorage") => (root.to_owned(), user),
+        _ => (root.to_owned(), root),
     };
-    let workspaces = source::entries(storage, warnings).into_iter().map(|(workspace, _)| workspace.join(CHATS));
-    workspaces.chain([user.join("globalStorage").join(WINDOWLESS_CHATS)]).filter(|folder| folder.is_dir()).collect()
+    let workspaces = source::entries(&storage, warnings).into_iter().map(|(workspace, _)| workspace.join(CHATS));
+    let folders = workspaces.chain([user.join("globalStorage").join(WINDOWLESS_CHATS)]).collect();
+    (storage, folders)
+}
+
+/// Each folder of chats, or the folder in which it would appear.
+pub fn watched(root: &Path) -> Vec<PathBuf> {
+    let (storage, folders) = chat_folders(root, &mut Vec::new());
+    let existing = folders.iter().filter_map(|chats| chats.ancestors().take(2).find(|folder| folder.is_dir()));
+    existing.map(Path::to_owned).chain([storage]).collect()
 }
 
 /// The folder of chats that a file lies in, if it is one of VS Code's.

@@ -63,6 +63,10 @@ impl Source for Copilot {
         discover::projects(roots, warnings)
     }
 
+    fn watched(&self, roots: &Roots) -> Vec<PathBuf> {
+        roots.vscode.iter().filter(|root| root.is_dir()).flat_map(|root| discover::watched(root)).collect()
+    }
+
     fn files(&self, project: &Project, warnings: &mut Vec<String>) -> Vec<SessionFile> {
         super::session_files(&project.directory, warnings)
     }

@@ -296,10 +296,12 @@ impl Shown {
             part.set_text(part.text.clone());
         }
         // VS Code joins neighbouring Markdown with nothing in between.
-        if std::mem::take(&mut self.gap)
+        if part.role != Role::Thinking
+            && std::mem::take(&mut self.gap)
             && part.is_prose()
-            && let Some(last) =
-                self.parts.last_mut().filter(|last| last.role == Role::Markdown && !last.text.ends_with("\n\n"))
+            && let Some(last) = self.parts.iter_mut().rfind(|last| last.role != Role::Thinking)
+            && last.role == Role::Markdown
+            && !last.text.ends_with("\n\n")
         {
             last.set_text(format!("{}\n\n", last.text));
         }

@@ -277,7 +277,7 @@ mod tests {
             后来又聊了一些别的话题比如天气和午饭。下午的会议推迟到了明天上午再继续进行。";
         let summary = extract(text, Role::User, 35).unwrap();
         assert_eq!(summary, "[…] 不要修改src/税率.rs。 […]");
-        assert_eq!(extract(&"ภาษาไทย".repeat(20), Role::User, 20).unwrap(), format!("{}ภา […]", "ภาษาไทย".repeat(3)));
+        assert_eq!(extract(&"ภาษาไทย".repeat(20), Role::User, 20).unwrap(), format!("{}ภาษ […]", "ภาษาไทย".repeat(3)));
     }
 
     #[test]

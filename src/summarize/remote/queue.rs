@@ -218,7 +218,7 @@ impl Queue {
                     *held_until = (*held_until).max(Instant::now() + wait);
                 }
                 Some(Kind::Passing(None) | Kind::Unreachable) => {
-                    not_before = Instant::now() + failure::back_off(attempts)
+                    not_before = Instant::now() + failure::back_off(attempts);
                 }
                 _ => return (Some(result), attempts),
             }

@@ -9,7 +9,8 @@ use egui::{
 };
 
 use super::toast;
-use crate::ui::theme::{CONTROL_HEIGHT, RADIUS, Theme, bold, sans};
+use crate::ui::command::Command;
+use crate::ui::theme::{CONTROL_HEIGHT, RADIUS, Theme, bold, mono, sans};
 
 /// An ordinary button.
 pub fn button(ui: &mut Ui, text: &str) -> Response {
@@ -68,16 +69,16 @@ pub fn copy_button(ui: &mut Ui, what: &str, text: impl FnOnce() -> String) -> Re
 
 /// One choice of a few, side by side. Returns the choice that was clicked, if it is a new one.
 pub fn segmented<T: Copy + PartialEq>(ui: &mut Ui, current: T, options: &[(T, &str)]) -> Option<T> {
-    segmented_wide(ui, 0.0, current, options)
+    segmented_wide(ui, 0.0, current, options).0
 }
 
-/// [`segmented`], stretched to `min_width`.
+/// [`segmented`], stretched to `min_width`. Also returns the x of each choice's middle.
 pub fn segmented_wide<T: Copy + PartialEq>(
     ui: &mut Ui,
     min_width: f32,
     current: T,
     options: &[(T, &str)],
-) -> Option<T> {
+) -> (Option<T>, Vec<f32>) {
     let theme = Theme::of(ui);
     let text_width = |text: &str| ui.painter().layout_no_wrap(text.to_owned(), bold(13.0), theme.text).size().x;
     let widths: Vec<f32> = options.iter().map(|(_, text)| text_width(text).ceil()).collect();
@@ -86,10 +87,11 @@ pub fn segmented_wide<T: Copy + PartialEq>(
     let (id, outer) = ui.allocate_space(vec2(sum + padding * count + 4.0, CONTROL_HEIGHT));
     ui.painter().rect(outer, RADIUS, theme.base, Stroke::new(1.0, theme.border), StrokeKind::Inside);
 
-    let (mut left, mut chosen) = (outer.left() + 2.0, None);
+    let (mut left, mut chosen, mut middles) = (outer.left() + 2.0, None, Vec::new());
     for (&(value, text), width) in options.iter().zip(widths) {
         let rect = Rect::from_min_size(pos2(left, outer.top() + 2.0), vec2(width + padding, CONTROL_HEIGHT - 4.0));
         left = rect.right();
+        middles.push(rect.center().x);
         let on = value == current;
         let response = ui.interact(rect, id.with(text), Sense::click()).on_hover_cursor(CursorIcon::PointingHand);
         response.widget_info(|| WidgetInfo::selected(Role::RadioButton, ui.is_enabled(), on, text));
@@ -109,7 +111,25 @@ pub fn segmented_wide<T: Copy + PartialEq>(
             chosen = Some(value);
         }
     }
-    chosen
+    (chosen, middles)
+}
+
+/// The buttons for previous, play and next, with their keys. Returns which were pressed.
+pub fn transport(ui: &mut Ui, unit: &str, playing: bool) -> [bool; 3] {
+    let previous = button(ui, "‹").accessible_name(format!("Previous {unit}"));
+    let play = ui.add(Button::new(if playing { "Pause" } else { "Play" }).min_size(vec2(60.0, 0.0)));
+    let next = button(ui, "›").accessible_name(format!("Next {unit}"));
+    [(Command::Previous, previous), (Command::Play, play), (Command::Next, next)]
+        .map(|(command, button)| command.invoked(ui, button))
+}
+
+/// The start of a session's id. A click copies all of it.
+pub fn short_id(ui: &mut Ui, id: &str) {
+    let short = crate::text::one_line(crate::text::short_id(id), 9);
+    if link(ui, &short, mono(12.0), Theme::of(ui).dim).on_hover_text("Copy the id").clicked() {
+        ui.ctx().copy_text(id.to_owned());
+        toast(ui.ctx(), "Copied the id");
+    }
 }
 
 /// A box to tick.
@@ -172,7 +192,7 @@ pub fn text_edit<'t>(text: &'t mut String, hint: &str, width: f32) -> TextEdit<'
 pub fn number<N: Numeric>(ui: &mut Ui, name: &str, value: &mut N, range: RangeInclusive<N>, suffix: &str) -> Response {
     let input = DragValue::new(value).range(range).speed(0.25).max_decimals(0).suffix(suffix.to_owned());
     let input = input.clamp_existing_to_range(false).update_while_editing(false);
-    ui.add(input.min_size(vec2(52.0, CONTROL_HEIGHT))).accessible_name(name)
+    ui.add(input.min_size(vec2(56.0, ui.spacing().interact_size.y))).accessible_name(name)
 }
 
 /// A drop-down list. Fill it with `ui.selectable_label` or `ui.selectable_value`.

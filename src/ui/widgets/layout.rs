@@ -14,16 +14,25 @@ pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
     fill_width(ui, frame.inner_margin(Margin::symmetric(14, 12)), content).inner
 }
 
+/// Which part of a card a row is. A card of many rows is drawn a row at a time.
+#[derive(Clone, Copy)]
+pub enum Piece {
+    Whole,
+    Top,
+    Middle,
+    Bottom,
+}
+
 /// A panel with a stripe of `colour` down its left edge.
-pub fn striped_card<R>(ui: &mut Ui, colour: Color32, content: impl FnOnce(&mut Ui) -> R) -> R {
-    let frame = Frame::NONE.fill(Theme::of(ui).panel).corner_radius(RADIUS);
-    let shown = fill_width(ui, frame.inner_margin(Margin { left: 17, right: 12, top: 9, bottom: 9 }), content);
+pub fn striped_card<R>(ui: &mut Ui, colour: Color32, piece: Piece, content: impl FnOnce(&mut Ui) -> R) -> R {
+    let (top, bottom) = (matches!(piece, Piece::Whole | Piece::Top), matches!(piece, Piece::Whole | Piece::Bottom));
+    let [upper, lower] = [top, bottom].map(|is_end| RADIUS * u8::from(is_end));
+    let corners = CornerRadius { nw: upper, ne: upper, sw: lower, se: lower };
+    let margin = Margin { left: 17, right: 12, top: 9 * i8::from(top), bottom: 9 * i8::from(bottom) };
+    let shown =
+        fill_width(ui, Frame::NONE.fill(Theme::of(ui).panel).corner_radius(corners).inner_margin(margin), content);
     let rect = shown.response.rect;
-    ui.painter().with_clip_rect(rect.with_max_x(rect.left() + 3.0)).rect_filled(
-        rect,
-        CornerRadius::same(RADIUS),
-        colour,
-    );
+    ui.painter().with_clip_rect(rect.with_max_x(rect.left() + 3.0)).rect_filled(rect, corners, colour);
     shown.inner
 }
 

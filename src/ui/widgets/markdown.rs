@@ -3,9 +3,9 @@
 use egui::text::LayoutJob;
 use egui::{Align, Color32, Frame, Label, Layout, Margin, Rect, Stroke, TextFormat, Ui, UiBuilder, pos2, vec2};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
-use regex::Regex;
 
 use super::{Excerpt, append_marked, cell, copy_button, label};
+use crate::catalog::Needle;
 use crate::ui::theme::{PROSE_WIDTH, RADIUS, Theme, bold, mono, sans};
 
 const TEXT_SIZE: f32 = 14.0;
@@ -13,7 +13,7 @@ const LINE_HEIGHT: f32 = 21.0;
 const INDENT: f32 = 22.0;
 
 /// Draws `source` in `colour`, with the matches of `marks` highlighted. A very long text shows its head and tail.
-pub fn markdown_ui(ui: &mut Ui, source: &str, colour: Color32, marks: Option<&Regex>) {
+pub fn markdown_ui(ui: &mut Ui, source: &str, colour: Color32, marks: Option<&Needle>) {
     let excerpt = Excerpt::new(source, 18_000, 450);
     ui.vertical(|ui| {
         ui.set_max_width(ui.available_width().min(PROSE_WIDTH));
@@ -27,7 +27,7 @@ pub fn markdown_ui(ui: &mut Ui, source: &str, colour: Color32, marks: Option<&Re
 }
 
 /// Monospace text in a well, with a copy button. A long text shows its head and tail.
-pub fn code_block(ui: &mut Ui, what: &str, code: &str, marks: Option<&Regex>) {
+pub fn code_block(ui: &mut Ui, what: &str, code: &str, marks: Option<&Needle>) {
     let theme = Theme::of(ui);
     let excerpt = Excerpt::new(code, 7_500, 90);
     let format = TextFormat { line_height: Some(18.0), ..TextFormat::simple(mono(12.0), theme.text) };
@@ -55,7 +55,7 @@ struct Writer<'a> {
     ui: &'a mut Ui,
     theme: &'static Theme,
     colour: Color32,
-    marks: Option<&'a Regex>,
+    marks: Option<&'a Needle>,
     job: LayoutJob,
     /// The format inside each open inline tag.
     formats: Vec<TextFormat>,
@@ -69,7 +69,7 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(ui: &'a mut Ui, colour: Color32, marks: Option<&'a Regex>) -> Self {
+    fn new(ui: &'a mut Ui, colour: Color32, marks: Option<&'a Needle>) -> Self {
         let (theme, job) = (Theme::of(ui), LayoutJob::default());
         let (formats, lists, table) = (Vec::new(), Vec::new(), Vec::new());
         Self { ui, theme, colour, marks, job, formats, lists, marker: None, quotes: 0, code: None, table }

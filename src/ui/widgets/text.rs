@@ -2,9 +2,11 @@
 
 use egui::text::LayoutJob;
 use egui::{Color32, FontId, Label, Response, RichText, Role, Sense, TextFormat, Ui, WidgetInfo, vec2};
-use regex::Regex;
 
-use crate::ui::theme::{Theme, bold, mono, sans};
+use super::Excerpt;
+use crate::catalog::Needle;
+use crate::model::SourceKind;
+use crate::ui::theme::{PROSE_WIDTH, Theme, bold, mono, sans};
 
 /// Text that takes the room it needs.
 pub fn label(ui: &mut Ui, text: impl Into<String>, font: FontId, colour: Color32) -> Response {
@@ -48,12 +50,39 @@ pub fn badge(ui: &mut Ui, text: &str, colour: Color32) -> Response {
 }
 
 /// Appends `text`, with the matches of `marks` on the theme's marker colour.
-pub fn append_marked(job: &mut LayoutJob, text: &str, format: &TextFormat, marks: Option<&Regex>, theme: &Theme) {
+pub fn append_marked(job: &mut LayoutJob, text: &str, format: &TextFormat, marks: Option<&Needle>, theme: &Theme) {
     let mut done = 0;
-    for found in marks.into_iter().flat_map(|marks| marks.find_iter(text)) {
-        job.append(text.get(done..found.start()).unwrap_or_default(), 0.0, format.clone());
-        job.append(found.as_str(), 0.0, TextFormat { background: theme.mark, color: theme.text, ..format.clone() });
-        done = found.end();
+    for found in marks.into_iter().flat_map(|marks| marks.find_all(text)) {
+        job.append(text.get(done..found.start).unwrap_or_default(), 0.0, format.clone());
+        job.append(
+            text.get(found.clone()).unwrap_or_default(),
+            0.0,
+            TextFormat { background: theme.mark, color: theme.text, ..format.clone() },
+        );
+        done = found.end;
     }
     job.append(text.get(done..).unwrap_or_default(), 0.0, format.clone());
+}
+
+/// The two letters of a client.
+pub fn source_badge(ui: &mut Ui, source: SourceKind) {
+    let theme = Theme::of(ui);
+    badge(ui, source.badge(), if source == SourceKind::Claude { theme.tool } else { theme.thinking })
+        .on_hover_text(source.label());
+}
+
+/// Prose exactly as it was typed, which is not always Markdown. A very long text shows its head and tail.
+pub fn typed_ui(ui: &mut Ui, text: &str, colour: Color32, marks: Option<&Needle>) {
+    let (theme, excerpt) = (Theme::of(ui), Excerpt::new(text, 9000, 150));
+    let format = TextFormat { line_height: Some(21.0), ..TextFormat::simple(sans(14.0), colour) };
+    let mut job = LayoutJob::default();
+    append_marked(&mut job, &excerpt.head, &format, marks, theme);
+    if let Some((bytes, tail)) = &excerpt.rest {
+        job.append(&format!("\n{}\n", Excerpt::gap(*bytes)), 0.0, TextFormat { color: theme.faint, ..format.clone() });
+        append_marked(&mut job, tail, &format, marks, theme);
+    }
+    ui.vertical(|ui| {
+        ui.set_max_width(ui.available_width().min(PROSE_WIDTH));
+        ui.add(Label::new(job).wrap().selectable(true));
+    });
 }

@@ -1,0 +1,268 @@
+//! The sessions of one source, and the rows that the grid shows of them.
+
+use std::cmp::Ordering;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+use notify::RecommendedWatcher;
+
+use super::env::Env;
+use super::job::Job;
+use super::watch::Changes;
+use crate::Error;
+use crate::catalog::{self, Detail, Found, Needle, Project, SessionInfo};
+use crate::model::SourceKind;
+use crate::tokens::Estimator;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Column {
+    Id,
+    Title,
+    Created,
+    Modified,
+    Turns,
+    Size,
+    Tokens,
+}
+
+/// Everything that decides which rows show, and in what order.
+#[derive(Clone, PartialEq)]
+pub struct View {
+    /// A project's folder name.
+    pub project: Option<String>,
+    pub filter: String,
+    pub column: Column,
+    pub descending: bool,
+    pub hide_empty: bool,
+    pub estimator: Estimator,
+}
+
+#[derive(Clone, Copy)]
+pub struct Row {
+    session: usize,
+    /// How many originals stand above it.
+    pub depth: usize,
+}
+
+enum News {
+    Watching(Option<RecommendedWatcher>),
+    Projects(Vec<Project>),
+    Session(Box<SessionInfo>),
+}
+
+pub struct Browser {
+    pub source: SourceKind,
+    pub view: View,
+    pub projects: Vec<Project>,
+    pub rows: Vec<Row>,
+    /// An index of `rows`.
+    pub selected: Option<usize>,
+    pub warnings: Vec<String>,
+    /// Why there is no listing.
+    pub failure: Option<Error>,
+    /// Whether no listing has ended yet.
+    pub is_first: bool,
+    sessions: IndexMap<PathBuf, SessionInfo, foldhash::fast::RandomState>,
+    /// The sessions in each project's directory.
+    counts: HashMap<PathBuf, usize>,
+    /// The view that `rows` were made for. `None` when the sessions have changed.
+    arranged: Option<View>,
+    job: Job<Found<SessionInfo>>,
+    news: Option<Receiver<News>>,
+    changes: Changes,
+    watcher: Option<RecommendedWatcher>,
+    /// Whether the other source may be shown if this one is missing.
+    may_switch: bool,
+}
+
+impl Browser {
+    pub fn new(env: &Env) -> Self {
+        let settings = &env.setup.settings;
+        Self { may_switch: settings.source.is_none(), ..Self::of(settings.source.unwrap_or(SourceKind::Claude), env) }
+    }
+
+    fn of(source: SourceKind, env: &Env) -> Self {
+        let settings = &env.setup.settings;
+        let (project, hide_empty, estimator) = (settings.project.clone(), settings.hide_empty, env.setup.estimator());
+        let view =
+            View { project, filter: String::new(), column: Column::Modified, descending: true, hide_empty, estimator };
+        let (projects, rows, selected, warnings, failure, sessions, counts) = Default::default();
+        let (arranged, job, news, changes, watcher, may_switch) = Default::default();
+        let mut browser = Self {
+            source,
+            view,
+            projects,
+            rows,
+            selected,
+            warnings,
+            failure,
+            sessions,
+            counts,
+            arranged,
+            job,
+            news,
+            changes,
+            watcher,
+            may_switch,
+            is_first: true,
+        };
+        browser.list(env);
+        browser
+    }
+
+    pub fn choose_source(&mut self, source: SourceKind, env: &mut Env) {
+        (env.setup.settings.source, env.setup.settings.project) = (Some(source), None);
+        *self = Self::of(source, env);
+    }
+
+    /// Lists quickly, then reads each file whole for its tokens. Both passes fill the grid as they go.
+    fn list(&mut self, env: &Env) {
+        let (sender, news) = mpsc::channel();
+        let (roots, source, changes, workers) =
+            (env.roots.clone(), self.source, self.changes.clone(), env.workers.clone());
+        self.news = Some(news);
+        self.job.start(&env.workers, move |progress| {
+            let matters =
+                |path: &Path| path.extension().is_none_or(|extension| extension == "json" || extension == "jsonl");
+            // A window that has moved on no longer listens.
+            let tell = |news| _ = sender.send(news);
+            tell(News::Watching(changes.watch(&source.source().watched(&roots), &workers, matters)));
+            let projects = catalog::projects(&roots, Some(source))?;
+            tell(News::Projects(projects.items.clone()));
+            let arrived = |session: &SessionInfo| tell(News::Session(Box::new(session.clone())));
+            catalog::stream(&roots, &projects.items, Detail::Plain, progress, &arrived)?;
+            let mut found = catalog::stream(&roots, &projects.items, Detail::Tokens, progress, &arrived)?;
+            found.warnings.splice(..0, projects.warnings);
+            Ok(found)
+        });
+    }
+
+    pub fn poll(&mut self, env: &Env, is_shown: bool) {
+        let selected = self.selected.and_then(|row| Some(self.session(*self.rows.get(row)?).path.clone()));
+        let ended = self.job.poll();
+        for news in self.news.iter().flat_map(Receiver::try_iter) {
+            match news {
+                News::Watching(watcher) => self.watcher = watcher,
+                News::Projects(projects) => self.projects = projects,
+                News::Session(mut session) => {
+                    session.tokens = session.tokens.or_else(|| self.sessions.get(&session.path)?.tokens);
+                    self.sessions.insert(session.path.clone(), *session);
+                }
+            }
+            self.arranged = None;
+        }
+        if let Some(ended) = ended {
+            if ended.is_err() && self.may_switch && env.roots.vscode.iter().any(|folder| folder.is_dir()) {
+                return *self = Self::of(SourceKind::Copilot, env);
+            }
+            self.failure = ended.as_ref().err().cloned();
+            let (sessions, warnings) = ended.map(|found| (found.items, found.warnings)).unwrap_or_default();
+            self.sessions = sessions.into_iter().map(|session| (session.path.clone(), session)).collect();
+            (self.warnings, self.arranged, self.is_first, self.may_switch) = (warnings, None, false, false);
+        }
+        if is_shown && !self.job.is_running() && self.changes.take(&env.workers) {
+            self.list(env);
+        }
+        self.view.estimator = env.setup.estimator();
+        if self.arranged.as_ref() != Some(&self.view) {
+            self.arrange();
+            self.selected = selected.and_then(|path| self.rows.iter().position(|&row| self.session(row).path == path));
+        }
+    }
+
+    pub fn progress(&self) -> Option<&crate::Progress> {
+        self.job.progress().filter(|_| self.is_first)
+    }
+
+    pub fn session(&self, row: Row) -> &SessionInfo {
+        &self.sessions[row.session]
+    }
+
+    pub fn session_count(&self) -> usize {
+        self.sessions.len()
+    }
+
+    pub fn count_in(&self, project: &Project) -> usize {
+        self.counts.get(&project.directory).copied().unwrap_or(0)
+    }
+
+    pub fn project(&self) -> Option<&Project> {
+        self.projects.iter().find(|project| self.view.project.as_ref() == Some(&project.folder))
+    }
+
+    fn arrange(&mut self) {
+        if self.arranged.is_none() {
+            let mut counts = HashMap::<&std::ffi::OsStr, usize>::default();
+            self.sessions
+                .keys()
+                .filter_map(|path| path.parent())
+                .for_each(|folder| *counts.entry(folder.as_os_str()).or_default() += 1);
+            self.counts = counts.into_iter().map(|(folder, count)| (folder.into(), count)).collect();
+        }
+        let (view, needle) = (&self.view, Needle::new(self.view.filter.trim()).ok());
+        let directory = self.project().map(|project| project.directory.as_os_str());
+        let is_shown = |session: &SessionInfo| {
+            let texts = [&session.title, &session.first_message, &session.session_id, &session.project_path];
+            directory
+                .is_none_or(|directory| session.path.parent().is_some_and(|folder| folder.as_os_str() == directory))
+                && !(view.hide_empty && session.first_message == crate::model::NO_MESSAGES)
+                && needle.as_ref().is_none_or(|needle| texts.into_iter().any(|text| needle.find(text).is_some()))
+        };
+        let mut shown: Vec<usize> = (0..self.sessions.len()).filter(|&index| is_shown(&self.sessions[index])).collect();
+        shown.sort_by(|&a, &b| view.compare(&self.sessions[a], &self.sessions[b]));
+        self.rows = self.nest(&shown);
+        self.arranged = Some(self.view.clone());
+    }
+
+    /// Puts each clone under its original, where that is shown.
+    fn nest(&self, shown: &[usize]) -> Vec<Row> {
+        let by_id: HashMap<&str, usize> =
+            shown.iter().map(|&index| (self.sessions[index].session_id.as_str(), index)).collect();
+        let mut clones = HashMap::<usize, Vec<usize>>::default();
+        let mut pending = Vec::new();
+        for &session in shown.iter().rev() {
+            match self.sessions[session].cloned_from.as_deref().and_then(|id| by_id.get(id)) {
+                Some(&original) if original != session => clones.entry(original).or_default().push(session),
+                _ => pending.push(Row { session, depth: 0 }),
+            }
+        }
+        let mut rows = Vec::with_capacity(shown.len());
+        while let Some(row) = pending.pop() {
+            rows.push(row);
+            pending.extend(
+                clones.remove(&row.session).into_iter().flatten().map(|session| Row { session, depth: row.depth + 1 }),
+            );
+        }
+        // Only renamed files can make a ring of clones.
+        rows.extend(clones.into_values().flatten().map(|session| Row { session, depth: 0 }));
+        rows
+    }
+}
+
+impl View {
+    fn compare(&self, a: &SessionInfo, b: &SessionInfo) -> Ordering {
+        fn folded(session: &SessionInfo) -> impl Iterator<Item = char> {
+            session.title.chars().flat_map(char::to_lowercase)
+        }
+        let tokens = |session: &SessionInfo| session.tokens.map(|tokens| tokens.context(self.estimator));
+        let order = match self.column {
+            Column::Id => a.session_id.cmp(&b.session_id),
+            Column::Title => folded(a).cmp(folded(b)),
+            Column::Created => a.created_at.cmp(&b.created_at),
+            Column::Modified => a.last_modified_at.cmp(&b.last_modified_at),
+            Column::Turns => a.turn_count.cmp(&b.turn_count),
+            Column::Size => a.size_bytes.cmp(&b.size_bytes),
+            Column::Tokens => tokens(a).cmp(&tokens(b)),
+        };
+        if self.descending { order.reverse() } else { order }.then_with(|| a.session_id.cmp(&b.session_id))
+    }
+
+    /// Sorts by a column, or turns its order round.
+    pub fn sort_by(&mut self, column: Column) {
+        self.descending =
+            if self.column == column { !self.descending } else { !matches!(column, Column::Id | Column::Title) };
+        self.column = column;
+    }
+}

@@ -1,0 +1,90 @@
+//! Search across all sessions, which also takes a pasted id or path.
+
+use std::path::PathBuf;
+
+use super::env::Env;
+use super::job::Job;
+use super::{Action, Arrival};
+use crate::catalog::{self, Hit};
+use crate::source::{self, Depth};
+use crate::{Progress, Result, Roots};
+
+/// More hits than this call for a longer query, not a longer list.
+const LISTED: usize = 200;
+
+#[derive(Default)]
+pub struct Palette {
+    pub query: String,
+    pub tools: bool,
+    pub selected: usize,
+    /// `None` while there is no query, or no answer yet.
+    pub results: Option<Result<Results>>,
+    /// Enter was pressed before the answer came.
+    pub accepted: bool,
+    asked: (String, bool),
+    job: Job<Results>,
+}
+
+pub struct Results {
+    pub hits: Vec<Hit>,
+    pub total: usize,
+    /// Whether the first hit is the session that the query names.
+    pub named: bool,
+    /// Why a query that looks like an id names no session.
+    pub unnamed: Option<String>,
+}
+
+impl Palette {
+    pub fn poll(&mut self, env: &Env) {
+        if (self.query.trim(), self.tools) != (&self.asked.0, self.asked.1) {
+            self.asked = (self.query.trim().to_owned(), self.tools);
+            let (roots, (query, tools)) = (env.roots.clone(), self.asked.clone());
+            if query.is_empty() {
+                self.job.abandon();
+                self.results = None;
+            } else {
+                self.job.start(&env.workers, move |progress| look_up(&roots, &query, tools, progress));
+            }
+        }
+        if let Some(results) = self.job.poll() {
+            (self.results, self.selected) = (Some(results), 0);
+        }
+    }
+
+    pub fn progress(&self) -> Option<&Progress> {
+        self.job.progress()
+    }
+
+    /// What the selected hit opens, once it has been accepted and is up to date.
+    pub fn take_choice(&mut self) -> Option<Action> {
+        if self.job.is_running() || self.query.trim() != self.asked.0 || !std::mem::take(&mut self.accepted) {
+            return None;
+        }
+        let results = self.results.as_ref()?.as_ref().ok()?;
+        let hit = results.hits.get(self.selected)?;
+        let is_named = results.named && self.selected == 0;
+        let arrival = if is_named { Arrival::Start } else { Arrival::Turn(hit.turn_index, Some(self.asked.0.clone())) };
+        Some(Action::Open(hit.path.clone(), arrival))
+    }
+}
+
+fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Result<Results> {
+    let located = catalog::locate(roots, query, None).and_then(|path| named(path, progress));
+    let is_id = catalog::looks_like_id(query);
+    // One letter starts many ids by chance.
+    let (named, unnamed) = match located {
+        Ok(hit) if query.len() >= 4 => (Some(hit), None),
+        located => (None, located.err().filter(|_| is_id).map(|error| error.to_string())),
+    };
+    let is_whole_id = named.as_ref().is_some_and(|hit| query.len() >= hit.session_id.len());
+    let found =
+        if is_whole_id { Vec::new() } else { catalog::search(roots, query, None, None, tools, progress)?.items };
+    let (total, is_named) = (found.len() + usize::from(named.is_some()), named.is_some());
+    Ok(Results { hits: named.into_iter().chain(found).take(LISTED).collect(), total, named: is_named, unnamed })
+}
+
+fn named(path: PathBuf, progress: &Progress) -> Result<Hit> {
+    let session = source::read(&path, Depth::Prompts, progress)?;
+    let (title, snippet, highlight) = (session.display_title(), session.id.clone(), 0..session.id.len());
+    Ok(Hit { session_id: session.id, source: session.source, title, turn: 1, snippet, path, highlight, turn_index: 0 })
+}

@@ -1,0 +1,106 @@
+//! Asks for a path: through the system's dialog, or by typing where there is none.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use rfd::{AsyncFileDialog, FileHandle};
+
+use super::env::Env;
+use super::job::{Job, Workers};
+use crate::export::Format;
+use crate::model::SourceKind;
+
+/// With no backend, rfd answers as if cancelled. Only the speed of the answer tells the two apart.
+const QUICKER_THAN_A_PERSON: Duration = Duration::from_millis(1200);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Open,
+    Folder(SourceKind),
+    SaveClone,
+    Export(Format),
+    Slice,
+    Record,
+}
+
+impl Purpose {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Open => "Open a session or a recording",
+            Self::Folder(SourceKind::Claude) => "Choose Claude Code's folder",
+            Self::Folder(SourceKind::Copilot) => "Choose VS Code's User folder",
+            Self::SaveClone => "Save the clone",
+            Self::Export(_) => "Export the session",
+            Self::Slice => "Save the slice",
+            Self::Record => "Choose a folder to record",
+        }
+    }
+
+    pub fn saves(self) -> bool {
+        matches!(self, Self::SaveClone | Self::Export(_) | Self::Slice)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Answer {
+    pub path: PathBuf,
+    /// Whether the user has agreed to replace an existing file.
+    pub replace: bool,
+}
+
+pub struct Prompt {
+    pub purpose: Purpose,
+    pub typed: String,
+    pub replace: bool,
+    /// Whether the typed path is the answer.
+    pub accepted: bool,
+    dialog: Job<Option<PathBuf>>,
+    since: Instant,
+}
+
+impl Prompt {
+    pub fn new(purpose: Purpose, suggestion: &Path, env: &Env) -> Self {
+        let typed = suggestion.display().to_string();
+        let mut prompt =
+            Self { purpose, typed, replace: false, accepted: false, dialog: Job::default(), since: Instant::now() };
+        let mut dialog = AsyncFileDialog::new().set_title(purpose.title());
+        if let Some(name) = suggestion.file_name().filter(|_| purpose.saves()) {
+            dialog = dialog.set_file_name(name.to_string_lossy());
+        }
+        match purpose {
+            _ if !env.dialogs => {}
+            Purpose::Open => prompt.wait(&env.workers, dialog.pick_file()),
+            Purpose::Folder(_) | Purpose::Record => prompt.wait(&env.workers, dialog.pick_folder()),
+            Purpose::SaveClone | Purpose::Export(_) | Purpose::Slice => prompt.wait(&env.workers, dialog.save_file()),
+        }
+        prompt
+    }
+
+    /// macOS wants the dialog started on the main thread; only the waiting moves to a worker.
+    fn wait(&mut self, workers: &Workers, answer: impl Future<Output = Option<FileHandle>> + Send + 'static) {
+        self.dialog.start(workers, move |_| Ok(pollster::block_on(answer).map(|file| file.path().to_owned())));
+    }
+
+    pub fn shows_dialog(&self) -> bool {
+        self.dialog.is_running()
+    }
+
+    /// Closes a prompt that has been answered or cancelled.
+    pub fn poll(slot: &mut Option<Self>) -> Option<(Purpose, Answer)> {
+        let prompt = slot.as_mut()?;
+        let answer = match prompt.dialog.poll() {
+            // The dialog confirms before it names an existing file.
+            Some(Ok(Some(path))) => Some(Answer { path, replace: true }),
+            Some(Ok(None)) if prompt.since.elapsed() > QUICKER_THAN_A_PERSON => None,
+            _ if prompt.accepted => Some(Answer { path: expanded(prompt.typed.trim()), replace: prompt.replace }),
+            _ => return None,
+        };
+        slot.take().map(|prompt| prompt.purpose).zip(answer)
+    }
+}
+
+fn expanded(typed: &str) -> PathBuf {
+    let path =
+        typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or_else(|| typed.into());
+    std::path::absolute(&path).unwrap_or(path)
+}

@@ -1,0 +1,77 @@
+//! The list of recordings, the recorder, and the one that is open.
+
+pub mod page;
+pub mod player;
+pub mod timeline;
+
+use std::path::PathBuf;
+
+use self::player::Player;
+use super::env::Env;
+use super::job::Job;
+use crate::recording::{self, Listing, RecordOptions, Recorder};
+use crate::{Progress, text};
+
+#[derive(Default)]
+pub struct Recordings {
+    /// `None` until the first listing ends.
+    pub listing: Option<Listing>,
+    pub player: Option<Player>,
+    pub recorder: Option<Recorder>,
+    /// How many changes the recorder had made when the list was read. `None` when it is out of date.
+    listed_at: Option<usize>,
+    job: Job<Listing>,
+    starting: Job<Recorder>,
+    stopping: Job<String>,
+}
+
+impl Recordings {
+    /// The folders have changed. A running recorder goes on.
+    pub fn forget(&mut self) {
+        self.job.abandon();
+        (self.listing, self.player, self.listed_at) = (None, None, None);
+    }
+
+    pub fn start(&mut self, folder: PathBuf, env: &Env) {
+        let (roots, workers) = (env.roots.clone(), env.workers.clone());
+        let options = RecordOptions { global_gitignore: env.dialogs && !env.is_demo, ..RecordOptions::default() };
+        self.starting.start(&env.workers, move |_| Recorder::start(&folder, &roots, &options, move || workers.wake()));
+    }
+
+    pub fn stop(&mut self, env: &Env) {
+        if let Some(recorder) = self.recorder.take() {
+            self.stopping
+                .start(&env.workers, |_| Ok(format!("Recorded {}", text::count(recorder.stop()?.changes, "change"))));
+        }
+    }
+
+    /// The progress of a recorder that is starting or stopping.
+    pub fn progress(&self) -> Option<&Progress> {
+        self.starting.progress().or(self.stopping.progress())
+    }
+
+    pub fn poll(&mut self, env: &mut Env, is_shown: bool) {
+        if let Some(started) = self.starting.poll() {
+            self.recorder = started.map_err(|error| env.toasts.push(error.to_string())).ok();
+            self.listed_at = None;
+        }
+        if let Some(stopped) = self.stopping.poll() {
+            env.toasts.push(stopped.unwrap_or_else(|error| error.to_string()));
+            self.listed_at = None;
+        }
+        let status = self.recorder.as_ref().map(Recorder::status).unwrap_or_default();
+        if status.ended {
+            self.stop(env);
+        }
+        if let Some(Ok(listing)) = self.job.poll() {
+            self.listing = Some(listing);
+        }
+        if !is_shown || self.player.is_some() {
+            self.listed_at = None;
+        } else if !self.job.is_running() && self.listed_at.replace(status.changes) != Some(status.changes) {
+            let roots = env.roots.clone();
+            self.job.start(&env.workers, move |_| Ok(recording::list(&roots)));
+        }
+        self.player.iter_mut().for_each(|player| player.poll(env));
+    }
+}

@@ -1,0 +1,170 @@
+//! The lines that the player shows: a document with its latest edit marked, or the changes between two steps.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+use crate::recording::{Action, Recording};
+use crate::text;
+
+const LINE_CHARS: usize = 600;
+const COMPARED_DOCUMENTS: usize = 100;
+
+#[derive(Default)]
+pub struct Page {
+    pub title: String,
+    pub lines: Vec<Line>,
+    /// The line to bring into view.
+    pub focus: Option<usize>,
+}
+
+pub struct Line {
+    pub kind: LineKind,
+    pub number: Option<usize>,
+    /// Runs of text, each with how it is marked.
+    pub runs: Vec<(Mark, String)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LineKind {
+    Plain,
+    /// The latest edit touched it.
+    Edited,
+    Added,
+    Removed,
+    /// A document's name, or a break between changes.
+    Heading,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    None,
+    Inserted,
+    Selected,
+    /// A bar of no width where text was deleted.
+    Deleted,
+    /// A bar of no width at the cursor.
+    Caret,
+}
+
+fn shown(text: &str) -> String {
+    text::plain(&text::truncate(text.trim_end_matches(['\n', '\r']), LINE_CHARS)).replace('\t', "    ")
+}
+
+impl Line {
+    fn plain(kind: LineKind, number: Option<usize>, text: &str) -> Self {
+        Self { kind, number, runs: vec![(Mark::None, shown(text))] }
+    }
+
+    /// `start` is the line's offset, and the marks' ranges are offsets too, all in UTF-16 units.
+    fn marked(number: usize, units: &[u16], start: usize, marks: &[(Mark, Range<usize>)]) -> Self {
+        let end = start + units.len();
+        let marks: Vec<_> = marks
+            .iter()
+            .filter(|(_, range)| range.start <= end && (range.end > start || range.start == start))
+            .collect();
+        let edges = marks.iter().flat_map(|(_, range)| [range.start, range.end]).map(|edge| edge.clamp(start, end));
+        let edges: Vec<usize> = edges.chain([start, end]).collect::<BTreeSet<_>>().into_iter().take(200).collect();
+        let mut runs = Vec::new();
+        for (index, &from) in edges.iter().enumerate() {
+            runs.extend(
+                marks.iter().filter(|(_, range)| *range == (from..from)).map(|(mark, _)| (*mark, String::new())),
+            );
+            if let Some(&to) = edges.get(index + 1) {
+                let mark = marks.iter().find(|(_, range)| range.contains(&from)).map_or(Mark::None, |(mark, _)| *mark);
+                runs.push((mark, shown(&String::from_utf16_lossy(&units[from - start..to - start]))));
+            }
+        }
+        let is_edited = marks.iter().any(|(mark, _)| matches!(mark, Mark::Inserted | Mark::Deleted));
+        Self { kind: if is_edited { LineKind::Edited } else { LineKind::Plain }, number: Some(number), runs }
+    }
+}
+
+impl Page {
+    /// The document that a step touched, after it.
+    pub fn document(recording: &Recording, step: usize) -> Self {
+        let Some((operation, state)) = recording.operations().get(step).zip(recording.state_after(step)) else {
+            return Self::default();
+        };
+        let own = recording.operations()[..=step].iter().rev().filter(|earlier| earlier.document == operation.document);
+        let latest = own
+            .map(|earlier| &earlier.action)
+            .find(|action| action.is_baseline() || matches!(action, Action::Change(_)));
+        let spans = if let Some(Action::Change(edit)) = latest { edit.spans() } else { Vec::new() };
+        let edited =
+            spans.into_iter().map(|span| (if span.new.is_empty() { Mark::Deleted } else { Mark::Inserted }, span.new));
+        let selected = state.selection.iter().map(|range| {
+            (
+                if range.start == range.end { Mark::Caret } else { Mark::Selected },
+                range.start.min(range.end)..range.start.max(range.end),
+            )
+        });
+        let mut marks: Vec<_> = edited.take(500).chain(selected.take(100)).collect();
+        if matches!(operation.action, Action::Select(_)) {
+            marks.reverse();
+        }
+        let (units, mut start) = (state.text.to_utf16(), 0);
+        let wanted = marks.first().map(|(_, range)| range.start.min(units.len()));
+        let mut page = Self { title: recording.documents()[operation.document].name(), ..Self::default() };
+        for (index, line) in units.split(|unit| *unit == u16::from(b'\n')).enumerate() {
+            page.focus = page.focus.or(wanted.filter(|offset| *offset <= start + line.len()).map(|_| index));
+            page.lines.push(Line::marked(index + 1, line, start, &marks));
+            start += line.len() + 1;
+        }
+        page
+    }
+
+    /// Every document that differs between two steps, from the earlier to the later.
+    pub fn diff(recording: &Recording, one: usize, other: usize) -> Self {
+        let (from, to) = (one.min(other), one.max(other));
+        let between = recording.operations().get(from + 1..=to).unwrap_or_default().iter();
+        let changed = between.filter(|operation| matches!(operation.action, Action::Change(_)));
+        let documents: BTreeSet<usize> = changed.map(|operation| operation.document).collect();
+        let mut lines = Vec::new();
+        for &document in documents.iter().take(COMPARED_DOCUMENTS) {
+            // A document that is first opened in between is compared with its text at that time.
+            let opened = (from..=to).find(|&step| {
+                recording.operations()[step].document == document && recording.operations()[step].action.is_baseline()
+            });
+            let is_known = recording.state_of(document, from).is_some_and(|state| state.state_id > 0);
+            let text = |step| recording.state_of(document, step).unwrap_or_default().text.to_string();
+            let (old, new) = (text(opened.filter(|_| !is_known).unwrap_or(from)), text(to));
+            let diff = TextDiff::configure().timeout(Duration::from_millis(300)).diff_lines(&old, &new);
+            for (index, group) in diff.grouped_ops(3).iter().enumerate() {
+                let heading = if index == 0 { recording.documents()[document].name() } else { "…".to_owned() };
+                lines.push(Line::plain(LineKind::Heading, None, &heading));
+                lines.extend(group.iter().flat_map(|operation| diff.iter_changes(operation)).map(|change| {
+                    let kind = match change.tag() {
+                        ChangeTag::Equal => LineKind::Plain,
+                        ChangeTag::Delete => LineKind::Removed,
+                        ChangeTag::Insert => LineKind::Added,
+                    };
+                    Line::plain(kind, change.new_index().map(|index| index + 1), change.value())
+                }));
+            }
+        }
+        if let Some(more @ 1..) = documents.len().checked_sub(COMPARED_DOCUMENTS) {
+            lines.push(Line::plain(LineKind::Heading, None, &format!("… and {}", text::count(more, "more document"))));
+        }
+        let title = format!("Steps {from} to {to}: {} edited", text::count(documents.len(), "document"));
+        Self { title, lines, focus: Some(0) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn marks_split_a_line_at_utf16_offsets() {
+        let units: Vec<u16> = "a🍵bc".encode_utf16().collect();
+        let line =
+            Line::marked(1, &units, 10, &[(Mark::Inserted, 11..13), (Mark::Caret, 14..14), (Mark::Selected, 2..10)]);
+        let expected =
+            [(Mark::None, "a"), (Mark::Inserted, "🍵"), (Mark::None, "b"), (Mark::Caret, ""), (Mark::None, "c")];
+        assert_eq!(line.runs, expected.map(|(mark, text)| (mark, text.to_owned())));
+        assert_eq!(line.kind, LineKind::Edited);
+    }
+}

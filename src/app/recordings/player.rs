@@ -1,0 +1,149 @@
+//! One open recording: the step that is shown, playback and slicing.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::page::Page;
+use super::timeline::Timeline;
+use crate::app::Arrival;
+use crate::app::env::Env;
+use crate::app::job::Job;
+use crate::app::link::{self, TurnMark};
+use crate::app::prompt::Answer;
+use crate::recording::{self, Recording, SliceOptions};
+use crate::{Progress, Result, text};
+
+/// A recording with its timeline.
+pub struct Replay {
+    pub recording: Recording,
+    pub timeline: Timeline,
+    pub title: String,
+}
+
+impl Replay {
+    pub fn open(path: &Path, progress: &Progress) -> Result<Self> {
+        let recording = Recording::open_with(path, progress)?;
+        let folder = recording.root_uri().map_or_else(|| path.display().to_string(), recording::root_path);
+        Ok(Self { timeline: Timeline::new(&recording), title: text::one_line(text::last_name(&folder), 80), recording })
+    }
+
+    pub fn facts(&self) -> String {
+        let recording = &self.recording;
+        let counts = [
+            (recording.operations().len(), "step"),
+            (recording.documents().len(), "document"),
+            (recording.bookmarks().len(), "bookmark"),
+        ];
+        let folder = recording.root_uri().map(|uri| text::one_line(&recording::root_path(uri), 200));
+        folder.into_iter().chain(counts.map(|(count, noun)| text::count(count, noun))).collect::<Vec<_>>().join(" · ")
+    }
+}
+
+pub struct Player {
+    pub replay: Arc<Replay>,
+    pub step: usize,
+    /// The step that the page compares with. `None` shows the document.
+    pub base: Option<usize>,
+    /// While playing, the folded time that has been reached.
+    pub playing: Option<f64>,
+    pub speed: u32,
+    pub page: Page,
+    /// Whether the page should scroll to its latest edit.
+    pub page_is_new: bool,
+    pub turns: Vec<TurnMark>,
+    pub slice: SliceOptions,
+    /// Whether the slice's options are on show.
+    pub is_slicing: bool,
+    pub came_from_turn: bool,
+    paged: Option<(usize, Option<usize>)>,
+    paging: Job<Page>,
+    linking: Job<Vec<TurnMark>>,
+    saving: Job<String>,
+}
+
+impl Player {
+    pub fn new(replay: Replay, arrival: Arrival, env: &Env) -> Self {
+        let first_edit = replay.timeline.lanes.first().and_then(|lane| lane.cells.first()).map_or(0, |(_, step)| *step);
+        let (step, base) = match arrival {
+            Arrival::Steps(steps) => {
+                (steps.end.saturating_sub(1).min(replay.timeline.last_step()), Some(steps.start.saturating_sub(1)))
+            }
+            _ => (first_edit, None),
+        };
+        let (playing, page, page_is_new, turns, paged, paging, linking, saving) = Default::default();
+        let (replay, slice, came_from_turn) = (Arc::new(replay), SliceOptions::new(5 * 60_000), base.is_some());
+        let mut player = Self {
+            replay,
+            step,
+            base,
+            playing,
+            speed: 4,
+            page,
+            page_is_new,
+            turns,
+            slice,
+            is_slicing: false,
+            came_from_turn,
+            paged,
+            paging,
+            linking,
+            saving,
+        };
+        let (replay, roots) = (Arc::clone(&player.replay), env.roots.clone());
+        player.linking.start(&env.workers, move |progress| link::turns_of(&replay.recording, &roots, progress));
+        player
+    }
+
+    pub fn poll(&mut self, env: &mut Env) {
+        if let Some(Ok(page)) = self.paging.poll() {
+            (self.page, self.page_is_new) = (page, true);
+        }
+        if let Some(Ok(turns)) = self.linking.poll() {
+            self.turns = turns;
+        }
+        env.toasts.extend(self.saving.poll().map(|outcome| outcome.unwrap_or_else(|error| error.to_string())));
+        let (step, base) = (self.step, self.base);
+        if !self.paging.is_running() && self.paged.replace((step, base)) != Some((step, base)) {
+            let replay = Arc::clone(&self.replay);
+            self.paging.start(&env.workers, move |_| {
+                Ok(base.map_or_else(
+                    || Page::document(&replay.recording, step),
+                    |base| Page::diff(&replay.recording, base, step),
+                ))
+            });
+        }
+    }
+
+    /// Goes to a step, and pauses.
+    pub fn seek(&mut self, step: usize) {
+        (self.step, self.playing) = (step.min(self.replay.timeline.last_step()), None);
+    }
+
+    pub fn toggle_playing(&mut self) {
+        let timeline = &self.replay.timeline;
+        let from = if self.step == timeline.last_step() { 0 } else { self.step };
+        self.playing = self.playing.is_none().then(|| timeline.time(from));
+    }
+
+    pub fn advance(&mut self, seconds: f32) {
+        let Some(time) = &mut self.playing else { return };
+        *time += f64::from(seconds) * 1000.0 * f64::from(self.speed);
+        self.step = self.replay.timeline.step_at(*time);
+        self.playing.take_if(|_| self.step == self.replay.timeline.last_step());
+    }
+
+    /// The chat turn that the step belongs to.
+    pub fn turn(&self) -> Option<&TurnMark> {
+        let started = &self.turns[..self.turns.partition_point(|mark| mark.steps.start <= self.step)];
+        started.last().filter(|mark| mark.steps.contains(&self.step))
+    }
+
+    pub fn save_slice(&mut self, to: &Answer, env: &Env) {
+        let (replay, step, options, to) = (Arc::clone(&self.replay), self.step, self.slice, to.clone());
+        self.saving.start(&env.workers, move |_| {
+            let slice = replay.recording.slice(step, options)?;
+            slice.save(&to.path, to.replace)?;
+            Ok(format!("Saved steps {} to {step} as {}", slice.steps().start, to.path.display()))
+        });
+    }
+}

@@ -1,0 +1,126 @@
+//! The first screen: choose a source and a project, and see its sessions.
+
+use std::path::PathBuf;
+
+use egui::{Align, Ui, vec2};
+
+use super::command::Command;
+use super::grid;
+use super::widgets::{
+    button, cell, checkbox, combo, dim, empty_state, field, primary_button, progress_bar, row, segmented, sides,
+};
+use crate::app::Action;
+use crate::app::browser::Browser;
+use crate::app::env::Env;
+use crate::app::prompt::Purpose;
+use crate::model::SourceKind;
+use crate::text;
+
+pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut Env, actions: &mut Vec<Action>) {
+    ui.add_space(6.0);
+    row(ui, 30.0, |ui| {
+        heading(ui, "Source");
+        let sources = [SourceKind::Claude, SourceKind::Copilot].map(|source| (source, source.label()));
+        if let Some(source) = segmented(ui, browser.source, &sources) {
+            browser.choose_source(source, env);
+        }
+        if let Some(progress) = browser.progress() {
+            ui.add_space(12.0);
+            progress_bar(ui, 140.0, progress);
+            dim(ui, "Reading sessions…");
+        }
+    });
+    let open_file = |ui: &mut Ui| button(ui, "Open file…").clicked();
+    if sides(ui, 30.0, |ui| narrowing(ui, browser, env), open_file).1 {
+        actions.push(Action::Ask(Purpose::Open, PathBuf::new()));
+    }
+    ui.add_space(6.0);
+    match browser.rows.is_empty() {
+        false => grid::show(ui, browser, env, actions),
+        true => nothing(ui, browser, env, actions),
+    }
+}
+
+fn heading(ui: &mut Ui, text: &str) {
+    let (_, rect) = ui.allocate_space(vec2(52.0, 28.0));
+    dim(&mut cell(ui, rect, Align::Min), text);
+}
+
+fn narrowing(ui: &mut Ui, browser: &mut Browser, env: &mut Env) {
+    heading(ui, "Project");
+    let width = ui.available_width();
+    let shown = browser.project().map_or("All projects".into(), |project| text::one_line(&project.path, 200));
+    let current = browser.project().map(|project| project.folder.clone());
+    let chosen = combo(ui, "Project", &shown, (width * 0.42).min(420.0), |ui| {
+        let mut chosen = ui.selectable_label(current.is_none(), "All projects").clicked().then_some(None);
+        for project in &browser.projects {
+            let text = format!("{}  ({})", text::one_line(&project.path, 200), browser.count_in(project));
+            if ui.selectable_label(current.as_ref() == Some(&project.folder), text).clicked() {
+                chosen = Some(Some(project.folder.clone()));
+            }
+        }
+        chosen
+    });
+    if let Some(project) = chosen.flatten() {
+        (env.setup.settings.source, env.setup.settings.project) = (Some(browser.source), project.clone());
+        browser.view.project = project;
+    }
+    let filter = field(ui, "Filter", &mut browser.view.filter, "Filter", (width * 0.25).min(240.0));
+    if Command::Find.pressed(ui) {
+        filter.request_focus();
+    }
+    ui.add_space(4.0);
+    if checkbox(ui, &mut browser.view.hide_empty, "Hide empty chats").changed() {
+        env.setup.settings.hide_empty = browser.view.hide_empty;
+    }
+}
+
+/// Why the grid is empty, and what to do next.
+fn nothing(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Action>) {
+    let (client, folder) = match browser.source {
+        SourceKind::Claude => ("Claude Code", env.roots.claude.join("projects")),
+        SourceKind::Copilot => ("Copilot Chat", env.roots.vscode.first().cloned().unwrap_or_default()),
+    };
+    let others = if browser.source == SourceKind::Copilot && env.roots.vscode.len() > 1 {
+        ", and other editions' folders"
+    } else {
+        ""
+    };
+    let place = format!("{}{others}", folder.display());
+    if browser.is_first {
+        return empty_state(ui, "Looking for sessions…", &format!("In {place}."), |_| {});
+    }
+    if browser.session_count() > 0 {
+        return empty_state(
+            ui,
+            "No session matches",
+            "The project, the filter or hiding empty chats leaves none.",
+            |ui| {
+                if button(ui, "Show all sessions").clicked() {
+                    (browser.view.project, browser.view.filter, browser.view.hide_empty) = (None, String::new(), false);
+                }
+            },
+        );
+    }
+    let (title, explanation) = match browser.failure {
+        Some(_) => (
+            format!("{client} was not found"),
+            format!("Threadtrim looked for {place}. If your sessions are elsewhere, choose their folder."),
+        ),
+        None => (
+            format!("No {client} sessions yet"),
+            format!("Threadtrim looked in {place}. New sessions appear here by themselves."),
+        ),
+    };
+    empty_state(ui, &title, &explanation, |ui| {
+        if !env.is_demo && primary_button(ui, "Look at the demo", 0.0).clicked() {
+            actions.push(Action::Demo(true));
+        }
+        if button(ui, "Choose a folder…").clicked() {
+            actions.push(Action::Ask(Purpose::Folder(browser.source), PathBuf::new()));
+        }
+        if button(ui, "Open a file…").clicked() {
+            actions.push(Action::Ask(Purpose::Open, PathBuf::new()));
+        }
+    });
+}

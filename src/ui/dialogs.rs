@@ -1,0 +1,72 @@
+//! The small dialogs that any screen can raise.
+
+use egui::{Key, ScrollArea, Ui};
+
+use super::command::Command;
+use super::theme::Theme;
+use super::widgets::{button, checkbox, empty_state, field, modal, paragraph, primary_button, progress_bar};
+use crate::Progress;
+use crate::app::prompt::Prompt;
+use crate::app::{Action, State};
+
+/// A longer list of warnings belongs on the command line.
+const LISTED: usize = 100;
+
+pub fn opening(ui: &mut Ui, progress: &Progress, actions: &mut Vec<Action>) {
+    empty_state(ui, "Opening…", "A large file takes a moment.", |ui| {
+        progress_bar(ui, 300.0, progress);
+        let cancel = button(ui, "Cancel");
+        if Command::Back.invoked(ui, cancel) {
+            actions.push(Action::Back);
+        }
+    });
+}
+
+pub fn show(ui: &Ui, state: &mut State) {
+    state.prompt.take_if(|prompt| path(ui, prompt));
+    state.message.take_if(|(title, lines)| message(ui, title, lines));
+}
+
+/// Returns whether it was dismissed.
+fn path(ui: &Ui, prompt: &mut Prompt) -> bool {
+    let mut cancelled = false;
+    let dismissed = modal(ui, prompt.purpose.title(), 560.0, |ui| {
+        let hint =
+            if prompt.shows_dialog() { "Choose in the system's dialog, or type a path here." } else { "Type a path." };
+        paragraph(ui, hint, Theme::of(ui).dim);
+        let typed = field(ui, "Path", &mut prompt.typed, "", ui.available_width());
+        let entered = typed.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        if ui.memory(|memory| memory.focused().is_none()) {
+            typed.request_focus();
+        }
+        if prompt.purpose.saves() {
+            checkbox(ui, &mut prompt.replace, "Replace the file if it exists");
+        }
+        ui.horizontal(|ui| {
+            let accept = primary_button(ui, if prompt.purpose.saves() { "Save" } else { "Choose" }, 90.0);
+            prompt.accepted |= (accept.clicked() || entered) && !prompt.typed.trim().is_empty();
+            cancelled = button(ui, "Cancel").clicked();
+        });
+    });
+    dismissed || cancelled
+}
+
+/// Returns whether it was dismissed.
+fn message(ui: &Ui, title: &str, lines: &[String]) -> bool {
+    let mut closed = false;
+    let dismissed = modal(ui, title, 640.0, |ui| {
+        let theme = Theme::of(ui);
+        ScrollArea::vertical().max_height(ui.ctx().content_rect().height() - 240.0).show(ui, |ui| {
+            lines.iter().take(LISTED).for_each(|line| _ = paragraph(ui, crate::text::plain(line), theme.text));
+            if lines.len() > LISTED {
+                paragraph(
+                    ui,
+                    format!("… and {} more. `threadtrim sessions` prints them all.", lines.len() - LISTED),
+                    theme.dim,
+                );
+            }
+        });
+        closed = button(ui, "Close").clicked();
+    });
+    dismissed || closed
+}

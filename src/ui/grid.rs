@@ -1,0 +1,203 @@
+//! The grid of sessions. Only the rows in view are drawn.
+
+use egui::{Align, Frame, Layout, Rect, Role, ScrollArea, Sense, Stroke, Ui, UiBuilder, Vec2, WidgetInfo, vec2};
+
+use super::command::Command;
+use super::theme::{RADIUS, Theme, bold, mono, sans};
+use super::widgets::{self, button, cell, figure, label, line, link};
+use crate::app::browser::{Browser, Column, Row};
+use crate::app::env::Env;
+use crate::app::{Action, Arrival};
+use crate::catalog::SessionInfo;
+use crate::text;
+use crate::tokens::Estimator;
+
+const ROW_HEIGHT: f32 = 48.0;
+const BUTTONS_WIDTH: f32 = 150.0;
+
+/// Each column, its heading, where its content starts, and its offset and width. The title takes what the others leave.
+fn columns(width: f32, estimator: Estimator) -> Vec<(Column, String, Align, f32, f32)> {
+    let (roomy, gauged) = (width > 1080.0, estimator == Estimator::Model);
+    let mut columns = vec![
+        (Column::Id, "Session".to_owned(), Align::Min, 0.0, 104.0),
+        (Column::Title, "Title and first message".to_owned(), Align::Min, 0.0, 0.0),
+        (Column::Created, "Created".to_owned(), Align::Min, 0.0, 82.0),
+        (Column::Modified, "Modified".to_owned(), Align::Min, 0.0, 82.0),
+        (Column::Turns, "Turns".to_owned(), Align::Max, 0.0, 44.0),
+        (Column::Size, "Size".to_owned(), Align::Max, 0.0, 58.0),
+        (
+            Column::Tokens,
+            format!("Tokens ({})", estimator.name()),
+            Align::Max,
+            0.0,
+            if gauged && roomy { 160.0 } else { 108.0 },
+        ),
+    ];
+    columns.retain(|(column, ..)| roomy || *column != Column::Created);
+    let gap = if roomy { 18.0 } else { 10.0 };
+    columns[1].4 = (width - 12.0 - BUTTONS_WIDTH - columns.iter().map(|column| column.4 + gap).sum::<f32>()).max(40.0);
+    let mut x = 12.0;
+    for (.., offset, width) in &mut columns {
+        *offset = x;
+        x += *width + gap;
+    }
+    columns
+}
+
+fn slot(row: Rect, offset: f32, width: f32) -> Rect {
+    Rect::from_min_size(row.min + vec2(offset, 0.0), vec2(width, row.height()))
+}
+
+pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Action>) {
+    let theme = Theme::of(ui);
+    let room = ui.available_height() - 52.0;
+    let moved = keys(ui, browser, (room / ROW_HEIGHT) as usize, actions);
+    Frame::NONE.fill(theme.panel).stroke(Stroke::new(1.0, theme.border)).corner_radius(RADIUS + 2).show(ui, |ui| {
+        ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
+        let columns = columns(ui.available_width(), browser.view.estimator);
+        let (_, header) = ui.allocate_space(vec2(ui.available_width(), 34.0));
+        for (column, name, align, offset, width) in &columns {
+            let mut cell = cell(ui, slot(header, *offset, *width), *align);
+            let sorted = browser.view.column == *column;
+            if link(&mut cell, name, sans(12.0), if sorted { theme.text } else { theme.dim }).clicked() {
+                browser.view.sort_by(*column);
+            }
+            if sorted {
+                let (_, mark) = cell.allocate_space(Vec2::splat(6.0));
+                widgets::triangle(
+                    ui,
+                    mark.center(),
+                    if browser.view.descending { Vec2::DOWN } else { Vec2::UP },
+                    theme.dim,
+                );
+            }
+        }
+        let area =
+            ScrollArea::vertical().id_salt("sessions").max_height(room).auto_shrink([false, true]).animated(false);
+        area.show_rows(ui, ROW_HEIGHT, browser.rows.len(), |ui, shown| {
+            if let Some(selected) = browser.selected.filter(|_| moved) {
+                let top = ui.max_rect().top() + (selected as f32 - shown.start as f32) * ROW_HEIGHT;
+                ui.scroll_to_rect(Rect::from_x_y_ranges(ui.max_rect().x_range(), top..=top + ROW_HEIGHT), None);
+            }
+            for index in shown {
+                let (row, (_, rect)) = (browser.rows[index], ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT)));
+                let session = browser.session(row);
+                let mut ui = ui.new_child(UiBuilder::new().scope_id(egui::Id::unique(&session.path)).max_rect(rect));
+                let response = ui.interact(rect, ui.make_persistent_id("row"), Sense::CLICK);
+                response
+                    .widget_info(|| WidgetInfo::labeled(Role::Row, true, format!("Session {}", session.session_id)));
+                if browser.selected == Some(index) || response.contains_pointer() {
+                    let fill = if browser.selected == Some(index) {
+                        theme.panel.lerp_to_gamma(theme.selected, 0.6)
+                    } else {
+                        theme.raised
+                    };
+                    ui.painter().rect_filled(rect, if index + 1 == browser.rows.len() { RADIUS } else { 0 }, fill);
+                }
+                ui.painter().hline(rect.x_range(), rect.top(), Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
+                for (column, _, align, offset, width) in &columns {
+                    value(&mut cell(&mut ui, slot(rect, *offset, *width), *align), *column, browser, row, env);
+                }
+                let mut buttons = cell(&mut ui, rect.shrink2(vec2(12.0, 0.0)), Align::Max);
+                let clone = buttons.add_enabled_ui(session.turn_count > 0, |ui| button(ui, "Clone")).inner.clicked();
+                if button(&mut buttons, "Details").clicked() || response.double_clicked() || clone {
+                    actions.push(Action::Open(
+                        session.path.clone(),
+                        if clone { Arrival::ClonePanel } else { Arrival::Start },
+                    ));
+                    browser.selected = Some(index);
+                } else if response.clicked() {
+                    browser.selected = Some(index);
+                }
+            }
+        });
+    });
+}
+
+/// Returns whether the selection moved.
+fn keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<Action>) -> bool {
+    let (before, last) = (browser.selected, browser.rows.len().saturating_sub(1));
+    let (up, down) =
+        (|rows| before.unwrap_or(0).saturating_sub(rows), |rows| before.map_or(0, |at| last.min(at + rows)));
+    let moves = [
+        (Command::Up, up(1)),
+        (Command::Down, down(1)),
+        (Command::PageUp, up(page)),
+        (Command::PageDown, down(page)),
+        (Command::First, 0),
+        (Command::Last, last),
+    ];
+    browser.selected = moves.into_iter().find(|(command, _)| command.pressed(ui)).map(|(_, row)| row).or(before);
+    let arrival = [(Command::Open, Arrival::Start), (Command::Clone, Arrival::ClonePanel)]
+        .into_iter()
+        .find(|(key, _)| key.pressed(ui));
+    if let Some(((_, arrival), &row)) = arrival.zip(browser.rows.get(browser.selected.unwrap_or(0))) {
+        actions.push(Action::Open(browser.session(row).path.clone(), arrival));
+    }
+    browser.selected != before
+}
+
+fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env) {
+    let (theme, session) = (Theme::of(ui), browser.session(row));
+    let when = |ui: &mut Ui, time| {
+        let exact = |ui: &mut Ui| _ = ui.label(env.local(time).strftime("%Y-%m-%d %H:%M").to_string());
+        line(ui, text::ago(time, &env.now()), sans(13.0), theme.dim).on_hover_ui(exact);
+    };
+    match column {
+        Column::Id => {
+            widgets::source_badge(ui, session.source);
+            widgets::short_id(ui, &session.session_id);
+        }
+        Column::Title => title(ui, session, row.depth, browser.project().is_none()),
+        Column::Created => when(ui, session.created_at),
+        Column::Modified => when(ui, session.last_modified_at),
+        Column::Turns => _ = label(ui, session.turn_count.to_string(), mono(12.0), theme.text),
+        Column::Size => _ = figure(ui, text::bytes(session.size_bytes)),
+        Column::Tokens => {
+            let Some(tokens) = session.tokens else {
+                figure(ui, "…");
+                return;
+            };
+            let context = if session.turn_count == 0 { 0 } else { tokens.context(browser.view.estimator) };
+            label(ui, format!("{:>5}", text::tokens(context)), mono(12.0), theme.text);
+            if browser.view.estimator == Estimator::Model {
+                let window = env.setup.settings.window.unwrap_or(tokens.window);
+                let share = context as f32 / window.max(1) as f32;
+                let gauge = widgets::gauge(ui, ui.available_width() - 4.0, share, theme.pressure(share, theme.fixed));
+                gauge.on_hover_text(format!("{:.0}% of a {} window", share * 100.0, text::tokens(window)));
+            }
+        }
+    }
+}
+
+fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool) {
+    let theme = Theme::of(ui);
+    let mut rect = ui.max_rect().shrink2(vec2(0.0, 7.0));
+    if depth > 0 {
+        rect.min.x += 20.0 * depth.min(4) as f32;
+        let corner = rect.left_center() - vec2(14.0, 0.0);
+        ui.painter()
+            .line(vec![corner - vec2(0.0, 12.0), corner, corner + vec2(8.0, 0.0)], Stroke::new(1.0, theme.faint));
+    }
+    let (top, bottom) = rect.split_top_bottom_at_fraction(0.52);
+    let mut top = cell(ui, top, Align::Min);
+    if let Some(problems @ 1..) = session.tokens.map(|tokens| tokens.problems) {
+        widgets::badge(&mut top, &text::count(problems, "problem"), theme.warning);
+    }
+    line(&mut top, &session.title, bold(13.0), if session.turn_count == 0 { theme.faint } else { theme.text });
+    let second = match &session.cloned_from {
+        Some(original) => format!("from {}", text::short_id(original)),
+        None => text::one_line(&session.first_message, 100),
+    };
+    let project = if names_project {
+        format!("{} · ", text::one_line(text::last_name(&session.project_path), 40))
+    } else {
+        String::new()
+    };
+    line(
+        &mut ui.new_child(UiBuilder::new().max_rect(bottom).layout(Layout::left_to_right(Align::Center))),
+        project + &second,
+        sans(12.0),
+        theme.dim,
+    );
+}

@@ -1,0 +1,107 @@
+//! The Recordings screen: the list and the recorder, or the recording that is open.
+
+mod page;
+mod player;
+mod timeline;
+
+use std::path::PathBuf;
+
+use egui::{ScrollArea, Ui};
+
+use super::theme::{Theme, bold, sans};
+use super::widgets::{self, badge, button, card, dim, figure, label, line, primary_button, sides};
+use crate::app::env::Env;
+use crate::app::prompt::Purpose;
+use crate::app::recordings::Recordings;
+use crate::app::{Action, Arrival};
+use crate::recording::{Origin, Summary};
+use crate::text;
+
+const ROW_HEIGHT: f32 = 62.0;
+
+pub fn show(ui: &mut Ui, recordings: &mut Recordings, env: &Env, actions: &mut Vec<Action>) {
+    if let Some(player) = &mut recordings.player {
+        return player::show(ui, player, env, actions);
+    }
+    let theme = Theme::of(ui);
+    ui.add_space(6.0);
+    let title = |ui: &mut Ui| {
+        label(ui, "Workspace recordings", bold(17.0), theme.text);
+        line(ui, "How a folder's files changed, step by step", sans(13.0), theme.dim);
+    };
+    sides(ui, 32.0, title, |ui| {
+        match recordings.progress() {
+            Some(progress) => _ = widgets::progress_bar(ui, 140.0, progress),
+            None if recordings.recorder.is_none() && primary_button(ui, "Record a folder…", 0.0).clicked() => {
+                actions.push(Action::Ask(Purpose::Record, PathBuf::new()));
+            }
+            None => {}
+        }
+        if button(ui, "Open file…").clicked() {
+            actions.push(Action::Ask(Purpose::Open, PathBuf::new()));
+        }
+    });
+    running(ui, recordings, env, actions);
+    let Some(listing) = &recordings.listing else {
+        return widgets::empty_state(ui, "Looking for recordings…", "", |_| {});
+    };
+    if listing.recordings.is_empty() {
+        let explanation = "Record a folder to keep every save that any editor or agent makes in it. \
+            Copilot's own recordings appear here too, if it makes any.";
+        return widgets::empty_state(ui, "No recordings yet", explanation, |ui| {
+            if !env.is_demo && button(ui, "Look at the demo").clicked() {
+                actions.push(Action::Demo(true));
+            }
+        });
+    }
+    ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW_HEIGHT, listing.recordings.len(), |ui, shown| {
+        listing.recordings[shown].iter().for_each(|found| entry(ui, found, env, actions));
+    });
+}
+
+fn running(ui: &mut Ui, recordings: &mut Recordings, env: &Env, actions: &mut Vec<Action>) {
+    let Some(recorder) = &recordings.recorder else { return };
+    let (theme, status) = (Theme::of(ui), recorder.status());
+    let counts = [(status.files, "file"), (status.changes, "change"), (status.bookmarks, "bookmark")];
+    let facts = |ui: &mut Ui| {
+        label(ui, "● Recording", bold(13.0), theme.danger);
+        let counts = counts.map(|(count, noun)| text::count(count, noun)).join(", ");
+        line(ui, format!("{counts} in {}", recorder.root().display()), sans(13.0), theme.text);
+    };
+    let controls = |ui: &mut Ui| {
+        let stop = button(ui, "Stop").clicked();
+        if button(ui, "Bookmark").clicked() {
+            recorder.bookmark();
+        }
+        let skipped = text::count(status.warnings.len(), "warning");
+        if !status.warnings.is_empty() && widgets::link(ui, &skipped, sans(13.0), theme.warning).clicked() {
+            actions.push(Action::Explain(status.warnings.clone()));
+        }
+        stop
+    };
+    if widgets::notice(ui, theme.danger, |ui| sides(ui, 30.0, facts, controls)).1 {
+        recordings.stop(env);
+    }
+}
+
+fn entry(ui: &mut Ui, found: &Summary, env: &Env, actions: &mut Vec<Action>) {
+    let theme = Theme::of(ui);
+    let folder = text::one_line(&found.project_path.clone().unwrap_or_else(|| found.path.display().to_string()), 300);
+    let what = |ui: &mut Ui| {
+        label(ui, text::one_line(text::last_name(&folder), 40), bold(13.0), theme.text);
+        match found.origin {
+            Origin::Copilot => badge(ui, "Copilot", theme.thinking),
+            Origin::Threadtrim => badge(ui, "Threadtrim", theme.user),
+        };
+        line(ui, &folder, sans(12.5), theme.dim);
+    };
+    let details = |ui: &mut Ui| {
+        if button(ui, "Replay").clicked() {
+            actions.push(Action::Open(found.path.clone(), Arrival::Start));
+        }
+        figure(ui, format!("{:>9} ", text::bytes(found.size_bytes)));
+        let modified = jiff::Timestamp::from_millisecond(found.modified).unwrap_or_default();
+        dim(ui, if found.running { "Recording now".to_owned() } else { text::ago(modified, &env.now()) });
+    };
+    card(ui, |ui| sides(ui, ROW_HEIGHT - 26.0, what, details));
+}

@@ -1,0 +1,130 @@
+//! One recording: its controls, around the timeline and the page.
+
+use egui::{Popup, PopupCloseBehavior, Ui};
+
+use super::{page, timeline};
+use crate::app::env::Env;
+use crate::app::prompt::Purpose;
+use crate::app::recordings::player::Player;
+use crate::app::{Action, Arrival};
+use crate::text;
+use crate::ui::command::Command;
+use crate::ui::theme::{Theme, bold, mono, sans};
+use crate::ui::widgets::{self, button, card, checkbox, dim, line, number, segmented, sides};
+
+pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Action>) {
+    let (theme, replay) = (Theme::of(ui), player.replay.clone());
+    let title = |ui: &mut Ui| {
+        let back = button(ui, "‹ Back").accessible_name("Back");
+        line(ui, &replay.title, bold(17.0), theme.text);
+        Command::Back.invoked(ui, back)
+    };
+    let is_empty = replay.recording.operations().is_empty();
+    if sides(ui, 32.0, title, |ui| ui.add_enabled_ui(!is_empty, |ui| slice_menu(ui, player, actions))).0 {
+        actions.push(Action::Back);
+    }
+    if is_empty {
+        return widgets::empty_state(ui, "Nothing happened", "This recording has no steps.", |_| {});
+    }
+    let room = (ui.available_height() * 0.26).max(90.0);
+    card(ui, |ui| {
+        timeline::show(ui, player, room, actions);
+        playback(ui, player);
+    });
+    let turn = player
+        .turn()
+        .map(|mark| (mark.label.clone(), Action::Open(mark.session.clone(), Arrival::Turn(mark.turn, None))));
+    let (title, step, mut base) = (text::one_line(&player.page.title, 200), player.step, player.base);
+    let facts = |ui: &mut Ui| {
+        line(ui, title, mono(13.0), theme.text);
+        let operation = &replay.recording.operations()[step];
+        let time = replay.recording.time_of(step).and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
+        let time = time.map(|time| env.local(time).strftime("%b %-d, %H:%M:%S").to_string()).unwrap_or_default();
+        let reason =
+            operation.reason.as_ref().map(|reason| format!(" · {}", text::one_line(reason, 60))).unwrap_or_default();
+        line(ui, format!("{time} · {}{reason}", page::happening(&operation.action)), sans(13.0), theme.dim);
+    };
+    sides(ui, 30.0, facts, |ui| {
+        if let Some(compares) = segmented(ui, base.is_some(), &[(false, "Document"), (true, "Diff")]) {
+            base = compares.then_some(step.saturating_sub(1));
+        }
+        if let Some(base) = &mut base {
+            number(ui, "Compare with step", base, 0..=replay.timeline.last_step(), "");
+            dim(ui, "Against step");
+        }
+        if let Some((label, action)) = turn {
+            let name = text::truncate(&label, (ui.available_width() / 20.0) as usize);
+            actions.extend(
+                widgets::link(ui, &name, sans(13.0), theme.user).on_hover_text(&label).clicked().then_some(action),
+            );
+        }
+    });
+    player.base = base;
+    page::show(ui, player);
+}
+
+fn playback(ui: &mut Ui, player: &mut Player) {
+    let (last, step) = (player.replay.timeline.last_step(), player.step);
+    let (mut slid, mut typed, playing) = (step, step, player.playing.is_some());
+    let controls = |ui: &mut Ui| {
+        let pressed = widgets::transport(ui, "step", playing);
+        widgets::slider(ui, "Playback", &mut slid, 0..=last, 1.0, ui.available_width());
+        pressed
+    };
+    let ([previous, play, next], ()) = sides(ui, 28.0, controls, |ui| {
+        player.speed =
+            segmented(ui, player.speed, &[(1, "1×"), (4, "4×"), (16, "16×"), (64, "64×")]).unwrap_or(player.speed);
+        dim(ui, format!("of {last}"));
+        number(ui, "Step", &mut typed, 0..=last, "");
+        dim(ui, "Step");
+    });
+    let moves = [
+        (previous, step.saturating_sub(1)),
+        (next, step + 1),
+        (Command::First.pressed(ui), 0),
+        (Command::Last.pressed(ui), last),
+        (slid != step, slid),
+        (typed != step, typed),
+    ];
+    moves.into_iter().filter(|(wanted, _)| *wanted).for_each(|(_, step)| player.seek(step));
+    if play {
+        player.toggle_playing();
+    }
+    if player.playing.is_some() {
+        player.advance(ui.input(|input| input.stable_dt.min(0.1)));
+        ui.ctx().request_repaint();
+    }
+}
+
+fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<Action>) {
+    let opener = widgets::primary_button(ui, "Slice…", 0.0);
+    let menu = Popup::from_toggle_button_response(&opener).close_behavior(PopupCloseBehavior::CloseOnClickOutside);
+    let shown = menu.align(egui::RectAlign::BOTTOM_END).gap(6.0).show(|ui| {
+        ui.set_width(270.0);
+        let (options, theme) = (&mut player.slice, Theme::of(ui));
+        widgets::paragraph(
+            ui,
+            format!("Saves the time before step {} as a recording of its own.", player.step),
+            theme.dim,
+        );
+        let mut seconds = options.window_ms / 1000;
+        sides(
+            ui,
+            28.0,
+            |ui| dim(ui, "Reach back"),
+            |ui| number(ui, "Seconds before the step", &mut seconds, 1..=604_800, " s"),
+        );
+        options.window_ms = seconds * 1000;
+        checkbox(ui, &mut options.merge_edits, "Merge quick edits");
+        checkbox(ui, &mut options.selections, "Keep selections");
+        checkbox(ui, &mut options.reasons, "Keep the reasons for edits");
+        if widgets::primary_button(ui, "Save the slice…", ui.available_width()).clicked() {
+            actions.push(Action::Ask(
+                Purpose::Slice,
+                format!("{}-{}.w.json", text::slug(&player.replay.title), player.step).into(),
+            ));
+            ui.close();
+        }
+    });
+    player.is_slicing = shown.is_some();
+}

@@ -107,6 +107,8 @@ impl Node {
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         match self {
+            // Pretty-printed input would break a record into lines.
+            Self::Raw(json) if memchr::memchr(b'\n', json).is_some() => out.write_all(&super::minify(json)),
             Self::Raw(json) => out.write_all(json),
             Self::Object(members) => {
                 out.write_all(b"{")?;

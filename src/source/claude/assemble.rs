@@ -34,8 +34,7 @@ pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Convers
         // Damage that a compaction has summarised away does not touch a resume.
         let mut report = |kind| {
             if slot.forgotten_by.is_none() {
-                findings.problem(kind, Some(node.line))
-            } else {
+                findings.problem(kind, Some(node.line));
             }
         };
         entry.defects.iter().for_each(|&kind| report(kind));

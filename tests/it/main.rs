@@ -1,7 +1,21 @@
 //! The one test executable: linking a GUI once for each file would be slow.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
-mod recording;
-mod summarize;
+mod bands;
+mod browse;
+mod clone;
+mod export;
+mod faults;
+mod fit;
+mod judges;
+mod properties;
+mod providers;
+mod recorder;
+mod recordings;
+mod reports;
+mod samples;
+mod search;
+mod serve;
 mod support;
+mod variants;
 mod window;

@@ -1,0 +1,163 @@
+//! Stubs, budgets, presets, restored compactions and lineage.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::claude::{self, Log};
+use crate::support::{Home, arg, column, items, number, text};
+
+fn lines(count: usize, line: &str) -> String {
+    (0..count).map(|n| format!("{line} {n}\n")).collect()
+}
+
+fn measured(home: &Home, session: &Path) -> Value {
+    home.json(&["show", arg(session), "--estimator", "model"])
+}
+
+/// The budget that leaves this percentage of what lies above the fixed overhead.
+pub fn budget(home: &Home, session: &Path, percent: u64) -> String {
+    let shown = measured(home, session);
+    let (fixed, total) = (number(&shown["fixedTokens"]), number(&shown["contextTokens"]));
+    (fixed + (total - fixed) * percent / 100).to_string()
+}
+
+fn results(clone: &Path) -> Vec<String> {
+    claude::blocks(clone, "tool_result").iter().map(|block| block["content"].to_string()).collect()
+}
+
+#[test]
+fn every_stub_of_seventy_failing_runs_holds_its_failure_line() {
+    let home = Home::new();
+    let failure = |n| format!("FAILED tests/test_cart.py::test_total_{n} - AssertionError: 41 != {n}");
+    let log = (0..70).fold(Log::default().prompt("Make the tests pass"), |log, n| {
+        let output = format!("{}{}\n{}Finished in 2s", lines(60, "test passed"), failure(n), lines(60, "teardown 茶"));
+        log.tool("Bash", json!({"command": "pytest"}), output)
+    });
+    let (answer, clone) = home.clone_of(&log.reply("Still failing").store(&home), &["--stub-tools"]);
+    assert!(number(&answer["stats"]["compressionRatio"]) >= 75, "{answer}");
+    let stubs = results(&clone);
+    assert_eq!(stubs.len(), 70);
+    for (n, stub) in stubs.iter().enumerate() {
+        assert!(stub.contains(&failure(n)) && stub.contains("Finished in 2s") && stub.contains("Cut"), "{stub}");
+    }
+}
+
+#[test]
+fn a_bulky_input_shrinks_and_keeps_its_target() {
+    let home = Home::new();
+    let input = json!({"file_path": "/app/big.rs", "content": lines(500, "// 🍵 code")});
+    let path = Log::default().prompt("Write it").tool("Write", input, "Written").reply("Done").store(&home);
+    let calls = claude::blocks(&home.clone_of(&path, &["--stub-tools"]).1, "tool_use");
+    assert_eq!(calls[0]["input"]["file_path"], "/app/big.rs");
+    assert!(text(&calls[0]["input"]["content"]).len() < 600);
+}
+
+#[test]
+fn obsolete_reads_go_before_older_output() {
+    let home = Home::new();
+    let read = |log: Log, text| log.tool("Read", json!({"file_path": "/app/a.rs"}), lines(200, text));
+    let log = Log::default().prompt("One").tool("Bash", json!({"command": "make"}), lines(200, "oldest output"));
+    let path = read(read(log, "stale source"), "fresh source").reply("Done").store(&home);
+    let (answer, clone) = home.clone_of(&path, &["--fit", &budget(&home, &path, 75)]);
+    let kept = results(&clone);
+    assert!(kept[0].contains("oldest output 100") && kept[2].contains("fresh source 100"), "{}", answer["savings"]);
+    assert!(!kept[1].contains("stale source 100"));
+}
+
+#[test]
+fn one_prompt_with_200_calls_fits_closely() {
+    let home = Home::new();
+    let log = (0..200).fold(Log::default().prompt("Do it all"), |log, n| {
+        log.tool("Bash", json!({"command": format!("step {n}")}), lines(80, "plain output"))
+    });
+    let path = log.reply("Done").store(&home);
+    for percent in [90, 50, 10, 3] {
+        let budget = budget(&home, &path, percent);
+        let (answer, clone) = home.clone_of(&path, &["--fit", &budget]);
+        let short = budget.parse::<u64>().unwrap().checked_sub(number(&answer["stats"]["clonedTokens"]));
+        assert!(short.is_some_and(|short| short < 200), "{percent}%: {answer}");
+        assert_eq!(answer["estimator"], "model");
+        claude::assert_sound(&clone);
+    }
+}
+
+#[test]
+fn the_smallest_size_keeps_the_first_and_newest_turn_and_a_note_of_the_files() {
+    let home = Home::new();
+    let log = (1..=6).fold(Log::default(), |log, n| {
+        let (name, prompt) = (if n % 2 == 0 { "Edit" } else { "Read" }, format!("{n}{}", " please".repeat(60)));
+        log.prompt(&prompt).tool(name, json!({"file_path": format!("/app/file{n}.rs")}), lines(50, "text")).reply("Ok")
+    });
+    let path = log.store(&home);
+    let refusal = home.fails(&["clone", arg(&path), "--fit", "100"], "CANNOT_FIT").replace(',', "");
+    let sizes = refusal.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u64>().ok());
+    let smallest = sizes.max().unwrap();
+    home.fails(&["clone", arg(&path), "--fit", &(smallest - 1).to_string()], "CANNOT_FIT");
+    let (_, clone) = home.clone_of(&path, &["--fit", &smallest.to_string()]);
+    let prompts = column(&home.show(&clone)["turns"], "prompt");
+    assert_eq!(items(&prompts).iter().map(|prompt| &text(prompt)[..1]).collect::<Vec<_>>(), ["1", "6"]);
+    let written = fs::read_to_string(&clone).unwrap();
+    assert!(written.contains("file3.rs") && written.contains("file4.rs"), "{written}");
+}
+
+#[test]
+fn each_preset_cuts_more_than_the_one_before_and_keeps_the_prompts() {
+    let home = Home::demo();
+    let sessions = home.json(&["sessions", "--source", "claude"])["sessions"].take();
+    let longest = items(&sessions).iter().max_by_key(|session| number(&session["turnCount"])).unwrap();
+    let path = Path::new(text(&longest["path"]));
+    let original = measured(&home, path);
+    assert!(number(&longest["turnCount"]) >= 60 && number(&original["contextTokens"]) > 170_000);
+    let sizes = ["light", "balanced", "minimal"].map(|preset| {
+        let shown = measured(&home, &home.clone_of(path, &["--preset", preset]).1);
+        assert_eq!(column(&shown["turns"], "prompt"), column(&original["turns"], "prompt"), "{preset}");
+        number(&shown["contextTokens"])
+    });
+    assert!(number(&original["contextTokens"]) > sizes[0] && sizes[0] > sizes[1] && sizes[1] > sizes[2], "{sizes:?}");
+}
+
+#[test]
+fn a_compaction_is_kept_unless_it_is_undone() {
+    let home = Home::new();
+    let path = Log::working(2).compact("The client's summary").prompt("After").reply("Sure").store(&home);
+    assert_eq!(column(&home.show(&path)["turns"], "inContext"), json!([false, false, true]));
+    let cloned = |options| {
+        let (_, clone) = home.clone_of(&path, options);
+        claude::assert_sound(&clone);
+        (column(&home.show(&clone)["turns"], "prompt"), fs::read_to_string(clone).unwrap().contains("client's summary"))
+    };
+    assert_eq!(cloned(&[]), (json!(["After"]), true));
+    assert_eq!(cloned(&["--restore-compacted"]), (json!(["Prompt 1", "Prompt 2", "After"]), false));
+}
+
+#[test]
+fn a_clone_knows_its_source_and_recipe() {
+    let home = Home::new();
+    let (_, clone) = home.clone_of(&Log::working(3).store(&home), &["--strip-tools=50"]);
+    let lineage = &home.show(&clone)["lineage"];
+    assert_eq!(
+        (&lineage["parentId"], &lineage["recipe"]["stripTools"]),
+        (&json!(claude::ID), &json!(50.0)),
+        "{lineage}"
+    );
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_SAMPLES"]
+fn public_sessions_measure_within_5_percent_of_their_last_recorded_count() {
+    let (home, mut compared) = (Home::new(), 0);
+    for path in crate::samples::whole_public_sessions() {
+        let shown = measured(&home, &path);
+        if let Some(recorded) = shown["recordedTokens"].as_u64() {
+            assert!(
+                number(&shown["contextTokens"]).abs_diff(recorded) * 20 <= recorded,
+                "{path:?}: {recorded}, {}",
+                shown["contextTokens"]
+            );
+            compared += 1;
+        }
+    }
+    assert!(compared >= 5);
+}

@@ -1,0 +1,167 @@
+//! Clones, given to the real clients. `THREADTRIM_JUDGES` names the folder of the two programs that run them.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::fit::budget;
+use crate::support::{Home, claude, column, items, number, text};
+
+/// The verdict, or `None` with a loud line when the client could not be run.
+fn verdict(program: &str, options: &[&str], file: &Path) -> Option<Value> {
+    let (judges, scratch) = (std::env::var_os("THREADTRIM_JUDGES").expect("THREADTRIM_JUDGES is not set"), Home::new());
+    let mut command = Command::new(Path::new(&judges).join(program));
+    // The judges download their clients into this cache, once.
+    command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("judges"));
+    let output = command.env("HOME", scratch.path()).args(options).arg(file).output().unwrap();
+    if output.status.code() == Some(2) {
+        // Written directly, since the test harness would hide `eprintln!`.
+        let notice = format!("\n!!! NOT JUDGED: {program} could not run: {output:?}\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+        return None;
+    }
+    Some(serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")))
+}
+
+/// Asserts that Claude Code resumes a clone with the prompts and calls that we say it has.
+fn resumed(home: &Home, clone: &Path) -> Option<Value> {
+    let verdict = verdict("resume-judge", &["--strict"], clone)?;
+    assert_eq!(verdict["ok"], true, "{clone:?}: {} {}", verdict["problems"], verdict["warnings"]);
+    let turns = home.show(clone)["turns"].take();
+    let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+    let delivered: String = items(&verdict["prompts"]).iter().map(|prompt| squeezed(text(prompt))).collect();
+    let mut rest = delivered.as_str();
+    for prompt in items(&column(&turns, "prompt")).iter().map(text).filter(|prompt| !prompt.starts_with('/')) {
+        let start: String = squeezed(prompt).chars().take(60).collect();
+        rest = rest.split_once(&start).unwrap_or_else(|| panic!("{clone:?}: {prompt:?} was not delivered in order")).1;
+    }
+    let calls: u64 = items(&turns).iter().map(|turn| number(&turn["toolCalls"])).sum();
+    assert!(number(&verdict["tool_calls"]) >= calls, "{clone:?}");
+    Some(verdict)
+}
+
+/// Asserts that VS Code opens a clone with its prompts, and with no warning that the original lacks.
+fn opened(home: &Home, original: &Path, clone: &Path, options: &[&str]) -> Option<Value> {
+    let judged = verdict("vscode-judge/run", options, clone)?;
+    assert_eq!(judged["ok"], true, "{clone:?}: {}", judged["problems"]);
+    assert_eq!(judged["prompts"], column(&home.show(clone)["turns"], "prompt"), "{original:?}");
+    if judged["warnings"] != json!([]) {
+        assert_eq!(judged["warnings"], verdict("vscode-judge/run", options, original)?["warnings"]);
+    }
+    Some(judged)
+}
+
+/// The sessions of a source that have turns, the longest first.
+fn sessions(home: &Home, source: &str) -> Vec<PathBuf> {
+    let mut listed = items(&home.json(&["sessions", "--source", source])["sessions"]).to_vec();
+    listed.retain(|session| session["turnCount"] != 0);
+    listed.sort_by_key(|session| std::cmp::Reverse(number(&session["sizeBytes"])));
+    listed.iter().map(|session| text(&session["path"]).into()).collect()
+}
+
+fn plain_recipes(home: &Home, session: &Path) -> Option<()> {
+    let stripped = resumed(home, &home.clone_of(session, &["--strip-tools", "--strip-thinking"]).1)?;
+    assert_eq!([&stripped["tool_calls"], &stripped["thinking_blocks"]], [0, 0], "{session:?}");
+    resumed(home, &home.clone_of(session, &["--strip-tools=50"]).1)?;
+    resumed(home, &home.clone_of(session, &["--drop-oldest", "40"]).1).map(drop)
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn quick_a_fitted_and_a_summarised_clone_of_each_client() {
+    let home = Home::demo();
+    let (session, chat) = (&sessions(&home, "claude")[0], &sessions(&home, "copilot")[0]);
+    let [fitted, summarised] = [["--fit", &budget(&home, chat, 40)], ["--band", "0-100:heavy-compress"]];
+    let (answer, clone) = home.clone_of(session, &summarised);
+    assert!(number(&answer["stats"]["compression"]["messagesCompressed"]) > 10);
+    resumed(&home, &clone);
+    resumed(&home, &home.clone_of(session, &["--fit", "80k"]).1);
+    opened(&home, chat, &home.clone_of(chat, &fitted).1, &[]);
+
+    let (answer, clone) = home.clone_of(chat, &summarised);
+    assert!(number(&answer["stats"]["compression"]["messagesCompressed"]) > 0);
+    let original = threadtrim::catalog::open(&home.roots(), chat, &Default::default()).unwrap();
+    let replies = original.blocks.iter().filter(|block| matches!(block.content, threadtrim::model::Content::Reply(_)));
+    let longest = json!(replies.map(|block| block.text().get()).max_by_key(|reply| reply.len())).to_string();
+    let holds = |verdict: Value| verdict["history"].to_string().contains(longest.trim_matches('"'));
+    assert!(verdict("vscode-judge/run", &["--full"], chat).is_none_or(holds));
+    assert!(!opened(&home, chat, &clone, &["--full"]).is_some_and(holds));
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn recorded_claude_sessions() {
+    let home = Home::recorded();
+    for session in sessions(&home, "claude") {
+        plain_recipes(&home, &session);
+        resumed(&home, &home.clone_of(&session, &["--stub-tools", "--restore-compacted"]).1);
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES and THREADTRIM_SAMPLES"]
+fn other_peoples_claude_sessions() {
+    for sample in crate::samples::whole_public_sessions() {
+        let home = Home::new();
+        let session = claude::store(&home, std::fs::read(&sample).unwrap());
+        if home.show(&session)["session"]["turnCount"] != 0 {
+            plain_recipes(&home, &session);
+            resumed(&home, &home.clone_of(&session, &["--stub-tools", "--band", "0-100:compress"]).1);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn mended_claude_sessions() {
+    for (_, log, _) in crate::reports::damaged() {
+        let home = Home::new();
+        resumed(&home, &home.clone_of(&claude::store(&home, log), &[]).1);
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn the_bytes_sent_fall_in_step_with_the_forecast() {
+    let home = Home::demo();
+    let session = &sessions(&home, "claude")[0];
+    let sent = |percent| {
+        let clone = home.clone_of(session, &["--fit", &budget(&home, session, percent)]).1;
+        resumed(&home, &clone).map(|verdict| number(&verdict["history_bytes"]))
+    };
+    let Some(whole) = sent(100) else { return };
+    for percent in [75, 50, 25] {
+        let share = sent(percent).map(|bytes| bytes * 100 / whole);
+        assert!(share.is_none_or(|share| share.abs_diff(percent) <= 10), "{share:?}% for {percent}%");
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn recorded_copilot_chats() {
+    let home = Home::recorded();
+    for chat in sessions(&home, "copilot") {
+        let stripped = home.clone_of(&chat, &["--strip-tools"]).1;
+        for options in [&[][..], &["--import"]] {
+            let Some(judged) = opened(&home, &chat, &stripped, options) else { continue };
+            assert!(
+                items(&judged["history"]).iter().all(|turn| turn["toolResults"].as_u64().unwrap_or(0) == 0),
+                "{judged}"
+            );
+        }
+        opened(&home, &chat, &home.clone_of(&chat, &["--stub-tools"]).1, &[]);
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn a_mended_and_restored_copilot_chat() {
+    let home = Home::recorded();
+    let chat = sessions(&home, "copilot").into_iter().find(|chat| chat.extension().unwrap() == "jsonl").unwrap();
+    std::fs::File::options().append(true).open(&chat).unwrap().write_all(br#"{"kind":1,"k":["cu"#).unwrap();
+    let (answer, clone) = home.clone_of(&chat, &["--restore-compacted"]);
+    assert_ne!(answer["mended"], json!([]));
+    opened(&home, &chat, &clone, &[]);
+}

@@ -1,0 +1,251 @@
+//! What holds for every session and recipe, and for every damaged file. Seeded, so that a failure repeats.
+
+use std::path::{Path, PathBuf};
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use serde_json::{Value, json};
+use threadtrim::ErrorCode;
+use threadtrim::clone::{CloneOptions, Cloned, Destination};
+use threadtrim::model::Conversation;
+use threadtrim::plan::{Planner, Recipe};
+use threadtrim::recording::Recording;
+use threadtrim::summarize::Summarizer;
+use threadtrim::tokens::{Estimator, Ledger};
+
+use crate::support::claude::{self, Log, PIXEL};
+use crate::support::{Home, copilot, fixture, seeded};
+
+#[derive(Debug, Clone)]
+enum Step {
+    Prompt(usize),
+    Reply(usize),
+    Thinking,
+    Image,
+    Tool { name: &'static str, file: u8, lines: usize },
+    Compaction,
+    Cancelled,
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let names = proptest::sample::select(&["Read", "Write", "Bash"]);
+    let step = prop_oneof![
+        6 => (1..12_usize).prop_map(Step::Prompt),
+        5 => (1..25_usize).prop_map(Step::Reply),
+        2 => Just(Step::Thinking),
+        1 => Just(Step::Image),
+        9 => (names, 0..3_u8, 0..60_usize).prop_map(|(name, file, lines)| Step::Tool { name, file, lines }),
+        1 => Just(Step::Compaction),
+        1 => Just(Step::Cancelled),
+    ];
+    proptest::collection::vec(step, 1..30)
+}
+
+fn prose(at: usize, sentences: usize) -> String {
+    (0..sentences)
+        .map(|n| format!("Step {at} moved \"item_{n}\" 🍵 to src/茶{n}.rs as we had agreed before.\n"))
+        .collect()
+}
+
+fn claude_session(home: &Home, steps: &[Step]) -> PathBuf {
+    let log = steps.iter().enumerate().fold(Log::default().prompt("Begin"), |log, (at, step)| match *step {
+        Step::Prompt(size) => log.prompt(&prose(at, size)),
+        Step::Reply(size) => log.reply(&prose(at, size)),
+        Step::Thinking => log.thinking(&prose(at, 3)),
+        Step::Image => log.tool("Read", json!({"file_path": "/a.png"}), json!([claude::image(PIXEL)])),
+        Step::Tool { name, file, lines } => log.tool(name, json!({"file_path": format!("/f{file}")}), prose(at, lines)),
+        Step::Compaction => log.compact(&prose(at, 10)).prompt("Carry on"),
+        Step::Cancelled => log.prompt("[Request interrupted by user]"),
+    });
+    log.store(home)
+}
+
+fn copilot_chat(home: &Home, steps: &[Step]) -> PathBuf {
+    let requests = steps.iter().enumerate().filter_map(|(at, step)| match *step {
+        Step::Prompt(size) => Some(copilot::request(&prose(at, size), "Yes")),
+        Step::Reply(size) => Some(copilot::request(&prose(at, 1), &prose(at, size))),
+        Step::Tool { lines, file, .. } => {
+            Some(copilot::agent_request(&prose(at, 1), &prose(at, lines), &prose(at, usize::from(file) * 6)))
+        }
+        Step::Cancelled => Some(copilot::cancelled(copilot::agent_request(&prose(at, 1), &prose(at, 9), "So"))),
+        Step::Thinking | Step::Image | Step::Compaction => None,
+    });
+    copilot::store(home, &copilot::chat([copilot::request("Begin", "Yes")].into_iter().chain(requests)))
+}
+
+fn both(home: &Home, steps: &[Step]) -> [Planner; 2] {
+    [claude_session(home, steps), copilot_chat(home, steps)].map(|path| Planner::new(open(home, &path).unwrap()))
+}
+
+fn open(home: &Home, path: &Path) -> threadtrim::Result<Conversation> {
+    threadtrim::catalog::open(&home.roots(), path, &Default::default())
+}
+
+fn recipes() -> impl Strategy<Value = Recipe> {
+    let percent = || prop_oneof![Just(0.0), 0.0..100.0];
+    (percent(), percent(), percent(), any::<[bool; 6]>()).prop_map(|(strip, stub, drop, flags)| {
+        let mut recipe = Recipe::default();
+        (recipe.strip_tools, recipe.stub_tools, recipe.drop_oldest) = (strip, stub, drop);
+        [
+            recipe.strip_thinking,
+            recipe.strip_images,
+            recipe.drop_cancelled,
+            recipe.keep_prompts,
+            recipe.restore_compacted,
+            _,
+        ] = flags;
+        if flags[5] {
+            recipe.bands = vec!["0-30:heavy-compress".parse().unwrap(), "30-80:compress".parse().unwrap()];
+        }
+        recipe
+    })
+}
+
+fn write(home: &Home, planner: &Planner, recipe: &Recipe) -> threadtrim::Result<(Cloned, PathBuf)> {
+    let (mut options, path) = (CloneOptions::default(), home.path().join("clone.json"));
+    (options.recipe, options.estimator) = (recipe.clone(), Estimator::Model);
+    options.destination = Destination::File { path: path.clone(), replace: true };
+    threadtrim::clone::create(
+        planner,
+        &options,
+        &Summarizer::offline(Default::default()),
+        &home.roots(),
+        &Default::default(),
+    )
+    .map(|cloned| (cloned, path))
+}
+
+/// The budget that leaves a share of what lies above the fixed overhead.
+fn budget(planner: &Planner, share: f64) -> u64 {
+    let before = planner.plan(&Recipe::default(), Estimator::Model).unwrap().forecast.before;
+    before.fixed() + ((before.total() - before.fixed()) as f64 * share) as u64
+}
+
+/// Replaces, in a JSON value, the member or item that `path` leads to.
+fn replace(value: &mut Value, path: &[Index], with: &Value) {
+    let inner = match (&mut *value, path.first()) {
+        (Value::Object(members), Some(at)) if !members.is_empty() => {
+            let at = at.index(members.len());
+            members.values_mut().nth(at)
+        }
+        (Value::Array(items), Some(at)) if !items.is_empty() => Some(at.get_mut(items)),
+        _ => None,
+    };
+    match inner {
+        Some(inner) => replace(inner, &path[1..], with),
+        None => *value = with.clone(),
+    }
+}
+
+type Damage = (Vec<(Index, Vec<Index>, Value)>, Vec<(Index, u8)>);
+
+fn damage() -> impl Strategy<Value = Damage> {
+    let values = json!([null, -1, 1.5, 4e9, u64::MAX, "", "user", [], [[]], {}, [{"type": "text"}], true]);
+    let values = proptest::sample::select(values.as_array().unwrap().clone());
+    let swap = (any::<Index>(), proptest::collection::vec(any::<Index>(), 1..8), values);
+    (proptest::collection::vec(swap, 0..12), proptest::collection::vec(any::<(Index, u8)>(), 0..3))
+}
+
+fn damaged(sample: &str, (swaps, flips): &Damage) -> Vec<u8> {
+    let clean = std::fs::read(fixture(sample)).unwrap();
+    let mut records: Vec<Value> = serde_json::Deserializer::from_slice(&clean).into_iter().flatten().collect();
+    swaps.iter().for_each(|(record, path, with)| replace(record.get_mut(&mut records), path, with));
+    let mut bytes = records.iter().map(|record| format!("{record}\n")).collect::<String>().into_bytes();
+    flips.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
+    bytes
+}
+
+const CHATS: [&str; 4] = [
+    "claude/projects/-home-dev-shop/c69eaaf2-9c33-4b64-bbde-4f63542d1f31.jsonl",
+    "claude/projects/-home-dev-shop/3307b33f-75a8-4edb-bb76-b7ff9dd4de3a.jsonl",
+    "copilot/User/workspaceStorage/1c9bf8005b2b819c58fb795373834ce9/chatSessions/0b7b413d-579b-4815-9bbd-eb7e21726816.jsonl",
+    "copilot/User/workspaceStorage/57afd63072a74bc9a9550477e3500d4d/chatSessions/96c1ab8f-5518-449a-8740-8c8797b74e08.json",
+];
+
+proptest! {
+    #![proptest_config(seeded(96))]
+
+    #[test]
+    fn a_clone_is_sound_and_measures_what_was_forecast(
+        steps in steps(), mut recipe in recipes(), share in proptest::option::of(0.0..1.0),
+    ) {
+        let home = Home::new();
+        for (n, planner) in both(&home, &steps).iter().enumerate() {
+            recipe.fit = share.map(|share| budget(planner, share));
+            match write(&home, planner, &recipe) {
+                Ok((cloned, path)) => {
+                    let clone = open(&home, &path).unwrap();
+                    prop_assert_eq!(Ledger::new(&clone, Estimator::Model).context.total(), cloned.forecast.after.total());
+                    prop_assert_eq!(&clone.problems, &[]);
+                    prop_assert!(recipe.fit.is_none_or(|budget| cloned.forecast.after.total() <= budget));
+                    if n == 0 {
+                        claude::assert_sound(&path);
+                    }
+                }
+                Err(error) => prop_assert_eq!(error.code(), ErrorCode::CannotFit, "{}", error),
+            }
+        }
+    }
+
+    #[test]
+    fn a_smaller_budget_never_gives_a_larger_clone(steps in steps()) {
+        for planner in both(&Home::new(), &steps) {
+            let sizes = (0..=40).map(|step| {
+                let mut recipe = Recipe::default();
+                recipe.fit = Some(budget(&planner, f64::from(step) / 40.0));
+                planner.plan(&recipe, Estimator::Model).ok().map(|plan| plan.forecast.after.total())
+            });
+            let sizes: Vec<_> = sizes.collect();
+            prop_assert!(sizes.is_sorted(), "{:?}", sizes);
+        }
+    }
+
+    #[test]
+    fn a_pinned_turn_keeps_its_text(steps in steps(), mut recipe in recipes(), pick: Index, share in 0.3..1.0) {
+        let home = Home::new();
+        for planner in both(&home, &steps) {
+            let original = planner.conversation();
+            let turns: Vec<_> = original.turns.iter().filter(|t| t.number().is_some() && original.in_context(t)).collect();
+            let pinned = *pick.get(&turns);
+            recipe.pin = pinned.number().unwrap().to_string().parse().unwrap();
+            recipe.fit = Some(budget(&planner, share));
+            let Ok((_, path)) = write(&home, &planner, &recipe) else { continue };
+            let clone = open(&home, &path).unwrap();
+            let is_sent = |block: &&threadtrim::model::Block| {
+                use threadtrim::model::Content::{Prompt, Reply, Tool};
+                block.in_context() && matches!(block.content, Prompt(_) | Reply(_) | Tool(_))
+            };
+            for block in original.blocks_of(pinned).iter().filter(is_sent) {
+                prop_assert!(clone.blocks.iter().any(|kept| kept.text().get() == block.text().get()), "{:?}", block);
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_session_is_refused_or_clones_without_problems(damage in damage(), recipe in recipes()) {
+        let home = Home::new();
+        for sample in CHATS {
+            match open(&home, &home.write("damaged", damaged(sample, &damage))) {
+                Ok(session) => if let Err(error) = write(&home, &Planner::new(session), &recipe) {
+                    // Nothing may be left to clone. Any other failure is a clone that did not read back sound.
+                    prop_assert_eq!(error.code(), ErrorCode::InvalidRequest, "{}: {}", sample, error);
+                },
+                Err(error) => prop_assert_eq!(error.code(), ErrorCode::Unreadable, "{}: {}", sample, error),
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_recording_is_refused_or_replays_to_its_end(damage in damage()) {
+        let home = Home::new();
+        for sample in ["all-kinds.w.json", "unicode.w.json", "restart.workspaceRecording.jsonl"] {
+            let path = home.write("damaged", damaged(&format!("recordings/made/{sample}"), &damage));
+            match Recording::open(&path) {
+                Ok(recording) => for step in 0..recording.operations().len() {
+                    prop_assert!(recording.state_after(step).is_some());
+                },
+                Err(error) => prop_assert_eq!(error.code(), ErrorCode::Unreadable, "{}: {}", sample, error),
+            }
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Remote summarisers, against a mock on loopback.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::bands::long;
+use crate::support::claude::Log;
+use crate::support::provider::{Provider, Reply};
+use crate::support::{Home, answer_of, arg, files_below, text, wait_until};
+
+const KEY: &str = "sk-test-0123456789";
+
+/// A session with one long reply for each name, and the command that summarises them one at a time.
+fn job(home: &Home, names: &[&str], provider: &str, url: &str) -> Command {
+    let path = names.iter().fold(Log::default(), |log, name| log.prompt("Go").reply(&long(name))).store(home);
+    let mut command =
+        home.command(&["clone", arg(&path), "--band", "0-100:compress", "--provider", provider, "--json"]);
+    command.args(["--model", "small"]).env("COMPRESSION_CONCURRENCY", "1").env("COMPRESSION_MAX_ATTEMPTS", "2");
+    command.args((!url.is_empty()).then_some(["--base-url", url]).into_iter().flatten());
+    command
+}
+
+fn written(answer: &Value) -> String {
+    std::fs::read_to_string(text(&answer["sessionPath"])).unwrap()
+}
+
+fn clones(home: &Home) -> Vec<PathBuf> {
+    files_below(&home.roots().claude).into_keys().filter(|path| !arg(path).contains("c1a0de00")).collect()
+}
+
+fn error(status: u16, error: Value) -> Reply {
+    Reply::status(status, json!({"error": error}))
+}
+
+fn ended(reason: &str) -> Reply {
+    Reply::choice(json!({"message": {"content": "Bad one."}, "finish_reason": reason}))
+}
+
+fn anthropic(reason: &str) -> Reply {
+    let content = json!([{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Fixed"}, {"type": "text", "text": " it."}]);
+    Reply::status(200, json!({"content": content, "stop_reason": reason}))
+}
+
+#[test]
+fn passing_failures_are_tried_again() {
+    let statuses =
+        [408, 409, 429, 500, 503, 529].map(|status| error(status, "busy".into()).header("retry-after-ms: 1"));
+    let others = [
+        error(402, json!({"code": 402})).header("Retry-After: 0"),
+        error(400, json!({"code": null})).header("x-should-retry: true"),
+        error(200, json!({"code": 502, "message": "upstream"})),
+        Reply::choice(json!({"error": {"code": 429}, "finish_reason": "error"})),
+        Reply::Http { status: 502, headers: String::new(), body: "<html>Bad gateway</html>".into() },
+        Reply::Dropped,
+        Reply::Silent,
+    ];
+    for failure in statuses.into_iter().chain(others) {
+        let (home, provider) = (Home::new(), Provider::scripted(vec![failure.clone(), Reply::summary("Fixed it.")]));
+        let mut command = job(&home, &["a"], "openai", &provider.url);
+        command.env("COMPRESSION_TIMEOUT_INITIAL", "1000").env("COMPRESSION_TIMEOUT_INCREMENT", "10");
+        let answer = answer_of(&mut command);
+        assert!(answer["success"] == true && written(&answer).contains("Fixed it."), "{failure:?}: {answer}");
+        assert_eq!(provider.requests().len(), 2, "{failure:?}");
+    }
+}
+
+#[test]
+fn a_fatal_error_stops_the_run_and_writes_nothing() {
+    let elsewhere = Provider::scripted(vec![Reply::summary("Fixed it.")]);
+    let fatal = [
+        (error(401, json!({"message": format!("bad key {KEY}")})), "API key"),
+        (error(402, "no credit".into()), "billing"),
+        (error(403, "forbidden".into()), "403"),
+        (error(404, "no such model".into()), "model"),
+        (error(429, json!({"type": "insufficient_quota"})), "billing"),
+        (error(429, json!({"details": {"error_code": "enforced_spend_limit_reached"}})), "billing"),
+        (error(429, "later".into()).header("Retry-After: 3600"), "3600"),
+        (error(200, "Unexpected endpoint".into()), "/v1"),
+        (error(307, "moved".into()).header(&format!("Location: {}/chat/completions", elsewhere.url)), "307"),
+    ];
+    for (failure, cause) in fatal {
+        let (home, provider) = (Home::new(), Provider::scripted(vec![failure]));
+        let answer = answer_of(job(&home, &["a", "b"], "openai", &provider.url).env("OPENAI_API_KEY", KEY));
+        assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
+        assert!(text(&answer["error"]["message"]).contains(cause) && !answer.to_string().contains(KEY), "{answer}");
+        assert_eq!((provider.requests().len(), clones(&home)), (1, vec![]), "{answer}");
+    }
+    assert_eq!(elsewhere.requests().len(), 0);
+}
+
+#[test]
+fn an_unusable_reply_leaves_its_message_whole() {
+    let said = |message: Value| Reply::choice(json!({"message": message, "finish_reason": "stop"}));
+    let truncated = json!({"choices": [{"message": {"content": "Bad one."}, "finish_reason": "stop"}], "usage": {"prompt_tokens": 20}});
+    let endings =
+        ["length", "content_filter", "error", "tool_calls", "new_kind"].map(|reason| ("openai", ended(reason)));
+    let stops = [
+        "max_tokens",
+        "model_context_window_exceeded",
+        "refusal",
+        "tool_use",
+        "pause_turn",
+        "schema_enforcement_failed",
+    ];
+    let others = [
+        error(400, "bad".into()),
+        error(413, "large".into()),
+        error(422, "odd".into()),
+        error(403, json!({"metadata": {"reasons": ["flagged"]}})),
+        error(500, "broken".into()).header("x-should-retry: false"),
+        said(json!({"content": null, "reasoning_content": "Hm."})),
+        said(json!({"content": "Bad one.", "refusal": "No."})),
+        Reply::summary(" "),
+        Reply::summary("<think>Bad one."),
+        Reply::summary(&long("bad")),
+        Reply::summary("The fix is in src/invented.rs now."),
+        Reply::status(200, truncated),
+    ];
+    let cases = endings.into_iter().chain(stops.map(|reason| ("anthropic", anthropic(reason))));
+    for (name, failure) in cases.chain(others.map(|failure| ("openai", failure))) {
+        let good = if name == "openai" { Reply::summary("<think>Hm.</think>Fixed it.") } else { anthropic("end_turn") };
+        let (home, shown) = (Home::new(), format!("{failure:?}"));
+        let provider = Provider::start(move |_, request| match request.body.to_string().contains("src/bad.rs") {
+            true => failure.clone(),
+            false => good.clone(),
+        });
+        let answer = answer_of(job(&home, &["bad", "good"], name, &provider.url).env("ANTHROPIC_API_KEY", KEY));
+        let stats = &answer["stats"]["compression"];
+        assert_eq!([&stats["messagesCompressed"], &stats["messagesFailed"]], [1, 1], "{shown}: {answer}");
+        assert_eq!(stats["tokensRemoved"], long("good").trim().len().div_ceil(4) - 3, "{shown}");
+        assert!(written(&answer).contains(&long("bad")) && written(&answer).contains(r#""Fixed it.""#), "{shown}");
+        assert!(answer["warnings"].to_string().contains("whole"), "{answer}");
+    }
+}
+
+#[test]
+fn a_run_fails_when_every_message_does_or_one_cause_repeats() {
+    for (failure, requests) in [(ended("content_filter"), 6), (error(400, "unknown field".into()), 3)] {
+        let (home, provider) = (Home::new(), Provider::scripted(vec![failure]));
+        let mut command = job(&home, &["a", "b", "c", "d", "e", "f"], "openai", &provider.url);
+        let answer = answer_of(command.env("COMPRESSION_MAX_ATTEMPTS", "1"));
+        assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
+        assert_eq!((provider.requests().len(), clones(&home)), (requests, vec![]));
+    }
+}
+
+#[test]
+fn each_provider_gets_its_own_request_and_the_key_reaches_no_file() {
+    let ollama = Reply::status(200, json!({"message": {"content": "Fixed it."}, "done_reason": "stop"}));
+    let cases = [
+        ("openai", Reply::summary("Fixed it."), "/v1/chat/completions", "/max_tokens"),
+        ("openrouter", Reply::summary("Fixed it."), "/v1/chat/completions", "/plugins/0/enabled"),
+        ("anthropic", anthropic("stop_sequence"), "/v1/messages", "/system"),
+        ("ollama", ollama, "/api/chat", "/truncate"),
+    ];
+    for (name, reply, route, member) in cases {
+        let (home, provider) = (Home::new(), Provider::scripted(vec![reply]));
+        let mut command = job(&home, &["a"], name, &provider.url);
+        let answer = answer_of(command.arg("--debug-log").env(format!("{}_API_KEY", name.to_uppercase()), KEY));
+        assert!(written(&answer).contains("Fixed it."), "{name}");
+        let request = &provider.requests()[0];
+        assert!(
+            request.head.starts_with(&format!("post {route} ")) && request.body.pointer(member).is_some(),
+            "{request:?}"
+        );
+        assert_eq!(request.head.contains(KEY), name != "ollama");
+        assert_eq!(request.head.contains("anthropic-version: "), name == "anthropic");
+        assert!(request.body["model"] == "small" && request.body.get("temperature").is_none());
+        assert!(files_below(home.path()).values().all(|bytes| !String::from_utf8_lossy(bytes).contains(KEY)));
+    }
+}
+
+#[test]
+fn the_other_cap_is_used_once_a_server_names_it() {
+    let (home, refusal) = (Home::new(), error(400, "Use 'max_completion_tokens' instead.".into()));
+    let provider = Provider::scripted(vec![refusal, Reply::summary("Fixed it.")]);
+    assert_eq!(answer_of(&mut job(&home, &["a", "b"], "openai", &provider.url))["success"], true);
+    let switched = provider.requests().into_iter().map(|request| request.body.get("max_completion_tokens").is_some());
+    assert_eq!(switched.collect::<Vec<_>>(), [false, true, true]);
+}
+
+#[test]
+fn a_missing_key_is_named() {
+    let home = Home::new();
+    let provider = Provider::scripted(vec![Reply::Dropped]);
+    let answer = answer_of(&mut job(&home, &["a"], "openrouter", &provider.url));
+    assert!(
+        answer["error"]["code"] == "PROVIDER_FAILED" && answer.to_string().contains("OPENROUTER_API_KEY"),
+        "{answer}"
+    );
+}
+
+#[test]
+fn a_rerun_pays_only_for_what_is_missing() {
+    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    answer_of(&mut job(&home, &["a", "b"], "openai", &provider.url));
+    let answer = answer_of(&mut job(&home, &["a", "b", "c"], "openai", &provider.url));
+    assert_eq!((provider.requests().len(), &answer["stats"]["compression"]["messagesCompressed"]), (3, &json!(3)));
+}
+
+#[test]
+fn a_long_message_goes_to_the_large_model_in_pieces() {
+    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let mut command = job(&home, &[], "openai", &provider.url);
+    let parts: String = (0..40).map(|n| long(&format!("part{n}")) + "\n\n").collect();
+    Log::default().prompt(&long("ask")).reply(&parts).store(&home);
+    answer_of(command.args(["--large-model", "large"]));
+    let requests = provider.requests();
+    let sent = |model: &str| {
+        requests.iter().filter(|r| r.body["model"] == model).map(|r| r.body.to_string()).collect::<Vec<_>>()
+    };
+    assert!(sent("small").len() == 1 && sent("small")[0].contains("src/ask.rs") && sent("large").len() > 1);
+    assert!((0..40).all(|n| sent("large").concat().contains(&format!("src/part{n}.rs"))));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_slow_message_holds_up_no_other_and_an_interrupt_writes_nothing() {
+    let home = Home::new();
+    let provider = Provider::start(|number, _| if number == 0 { Reply::Silent } else { Reply::summary("Fixed it.") });
+    let mut command = job(&home, &["a", "b", "c", "d", "e"], "openai", &provider.url);
+    command.env("COMPRESSION_CONCURRENCY", "2").env("COMPRESSION_TIMEOUT_INITIAL", "600000");
+    let child = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    wait_until(|| provider.requests().len() == 5);
+    crate::support::signal(&child, "INT");
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), clones(&home)), (Some(130), vec![]), "{output:?}");
+}
+
+#[test]
+#[cfg(unix)]
+fn the_claude_program_gets_the_text_on_its_input_and_no_tools() {
+    use std::os::unix::fs::PermissionsExt;
+    let run = |output: &str| {
+        let home = Home::new();
+        let seen = home.path().join("seen");
+        let script = format!("#!/bin/sh\n{{ echo \"$@\"; /bin/cat; }} > '{}'\necho '{output}'\n", seen.display());
+        let program = home.write("bin/claude", script);
+        std::fs::set_permissions(&program, PermissionsExt::from_mode(0o700)).unwrap();
+        let answer = answer_of(job(&home, &["a"], "claude-cli", "").env("PATH", program.parent().unwrap()));
+        let seen = std::fs::read_to_string(seen).unwrap();
+        assert!(seen.starts_with("-p --tools  --no-session-persistence") && seen.contains("src/a.rs"), "{seen}");
+        answer
+    };
+    assert_eq!(run(r#"{"result":"Fixed it.","is_error":false}"#)["stats"]["compression"]["messagesCompressed"], 1);
+    assert!(text(&run(r#"{"result":"Not logged in","is_error":true}"#)["error"]["message"]).contains("Not logged in"));
+    assert!(text(&answer_of(&mut job(&Home::new(), &["a"], "claude-cli", ""))["error"]["message"]).contains("PATH"));
+}

@@ -1,0 +1,209 @@
+//! Recording a folder, and replaying what was recorded.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use threadtrim::recording::{Action, RecordOptions, Recorder, Recording, SliceOptions};
+
+use crate::support::{Home, files_below, seeded};
+
+fn try_start(home: &Home, rotate_bytes: u64) -> threadtrim::Result<Recorder> {
+    fs::create_dir_all(home.path().join("work")).unwrap();
+    let mut options = RecordOptions::default();
+    (options.output, options.rotate_bytes, options.global_gitignore) = (Some(output(home)), rotate_bytes, false);
+    Recorder::start(&home.path().join("work"), &home.roots(), &options, || {})
+}
+
+fn start(home: &Home) -> Recorder {
+    try_start(home, 20 << 20).unwrap()
+}
+
+/// Inside the recorded folder, so that every test also shows that it is skipped.
+fn output(home: &Home) -> PathBuf {
+    home.path().join("work/out")
+}
+
+/// The final text of each document that has any.
+fn replayed(path: &Path) -> BTreeMap<String, String> {
+    let recording = Recording::open(path).unwrap();
+    let documents =
+        recording.documents().iter().map(|d| (d.name(), String::from_utf16(&d.final_text().to_utf16()).unwrap()));
+    let mut texts: BTreeMap<_, _> = documents.collect();
+    texts.retain(|_, text| !text.is_empty());
+    texts
+}
+
+fn texts<const N: usize>(files: [(&str, &str); N]) -> BTreeMap<String, String> {
+    files.into_iter().map(|(name, text)| (name.into(), text.into())).collect()
+}
+
+#[test]
+fn saves_become_minimal_edits_and_repeats_are_not_recorded() {
+    let home = Home::new();
+    let file = home.write("work/a.txt", "one 🍵 two three");
+    let recorder = start(&home);
+    for _ in 0..2 {
+        // As editors save: a new file, renamed over the old one.
+        fs::rename(home.write("saving.tmp", "one 🍵 2 three"), &file).unwrap();
+        recorder.sync();
+    }
+    recorder.bookmark();
+    home.write("work/new/b.txt", "born");
+    recorder.sync();
+    fs::remove_file(home.write("work/a.txt", "")).unwrap();
+    recorder.stop().unwrap();
+    let recording = Recording::open(&output(&home)).unwrap();
+    let mut edits = recording.operations().iter().filter_map(|operation| match &operation.action {
+        Action::Change(edit) => Some(edit.replacements()),
+        _ => None,
+    });
+    let first = edits.next().unwrap();
+    assert_eq!((first.len(), &first[0].range, &first[0].text[..]), (1, &(7..10), &[u16::from(b'2')][..]));
+    assert_eq!((replayed(&output(&home)), recording.bookmarks().len()), (texts([("new/b.txt", "born")]), 1));
+}
+
+#[test]
+#[cfg(unix)]
+fn ignored_binary_oversized_and_outside_files_are_skipped_and_the_log_is_private() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let home = Home::new();
+    home.write("work/.gitignore", "*.log\n");
+    let recorder = start(&home);
+    for name in ["kept.txt", "build.log", ".git/config"] {
+        home.write(&format!("work/{name}"), "text");
+    }
+    home.write("work/picture.png", b"\x89PNG\0\0");
+    home.write("work/huge.txt", "a".repeat(3 << 20));
+    symlink(home.write("elsewhere/secret.txt", "secret"), home.path().join("work/link.txt")).unwrap();
+    symlink(home.path().join("elsewhere"), home.path().join("work/linked")).unwrap();
+    recorder.stop().unwrap();
+    let mut recorded = replayed(&output(&home));
+    recorded.remove(".gitignore");
+    assert_eq!(recorded, texts([("kept.txt", "text")]));
+    for file in files_below(&output(&home)).keys() {
+        assert_eq!(output(&home).join(file).metadata().unwrap().permissions().mode() & 0o077, 0, "{file:?}");
+    }
+}
+
+#[test]
+fn a_second_recorder_is_refused_until_the_first_stops() {
+    let home = Home::new();
+    let first = start(&home);
+    assert!(try_start(&home, 1000).err().unwrap().to_string().contains("already"));
+    first.stop().unwrap();
+    start(&home).stop().unwrap();
+}
+
+#[test]
+fn the_next_start_carries_on_after_a_torn_log_a_lost_state_or_a_lost_log() {
+    let losses: [fn(&Path); 4] = [
+        |_| {},
+        |output| {
+            let log = output.join("current.workspaceRecording.jsonl");
+            fs::File::options().write(true).open(&log).unwrap().set_len(log.metadata().unwrap().len() - 9).unwrap();
+        },
+        |output| fs::remove_file(output.join("state.json")).unwrap(),
+        |output| fs::remove_file(output.join("current.workspaceRecording.jsonl")).unwrap(),
+    ];
+    for lose in losses {
+        let home = Home::new();
+        for run in 0..3 {
+            home.write("work/b.txt", format!("changed while stopped {run}"));
+            let recorder = start(&home);
+            for name in ["a", "b"] {
+                home.write(&format!("work/{name}.txt"), format!("saved in run {run}"));
+            }
+            recorder.stop().unwrap();
+            let saved = format!("saved in run {run}");
+            assert_eq!(replayed(&output(&home)), texts([("a.txt", &saved), ("b.txt", &saved)]));
+            lose(&output(&home));
+        }
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn the_command_records_by_itself_and_survives_a_kill() {
+    use std::process::Stdio;
+
+    use crate::support::{Running, signal, wait_until};
+    let home = Home::new();
+    home.write("work/a.txt", "start");
+    for (round, ending) in ["KILL", "INT"].into_iter().enumerate() {
+        let mut command = home.command(&["recording", "record", "work", "--out", "work/out"]);
+        let mut running = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let mut saves = 0;
+        wait_until(|| {
+            // Saved again now and then, since the first save may come before the recorder has started.
+            if saves % 200 == 0 {
+                home.write("work/a.txt", format!("round{round} {}", "!".repeat(saves / 200)));
+            }
+            saves += 1;
+            Recording::open(&output(&home)).is_ok()
+                && replayed(&output(&home)).get("a.txt").is_some_and(|text| text.starts_with(&format!("round{round}")))
+        });
+        signal(&running.0, ending);
+        assert_eq!(running.0.wait().unwrap().success(), ending == "INT");
+    }
+    assert_eq!(replayed(&output(&home))["a.txt"], fs::read_to_string(home.path().join("work/a.txt")).unwrap());
+}
+
+fn pieces() -> impl Strategy<Value = Vec<&'static str>> {
+    proptest::collection::vec(proptest::sample::select(&["a", "word ", "🍵", "🍶", "茶", "\r\n", "\n", "é"]), 0..12)
+}
+
+proptest! {
+    #![proptest_config(seeded(24))]
+
+    #[test]
+    fn random_saves_replay_to_the_files_and_so_does_every_slice(
+        saves in proptest::collection::vec((0..3_usize, any::<[Index; 2]>(), pieces()), 1..25),
+        rotate_bytes in proptest::sample::select(&[600_u64, 20 << 20]),
+        (window_ms, merge_edits) in (0..200_u64, any::<bool>()),
+    ) {
+        let (home, mut files) = (Home::new(), [vec!["茶"], vec![], vec![]]);
+        let recorder = try_start(&home, rotate_bytes).unwrap();
+        for (file, ends, inserted) in saves {
+            let [a, b] = ends.map(|end| end.index(files[file].len() + 1));
+            files[file].splice(a.min(b)..a.max(b).min(a.min(b) + 3), inserted);
+            home.write(&format!("work/{file} ü.txt"), files[file].concat());
+            recorder.sync();
+        }
+        recorder.stop().unwrap();
+        let on_disk = files_below(&home.path().join("work")).into_iter().filter(|(path, text)| !path.starts_with("out") && !text.is_empty());
+        let on_disk = on_disk.map(|(path, text)| (path.display().to_string(), String::from_utf8(text).unwrap()));
+        prop_assert_eq!(replayed(&output(&home)), on_disk.collect());
+
+        let (recording, cut) = (Recording::open(&output(&home)).unwrap(), home.path().join("cut.w.json"));
+        let mut options = SliceOptions::new(window_ms);
+        options.merge_edits = merge_edits;
+        for step in 0..recording.operations().len() {
+            recording.slice(step, options).unwrap().save(&cut, true).unwrap();
+            let slice = Recording::open(&cut).unwrap();
+            for name in slice.documents().iter().map(|document| document.relative_path()) {
+                let [got, want] = [(&slice, slice.operations().len() - 1), (&recording, step)]
+                    .map(|(from, step)| from.state_of(from.find_document(name, step).unwrap(), step).unwrap().text);
+                prop_assert_eq!(got.to_utf16(), want.to_utf16());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_full_log_rotates_while_running_and_each_log_opens_alone() {
+    let home = Home::new();
+    let recorder = try_start(&home, 2000).unwrap();
+    for save in 0..60 {
+        home.write("work/a.txt", format!("save {save} {}", "x".repeat(save)));
+        recorder.sync();
+    }
+    let logs: Vec<_> =
+        files_below(&output(&home)).into_keys().filter(|name| name.extension().is_some_and(|e| e == "jsonl")).collect();
+    recorder.stop().unwrap();
+    assert!(logs.len() >= 3, "{logs:?}");
+    logs.iter().for_each(|log| _ = replayed(&output(&home).join(log)));
+    assert!(replayed(&output(&home))["a.txt"].starts_with("save 59"));
+}

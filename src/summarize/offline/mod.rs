@@ -176,7 +176,7 @@ impl<'a> Draft<'a> {
         let room = self.budget.saturating_sub(self.used + 1 + self.list_room(self.unlisted_chars));
         let Some(first) = self.candidates.first_mut() else { return };
         let fragment = sentences::start(first.sentence.text, room).trim_end();
-        if room < SHORTEST_FRAGMENT || fragment.is_empty() || first.is_user_rule || first.mentions.is_empty() {
+        if fragment.chars().count() < SHORTEST_FRAGMENT || first.is_user_rule || first.mentions.is_empty() {
             return;
         }
         let held = anchors(fragment);

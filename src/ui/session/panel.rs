@@ -1,6 +1,6 @@
 //! The clone panel: how much to cut, what that gives, and the buttons that write it.
 
-use egui::{Align, Align2, DragValue, Frame, Panel, ScrollArea, Ui, vec2};
+use egui::{Align, Align2, DragValue, Frame, Margin, Panel, ScrollArea, Ui, vec2};
 
 use super::{chart, options};
 use crate::app::Action;
@@ -21,11 +21,9 @@ const MARGIN: f32 = 10.0;
 
 pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estimator, actions: &mut Vec<Action>) {
     let (theme, loaded) = (Theme::of(ui), session.loaded.clone());
-    let foot = Panel::bottom("create").resizable(false).show_separator_line(false).frame(Frame::NONE).exact_size(64.0);
-    foot.show(ui, |ui| {
-        ui.set_max_width(ui.available_width() - MARGIN);
-        create(ui, session, env, actions);
-    });
+    let frame = Frame::NONE.inner_margin(Margin { right: MARGIN as i8, ..Margin::ZERO });
+    let foot = Panel::bottom("create").resizable(false).frame(frame).exact_size(68.0);
+    foot.show(ui, |ui| create(ui, session, env, actions));
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
         ui.set_max_width(ui.available_width() - MARGIN);
         let (_, close) = sides(
@@ -48,6 +46,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
         }
         options::cuts(ui, &mut session.panel, &loaded);
         options::summaries(ui, &mut session.panel, env, actions);
+        // Below the controls, since its height follows them.
         if let Some(preview) = session.panel.shown(estimator) {
             savings(ui, preview);
         }

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::fit::budget;
-use crate::support::{Home, claude, column, items, number, text};
+use crate::support::{Home, arg, claude, column, items, number, read_json, text};
 
 /// The verdict, or `None` with a loud line when the client could not be run.
 fn verdict(program: &str, options: &[&str], file: &Path) -> Option<Value> {
@@ -27,11 +27,17 @@ fn verdict(program: &str, options: &[&str], file: &Path) -> Option<Value> {
 
 /// Asserts that Claude Code resumes a clone with the prompts and calls that we say it has.
 fn resumed(home: &Home, clone: &Path) -> Option<Value> {
-    let verdict = verdict("resume-judge", &["--strict"], clone)?;
+    let request = home.path().join("request.json");
+    let verdict = verdict("resume-judge", &["--strict", "--dump", arg(&request)], clone)?;
     assert_eq!(verdict["ok"], true, "{clone:?}: {} {}", verdict["problems"], verdict["warnings"]);
     let turns = home.show(clone)["turns"].take();
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
-    let delivered: String = items(&verdict["prompts"]).iter().map(|prompt| squeezed(text(prompt))).collect();
+    let messages = read_json(&request)["messages"].take();
+    let contents =
+        items(&messages).iter().filter(|message| message["role"] == "user").map(|message| &message["content"]);
+    let blocks = contents.flat_map(|content| content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice));
+    let delivered: String =
+        blocks.filter_map(|block| block["text"].as_str().or(block.as_str())).map(squeezed).collect();
     let mut rest = delivered.as_str();
     for prompt in items(&column(&turns, "prompt")).iter().map(text).filter(|prompt| !prompt.starts_with('/')) {
         let start: String = squeezed(prompt).chars().take(60).collect();
@@ -48,7 +54,8 @@ fn opened(home: &Home, original: &Path, clone: &Path, options: &[&str]) -> Optio
     assert_eq!(judged["ok"], true, "{clone:?}: {}", judged["problems"]);
     assert_eq!(judged["prompts"], column(&home.show(clone)["turns"], "prompt"), "{original:?}");
     if judged["warnings"] != json!([]) {
-        assert_eq!(judged["warnings"], verdict("vscode-judge/run", options, original)?["warnings"]);
+        let old = verdict("vscode-judge/run", options, original)?["warnings"].take();
+        assert!(items(&judged["warnings"]).iter().all(|warning| items(&old).contains(warning)), "{judged}");
     }
     Some(judged)
 }

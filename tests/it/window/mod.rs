@@ -1,3 +1,132 @@
 //! The window, driven by clicks and keys.
 
+mod browser;
+mod cloning;
 mod demo;
+mod recordings;
+mod session;
+mod snapshots;
+
+use std::path::Path;
+
+use egui::accesskit::Role;
+use egui::{Event, Key, Modifiers, Pos2};
+use egui_kittest::kittest::{NodeT, Queryable};
+use egui_kittest::{Harness, HarnessBuilder, Node};
+use threadtrim::ui::Window;
+
+use crate::support::{Home, NOW, wait_until};
+
+pub struct App(Harness<'static, Window>);
+
+impl App {
+    fn new(home: &Home) -> Self {
+        Self::built(home, Harness::builder())
+    }
+
+    fn built(home: &Home, builder: HarnessBuilder<Window>) -> Self {
+        let now = format!("{NOW}[UTC]").parse().unwrap();
+        let builder = builder.with_size([1360.0, 860.0]).with_step_dt(0.05);
+        let mut app = Self(builder.build_eframe(|creation| Window::isolated(&creation.egui_ctx, home.roots(), now)));
+        app.settle();
+        app
+    }
+
+    fn on(home: &Home, file: &Path) -> Self {
+        let mut app = Self::new(home);
+        app.0.state_mut().open(file.into());
+        app.settle();
+        app
+    }
+
+    /// Draws until background work has ended and its results are laid out.
+    fn settle(&mut self) {
+        let mut quiet_frames = 0;
+        wait_until(|| {
+            self.0.step();
+            quiet_frames = if self.0.state().is_busy() { 0 } else { quiet_frames + 1 };
+            quiet_frames > 5
+        });
+    }
+
+    /// The names and values of everything on the screen, a line each.
+    fn text(&self) -> String {
+        let nodes = self.0.root().children_recursive().map(|node| node.accesskit_node());
+        let nodes = nodes.filter(|node| node.role() != Role::TextRun);
+        nodes.flat_map(|node| [node.label(), node.value()]).flatten().map(|text| text + "\n").collect()
+    }
+
+    /// Waits until the screen shows a text.
+    #[track_caller]
+    fn shows(&mut self, wanted: &str) -> &mut Self {
+        for _ in 0..3000 {
+            if self.text().contains(wanted) {
+                return self;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            self.0.step();
+        }
+        panic!("{wanted:?} is not among {:?}", self.text());
+    }
+
+    #[track_caller]
+    fn lacks(&mut self, unwanted: &str) -> &mut Self {
+        assert!(!self.text().contains(unwanted), "{unwanted:?} is among {:?}", self.text());
+        self
+    }
+
+    /// The last control of this name, so that a dialog's comes before the page's.
+    #[track_caller]
+    fn control<'a>(&'a self, name: &'a str) -> Node<'a> {
+        let named = self
+            .0
+            .query_all(egui_kittest::kittest::by().predicate(move |node| node.label().is_some_and(|l| l == name)));
+        named.last().unwrap_or_else(|| panic!("no {name:?} among {:?}", self.text()))
+    }
+
+    #[track_caller]
+    fn click(&mut self, name: &str) -> &mut Self {
+        self.control(name).click();
+        self.settle();
+        self
+    }
+
+    fn key(&mut self, key: Key) -> &mut Self {
+        self.0.key_press(key);
+        self.settle();
+        self
+    }
+
+    fn command(&mut self, key: Key) -> &mut Self {
+        self.0.key_press_modifiers(Modifiers::COMMAND, key);
+        self.settle();
+        self
+    }
+
+    fn write(&mut self, text: &str) -> &mut Self {
+        self.0.event(Event::Text(text.into()));
+        self.settle();
+        self
+    }
+
+    /// Replaces what a field holds.
+    #[track_caller]
+    fn fill(&mut self, name: &str, text: &str) -> &mut Self {
+        self.click(name).command(Key::A).write(text)
+    }
+
+    fn drag(&mut self, from: Pos2, to: Pos2) -> &mut Self {
+        self.0.hover_at(from);
+        self.0.drag_at(from);
+        self.0.hover_at(to);
+        self.0.drop_at(to);
+        self.settle();
+        self
+    }
+
+    /// The value of a slider or a number field.
+    #[track_caller]
+    fn number(&self, name: &str) -> f64 {
+        self.control(name).accesskit_node().numeric_value().unwrap()
+    }
+}

@@ -1,0 +1,109 @@
+//! The browser, the palette and what the window remembers.
+
+use egui::Key;
+use serde_json::json;
+
+use super::App;
+use crate::support::Home;
+use crate::support::claude::{self, Log};
+use crate::support::copilot::{self, chat, request};
+
+fn both() -> Home {
+    let home = Home::new();
+    Log::working(3).store(&home);
+    copilot::store(&home, &chat([request("Ask Copilot", "Its answer"), request("And again", "A needle")]));
+    copilot::store_as(&home, "empty.json", chat([]).to_string());
+    home
+}
+
+/// AC-16 to AC-18, TC-08.
+#[test]
+fn the_source_toggle_stands_above_the_projects_and_reloads_them() {
+    let home = both();
+    let mut app = App::new(&home);
+    assert!(app.control("Copilot").rect().bottom() <= app.control("Project").rect().top());
+    app.shows("CC\n").lacks("CP\n").click("Project").shows("/home/dev/app").lacks("myproject").key(Key::Escape);
+    app.click("Copilot").shows("CP\n").lacks("CC\n").shows("Ask Copilot");
+    app.click("Project").shows("/Users/dev/myproject").lacks("/home/dev/app");
+}
+
+#[test]
+fn rows_sort_and_filter_and_empty_chats_can_be_hidden() {
+    let home = both();
+    let mut app = App::new(&home);
+    let empty_is_first = |app: &App| app.text().find("(No messages)") < app.text().find("Ask Copilot");
+    let before = empty_is_first(app.click("Copilot").shows("(No messages)").click("Turns"));
+    assert_ne!(empty_is_first(app.click("Turns")), before);
+    app.click("Hide empty chats").lacks("(No messages)").shows("Ask Copilot");
+    app.fill("Filter", "zebra").shows("No session matches").click("Show all sessions").shows("Ask Copilot");
+}
+
+/// AC-19.
+#[test]
+fn details_and_clone_open_a_session_of_either_source() {
+    let home = both();
+    let mut app = App::new(&home);
+    for (source, reply) in [("Claude", "Reply 1"), ("Copilot", "Its answer")] {
+        app.click(source).fill("Filter", if source == "Claude" { "Prompt" } else { "Ask" });
+        app.click("Details").shows(reply).lacks("Create clone").click("Back");
+        app.click("Clone").shows("Create clone").click("Back");
+    }
+}
+
+/// AC-20 to AC-24, TC-09.
+#[test]
+fn a_pasted_id_opens_its_session_whatever_the_source() {
+    let home = both();
+    let mut app = App::new(&home);
+    app.command(Key::K).write(copilot::ID).key(Key::Enter).shows("Its answer").shows("CP\n");
+    app.command(Key::K).command(Key::A).write(claude::ID).key(Key::Enter).shows("Reply 1").shows("CC\n");
+    app.command(Key::K)
+        .command(Key::A)
+        .write("0badc0de-0000-4000-8000-000000000000")
+        .shows("0badc0de")
+        .shows("session has the id");
+}
+
+#[test]
+fn a_search_hit_leads_to_its_turn() {
+    let home = both();
+    let mut app = App::new(&home);
+    app.command(Key::K).write("NEEDLE").shows("Turn 2").key(Key::Enter).shows("And again");
+    assert_eq!(app.number("Turn"), 2.0);
+}
+
+#[test]
+fn a_missing_source_names_its_folder_and_offers_the_demo() {
+    let home = Home::new();
+    let mut app = App::new(&home);
+    app.shows(home.path().file_name().unwrap().to_str().unwrap()).click("Look at the demo");
+    app.shows("Move checkout to the new payments API");
+    assert!(!home.roots().claude.exists());
+}
+
+#[test]
+fn a_new_session_appears_by_itself() {
+    let home = both();
+    let mut app = App::new(&home);
+    home.write("claude/projects/-new/fresh.jsonl", Log::default().prompt("Just started").reply("Ok").text());
+    app.shows("Just started");
+}
+
+#[test]
+fn the_source_and_the_estimator_are_remembered() {
+    let home = both();
+    App::new(&home).click("Copilot").click("Chars");
+    App::new(&home).shows("Ask Copilot").shows("Tokens (chars)");
+    assert_eq!(home.json(&["show", claude::ID])["estimator"], json!("chars"));
+}
+
+#[test]
+fn an_idle_window_asks_for_no_repaint() {
+    let home = both();
+    let mut app = App::new(&home);
+    for key in [Key::ArrowDown, Key::Enter, Key::C] {
+        app.key(key).0.run_steps(40);
+        let delay = app.0.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay;
+        assert_eq!(delay, std::time::Duration::MAX, "after {key:?}: {:?}", app.0.ctx.repaint_causes());
+    }
+}

@@ -1,0 +1,114 @@
+//! The clone panel and what follows it.
+
+use std::path::PathBuf;
+
+use egui::{Key, vec2};
+use serde_json::json;
+
+use super::App;
+use crate::bands::long;
+use crate::support::claude::{self, Log};
+use crate::support::provider::{Provider, Reply};
+use crate::support::{Home, arg, column, copilot, files_below, items, text, wait_until};
+
+/// The one session that was not there at the start.
+fn clone_in(home: &Home) -> Option<PathBuf> {
+    let listed = home.json(&["sessions"])["sessions"].take();
+    let clone = items(&listed).iter().find(|session| text(&session["title"]).starts_with("Clone: "));
+    clone.map(|session| text(&session["path"]).into())
+}
+
+fn talk() -> Log {
+    (0..8).fold(Log::default(), |log, n| log.prompt("Go").reply(&long(&format!("part{n}"))))
+}
+
+#[test]
+fn the_panel_previews_and_writes_a_clone_that_knows_its_source() {
+    let home = Home::new();
+    let mut app = App::on(&home, &Log::working(4).store(&home));
+    app.key(Key::C).click("Minimal").shows("removed").key(Key::P).key(Key::End).key(Key::ArrowLeft).key(Key::U);
+    app.click("Create clone").shows("The clone is ready").shows("claude --resume");
+    assert_eq!(column(&home.show(&clone_in(&home).unwrap())["turns"], "toolCalls"), json!([1, 0, 0]));
+    app.click("Open the clone").shows("Cloned from");
+}
+
+#[test]
+fn a_typed_budget_is_met_or_explained() {
+    let home = Home::demo();
+    let mut app = App::new(&home);
+    app.key(Key::ArrowDown)
+        .key(Key::C)
+        .click("Fit to")
+        .fill("Budget in tokens", "2k")
+        .key(Key::Enter)
+        .shows("smallest possible");
+    app.fill("Budget in tokens", "60k")
+        .key(Key::Enter)
+        .lacks("smallest possible")
+        .command(Key::Enter)
+        .shows("The clone is ready");
+    let tokens = home.json(&["show", arg(&clone_in(&home).unwrap()), "--estimator", "model"])["contextTokens"].as_u64();
+    assert!((59_000..=60_000).contains(&tokens.unwrap()));
+}
+
+#[test]
+fn a_running_vs_code_leads_to_saving_a_file() {
+    let home = Home::new();
+    let (chat, out) = (copilot::store(&home, &copilot::working(2)), home.path().join("saved.json"));
+    home.write("vscode/code.lock", std::process::id().to_string());
+    let mut app = App::on(&home, &chat);
+    app.key(Key::C).click("Create clone").shows("VS Code is running").click("Save as a file…");
+    app.fill("Path", arg(&out)).click("Save").shows("Chat: Import Chat");
+    assert_eq!((home.show(&out)["session"]["turnCount"].take(), clone_in(&home)), (json!(2), None));
+}
+
+#[test]
+fn a_dragged_band_decides_what_is_summarised() {
+    let home = Home::new();
+    let mut app = App::on(&home, &talk().store(&home));
+    app.key(Key::C).click("Light").click("Summarise older turns");
+    let [heavy, standard] =
+        ["heavy", "standard"].map(|band| app.control(&format!("End of the {band} band")).rect().center());
+    app.drag(standard, standard + vec2(standard.x - heavy.x, 0.0));
+    assert_eq!(app.number("End of the standard band"), 75.0);
+    app.click("Create clone").shows("The clone is ready").shows("Original\n").shows("Summary\n");
+    let replies = claude::blocks(&clone_in(&home).unwrap(), "text");
+    assert_eq!(replies.iter().filter(|reply| text(&reply["text"]).len() > 1000).count(), 2);
+}
+
+fn with_provider(home: &Home, provider: &Provider) -> App {
+    let mut app = App::on(home, &talk().store(home));
+    app.command(Key::Comma).click("Summariser").click("OpenAI or compatible").fill("Address", &provider.url);
+    app.fill("Model", "small").fill("Key", "typed-secret");
+    app
+}
+
+#[test]
+fn nothing_is_sent_before_consent_and_a_typed_key_is_not_stored() {
+    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let mut app = with_provider(&home, &provider);
+    app.click("Test connection")
+        .shows("answered")
+        .click("Done")
+        .key(Key::C)
+        .click("Light")
+        .click("Summarise older turns");
+    let tests = provider.requests().len();
+    app.click("Create clone").shows("Send these messages?").shows("127.0.0.1").shows("4 messages");
+    assert_eq!(provider.requests().len(), tests);
+    app.click("Send").shows("The clone is ready").shows("Fixed it.");
+    assert!(provider.requests().len() == tests + 4 && provider.requests()[tests].head.contains("typed-secret"));
+    assert!(files_below(home.path()).values().all(|bytes| !String::from_utf8_lossy(bytes).contains("typed-secret")));
+}
+
+#[test]
+fn cancel_ends_a_run_that_waits_for_its_provider() {
+    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::Silent]));
+    let mut app = with_provider(&home, &provider);
+    app.click("Done").key(Key::C).click("Light").click("Summarise older turns").click("Create clone");
+    app.control("Send").click();
+    app.shows("Summarising 0 of 4");
+    wait_until(|| !provider.requests().is_empty());
+    app.click("Cancel").shows("Create clone").lacks("No clone was written");
+    assert_eq!(clone_in(&home), None);
+}

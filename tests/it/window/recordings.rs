@@ -1,0 +1,39 @@
+//! The Recordings screen, and its link to a chat.
+
+use egui::Key;
+use threadtrim::recording::Recording;
+
+use super::App;
+use crate::support::{Home, arg, fixture};
+
+#[test]
+fn a_recording_is_stepped_through_compared_and_sliced() {
+    let home = Home::new();
+    let (mut app, out) =
+        (App::on(&home, &fixture("recordings/made/slice-merge.w.json")), home.path().join("cut.w.json"));
+    assert_eq!(app.key(Key::Home).shows("only-focused.txt").key(Key::ArrowRight).number("Step"), 1.0);
+    assert_eq!(app.key(Key::End).click("Diff").shows("Against step").number("Step"), 18.0);
+    app.click("Slice…").click("Save the slice…").fill("Path", arg(&out)).click("Save");
+    assert_eq!(Recording::open(&out).unwrap().documents()[0].relative_path(), "m.txt");
+}
+
+#[test]
+fn a_turn_leads_to_its_edits_and_back() {
+    let home = Home::demo();
+    let mut app = App::new(&home);
+    app.key(Key::ArrowDown).key(Key::Enter).key(Key::ArrowRight).shows("Edits during this turn");
+    egui_kittest::kittest::Queryable::get_all_by_label(&app.0, "Edits during this turn").next().unwrap().click();
+    app.shows("1 document edited").shows("wallet.ts").click("Turn 2: Sounds right. Start with the wallet.");
+    assert_eq!(app.shows("Token chart").number("Turn"), 2.0);
+}
+
+#[test]
+fn a_folder_is_recorded_only_between_start_and_stop() {
+    let home = Home::new();
+    let file = home.write("work/a.txt", "before");
+    let mut app = App::new(&home);
+    app.click("Recordings").shows("No recordings yet").click("Record a folder…");
+    app.fill("Path", arg(file.parent().unwrap())).click("Choose").shows("Recording now");
+    std::fs::write(&file, "before and after").unwrap();
+    app.click("Stop").lacks("Recording now").click("Replay").key(Key::End).shows("before and after");
+}

@@ -1,24 +1,23 @@
 //! Loads a 20 MiB log of keystrokes, seeks in it and slices it: `cargo bench --bench recording [-- LOG]`.
 #![allow(clippy::print_stdout)]
 
-use std::error::Error;
+mod support;
+
 use std::hint::black_box;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use serde_json::json;
+use support::{RUNS, median};
 use threadtrim::recording::{Recording, SliceOptions};
 
-const RUNS: usize = 5;
-
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> support::Result {
     let scratch = tempfile::tempdir()?;
-    let path = match std::env::args().skip(1).find(|argument| !argument.starts_with("--")) {
-        Some(path) => PathBuf::from(path),
+    let path = match support::paths().pop() {
+        Some(path) => path,
         None => write_log(&scratch.path().join("keystrokes.jsonl"))?,
     };
-    let load = median(|| Recording::open(&path).map(drop))?;
+    let load = median(|| Ok(Recording::open(&path).map(drop)?))?;
     let recording = Recording::open(&path)?;
     let steps = recording.operations().len();
     let mut random = fastrand::Rng::with_seed(1);
@@ -28,7 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         Ok(())
     })?;
-    let slice = median(|| recording.slice(steps - 1, SliceOptions::new(u64::MAX)).map(drop))?;
+    let slice = median(|| Ok(recording.slice(steps - 1, SliceOptions::new(u64::MAX)).map(drop)?))?;
 
     println!("{} bytes, {steps} steps; medians of {RUNS} runs", std::fs::metadata(&path)?.len());
     println!("load                 {load:>10.1?}");
@@ -39,17 +38,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         println!("peak memory          {:>10}", peak.trim());
     }
     Ok(())
-}
-
-fn median(mut work: impl FnMut() -> threadtrim::Result<()>) -> threadtrim::Result<Duration> {
-    let mut times = Vec::new();
-    for _ in 0..RUNS {
-        let start = Instant::now();
-        work()?;
-        times.push(start.elapsed());
-    }
-    times.sort();
-    Ok(times[RUNS / 2])
 }
 
 /// Someone typing in twenty files of a thousand lines, with a selection after each key.

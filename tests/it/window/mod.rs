@@ -6,6 +6,7 @@ mod demo;
 mod recordings;
 mod session;
 mod snapshots;
+mod stored;
 
 use std::path::Path;
 

@@ -4,7 +4,7 @@ use egui::Key;
 use serde_json::json;
 
 use super::App;
-use crate::support::claude::Log;
+use crate::support::claude::{self, Log};
 use crate::support::{Home, arg, copilot};
 
 /// AC-34 to AC-38, TC-12.
@@ -60,11 +60,8 @@ fn a_growing_session_keeps_the_place_and_the_recipe() {
 #[test]
 fn problems_and_a_near_expiry_are_shown() {
     let home = Home::new();
-    let log =
-        Log::working(1).result("toolu_never", "stray").reply("Hm").with(json!({"timestamp": "2026-02-14T15:00:00Z"}));
-    let path = log.store(&home);
-    let written = "2026-02-14T15:00:00Z".parse::<jiff::Timestamp>().unwrap().try_into().unwrap();
-    std::fs::File::options().write(true).open(&path).unwrap().set_modified(written).unwrap();
+    let log = Log::working(1).result("toolu_never", "stray").reply("Hm");
+    let path = claude::store(&home, log.text().replace("2026-03-08", "2026-02-14"));
     App::on(&home, &path)
         .shows("A tool result has no call")
         .shows("deletes a session after 30")

@@ -70,8 +70,9 @@ pub fn read_log(path: &Path, builder: &mut Builder, progress: &Progress) -> Resu
         String::from_utf8_lossy(error.as_bytes()).into_owned()
     });
     builder.begin_log(text.len());
-    let outcome = parse::entries(&text, |entry, index| progress.check().and_then(|()| builder.push(entry, index)))
-        .map_err(|error| Error::new(error.code(), format!("{}: {error}", path.display())))?;
+    let outcome =
+        parse::entries_ahead(&text, |entry, index| progress.check().and_then(|()| builder.push(entry, index)))
+            .map_err(|error| Error::new(error.code(), format!("{}: {error}", path.display())))?;
     Ok(warnings.iter().chain(&outcome.warnings).map(|warning| format!("{}: {warning}", path.display())).collect())
 }
 

@@ -1,5 +1,8 @@
 //! Finds the entries in a file's text: one a line, pretty-printed, in an array, or under `log`.
 
+use std::sync::mpsc;
+use std::thread;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -13,6 +16,9 @@ const NAMED_SKIPS: usize = 20;
 /// Text that is not JSON is searched again from its next line. This many passes over the file end the search.
 const PASSES: usize = 16;
 
+/// Entries that pass between threads at once.
+const BATCH: usize = 1024;
+
 /// What came of reading one file.
 #[derive(Default)]
 pub struct Outcome {
@@ -21,7 +27,35 @@ pub struct Outcome {
     pub warnings: Vec<String>,
 }
 
-/// Hands each entry and its index to `accept`. An error, from there or here, names the entry and its line.
+/// Hands each entry and its index to `accept`, while another thread parses those after it. An error, from there or
+/// here, names the entry and its line.
+pub fn entries_ahead(text: &str, mut accept: impl FnMut(Entry, usize) -> Result<()>) -> Result<Outcome> {
+    let (sender, batches) = mpsc::sync_channel(4);
+    let parse = move || {
+        let send = |batch| sender.send(batch).map_err(|_| Error::new(ErrorCode::Cancelled, "no more was wanted"));
+        let mut batch = Vec::new();
+        let outcome = entries(text, |entry, offset| {
+            batch.push((entry, offset));
+            if batch.len() == BATCH { send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH))) } else { Ok(()) }
+        });
+        send(batch).and(outcome)
+    };
+    thread::scope(|scope| {
+        let parser = (thread::Builder::new().spawn_scoped(scope, parse))
+            .map_err(|error| Error::new(ErrorCode::Io, format!("could not start a thread: {error}")))?;
+        for (index, (entry, offset)) in batches.into_iter().flatten().enumerate() {
+            let line = || memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() + 1;
+            accept(entry, index).map_err(|error| located(&error, index, line()))?;
+        }
+        parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn located(error: &Error, index: usize, line: usize) -> Error {
+    Error::new(error.code(), format!("entry {index} (line {line}): {error}"))
+}
+
+/// Hands each entry and its offset in `text` to `accept`.
 pub fn entries(text: &str, accept: impl FnMut(Entry, usize) -> Result<()>) -> Result<Outcome> {
     let mut parser = Parser { text, accept, clock: 0, skipped: 0, counted: (0, 1), outcome: Outcome::default() };
     let mut wrapped = false;
@@ -104,8 +138,8 @@ impl<F: FnMut(Entry, usize) -> Result<()>> Parser<'_, F> {
     fn entry(&mut self, at: &str, wire: Wire) -> Result<()> {
         match wire.into_entry(&mut self.clock) {
             Ok(entry) => {
-                let index = self.outcome.entries;
-                (self.accept)(entry, index).map_err(|error| self.located(at, &error))?;
+                let offset = self.offset(at);
+                (self.accept)(entry, offset)?;
                 self.outcome.entries += 1;
                 Ok(())
             }
@@ -135,7 +169,9 @@ impl<F: FnMut(Entry, usize) -> Result<()>> Parser<'_, F> {
 
     fn fault(&mut self, at: &str, fault: Fault) -> Result<()> {
         match fault {
-            Fault::Fatal(cause) => return Err(self.located(at, &Error::new(ErrorCode::Unreadable, cause))),
+            Fault::Fatal(cause) => {
+                return Err(located(&Error::new(ErrorCode::Unreadable, cause), self.outcome.entries, self.line(at)));
+            }
             Fault::Skipped(cause) if self.skipped < NAMED_SKIPS => {
                 let line = self.line(at);
                 self.outcome.warnings.push(format!("skipped line {line}: {cause}"));
@@ -146,13 +182,12 @@ impl<F: FnMut(Entry, usize) -> Result<()>> Parser<'_, F> {
         Ok(())
     }
 
-    fn located(&mut self, at: &str, error: &Error) -> Error {
-        let line = self.line(at);
-        Error::new(error.code(), format!("entry {} (line {line}): {error}", self.outcome.entries))
+    fn offset(&self, at: &str) -> usize {
+        at.as_ptr().addr().saturating_sub(self.text.as_ptr().addr())
     }
 
     fn line(&mut self, at: &str) -> usize {
-        let offset = at.as_ptr().addr().saturating_sub(self.text.as_ptr().addr());
+        let offset = self.offset(at);
         let passed = self.text.as_bytes().get(self.counted.0..offset).unwrap_or_default();
         self.counted = (offset, self.counted.1 + memchr::memchr_iter(b'\n', passed).count());
         self.counted.1

@@ -35,7 +35,11 @@ fn main() -> Result {
     bench.report("sessions, no cache", cat, true, &["sessions", "--json"])?;
     bench.report("sessions, Claude only, no cache", cat, true, &["sessions", "--source", "claude", "--json"])?;
     if let Ok(ccusage) = std::env::var("CCUSAGE") {
-        println!("{:<40}{:>8.0?}", "ccusage", median(|| bench.run(&ccusage, &["session", "--json", "--offline"]))?);
+        println!(
+            "{:<40}{:>6} ms",
+            "ccusage",
+            median(|| bench.run(&ccusage, &["session", "--json", "--offline"]))?.as_millis()
+        );
     }
     bench.report("search, no cache", cat, true, &["search", "quokka", "--json"])?;
     bench.report("sessions, cached", cat, false, &["sessions", "--json"])?;
@@ -84,7 +88,7 @@ impl Bench {
         let peak =
             self.run(GNU_TIME, &timed).ok().and_then(|()| fs::read_to_string(&record).ok()?.trim().parse::<u64>().ok());
         let peak = peak.map(|kib| format!("{} MiB", kib / 1024)).unwrap_or_default();
-        println!("{name:<40}{time:>8.0?}{:>8.2} × cat{peak:>10}", time.div_duration_f64(cat));
+        println!("{name:<40}{:>6} ms{:>8.2} × cat{peak:>10}", time.as_millis(), time.div_duration_f64(cat));
         Ok(())
     }
 }

@@ -34,6 +34,6 @@ fn main() -> support::Result {
             Summarizer::new(&choice, &Choice::default(), None, &ten, cache.path())?.run(&tasks, &Default::default())?;
         outcomes.iter().all(|outcome| outcome.summary().is_some()).then_some(()).ok_or("a summary failed".into())
     })?;
-    println!("{time:.0?}, {:.2} × the ideal", time.div_duration_f64(LATENCY * 6));
+    println!("{time:.2?}, {:.2} × the ideal", time.div_duration_f64(LATENCY * 6));
     Ok(())
 }

@@ -29,14 +29,12 @@ pub fn clean(bytes: &[u8]) -> Cleaned<'_> {
 
 /// Whether a file that should hold a record a line was pretty-printed, or wrapped in an array.
 pub fn is_indented(start: &[u8]) -> bool {
-    let start = super::trim(start);
-    let mut lines = start.split(|byte| *byte == b'\n');
-    match start.first() {
-        Some(b'[') => super::trim(&start[1..]).starts_with(b"{"),
-        _ => {
-            lines.next().map(super::trim) == Some(b"{")
-                && lines.next().is_some_and(|l| super::trim(l).starts_with(b"\""))
-        }
+    let Some((first, rest)) = super::trim(start).split_first() else { return false };
+    let (gap, next) = rest.split_at(rest.len() - rest.trim_ascii_start().len());
+    match (first, next.first()) {
+        (b'[', Some(b'{')) => true,
+        (b'{', Some(b'"')) => gap.contains(&b'\n'),
+        _ => false,
     }
 }
 

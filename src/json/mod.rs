@@ -29,3 +29,8 @@ pub fn cause(error: &serde_json::Error) -> String {
     let what = message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what);
     format!("{} at column {}", crate::text::one_line(what, 80), error.column())
 }
+
+/// As `serde_json::from_slice`, but checks the UTF-8 in one fast pass instead of value by value.
+pub fn from_bytes<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> serde_json::Result<T> {
+    simdutf8::basic::from_utf8(json).map_or_else(|_| serde_json::from_slice(json), serde_json::from_str)
+}

@@ -37,7 +37,7 @@ impl Node {
     /// The members, if this is an object.
     pub fn as_object(&mut self) -> Option<&mut Object> {
         if let Self::Raw(json) = self {
-            let members: IndexMap<String, &RawValue> = serde_json::from_slice(json).ok()?;
+            let members: IndexMap<String, &RawValue> = super::from_bytes(json).ok()?;
             *self = members
                 .into_iter()
                 .map(|(key, value)| (key, Self::slice(json, value.get())))
@@ -53,7 +53,7 @@ impl Node {
     /// The items, if this is an array.
     pub fn as_array(&mut self) -> Option<&mut Vec<Self>> {
         if let Self::Raw(json) = self {
-            let items: Vec<&RawValue> = serde_json::from_slice(json).ok()?;
+            let items: Vec<&RawValue> = super::from_bytes(json).ok()?;
             *self = Self::Array(items.into_iter().map(|item| Self::slice(json, item.get())).collect());
         }
         match self {

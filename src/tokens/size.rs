@@ -11,7 +11,7 @@ pub(crate) struct Size {
 }
 
 /// Hundredths of a token for each letter, word, mark, digit, newline and byte outside ASCII. The ASCII weights are
-/// rounded from a fit to the growth in recorded usage; `docs/tokens.md` gives the method and the errors.
+/// rounded from a fit to the growth in recorded usage; `docs/performance.md` gives the method and the errors.
 const WEIGHTS: [u64; 6] = [16, 25, 100, 140, 80, 30];
 
 impl Size {
@@ -23,8 +23,8 @@ impl Size {
         for (before, run) in bytes.chunks(224).zip(rest.chunks(224)) {
             counts.iter_mut().zip(tally(before, run)).for_each(|(count, more)| *count += u64::from(more));
         }
-        let [letters, mut words, spaces, digits, newlines, wide, maybe_wide_spaces] = counts;
-        if maybe_wide_spaces > 0 {
+        let [letters, mut words, spaces, digits, newlines, wide] = counts;
+        if wide > 0 && has_wide_space(text) {
             words = text.split_whitespace().count() as u64;
         }
         let marks = bytes.len() as u64 - letters - spaces - digits - wide;
@@ -44,10 +44,17 @@ impl Size {
     }
 }
 
+/// Every white space outside ASCII starts with one of four bytes.
+fn has_wide_space(text: &str) -> bool {
+    let starts =
+        [(0xC2, 0xE1), (0xE2, 0xE3)].into_iter().flat_map(|(a, b)| memchr::memchr2_iter(a, b, text.as_bytes()));
+    starts.filter_map(|at| text.get(at..)).any(|rest| rest.starts_with(char::is_whitespace))
+}
+
 /// Counts classes of bytes in `run`, given the byte before each.
-fn tally(before: &[u8], run: &[u8]) -> [u8; 7] {
+fn tally(before: &[u8], run: &[u8]) -> [u8; 6] {
     let is_space = |byte: u8| (byte == b' ') | (byte.wrapping_sub(b'\t') < 5);
-    let [mut letters, mut words, mut spaces, mut digits, mut newlines, mut wide, mut maybe_wide_spaces] = [0_u8; 7];
+    let [mut letters, mut words, mut spaces, mut digits, mut newlines, mut wide] = [0_u8; 6];
     for (&before, &byte) in before.iter().zip(run) {
         letters += u8::from((byte | 0x20).wrapping_sub(b'a') < 26);
         words += u8::from(is_space(before) & !is_space(byte));
@@ -55,11 +62,8 @@ fn tally(before: &[u8], run: &[u8]) -> [u8; 7] {
         digits += u8::from(byte.wrapping_sub(b'0') < 10);
         newlines += u8::from(byte == b'\n');
         wide += byte >> 7;
-        // Every white space outside ASCII starts with C2, E1, or E2 or E3 followed by 80 or 81.
-        maybe_wide_spaces +=
-            u8::from((before == 0xC2) | (before == 0xE1) | ((before | 1 == 0xE3) & (byte | 1 == 0x81)));
     }
-    [letters, words, spaces, digits, newlines, wide, maybe_wide_spaces]
+    [letters, words, spaces, digits, newlines, wide]
 }
 
 #[cfg(test)]

@@ -21,6 +21,9 @@ use crate::model::{
 use crate::source::{Depth, Native};
 use crate::{Progress, Result};
 
+/// Requests whose shown parts are parsed at once, on every core.
+const BATCH: usize = 512;
+
 pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
     let mut conversation =
         Conversation::new(SourceKind::Copilot, path, &file.metadata, Native::Copilot(Chat::default()));
@@ -36,9 +39,13 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
     let results: Vec<Stored> = stored.iter().zip(&outcomes).map(|(json, outcome)| Stored { json, outcome }).collect();
     let summaries = results.iter().filter_map(|result| result.metadata()?.summary()).collect();
     let mut reader = Reader { conversation, places: Vec::new(), findings, summaries, remembered_from: 0, depth };
-    for (index, request) in requests.iter_mut().enumerate() {
+    let shown = |request: &mut Node| display::parts(request.get("response").filter(|_| depth != Depth::Prompts));
+    for (first, batch) in (0..).step_by(BATCH).zip(requests.chunks_mut(BATCH)) {
         progress.check()?;
-        reader.request(request, results[index], results.get(index + 1).copied());
+        let parts: Vec<_> = batch.par_iter_mut().with_min_len(64).map(shown).collect();
+        for ((index, request), parts) in (first..).zip(batch).zip(parts) {
+            reader.request(request, &parts, results[index], results.get(index + 1).copied());
+        }
     }
     let Reader { mut conversation, places, findings, .. } = reader;
     conversation.native = Native::Copilot(Chat { head, requests, places });
@@ -100,7 +107,7 @@ impl Reader<'_> {
         self.places.push(place);
     }
 
-    fn request(&mut self, request: &mut Node, result: Stored, next: Option<Stored>) {
+    fn request(&mut self, request: &mut Node, parts: &[Part], result: Stored, next: Option<Stored>) {
         let cancelled = request::is_cancelled(request);
         self.conversation.open_turn(cancelled, time(request, "timestamp"));
         let answered = ["response", "result"].into_iter().any(|key| request.get(key).is_some_and(|v| !v.is_null()));
@@ -108,25 +115,24 @@ impl Reader<'_> {
         if self.depth == Depth::Prompts {
             return;
         }
-        let parts = display::parts(request.get("response"));
         let no_rounds = Shape::Other;
         let rounds = result.metadata().map_or(&no_rounds, |metadata| &metadata.tool_call_rounds);
         let has_calls = rounds.objects().any(|round| round.tool_calls.objects().next().is_some());
         let has_text = rounds.objects().any(|round| round.response.json().len() > 2);
         let has_rounds = rounds.objects().next().is_some();
         let last_call =
-            if has_rounds { self.rounds(rounds, &parts, result, next, cancelled) } else { self.places.len() };
-        let owners = display::owners(&parts);
+            if has_rounds { self.rounds(rounds, parts, result, next, cancelled) } else { self.places.len() };
+        let owners = display::owners(parts);
         for (index, part) in parts.iter().enumerate() {
             match part.role {
                 Role::Thinking if !has_rounds => self.thought(part),
-                _ if part.is_prose() && !has_text && !display::continues(&parts, index) => {
-                    let text = display::prose(&parts, index);
+                _ if part.is_prose() && !has_text && !display::continues(parts, index) => {
+                    let text = display::prose(parts, index);
                     if !text.is_empty() {
                         self.push(Content::Reply(text.into()), Place::Shown(index), !has_rounds);
                     }
                 }
-                _ if owners[index] == Some(index) && !has_calls => self.shown_tool(&parts, index),
+                _ if owners[index] == Some(index) && !has_calls => self.shown_tool(parts, index),
                 _ => {}
             }
         }

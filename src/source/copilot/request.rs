@@ -15,7 +15,7 @@ pub fn member(request: &mut Node, key: &str) -> Bytes {
 }
 
 pub fn parse<'a, T: Deserialize<'a> + Default>(json: &'a [u8]) -> T {
-    serde_json::from_slice(json).unwrap_or_default()
+    crate::json::from_bytes(json).unwrap_or_default()
 }
 
 pub fn is_undone(request: &mut Node) -> bool {

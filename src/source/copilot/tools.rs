@@ -90,7 +90,7 @@ fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
 
 /// The text of a result. One that is nested too deeply to parse is shown as it is stored.
 pub fn decode_result(json: &[u8]) -> Cow<'_, str> {
-    let Ok(result) = serde_json::from_slice(json) else { return String::from_utf8_lossy(json) };
+    let Ok(result) = crate::json::from_bytes(json) else { return String::from_utf8_lossy(json) };
     let mut text = Cow::Borrowed("");
     gather(result, &mut text);
     text

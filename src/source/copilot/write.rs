@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde_json::json;
 
 use super::display::{self, Part, Role};
@@ -30,7 +31,7 @@ const STALE_IN_ROUND: [&str; 3] = ["statefulMarker", "compaction", "summary"];
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
     let Native::Copilot(chat) = &original.native else { return Err(io::ErrorKind::InvalidInput.into()) };
-    let mut requests = Vec::new();
+    let mut edits = Vec::new();
     for (turn, request) in original.turns.iter().zip(&chat.requests) {
         let items = turn.blocks.clone().map(|i| Item {
             place: chat.places[i],
@@ -40,9 +41,12 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
         let note = plan.insertions.iter().find(|note| turn.blocks.contains(&note.before.saturating_sub(1)));
         let edit = Edit { items: items.collect(), note: note.map(|note| note.text.get().into_owned()) };
         if edit.items.iter().any(|item| item.fate.survives()) {
-            requests.push(edit.apply(request.clone(), &format!("{}-{}", identity.id, requests.len())));
+            edits.push((edit, request));
         }
     }
+    let edits = edits.par_iter().with_min_len(64).enumerate();
+    let requests = edits.map(|(n, (edit, request))| edit.apply((*request).clone(), &format!("{}-{n}", identity.id)));
+    let requests = requests.collect();
     let now = identity.now.as_millisecond();
     let mut head = chat.head.clone();
     let username = |head: &mut Node, key, default: &str| head.get_str(key).unwrap_or_else(|| default.to_owned());

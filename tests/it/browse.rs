@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::claude::{self, Log};
 use crate::support::copilot::{self, WORKSPACE, agent_request, cancelled, chat, request};
-use crate::support::{Home, answer_of, arg, column, items, text};
+use crate::support::{Home, arg, column, items, text};
 
 fn folder(uri: &str) -> String {
     json!({"folder": uri}).to_string()
@@ -25,7 +25,7 @@ fn every_edition_is_found_in_its_usual_place() {
         home.write(&format!("{workspace}/chatSessions/x.json"), chat([]).to_string());
     }
     let mut command = home.command(&["projects", "--source", "copilot", "--json"]);
-    let answer = answer_of(command.env_remove("VSCODE_STORAGE_PATH"));
+    let answer = crate::support::answer_of(command.env_remove("VSCODE_STORAGE_PATH"));
     assert_eq!(column(&answer["projects"], "path"), json!(["/a", "/b", "/c"]));
 }
 

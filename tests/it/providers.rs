@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::bands::long;
 use crate::support::claude::Log;
 use crate::support::provider::{Provider, Reply};
-use crate::support::{Home, answer_of, arg, files_below, text, wait_until};
+use crate::support::{Home, answer_of, arg, files_below, text};
 
 const KEY: &str = "sk-test-0123456789";
 
@@ -223,7 +223,7 @@ fn a_slow_message_holds_up_no_other_and_an_interrupt_writes_nothing() {
     let mut command = job(&home, &["a", "b", "c", "d", "e"], "openai", &provider.url);
     command.env("COMPRESSION_CONCURRENCY", "2").env("COMPRESSION_TIMEOUT_INITIAL", "600000");
     let child = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
-    wait_until(|| provider.requests().len() == 5);
+    crate::support::wait_until(|| provider.requests().len() == 5);
     crate::support::signal(&child, "INT");
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), clones(&home)), (Some(130), vec![]), "{output:?}");

@@ -32,7 +32,11 @@ impl fmt::Debug for Endpoint {
 impl Endpoint {
     pub fn new(provider: Provider, base_url: Option<&str>, typed_key: Option<String>, env: Env) -> Result<Self> {
         let own = parse(provider.default_base_url().unwrap_or_default())?;
-        let url = base_url.map_or_else(|| Ok(own.clone()), parse)?;
+        let mut url = base_url.map_or_else(|| Ok(own.clone()), parse)?;
+        // Anthropic's own clients take the address without its version, so that is what people have at hand.
+        if provider == Provider::Anthropic && url.path() == "/" {
+            url.set_path(own.path());
+        }
         let mut endpoint = Self { provider, is_vendor: url.origin() == own.origin(), url, key: None };
         let server_key = || filled(env(SERVER_KEY_VARIABLE)).filter(|_| !endpoint.is_vendor);
         // A vendor's key is in the environment for that vendor's sake. Naming another host does not hand it over.
@@ -138,6 +142,13 @@ mod tests {
         assert_eq!(key_for(Some("https://llm.test"), None, &both).as_deref(), Some(SERVER_KEY_VARIABLE));
         assert_eq!(key_for(Some("https://llm.test"), Some(" typed\n"), &both).as_deref(), Some("typed"));
         assert_eq!(key_for(None, None, &[SERVER_KEY_VARIABLE]), None);
+    }
+
+    #[test]
+    fn an_anthropic_address_may_lack_its_version() {
+        let base = |url| Endpoint::new(Provider::Anthropic, Some(url), None, &|_| None).unwrap().base().to_owned();
+        assert_eq!(base("https://llm.test"), "https://llm.test/v1");
+        assert_eq!(base("https://llm.test/proxy/v2/"), "https://llm.test/proxy/v2");
     }
 
     #[test]

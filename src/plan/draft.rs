@@ -119,6 +119,12 @@ impl<'a> Draft<'a> {
         (self.turns[turn].rank * 100) as f64 / self.turn_count.max(1) as f64
     }
 
+    /// Whether a turn is in the oldest `percent`. Short of 100, that spares the newest of several turns.
+    pub fn is_among_oldest(&self, turn: usize, percent: f64) -> bool {
+        let is_newest = self.turn_count > 1 && self.turns[turn].rank + 1 == self.turn_count;
+        self.position(turn) < percent && (percent >= 100.0 || !is_newest)
+    }
+
     /// Each surviving block of the turns that are not pinned, oldest first, with its turn.
     pub fn cuttable(&self) -> Vec<(usize, usize)> {
         let open = self.turns.iter().enumerate().filter(|(_, turn)| !turn.pinned && !turn.dropped);

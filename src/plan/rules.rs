@@ -15,7 +15,7 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     let keeps_thinking = draft.conversation.source.source().rules().keeps_thinking;
     for turn in 0..draft.turns.len() {
         let free = !draft.turns[turn].pinned;
-        let strips_tools = free && draft.position(turn) < recipe.strip_tools;
+        let strips_tools = free && draft.is_among_oldest(turn, recipe.strip_tools);
         let unwanted = |image: &Image| image.is_oversized() || (free && recipe.strip_images);
         for index in draft.turns[turn].blocks.clone() {
             match &blocks[index].content {
@@ -33,7 +33,7 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     }
     if recipe.stub_tools > 0.0 {
         let mut calls = draft.cuttable();
-        calls.retain(|&(turn, index)| draft.position(turn) < recipe.stub_tools && blocks[index].tool().is_some());
+        calls.retain(|&(turn, index)| draft.is_among_oldest(turn, recipe.stub_tools) && blocks[index].tool().is_some());
         stub::prepare(draft.planner, &calls);
         let obsolete = obsolete_reads(draft);
         for (turn, index) in calls {

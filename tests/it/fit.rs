@@ -119,6 +119,17 @@ fn each_preset_cuts_more_than_the_one_before_and_keeps_the_prompts() {
 }
 
 #[test]
+fn a_share_short_of_all_spares_the_newest_turn() {
+    let home = Home::new();
+    let path = Log::working(3).store(&home);
+    for (option, kept) in [("--stub-tools=90", true), ("--strip-tools=90", true), ("--stub-tools", false)] {
+        let clone = fs::read_to_string(home.clone_of(&path, &[option]).1).unwrap();
+        assert!(!clone.contains("output 2 line 5 "), "{option}");
+        assert_eq!(clone.contains("output 3 line 5 "), kept, "{option}");
+    }
+}
+
+#[test]
 fn a_compaction_is_kept_unless_it_is_undone() {
     let home = Home::new();
     let path = Log::working(2).compact("The client's summary").prompt("After").reply("Sure").store(&home);

@@ -211,6 +211,7 @@ pub fn install(ctx: &egui::Context) {
     let faces: [(&str, &'static [u8], FontFamily); 3] = [
         ("Inter", include_bytes!("../../assets/fonts/Inter-Regular.otf"), FontFamily::Proportional),
         ("Inter SemiBold", include_bytes!("../../assets/fonts/Inter-SemiBold.otf"), BOLD.clone()),
+        // Its ligatures are removed (`pyftsubset --layout-features-=calt`), so that `--` and `!==` read as typed.
         ("JetBrains Mono", include_bytes!("../../assets/fonts/JetBrainsMono-Regular.ttf"), FontFamily::Monospace),
     ];
     for (name, bytes, family) in faces {

@@ -23,8 +23,9 @@ pub struct Replay {
 impl Replay {
     pub fn open(path: &Path, progress: &Progress) -> Result<Self> {
         let recording = Recording::open_with(path, progress)?;
-        let folder = recording.root_uri().map_or_else(|| path.display().to_string(), recording::root_path);
-        Ok(Self { timeline: Timeline::new(&recording), title: text::one_line(text::last_name(&folder), 80), recording })
+        let root = recording.root_uri().filter(|_| path.is_dir());
+        let named = root.map_or_else(|| path.display().to_string(), recording::root_path);
+        Ok(Self { timeline: Timeline::new(&recording), title: text::one_line(text::last_name(&named), 80), recording })
     }
 
     pub fn facts(&self) -> String {

@@ -121,7 +121,8 @@ fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<Action>) {
         if widgets::primary_button(ui, "Save the slice…", ui.available_width()).clicked() {
             actions.push(Action::Ask(
                 Purpose::Slice,
-                format!("{}-{}.w.json", text::slug(&player.replay.title), player.step).into(),
+                format!("{}-{}.w.json", text::slug(player.replay.title.trim_end_matches(".w.json")), player.step)
+                    .into(),
             ));
             ui.close();
         }

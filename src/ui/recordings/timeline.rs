@@ -92,7 +92,7 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
             }
         })
     });
-    overlay(ui, player, axis, Rangef::new(top.top(), shown.inner.inner_rect.bottom()));
+    overlay(ui, player, axis, Rangef::new(top.top(), shown.response.rect.bottom()));
     wanted.into_iter().for_each(|step| player.seek(step));
 }
 

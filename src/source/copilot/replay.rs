@@ -45,14 +45,9 @@ pub fn load(path: &Path, mut file: TextFile, findings: &mut Findings, progress: 
         Cow::Owned(_) => std::str::from_utf8(&whole).unwrap_or_default(),
     };
     let mut log = Log { whole: &whole, state: None, has_start: false, is_log: false, findings };
-    let records: Box<dyn Iterator<Item = (usize, serde_json::Result<&str>)>> = if json::is_indented(text.as_bytes()) {
-        Box::new(json::values(text).into_iter())
-    } else {
-        Box::new(lines(text).map(|(number, line)| (number, Ok(line))))
-    };
-    for (line, record) in records {
+    for (line, record) in records(text) {
         progress.check()?;
-        match record.and_then(serde_json::from_str) {
+        match record {
             Ok(record) => log.apply(line, record),
             Err(error) => log.findings.torn(line, json::cause(&error)),
         }
@@ -69,6 +64,19 @@ pub fn load(path: &Path, mut file: TextFile, findings: &mut Findings, progress: 
         findings.problem(ProblemKind::TornLog, None);
     }
     Ok(state)
+}
+
+fn records(text: &str) -> Box<dyn Iterator<Item = (usize, serde_json::Result<Record<'_>>)> + '_> {
+    if !json::is_indented(text.as_bytes()) {
+        return Box::new(lines(text).map(|(line, json)| (line, serde_json::from_str(json))));
+    }
+    // Nearly always it is one document, and looking for its end first would read it twice.
+    match serde_json::from_str(text) {
+        Ok(document) => Box::new([(1, Ok(document))].into_iter()),
+        Err(_) => {
+            Box::new(json::values(text).into_iter().map(|(line, json)| (line, json.and_then(serde_json::from_str))))
+        }
+    }
 }
 
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {

@@ -123,12 +123,12 @@ impl Reader {
         }
         let reply = entry.record.reply;
         let mut index = None;
-        if !matches!(role, Role::Link | Role::Progress | Role::Unknown) {
+        if !matches!(role, Role::Progress | Role::Unknown) {
             let time = line.timestamp.str().and_then(|time| time.parse::<Timestamp>().ok());
             self.times = time
                 .map(|time| self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))))
                 .or(self.times);
-            if self.depth == Depth::Full || !entry.blocks.is_empty() {
+            if role != Role::Link && (self.depth == Depth::Full || !entry.blocks.is_empty()) {
                 entry.record.time = time;
                 entry.defects.extend(had_half_emoji.then_some(ProblemKind::HalfEmoji));
                 self.kept_bytes += (json.len() + size_of::<Entry>() + size_of_val(&*entry.blocks)) as u64;

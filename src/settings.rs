@@ -101,8 +101,12 @@ pub struct Setup {
 
 impl Setup {
     pub fn from_env(flags: Folders) -> Result<Self> {
-        let variables = Arc::new(|name: &str| std::env::var(name).ok());
-        Ok(Self { forced: flags.or(Folders::from_env()), variables, ..Self::isolated(Roots::usual()?) })
+        let usual = Self::isolated(Roots::usual()?);
+        Ok(Self { forced: flags.or(Folders::from_env()), variables: Self::process_variables(), ..usual })
+    }
+
+    pub fn process_variables() -> Variables {
+        Arc::new(|name| std::env::var(name).ok())
     }
 
     /// With these folders, and an empty environment.

@@ -182,7 +182,7 @@ impl State {
         }
         match self.demo_job.poll() {
             Some(Ok(scratch)) => {
-                let mut setup = scratch.setup();
+                let mut setup = scratch.setup(self.env.setup.variables.clone());
                 setup.settings.theme = self.env.setup.settings.theme;
                 self.demo = Some((scratch, self.env.setup.clone()));
                 self.switch(setup, true);

@@ -63,7 +63,7 @@ impl Context {
 fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
     let scratch = cli.demo.then(demo::Scratch::new).transpose()?;
     let mut setup = match &scratch {
-        Some(scratch) => scratch.setup(),
+        Some(scratch) => scratch.setup(Setup::process_variables()),
         None => Setup::from_env(cli.folders)?,
     };
     setup.forced_estimator = cli.estimator;

@@ -13,7 +13,7 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use crate::files::{self, Existing};
-use crate::settings::Setup;
+use crate::settings::{Setup, Variables};
 use crate::{Result, Roots};
 
 const CLAUDE_SCRIPTS: [&str; 2] =
@@ -41,9 +41,9 @@ impl Scratch {
         write(&Roots::under(folder.path()), Timestamp::now()).map(|()| Self(folder))
     }
 
-    /// It shares nothing with the user's own folders, settings or keys.
-    pub fn setup(&self) -> Setup {
-        Setup::isolated(Roots::under(self.0.path()))
+    /// It shares nothing with the user's own folders or settings. `variables` let a provider be tried on it.
+    pub fn setup(&self, variables: Variables) -> Setup {
+        Setup { variables, ..Setup::isolated(Roots::under(self.0.path())) }
     }
 }
 

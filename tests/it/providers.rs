@@ -193,6 +193,16 @@ fn a_missing_key_is_named() {
 }
 
 #[test]
+fn a_provider_can_be_tried_on_the_demo() {
+    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let newest = home.json(&["--demo", "sessions"])["sessions"][0]["sessionId"].take();
+    let mut command = home.command(&["--demo", "clone", text(&newest), "--band", "0-100:compress", "--json"]);
+    command.args(["--model", "small", "--base-url", &provider.url]);
+    let answer = answer_of(command.env("LLM_PROVIDER", "openai").env("OPENAI_API_KEY", KEY));
+    assert!(answer["success"] == true && provider.requests()[0].head.contains(KEY), "{answer}");
+}
+
+#[test]
 fn a_rerun_pays_only_for_what_is_missing() {
     let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
     answer_of(&mut job(&home, &["a", "b"], "openai", &provider.url));

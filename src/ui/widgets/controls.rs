@@ -260,7 +260,10 @@ pub fn focus_ring(ui: &Ui, response: &Response, rect: Rect) {
         response.scroll_to_me(None);
     }
     if response.has_focus() {
-        ui.painter().rect_stroke(rect, RADIUS - 1, Stroke::new(1.5, Theme::of(ui).user), StrokeKind::Inside);
+        // The ring lies outside some controls, which may touch the edge of their panel.
+        let mut painter = ui.painter().clone();
+        painter.set_clip_rect(ui.clip_rect().expand(3.0));
+        painter.rect_stroke(rect, RADIUS - 1, Stroke::new(1.5, Theme::of(ui).user), StrokeKind::Inside);
     }
 }
 

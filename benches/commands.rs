@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use support::{RUNS, Result, median};
+use support::{RUNS, Result, files_below, median};
 use threadtrim::Roots;
 
 const THREADTRIM: &str = env!("CARGO_BIN_EXE_threadtrim");
@@ -91,11 +91,6 @@ impl Bench {
         println!("{name:<40}{:>6} ms{:>8.2} × cat{peak:>10}", time.as_millis(), time.div_duration_f64(cat));
         Ok(())
     }
-}
-
-fn files_below(folder: &Path) -> Vec<PathBuf> {
-    let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
-    entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
 }
 
 fn copies_of_the_demo(folder: &Path) -> Result<PathBuf> {

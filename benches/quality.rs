@@ -21,10 +21,7 @@ fn main() -> Result {
     threadtrim::write_demo(&roots, "2026-03-12T15:00:00Z".parse()?)?;
     let demo =
         catalog::sessions(&roots, None, None, &Default::default())?.items.into_iter().map(|session| session.path);
-    let given = support::paths()
-        .into_iter()
-        .flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten());
-    let given: Vec<PathBuf> = given.map(ignore::DirEntry::into_path).collect();
+    let given: Vec<PathBuf> = support::paths().iter().flat_map(|folder| support::files_below(folder)).collect();
     for (name, paths) in [("The demo", demo.collect()), ("The given sessions", given)] {
         let sessions = paths.iter().flat_map(|path| catalog::open(&roots, path, &Default::default()));
         let planners: Vec<_> = sessions.filter(|session| session.turn_count() > 0).map(Planner::new).collect();

@@ -32,11 +32,7 @@ impl fmt::Debug for Endpoint {
 impl Endpoint {
     pub fn new(provider: Provider, base_url: Option<&str>, typed_key: Option<String>, env: Env) -> Result<Self> {
         let own = parse(provider.default_base_url().unwrap_or_default())?;
-        let mut url = base_url.map_or_else(|| Ok(own.clone()), parse)?;
-        // Anthropic's own clients take the address without its version, so that is what people have at hand.
-        if provider == Provider::Anthropic && url.path() == "/" {
-            url.set_path(own.path());
-        }
+        let url = api_root(provider, base_url.map_or_else(|| Ok(own.clone()), parse)?);
         let mut endpoint = Self { provider, is_vendor: url.origin() == own.origin(), url, key: None };
         let server_key = || filled(env(SERVER_KEY_VARIABLE)).filter(|_| !endpoint.is_vendor);
         // A vendor's key is in the environment for that vendor's sake. Naming another host does not hand it over.
@@ -48,14 +44,7 @@ impl Endpoint {
 
     /// The URL that routes are appended to.
     pub fn base(&self) -> &str {
-        let base = self.url.as_str().trim_end_matches('/');
-        match self.provider {
-            // People paste the address of Ollama's compatible API, but its own is beside that.
-            Provider::Ollama if self.url.path() != "/" => {
-                base.strip_suffix("/v1").or(base.strip_suffix("/api")).unwrap_or(base)
-            }
-            _ => base,
-        }
+        self.url.as_str().trim_end_matches('/')
     }
 
     /// The host, with its port if that is not the usual one.
@@ -100,6 +89,19 @@ impl Endpoint {
     pub fn redact(&self, text: &str) -> String {
         self.key().filter(|_| self.leaks(text)).map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
     }
+}
+
+/// Where a provider's routes lie, given the address that people have at hand.
+fn api_root(provider: Provider, mut url: Url) -> Url {
+    let path = url.path().trim_end_matches('/').to_owned();
+    match provider {
+        // Anthropic's own clients take the address without its version.
+        Provider::Anthropic if url.path() == "/" => url.set_path("/v1"),
+        // People paste the address of Ollama's compatible API, but its own is beside that.
+        Provider::Ollama => url.set_path(path.strip_suffix("/v1").or(path.strip_suffix("/api")).unwrap_or(&path)),
+        _ => {}
+    }
+    url
 }
 
 /// The errors do not quote the URL, which may hold a password.
@@ -149,6 +151,13 @@ mod tests {
         let base = |url| Endpoint::new(Provider::Anthropic, Some(url), None, &|_| None).unwrap().base().to_owned();
         assert_eq!(base("https://llm.test"), "https://llm.test/v1");
         assert_eq!(base("https://llm.test/proxy/v2/"), "https://llm.test/proxy/v2");
+    }
+
+    #[test]
+    fn an_ollama_address_may_name_either_api() {
+        let base = |url| Endpoint::new(Provider::Ollama, Some(url), None, &|_| None).unwrap().base().to_owned();
+        assert_eq!(["http://api", "http://api/v1/", "http://api/api"].map(base), ["http://api"; 3]);
+        assert_eq!(base("http://llm.test/proxy/v1"), "http://llm.test/proxy");
     }
 
     #[test]

@@ -1,15 +1,16 @@
 //! Makes a clone: plan, summarise, write, read back, publish.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::files::{self, Existing, Staged};
-use crate::lineage::Lineage;
-use crate::model::{Content, Conversation, ProblemKind};
+use crate::files::{self, Existing, Publication};
+use crate::model::lineage::Lineage;
+use crate::model::{Content, Conversation, ProblemKind, Store};
 use crate::plan::{Forecast, Plan, Planner, Recipe, Summaries};
-use crate::source::{self, Depth, Identity, Installed};
+use crate::source::{self, Depth, Handover, Identity, Installed, Layout, Placed};
 use crate::summarize::{self, Outcome, Stats, Status, Summarizer, Task};
 use crate::tokens::{Counter, Estimator, Ledger};
 use crate::{Error, ErrorCode, Progress, Result, Roots, catalog, text};
@@ -39,7 +40,7 @@ pub enum Destination {
     /// Into the client's storage, beside the original.
     #[default]
     Storage,
-    /// Into another Copilot workspace, named by its folder or its path.
+    /// Into another workspace, named by its folder or its path.
     Project(String),
     /// Into one file, which the client does not list.
     File {
@@ -68,7 +69,7 @@ pub struct Cloned {
     pub outcomes: Vec<Outcome>,
     /// The clone's file. `None` after a dry run.
     pub path: Option<PathBuf>,
-    /// The copy of VS Code's database from before the clone was entered in it.
+    /// The copy of the client's index from before the clone was entered in it.
     pub backup: Option<PathBuf>,
     /// The page of summaries.
     pub debug_log: Option<PathBuf>,
@@ -76,6 +77,8 @@ pub struct Cloned {
     pub next_step: Option<String>,
     /// The command that continues it, where the client has one.
     pub resume_command: Option<String>,
+    /// A link that opens it in an editor, where the client has one.
+    pub open_url: Option<String>,
     /// The original's problems that the clone does not have.
     pub mended: Vec<String>,
     /// What was skipped, failed or changed unasked.
@@ -93,7 +96,6 @@ pub fn create(
     progress: &Progress,
 ) -> Result<Cloned> {
     let original = planner.conversation();
-    let source = original.source.source();
     let title = options.title.as_deref().map(|title| text::one_line(title, 200)).filter(|title| !title.is_empty());
     let title = title.unwrap_or_else(|| format!("Clone: {}", original.display_title()));
     let identity = Identity { id: Uuid::new_v4(), title, now: Timestamp::now() };
@@ -111,24 +113,28 @@ pub fn create(
     if let Some(target) = &target {
         let lineage = Lineage::new(planner, &options.recipe, &plan.forecast, identity.now);
         let staged = target.stage(original, &plan, &identity)?;
-        warnings.extend(read_back(&staged, &lineage, &plan.forecast, progress)?);
+        warnings.extend(read_back(&staged, target.log(), &lineage, &plan.forecast, progress)?);
         progress.check()?;
         let remembered = lineage
             .save(&roots.data, identity.id)
             .map_err(|error| warnings.push(format!("the clone has no lineage: {error}")));
-        let installed = target.publish(staged, original, &identity, roots);
+        let installed = target.publish(staged, original.store, &identity, roots);
         let installed = installed.inspect_err(|_| _ = remembered.as_ref().map(std::fs::remove_file))?;
         backup = installed.backup;
         warnings.extend(installed.warnings);
     }
     let in_storage = !matches!(options.destination, Destination::File { .. });
     let mended = original.problems.iter().filter(|problem| in_storage || problem.kind != ProblemKind::NotIndexed);
+    let handover = target.as_ref().map(|to| original.store.backend().handover(original, &identity, to.placed(), roots));
+    let Handover { next_step, resume, url, warnings: cautions } = handover.unwrap_or_default();
+    warnings.extend(cautions);
     let id = identity.id.to_string();
     Ok(Cloned {
-        next_step: target.as_ref().map(|target| source.next_step(&identity, &target.path, in_storage)),
-        resume_command: target.as_ref().and_then(|_| source.resume_command(original.project_path.as_deref(), &id)),
+        next_step: target.is_some().then_some(next_step),
+        resume_command: resume.map(|resume| resume.command_line()),
+        open_url: url,
         mended: mended.map(|problem| problem.mended()).collect(),
-        path: target.map(|target| target.path),
+        path: target.map(|target| target.log().to_owned()),
         title: identity.title,
         forecast: plan.forecast,
         id,
@@ -179,9 +185,10 @@ fn check_summaries(outcomes: &[Outcome], summarizer: &Summarizer) -> Result<Opti
 fn thinking_warning(original: &Conversation, plan: &Plan, recipe: &Recipe) -> Option<String> {
     let mut blocks = original.blocks.iter().zip(&plan.fates);
     let dropped = blocks.any(|(block, fate)| matches!(block.content, Content::Thinking(_)) && fate.rule().is_some());
-    (dropped && !recipe.strip_thinking && !original.source.source().rules().keeps_thinking).then(|| {
-        "thinking was left out: it is signed together with what precedes it, so a Claude clone never has any".to_owned()
-    })
+    let store = original.store;
+    (dropped && !recipe.strip_thinking)
+        .then(|| format!("thinking was left out: {}", store.thinking_note))
+        .filter(|_| !store.keeps_thinking)
 }
 
 fn write_log(tasks: &[Task], outcomes: &[Outcome], identity: &Identity, roots: &Roots) -> Result<PathBuf> {
@@ -192,15 +199,17 @@ fn write_log(tasks: &[Task], outcomes: &[Outcome], identity: &Identity, roots: &
 }
 
 /// A clone with a problem is an error. One of another size than forecast is a warning.
-fn read_back(staged: &Staged, lineage: &Lineage, forecast: &Forecast, progress: &Progress) -> Result<Option<String>> {
+fn read_back(
+    staged: &Publication,
+    log: &Path,
+    lineage: &Lineage,
+    forecast: &Forecast,
+    progress: &Progress,
+) -> Result<Option<String>> {
     let unsound = |cause: &dyn std::fmt::Display| {
-        Error::io(
-            "write",
-            staged.destination(),
-            format_args!("the clone failed its check, so it was discarded: {cause}"),
-        )
+        Error::io("write", log, format_args!("the clone failed its check, so it was discarded: {cause}"))
     };
-    let clone = source::read(staged.path(), Depth::Full, progress);
+    let clone = source::read(staged.staged_log(), Depth::Full, progress);
     let clone = clone.map_err(|error| if error.code() == ErrorCode::Cancelled { error } else { unsound(&error) })?;
     if let Some(problem) = clone.problems.first() {
         return Err(unsound(problem));
@@ -215,11 +224,10 @@ fn read_back(staged: &Staged, lineage: &Lineage, forecast: &Forecast, progress: 
     Ok((measured != expected).then(|| format!("the clone measures {measured} tokens, not the {expected} forecast")))
 }
 
-/// The file that a clone will be.
-struct Target {
-    path: PathBuf,
-    /// `None` in the client's storage.
-    existing: Option<Existing>,
+/// Where a clone will lie.
+enum Target {
+    Storage { home: PathBuf, layout: Layout },
+    File { path: PathBuf, existing: Existing },
 }
 
 impl Target {
@@ -230,48 +238,66 @@ impl Target {
         identity: &Identity,
         roots: &Roots,
     ) -> Result<Option<Self>> {
-        let source = original.source.source();
-        let folder = match &options.destination {
-            Destination::Project(_) if !source.rules().moves => {
-                return Err(Error::invalid("only a Copilot chat can be cloned into another project"));
+        let (store, backend) = (original.store, original.store.backend());
+        let home = match &options.destination {
+            Destination::Project(_) if !store.moves => {
+                return Err(Error::invalid(format!(
+                    "a {} session cannot be cloned into another project",
+                    store.client
+                )));
             }
-            Destination::Project(name) => catalog::one_project(roots, original.source, name)?.directory,
+            Destination::Project(name) => catalog::place_of(roots, store, name)?,
             _ if options.dry_run => return Ok(None),
-            Destination::Storage => source.home_of(original, roots)?,
+            Destination::Storage => backend.home_of(original, roots)?,
             Destination::File { path, replace } => {
                 let existing = files::check_destination(path, &original.path, *replace)?;
-                return Ok(Some(Self { path: path.clone(), existing: Some(existing) }));
+                return Ok(Some(Self::File { path: path.clone(), existing }));
             }
         };
         if options.dry_run {
             return Ok(None);
         }
-        source.check_ready(&folder)?;
-        Ok(Some(Self { path: folder.join(format!("{}.{}", identity.id, source.rules().extension)), existing: None }))
+        backend.check_ready(&home)?;
+        Ok(Some(Self::Storage { layout: backend.layout(&home, &identity.id.to_string(), roots), home }))
     }
 
-    fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
-    }
-
-    fn stage(&self, original: &Conversation, plan: &Plan, identity: &Identity) -> Result<Staged<'_>> {
-        if self.existing.is_none() {
-            files::create_private_dir(self.folder())?;
-            files::sweep_staged(self.folder());
+    fn log(&self) -> &Path {
+        match self {
+            Self::Storage { layout, .. } => &layout.log,
+            Self::File { path, .. } => path,
         }
-        Staged::write(&self.path, |out| original.source.source().write(original, plan, identity, out))
     }
 
-    fn publish(
-        &self,
-        staged: Staged,
-        original: &Conversation,
-        identity: &Identity,
-        roots: &Roots,
-    ) -> Result<Installed> {
-        match self.existing {
-            Some(existing) => staged.publish(existing).map(|()| Installed::default()),
-            None => original.source.source().install(staged, self.folder(), identity, roots),
+    fn placed(&self) -> Placed<'_> {
+        match self {
+            Self::Storage { .. } => Placed::Storage,
+            Self::File { path, .. } => Placed::File(path),
+        }
+    }
+
+    fn stage(&self, original: &Conversation, plan: &Plan, identity: &Identity) -> Result<Publication<'_>> {
+        let backend = original.store.backend();
+        let log = |out: &mut dyn Write| backend.write(original, plan, identity, out);
+        let (home, layout) = match self {
+            Self::File { path, existing } => return Publication::stage(path, None, *existing, log),
+            Self::Storage { home, layout } => (home, layout),
+        };
+        files::create_private_dir(home)?;
+        files::sweep_staged(home);
+        let companions = backend.companions(original, identity);
+        let folder = (!companions.is_empty()).then_some(layout.folder.as_path());
+        let staged = Publication::stage(&layout.log, folder, Existing::Refuse, log)?;
+        for (name, content) in companions {
+            let path = layout.folder.join(name);
+            staged.add(&path, content.as_bytes())?.sync_all().map_err(|error| Error::io("write", &path, error))?;
+        }
+        Ok(staged)
+    }
+
+    fn publish(&self, staged: Publication, store: &Store, identity: &Identity, roots: &Roots) -> Result<Installed> {
+        match self {
+            Self::File { .. } => staged.publish(|| Ok(())).map(|()| Installed::default()),
+            Self::Storage { home, .. } => store.backend().install(staged, home, identity, roots),
         }
     }
 }

@@ -70,6 +70,6 @@ pub use cli::run;
 #[doc(hidden)]
 pub use demo::write as write_demo;
 pub use error::{Error, ErrorCode, Result};
-pub use lineage::Lineage;
+pub use model::lineage::Lineage;
 pub use progress::Progress;
 pub use roots::Roots;

@@ -3,42 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::files::{self, Existing};
 use crate::model::Conversation;
+use crate::model::lineage::Lineage;
 use crate::plan::{Forecast, Planner, Recipe};
-use crate::tokens::{Calibration, Estimator};
 use crate::{Error, ErrorCode, Result, limits};
 
 const VERSION: u64 = 1;
-
-/// The origin of a clone.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct Lineage {
-    version: u64,
-    /// The id of the session that was cloned.
-    pub parent_id: String,
-    /// Its title at the time.
-    pub parent_title: String,
-    /// Its file.
-    pub parent_path: String,
-    /// When the clone was made.
-    pub created_at: Timestamp,
-    /// How.
-    pub recipe: Recipe,
-    /// The estimator of the two counts.
-    pub estimator: Estimator,
-    /// The original's context.
-    pub original_tokens: u64,
-    /// The clone's context when it was made.
-    pub cloned_tokens: u64,
-    /// A clone records no usage, so it is counted as its original was.
-    pub(crate) calibration: Calibration,
-}
 
 fn path(data: &Path, clone: Uuid) -> PathBuf {
     data.join("lineage").join(format!("{clone}.json"))

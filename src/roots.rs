@@ -1,9 +1,9 @@
 //! Where sessions are read from, and where Threadtrim keeps its own files.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::{Error, Result, source};
+use crate::{Error, Result};
 
 /// Every folder that Threadtrim touches. Only [`Roots::from_env`] looks at the real home folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Roots {
         let own = variable("THREADTRIM_HOME").map(PathBuf::from).map(|own| (own.join("cache"), own));
         let by_platform = || Some((dirs::cache_dir()?.join("threadtrim"), dirs::data_dir()?.join("threadtrim")));
         let (cache, data) = own.or_else(by_platform).ok_or_else(homeless)?;
-        let vscode = source::vscode_user_folders(Platform::CURRENT, &home, &variable);
+        let vscode = vscode_user_folders(Platform::CURRENT, &home, &variable);
         Ok(Self { claude: home.join(".claude"), vscode, data, cache })
     }
 
@@ -90,7 +90,7 @@ impl Folders {
 
 /// Whose conventions the usual folders follow.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Platform {
+enum Platform {
     Linux,
     MacOs,
     Windows,
@@ -104,4 +104,42 @@ impl Platform {
     } else {
         Self::Linux
     };
+}
+
+const EDITIONS: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
+
+/// The `User` folder of every edition of VS Code, most usual first.
+fn vscode_user_folders(platform: Platform, home: &Path, env: &dyn Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
+    let variable = |name: &str| env(name).map(PathBuf::from);
+    let usual = match platform {
+        Platform::Windows => variable("APPDATA").unwrap_or_else(|| home.join("AppData").join("Roaming")),
+        Platform::MacOs => home.join("Library/Application Support"),
+        Platform::Linux => variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")),
+    };
+    let mut data: Vec<PathBuf> = variable("VSCODE_PORTABLE").map(|root| root.join("user-data")).into_iter().collect();
+    for base in variable("VSCODE_APPDATA").into_iter().chain([usual]) {
+        data.extend(EDITIONS.map(|edition| base.join(edition)));
+    }
+    if platform == Platform::Linux {
+        let packaged =
+            [".var/app/com.visualstudio.code/config/Code", "snap/code/current/.config/Code", ".vscode-server/data"];
+        data.extend(packaged.map(|folder| home.join(folder)));
+    }
+    data.into_iter().map(|folder| folder.join("User")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_platform_has_its_usual_folder_first() {
+        let first = |platform| {
+            let env = |name: &str| (name == "APPDATA").then(|| "/roaming".into());
+            vscode_user_folders(platform, Path::new("/u"), &env).swap_remove(0)
+        };
+        assert_eq!(first(Platform::MacOs), Path::new("/u/Library/Application Support/Code/User"));
+        assert_eq!(first(Platform::Linux), Path::new("/u/.config/Code/User"));
+        assert_eq!(first(Platform::Windows), Path::new("/roaming/Code/User"));
+    }
 }

@@ -4,6 +4,16 @@ use std::borrow::Cow;
 
 use unicode_segmentation::UnicodeSegmentation;
 
+/// Bytes as text. What is not UTF-8 reads as U+FFFD.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    decode_checked(bytes).0
+}
+
+/// As [`decode`], and whether anything was replaced.
+pub fn decode_checked(bytes: &[u8]) -> (Cow<'_, str>, bool) {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes)
+}
+
 /// Removes ANSI escapes and control characters other than tab and newline, so that text cannot drive a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {
     let unwanted = |c: char| c.is_control() && c != '\n' && c != '\t';

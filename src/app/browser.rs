@@ -48,6 +48,8 @@ pub struct Row {
 
 enum News {
     Watching(Option<RecommendedWatcher>),
+    /// Another source whose folder exists.
+    Other(Option<SourceKind>),
     Projects(Vec<Project>),
     Session(Box<SessionInfo>),
 }
@@ -65,22 +67,23 @@ pub struct Browser {
     /// Whether no listing has ended yet.
     pub is_first: bool,
     sessions: IndexMap<PathBuf, SessionInfo, foldhash::fast::RandomState>,
-    /// The sessions in each project's directory.
-    counts: HashMap<PathBuf, usize>,
+    /// The sessions in each project, by its folder name.
+    counts: HashMap<String, usize>,
     /// The view that `rows` were made for. `None` when the sessions have changed.
     arranged: Option<View>,
     job: Job<Found<SessionInfo>>,
     news: Option<Receiver<News>>,
     changes: Changes,
     watcher: Option<RecommendedWatcher>,
-    /// Whether the other source may be shown if this one is missing.
+    /// Whether another source may be shown if this one is missing.
     may_switch: bool,
+    other_source: Option<SourceKind>,
 }
 
 impl Browser {
     pub fn new(env: &Env) -> Self {
         let settings = &env.setup.settings;
-        Self { may_switch: settings.source.is_none(), ..Self::of(settings.source.unwrap_or(SourceKind::Claude), env) }
+        Self { may_switch: settings.source.is_none(), ..Self::of(settings.source.unwrap_or(SourceKind::ALL[0]), env) }
     }
 
     fn of(source: SourceKind, env: &Env) -> Self {
@@ -88,25 +91,24 @@ impl Browser {
         let (project, hide_empty, estimator) = (settings.project.clone(), settings.hide_empty, env.setup.estimator());
         let view =
             View { project, filter: String::new(), column: Column::Modified, descending: true, hide_empty, estimator };
-        let (projects, rows, selected, warnings, failure, sessions, counts) = Default::default();
-        let (arranged, job, news, changes, watcher, may_switch) = Default::default();
         let mut browser = Self {
             source,
             view,
-            projects,
-            rows,
-            selected,
-            warnings,
-            failure,
-            sessions,
-            counts,
-            arranged,
-            job,
-            news,
-            changes,
-            watcher,
-            may_switch,
+            projects: Vec::new(),
+            rows: Vec::new(),
+            selected: None,
+            warnings: Vec::new(),
+            failure: None,
             is_first: true,
+            sessions: IndexMap::default(),
+            counts: HashMap::default(),
+            arranged: None,
+            job: Job::default(),
+            news: None,
+            changes: Changes::default(),
+            watcher: None,
+            may_switch: false,
+            other_source: None,
         };
         browser.list(env);
         browser
@@ -128,7 +130,9 @@ impl Browser {
                 |path: &Path| path.extension().is_none_or(|extension| extension == "json" || extension == "jsonl");
             // A window that has moved on no longer listens.
             let tell = |news| _ = sender.send(news);
-            tell(News::Watching(changes.watch(&source.source().watched(&roots), &workers, matters)));
+            let watched: Vec<_> = source.backends().flat_map(|backend| backend.watched(&roots)).collect();
+            tell(News::Watching(changes.watch(&watched, &workers, matters)));
+            tell(News::Other(SourceKind::ALL.iter().copied().find(|&other| other != source && other.exists(&roots))));
             let projects = catalog::projects(&roots, Some(source))?;
             tell(News::Projects(projects.items.clone()));
             let arrived = |session: &SessionInfo| tell(News::Session(Box::new(session.clone())));
@@ -145,6 +149,7 @@ impl Browser {
         for news in self.news.iter().flat_map(Receiver::try_iter) {
             match news {
                 News::Watching(watcher) => self.watcher = watcher,
+                News::Other(source) => self.other_source = source,
                 News::Projects(projects) => self.projects = projects,
                 News::Session(mut session) => {
                     session.tokens = session.tokens.or_else(|| self.sessions.get(&session.path)?.tokens);
@@ -154,8 +159,8 @@ impl Browser {
             self.arranged = None;
         }
         if let Some(ended) = ended {
-            if ended.is_err() && self.may_switch && env.roots.vscode.iter().any(|folder| folder.is_dir()) {
-                return *self = Self::of(SourceKind::Copilot, env);
+            if let Some(other) = self.other_source.take().filter(|_| ended.is_err() && self.may_switch) {
+                return *self = Self::of(other, env);
             }
             self.failure = ended.as_ref().err().cloned();
             let (sessions, warnings) = ended.map(|found| (found.items, found.warnings)).unwrap_or_default();
@@ -185,7 +190,7 @@ impl Browser {
     }
 
     pub fn count_in(&self, project: &Project) -> usize {
-        self.counts.get(&project.directory).copied().unwrap_or(0)
+        self.counts.get(&project.folder).copied().unwrap_or(0)
     }
 
     pub fn project(&self) -> Option<&Project> {
@@ -194,19 +199,16 @@ impl Browser {
 
     fn arrange(&mut self) {
         if self.arranged.is_none() {
-            let mut counts = HashMap::<&std::ffi::OsStr, usize>::default();
-            self.sessions
-                .keys()
-                .filter_map(|path| path.parent())
-                .for_each(|folder| *counts.entry(folder.as_os_str()).or_default() += 1);
-            self.counts = counts.into_iter().map(|(folder, count)| (folder.into(), count)).collect();
+            self.counts.clear();
+            for session in self.sessions.values() {
+                *self.counts.entry(session.project.clone()).or_default() += 1;
+            }
         }
         let (view, needle) = (&self.view, Needle::new(self.view.filter.trim()).ok());
-        let directory = self.project().map(|project| project.directory.as_os_str());
+        let project = self.project();
         let is_shown = |session: &SessionInfo| {
             let texts = [&session.title, &session.first_message, &session.session_id, &session.project_path];
-            directory
-                .is_none_or(|directory| session.path.parent().is_some_and(|folder| folder.as_os_str() == directory))
+            project.is_none_or(|project| session.project == project.folder)
                 && !(view.hide_empty && session.first_message == crate::model::NO_MESSAGES)
                 && needle.as_ref().is_none_or(|needle| texts.into_iter().any(|text| needle.find(text).is_some()))
         };

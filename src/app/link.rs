@@ -10,7 +10,7 @@ use crate::recording::{self, Action, Recording};
 use crate::source::{self, Depth};
 use crate::{Progress, Result, Roots, catalog, text};
 
-/// Copilot dates only the start of a request, so the newest turn is given this long.
+/// Some stores date only the start of a request, so the newest turn is given this long.
 const LAST_TURN_MS: i64 = 10 * 60 * 1000;
 
 /// How many recordings or sessions are opened to look for a match.

@@ -26,7 +26,6 @@ use self::recordings::Recordings;
 use self::recordings::player::{Player, Replay};
 use self::session::{Loaded, Session};
 use crate::demo::Scratch;
-use crate::model::SourceKind;
 use crate::settings::Setup;
 use crate::tokens::Estimator;
 use crate::{Error, recording};
@@ -153,6 +152,7 @@ impl State {
     fn open(&mut self, path: PathBuf, arrival: Arrival) {
         let (setup, config) = (self.env.setup.clone(), self.env.config());
         self.opening.start(&self.env.workers, move |progress| {
+            let path = crate::source::log_of(&path).filter(|_| path.is_dir()).unwrap_or(path);
             let opened = if path.is_dir() || recording::sniff(&path) {
                 Opened::Recording(Replay::open(&path, progress)?)
             } else {
@@ -214,12 +214,9 @@ impl State {
         let folders = &mut self.env.setup.settings.folders;
         match (purpose, &mut self.session) {
             (Purpose::Open, _) => self.open(answer.path, Arrival::Start),
-            (Purpose::Folder(source), _) => {
-                let (saved, forced) = match source {
-                    SourceKind::Claude => (&mut folders.claude_dir, &mut self.env.setup.forced.claude_dir),
-                    SourceKind::Copilot => (&mut folders.vscode_dir, &mut self.env.setup.forced.vscode_dir),
-                };
-                (*saved, *forced) = (Some(answer.path), None);
+            (Purpose::Folder(store), _) => {
+                *(store.folder.named)(folders) = Some(answer.path);
+                *(store.folder.named)(&mut self.env.setup.forced) = None;
             }
             (Purpose::SaveClone, Some(session)) => session.panel.begin(Some(answer), &session.loaded, &self.env),
             (Purpose::Export(format), Some(session)) => session.export(format, answer, estimator, &self.env),

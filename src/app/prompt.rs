@@ -8,7 +8,7 @@ use rfd::{AsyncFileDialog, FileHandle};
 use super::env::Env;
 use super::job::{Job, Workers};
 use crate::export::Format;
-use crate::model::SourceKind;
+use crate::model::Store;
 
 /// With no backend, rfd answers as if cancelled. Only the speed of the answer tells the two apart.
 const QUICKER_THAN_A_PERSON: Duration = Duration::from_millis(1200);
@@ -16,7 +16,7 @@ const QUICKER_THAN_A_PERSON: Duration = Duration::from_millis(1200);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Open,
-    Folder(SourceKind),
+    Folder(&'static Store),
     SaveClone,
     Export(Format),
     Slice,
@@ -27,8 +27,7 @@ impl Purpose {
     pub fn title(self) -> &'static str {
         match self {
             Self::Open => "Open a session or a recording",
-            Self::Folder(SourceKind::Claude) => "Choose Claude Code's folder",
-            Self::Folder(SourceKind::Copilot) => "Choose VS Code's User folder",
+            Self::Folder(store) => store.folder.question,
             Self::SaveClone => "Save the clone",
             Self::Export(_) => "Export the session",
             Self::Slice => "Save the slice",

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{self, Stamp};
 use super::{Found, Project};
-use crate::lineage::Lineage;
-use crate::model::{Conversation, SourceKind};
+use crate::model::lineage::Lineage;
+use crate::model::{Calibration, Conversation, SourceKind, Store};
 use crate::source::{self, Depth, SessionFile};
-use crate::tokens::{Calibration, Counter, Estimator};
+use crate::tokens::{Counter, Estimator};
 use crate::{Error, ErrorCode, Progress, Result, Roots, text};
 
 /// A session in a list.
@@ -20,7 +20,7 @@ use crate::{Error, ErrorCode, Progress, Result, Roots, text};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionInfo {
-    /// The file's name without its extension.
+    /// What the client knows it by.
     pub session_id: String,
     /// The client.
     pub source: SourceKind,
@@ -41,10 +41,13 @@ pub struct SessionInfo {
     /// The id of its original, if it is one of our clones.
     pub cloned_from: Option<String>,
     /// Its file.
-    #[serde(serialize_with = "crate::report::lossy_path")]
+    #[serde(serialize_with = "crate::files::lossy_path")]
     pub path: PathBuf,
     #[serde(skip)]
     pub(crate) tokens: Option<ListedTokens>,
+    /// The folder name of the project that it is listed under.
+    #[serde(skip)]
+    pub(crate) project: String,
 }
 
 impl SessionInfo {
@@ -62,6 +65,7 @@ impl SessionInfo {
             cloned_from: conversation.lineage.as_ref().map(|lineage| lineage.parent_id.clone()),
             path: conversation.path.clone(),
             tokens: None,
+            project: String::new(),
         }
     }
 }
@@ -132,9 +136,8 @@ pub(crate) fn stream(
     arrived: &(dyn Fn(&SessionInfo) + Sync),
 ) -> Result<Found<SessionInfo>> {
     let cache_path = roots.cache.join("sessions");
-    let (mut cache, folders) =
-        rayon::join(|| load(&cache_path), || projects.par_iter().map(Folder::read).collect::<Vec<_>>());
-    let files = folders.iter().flat_map(|folder| folder.files.iter().map(move |file| (folder, file)));
+    let (mut cache, (folders, warnings)) = rayon::join(|| load(&cache_path), || Folder::read_all(projects, roots));
+    let files = folders.iter().flat_map(|folder| folder.files.iter().map(move |(_, file)| (folder, file)));
     let mut slots: Vec<_> =
         files.map(|(folder, file)| (folder, file, cache.remove(&*file.path.to_string_lossy()))).collect();
     progress.start(slots.len());
@@ -160,7 +163,7 @@ pub(crate) fn stream(
         .collect();
 
     let unsure: HashSet<&Path> = unsure.into_iter().collect();
-    let mut found = Found { items: Vec::new(), warnings: folders.iter().flat_map(|f| f.warnings.clone()).collect() };
+    let mut found = Found { items: Vec::new(), warnings };
     for (folder, file, entry) in &slots {
         found.items.extend(entry.as_ref().and_then(|entry| folder.present(file, entry)));
         found.warnings.extend(entry.iter().flat_map(|entry| entry.warnings.clone()));
@@ -184,7 +187,7 @@ fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) 
     let mut entry = Entry { stamp: Stamp::of(&file.metadata), session: None, tokens: None, warnings: Vec::new() };
     let depth = if detail == Detail::Tokens { Depth::Full } else { Depth::Prompts };
     match progress.check().and_then(|()| source::read(&file.path, depth, progress)) {
-        Ok(conversation) if conversation.native.is_subagent() => {}
+        Ok(conversation) if conversation.is_subagent => {}
         Ok(mut conversation) => {
             Lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));
@@ -204,30 +207,41 @@ pub(super) fn skipped(error: &Error) -> Option<String> {
     (error.code() != ErrorCode::NotFound).then(|| format!("skipped {error}"))
 }
 
-/// A project's files, and what is kept beside them.
+/// A project's files.
 struct Folder<'a> {
     project: &'a Project,
-    files: Vec<SessionFile>,
-    titles: HashMap<String, String>,
+    files: Vec<(&'static Store, SessionFile)>,
     warnings: Vec<String>,
 }
 
 impl<'a> Folder<'a> {
-    fn read(project: &'a Project) -> Self {
-        let (source, mut warnings) = (project.source.source(), Vec::new());
-        let files = source.files(project, &mut warnings);
-        let titles = if files.is_empty() { HashMap::default() } else { source.titles(project, &mut warnings) };
-        Self { project, files, titles, warnings }
+    /// Lists each project, with the titles that are kept outside the files.
+    fn read_all(projects: &'a [Project], roots: &Roots) -> (Vec<Self>, Vec<String>) {
+        let read = |project: &'a Project| {
+            let mut warnings = Vec::new();
+            Self { project, files: project.files(&mut warnings), warnings }
+        };
+        let mut folders: Vec<Self> = projects.par_iter().map(read).collect();
+        let mut warnings: Vec<String> = folders.iter_mut().flat_map(|folder| folder.warnings.drain(..)).collect();
+        for backend in source::ALL {
+            let files = folders.iter_mut().flat_map(|folder| &mut folder.files);
+            let mut own: Vec<_> = files.filter(|(store, _)| *store == backend.store()).map(|(_, file)| file).collect();
+            if !own.is_empty() {
+                backend.entitle(&mut own, roots, &mut warnings);
+            }
+        }
+        (folders, warnings)
     }
 
     fn present(&self, file: &SessionFile, entry: &Entry) -> Option<SessionInfo> {
         let mut session = SessionInfo { path: file.path.clone(), tokens: entry.tokens, ..entry.session.clone()? };
-        if let Some(title) = self.titles.get(&file.id) {
+        if let Some(title) = &file.title {
             session.title = text::one_line(title, 200);
         }
         if session.project_path.is_empty() {
             session.project_path.clone_from(&self.project.path);
         }
+        session.project.clone_from(&self.project.folder);
         Some(session)
     }
 }

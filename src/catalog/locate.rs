@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::model::SourceKind;
-use crate::source::SessionFile;
+use crate::source::{self, SessionFile};
 use crate::{Error, Result, Roots, text};
 
 fn unquoted(typed: &str) -> &str {
@@ -16,7 +16,7 @@ pub(crate) fn looks_like_id(typed: &str) -> bool {
     id.len() >= 4 && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
-/// The file of a session named by its path, its id or a unique prefix of that. Claude's ids are tried first.
+/// The file of a session named by its path, its folder, its id or a unique prefix of that.
 ///
 /// Fails with `NOT_FOUND`, or with `INVALID_REQUEST` when a prefix fits several sessions.
 pub fn locate(roots: &Roots, session: &str, source: Option<SourceKind>) -> Result<PathBuf> {
@@ -24,6 +24,7 @@ pub fn locate(roots: &Roots, session: &str, source: Option<SourceKind>) -> Resul
     let file = [session, typed].into_iter().map(Path::new).find(|path| path.exists() && !path.is_dir());
     match file {
         Some(path) => Ok(path.to_owned()),
+        None if let Some(log) = source::log_of(Path::new(typed)) => Ok(log),
         None if typed.contains(['/', '\\']) => Ok(typed.into()),
         None => session_in(roots, typed, source, None),
     }
@@ -42,10 +43,8 @@ pub(crate) fn session_in(
     }
     let mut matches: Vec<(SourceKind, SessionFile)> = Vec::new();
     for project in super::named_projects(roots, source, project)?.items {
-        let files = project.source.source().files(&project, &mut Vec::new());
-        matches.extend(
-            files.into_iter().filter(|file| file.id.to_lowercase().starts_with(&id)).map(|file| (project.source, file)),
-        );
+        let files = project.files(&mut Vec::new()).into_iter().map(|(_, file)| file);
+        matches.extend(files.filter(|file| file.id.to_lowercase().starts_with(&id)).map(|file| (project.source, file)));
     }
     if matches.iter().any(|(_, file)| file.id.to_lowercase() == id) {
         matches.retain(|(_, file)| file.id.to_lowercase() == id);
@@ -57,7 +56,7 @@ pub(crate) fn session_in(
     matches.dedup_by_key(|(_, file)| file.id.to_lowercase());
     match matches.as_slice() {
         [] => {
-            let place = source.map_or("Claude or Copilot", SourceKind::label);
+            let place = SourceKind::names(source);
             Err(Error::not_found(format!("no {place} session has the id {shown}, and no file has that name")))
         }
         [(_, file)] => Ok(file.path.clone()),

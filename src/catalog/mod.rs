@@ -7,8 +7,6 @@ mod search;
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 pub(crate) use listing::{Detail, stream};
 pub use listing::{SessionInfo, sessions};
 pub use locate::locate;
@@ -16,26 +14,11 @@ pub(crate) use locate::{looks_like_id, session_in};
 pub use search::{Hit, search};
 pub(crate) use search::{Needle, searchable};
 
-use crate::lineage::Lineage;
-use crate::model::{Conversation, Problem, ProblemKind, SourceKind};
+use crate::model::lineage::Lineage;
+use crate::model::{Calibration, Conversation, Problem, ProblemKind, SourceKind, Store};
+pub use crate::source::Project;
 use crate::source::{self, Depth};
-use crate::tokens::Calibration;
 use crate::{Error, ErrorCode, Progress, Result, Roots, text};
-
-/// A folder of sessions: a Claude project or a VS Code workspace.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Project {
-    /// The client.
-    pub source: SourceKind,
-    /// Its name in the client's storage: Claude's encoded path, or VS Code's hash.
-    pub folder: String,
-    /// The folder that the user works in.
-    pub path: String,
-    /// Where its session files lie.
-    #[serde(skip)]
-    pub(crate) directory: PathBuf,
-}
 
 /// What a listing found, and what it had to skip.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -47,11 +30,11 @@ pub struct Found<T> {
     pub warnings: Vec<String>,
 }
 
-/// The projects of one source or of both, sorted by path. A missing source is an error only if it was asked for.
+/// The projects of one source or of all, sorted by path. A missing source is an error only if it was asked for.
 pub fn projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Project>> {
     let (mut items, mut warnings) = (Vec::new(), Vec::new());
-    for kind in SourceKind::ALL.iter().filter(|kind| source.is_none_or(|wanted| wanted == **kind)) {
-        match kind.source().projects(roots, &mut warnings) {
+    for &kind in SourceKind::ALL.iter().filter(|kind| source.is_none_or(|wanted| wanted == **kind)) {
+        match projects_of(kind, roots, &mut warnings) {
             Ok(found) => items.extend(found),
             Err(error) if source.is_none() && error.code() == ErrorCode::SourceUnavailable => {
                 warnings.push(error.to_string());
@@ -61,6 +44,23 @@ pub fn projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Proje
     }
     items.sort_by_cached_key(|project| (project.path.to_lowercase(), project.source, project.folder.clone()));
     Ok(Found { items, warnings })
+}
+
+/// A source is unavailable only when all of its stores are.
+fn projects_of(source: SourceKind, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
+    let (mut projects, mut missing) = (Vec::new(), Vec::new());
+    for backend in source.backends() {
+        match backend.projects(roots, warnings) {
+            // The older store's names for projects are the ones that scripts know.
+            Ok(older) => source::merge_projects(std::mem::replace(&mut projects, older), &mut projects),
+            Err(error) if error.code() == ErrorCode::SourceUnavailable => missing.push(error.to_string()),
+            Err(error) => return Err(error),
+        }
+    }
+    if missing.len() == source.backends().count() {
+        return Err(Error::new(ErrorCode::SourceUnavailable, missing.join("; and ")));
+    }
+    Ok(projects)
 }
 
 /// The projects that `name` is the folder name or the path of, or all when there is no name.
@@ -80,17 +80,19 @@ fn named_projects(roots: &Roots, source: Option<SourceKind>, name: Option<&str>)
     Ok(found)
 }
 
-/// VS Code makes a new workspace for a folder that is made anew, so of several with one path the latest is meant.
-pub(crate) fn one_project(roots: &Roots, source: SourceKind, name: &str) -> Result<Project> {
-    let modified = |project: &Project| project.directory.metadata().and_then(|metadata| metadata.modified()).ok();
-    let latest = named_projects(roots, Some(source), Some(name))?.items.into_iter().max_by_key(modified);
-    latest.ok_or_else(|| Error::not_found(format!("no project {name}")))
+/// Where a named project keeps a store's sessions. A folder that is made anew can get a second project, so of several
+/// with one path the latest is meant.
+pub(crate) fn place_of(roots: &Roots, store: &Store, name: &str) -> Result<PathBuf> {
+    let mut named = named_projects(roots, Some(store.source), Some(name))?.items;
+    named.sort_by_cached_key(Project::modified);
+    let place = named.iter().rev().find_map(|project| project.place_in(store)).map(Path::to_owned);
+    place.ok_or_else(|| Error::not_found(format!("{name} is no workspace of {}", store.client)))
 }
 
-/// Reads a session of either client whole, with its subagents, its title in VS Code's index and its lineage.
+/// Reads a session of any client whole, with what lies in other files: its subagents, its title and its lineage.
 pub fn open(roots: &Roots, path: &Path, progress: &Progress) -> Result<Conversation> {
     let mut conversation = source::read(path, Depth::Full, progress)?;
-    conversation.source.source().read_neighbours(&mut conversation, progress);
+    conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
     Lineage::attach(&roots.data, &mut conversation);
     if Calibration::is_stale(&conversation) {
         conversation.problems.push(Problem { kind: ProblemKind::StaleUsage, count: 1, line: None });

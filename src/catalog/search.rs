@@ -103,11 +103,10 @@ pub fn search(
 ) -> Result<Found<Hit>> {
     let needle = Needle::new(text)?;
     let Found { items: sessions, mut warnings } = listing::sessions(roots, source, project, progress)?;
-    let folder = roots.cache.join("text");
     progress.start(sessions.len());
     let scan = |(buffer, needle): &mut (Vec<u8>, Needle), session: &SessionInfo| {
         progress.check()?;
-        let found = with_text(&folder, &session.path, tools, buffer, progress, |text| hits(needle, session, text));
+        let found = with_text(roots, &session.path, tools, buffer, progress, |text| hits(needle, session, text));
         progress.advance();
         found
     };
@@ -115,11 +114,15 @@ pub fn search(
         sessions.par_iter().with_max_len(16).map_init(|| (Vec::new(), needle.clone()), scan).collect();
     progress.check()?;
     if source.is_none() && project.is_none() {
-        forget_others(&folder, &sessions);
+        forget_others(&cache_folder(roots), &sessions);
     }
     let items =
         scanned.into_iter().filter_map(|hits| hits.map_err(|error| warnings.extend(listing::skipped(&error))).ok());
     Ok(Found { items: items.flatten().collect(), warnings })
+}
+
+fn cache_folder(roots: &Roots) -> PathBuf {
+    roots.cache.join("text")
 }
 
 fn cache_name(session: &Path) -> String {
@@ -177,7 +180,7 @@ impl<'a> Turns<'a> {
 }
 
 fn with_text(
-    folder: &Path,
+    roots: &Roots,
     session: &Path,
     tools: bool,
     buffer: &mut Vec<u8>,
@@ -186,7 +189,7 @@ fn with_text(
 ) -> Result<Vec<Hit>> {
     let metadata = session.metadata().map_err(|error| Error::reading(session, &error))?;
     let stamp = Stamp::of(&metadata).0.map(u64::to_le_bytes).concat();
-    let cached = folder.join(cache_name(session));
+    let cached = cache_folder(roots).join(cache_name(session));
     if !tools
         && let Some(turns) =
             cache::read(&cached, buffer).and_then(|all| Turns::decode(all.strip_prefix(stamp.as_slice())?))
@@ -196,7 +199,7 @@ fn with_text(
     let settled = Stamp::is_settled(&metadata);
     let mut conversation = source::read(session, if tools { Depth::Full } else { Depth::Prose }, progress)?;
     if tools {
-        conversation.source.source().read_neighbours(&mut conversation, progress);
+        conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
     }
     buffer.clone_from(&stamp);
     Turns::encode(&conversation, tools, buffer);

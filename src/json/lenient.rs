@@ -1,6 +1,6 @@
 //! Field types that take any JSON, so that one field of an unexpected type never costs its record.
 //!
-//! They expect text that [`clean`](super::clean) has passed.
+//! They expect text that [`mend_surrogates`](super::mend_surrogates) has passed.
 
 use std::borrow::Cow;
 use std::fmt;

@@ -8,7 +8,7 @@ const CHUNK: usize = 128 * 1024;
 pub struct Line<'a> {
     /// Counted from 1, blank lines included.
     pub number: usize,
-    /// Without the white space and NULs around it. `None` when the line is over the limit.
+    /// Without the white space and NULs after it. `None` when the line is over the limit.
     pub bytes: Option<&'a [u8]>,
 }
 
@@ -55,7 +55,7 @@ impl<R: Read> Lines<R> {
             self.start = self.end.min(line.end + 1);
             self.number += 1;
             if too_long || !super::trim(&self.buffer[line.clone()]).is_empty() {
-                let bytes = (!too_long && len <= self.limit).then(|| super::trim(&self.buffer[line]));
+                let bytes = (!too_long && len <= self.limit).then(|| super::trim_end(&self.buffer[line]));
                 return Ok(Some(Line { number: self.number, bytes }));
             }
             searched = 0;

@@ -6,6 +6,8 @@ use std::ops::Deref;
 
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
 
+use crate::text;
+
 /// A JSON string in which each lone surrogate reads as U+FFFD.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Str<'a>(pub Cow<'a, str>);
@@ -44,25 +46,23 @@ impl<'de> Visitor<'de> for StrVisitor {
 
 /// serde_json hands over a lone surrogate as three bytes, starting `ED A0` or above.
 fn from_wtf8(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
-        return Cow::Borrowed(text);
-    }
-    let mut mended = bytes.to_vec();
+    let mut mended = Cow::Borrowed(bytes);
     for at in memchr::memchr_iter(0xED, bytes) {
-        if let Some(unit @ [_, 0xA0..=0xFF, _]) = mended.get_mut(at..at + 3) {
-            unit.copy_from_slice("\u{FFFD}".as_bytes());
+        if let Some([_, 0xA0..=0xFF, _]) = bytes.get(at..at + 3) {
+            mended.to_mut()[at..at + 3].copy_from_slice("\u{FFFD}".as_bytes());
         }
     }
-    Cow::Owned(String::from_utf8_lossy(&mended).into_owned())
+    match mended {
+        Cow::Borrowed(bytes) => text::decode(bytes),
+        Cow::Owned(bytes) => Cow::Owned(text::decode(&bytes).into_owned()),
+    }
 }
 
 /// Rewrites each lone surrogate escape in JSON text as `\ufffd`. Borrows when there is none.
-pub fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
-    let unit = |at: usize| {
-        let digits = json.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let mut mended = Cow::Borrowed(json);
+pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
+    let json = text.as_bytes();
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let mut mended = Cow::Borrowed(text);
     let mut paired = None;
     for at in memchr::memmem::find_iter(json, b"\\u") {
         let Some(surrogate @ 0xD800..=0xDFFF) = unit(at) else { continue };
@@ -73,7 +73,7 @@ pub fn mend_surrogates(json: &[u8]) -> Cow<'_, [u8]> {
         if surrogate < 0xDC00 && matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) {
             paired = Some(at + 6);
         } else {
-            mended.to_mut()[at..at + 6].copy_from_slice(b"\\ufffd");
+            mended.to_mut().replace_range(at..at + 6, "\\ufffd");
         }
     }
     mended
@@ -91,8 +91,8 @@ mod tests {
 
     #[test]
     fn only_lone_surrogates_are_mended() {
-        let sound = br#""\ud83c\udf75 \\ud83d \u00e9""#;
+        let sound = r#""\ud83c\udf75 \\ud83d \u00e9""#;
         assert!(matches!(mend_surrogates(sound), Cow::Borrowed(_)));
-        assert_eq!(&*mend_surrogates(br#""\ud83d\ud83c\udf75\\\udf75""#), br#""\ufffd\ud83c\udf75\\\ufffd""#);
+        assert_eq!(&*mend_surrogates(r#""\ud83d\ud83c\udf75\\\udf75""#), r#""\ufffd\ud83c\udf75\\\ufffd""#);
     }
 }

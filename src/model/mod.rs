@@ -1,64 +1,39 @@
-//! A session as both clients have it: a [`Conversation`] of [`Turn`]s made of [`Block`]s. No I/O and no vendor's fields.
+//! A session as every client has it: a [`Conversation`] of [`Turn`]s made of [`Block`]s. No I/O and no vendor's fields.
 
 mod block;
+pub(crate) mod lineage;
 mod problem;
+pub(crate) mod recipe;
+pub(crate) mod size;
+mod store;
 mod text;
 mod tool;
 
+use std::any::Any;
 use std::ops::Range;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use block::Origin;
 pub use block::{Block, Content, Image};
+pub(crate) use lineage::Calibration;
 pub(crate) use problem::Findings;
 pub use problem::{Problem, ProblemKind};
+pub use store::SourceKind;
+pub(crate) use store::{FolderSetting, Store};
 pub use text::Text;
 pub(crate) use tool::Vocabulary;
 pub use tool::{Action, ActionKind, Change, ToolCall};
 
-use crate::lineage::Lineage;
-use crate::source::Native;
-
-/// The client that wrote a session.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum SourceKind {
-    /// Claude Code.
-    Claude,
-    /// GitHub Copilot Chat in VS Code.
-    Copilot,
-}
-
-impl SourceKind {
-    /// Every source, in the order that ids are looked up.
-    pub const ALL: &[Self] = &[Self::Claude, Self::Copilot];
-
-    /// The short name shown to people.
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Claude => "Claude",
-            Self::Copilot => "Copilot",
-        }
-    }
-
-    /// Two letters for a badge.
-    pub(crate) fn badge(self) -> &'static str {
-        match self {
-            Self::Claude => "CC",
-            Self::Copilot => "CP",
-        }
-    }
-}
+use self::lineage::Lineage;
 
 /// The live branch of one session file, as it was when it was read.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Conversation {
-    /// The file's name without its extension, which is what both clients go by.
+    /// What the client knows it by.
     pub id: String,
     /// The client that wrote it.
     pub source: SourceKind,
@@ -92,8 +67,11 @@ pub struct Conversation {
     pub(crate) usage: Vec<Usage>,
     /// The model's window, where the file states it.
     pub(crate) window: Option<u64>,
-    /// What the source's writer needs to carry unknown fields into a clone.
-    pub(crate) native: Native,
+    pub(crate) store: &'static Store,
+    /// Whether the file is a subagent's log, which opens but is not listed.
+    pub(crate) is_subagent: bool,
+    /// What the store's writer needs to carry unknown fields into a clone. It never changes once it is set.
+    native: AssertUnwindSafe<Box<dyn Any + Send + Sync>>,
 }
 
 /// A prompt and everything up to the next one.
@@ -145,11 +123,11 @@ pub(crate) const NO_MESSAGES: &str = "(No messages)";
 
 impl Conversation {
     /// A conversation with nothing in it yet.
-    pub(crate) fn new(source: SourceKind, path: &std::path::Path, file: &std::fs::Metadata, native: Native) -> Self {
+    pub(crate) fn new(store: &'static Store, path: &std::path::Path, file: &std::fs::Metadata) -> Self {
         let modified = file.modified().ok().and_then(|time| time.try_into().ok()).unwrap_or_default();
         Self {
             id: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            source,
+            source: store.source,
             path: path.to_owned(),
             size_bytes: file.len(),
             project_path: None,
@@ -165,8 +143,19 @@ impl Conversation {
             stated_id: None,
             usage: Vec::new(),
             window: None,
-            native,
+            store,
+            is_subagent: false,
+            native: AssertUnwindSafe(Box::new(())),
         }
+    }
+
+    pub(crate) fn set_native(&mut self, native: impl Any + Send + Sync) {
+        self.native = AssertUnwindSafe(Box::new(native));
+    }
+
+    /// What the reader left, if it is of this type.
+    pub(crate) fn native<T: Any>(&self) -> Option<&T> {
+        self.native.0.downcast_ref()
     }
 
     /// Begins a turn. The blocks pushed from now on belong to it.

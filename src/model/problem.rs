@@ -149,6 +149,11 @@ impl Findings {
         self.warn(format_args!("line {line} was skipped: {cause}"));
     }
 
+    /// Notes the first line that is not UTF-8.
+    pub fn not_utf8(&mut self, line: usize) {
+        self.warn(format_args!("line {line} is not valid UTF-8; the bad bytes read as U+FFFD"));
+    }
+
     pub fn first_warning(&self) -> Option<&str> {
         self.warnings.first().map(String::as_str)
     }

@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 
-use crate::tokens::Size;
+use super::size::{Estimator, Size};
+use crate::text;
 
 /// Turns a stored value into the text that the model reads.
 pub(crate) type Decoder = fn(&[u8]) -> Cow<'_, str>;
@@ -35,7 +36,7 @@ impl Text {
     }
 
     pub(crate) fn is_blank(&self) -> bool {
-        self.size().tokens(crate::tokens::Estimator::Words) == 0
+        self.size().tokens(Estimator::Words) == 0
     }
 
     /// Measured on first use.
@@ -44,19 +45,15 @@ impl Text {
     }
 }
 
-fn utf8(bytes: &[u8]) -> Cow<'_, str> {
-    simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
-}
-
 impl Default for Text {
     fn default() -> Self {
-        Self::encoded(Bytes::new(), utf8)
+        Self::encoded(Bytes::new(), text::decode)
     }
 }
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        Self::encoded(text.into(), utf8)
+        Self::encoded(text.into(), text::decode)
     }
 }
 
@@ -68,6 +65,6 @@ impl From<&str> for Text {
 
 impl fmt::Debug for Text {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        crate::text::truncate(&self.get(), 80).fmt(formatter)
+        text::truncate(&self.get(), 80).fmt(formatter)
     }
 }

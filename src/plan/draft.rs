@@ -191,7 +191,7 @@ impl<'a> Draft<'a> {
     }
 
     fn alternates(&self) -> bool {
-        self.conversation.source.source().rules().alternates
+        self.conversation.store.alternates
     }
 
     pub fn insertions(&self) -> Vec<Insertion> {

@@ -6,7 +6,6 @@ mod draft;
 mod fit;
 mod forecast;
 mod note;
-mod recipe;
 mod rules;
 mod stub;
 
@@ -16,14 +15,14 @@ use rayon::prelude::*;
 
 pub(crate) use bands::Summaries;
 pub use forecast::Forecast;
-pub use recipe::{Band, Preset, Recipe, TurnSet, parse_tokens};
 
 use self::bands::BandTask;
 use self::draft::Draft;
 use crate::Result;
-use crate::model::{Block, Conversation, Text};
+pub use crate::model::recipe::{Band, Preset, Recipe, TurnSet, parse_tokens};
+use crate::model::{Block, Calibration, Conversation, Text};
 use crate::summarize::{Config, Task};
-use crate::tokens::{Calibration, Counter, Estimator, Ledger};
+use crate::tokens::{Counter, Estimator, Ledger};
 
 /// What becomes of one block.
 #[derive(Debug, Clone)]

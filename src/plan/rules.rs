@@ -12,7 +12,7 @@ const IMAGE_REMOVED: &str = "[Image removed.]";
 pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     drop_turns(draft, recipe)?;
     let blocks = &draft.conversation.blocks;
-    let keeps_thinking = draft.conversation.source.source().rules().keeps_thinking;
+    let keeps_thinking = draft.conversation.store.keeps_thinking;
     for turn in 0..draft.turns.len() {
         let free = !draft.turns[turn].pinned;
         let strips_tools = free && draft.is_among_oldest(turn, recipe.strip_tools);

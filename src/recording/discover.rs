@@ -23,6 +23,14 @@ pub enum Origin {
 }
 
 impl Origin {
+    /// The name shown to people.
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Copilot => "Copilot",
+            Self::Threadtrim => "Threadtrim",
+        }
+    }
+
     /// The name used in JSON.
     pub fn name(self) -> &'static str {
         match self {

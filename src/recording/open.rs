@@ -57,18 +57,13 @@ impl Recording {
 
 /// Feeds one file to the builder, and returns its warnings.
 pub fn read_log(path: &Path, builder: &mut Builder, progress: &Progress) -> Result<Vec<String>> {
-    let mut file = files::open_text(path, limits::RECORDING_BYTES)?;
+    let file = files::open_text(path, limits::RECORDING_BYTES)?;
     if file.metadata.len() > limits::SMALL_FILE_BYTES && !sniff(path) {
         return Err(Error::unreadable(path, "not a workspace recording"));
     }
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(file.metadata.len() as usize).map_err(|_| Error::too_large(path, "out of memory"))?;
-    file.reader.read_to_end(&mut bytes).map_err(|error| Error::reading(path, &error))?;
-    let mut warnings = Vec::new();
-    let text = String::from_utf8(bytes).unwrap_or_else(|error| {
-        warnings.push("bytes that are not UTF-8 were read as U+FFFD".to_owned());
-        String::from_utf8_lossy(error.as_bytes()).into_owned()
-    });
+    let bytes = file.into_bytes(path)?;
+    let (text, had_errors) = crate::text::decode_checked(&bytes);
+    let warnings = had_errors.then(|| "bytes that are not UTF-8 were read as U+FFFD".to_owned());
     builder.begin_log(text.len());
     let outcome =
         parse::entries_ahead(&text, |entry, index| progress.check().and_then(|()| builder.push(entry, index)))

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::catalog::SessionInfo;
 use crate::clone::Cloned;
-use crate::lineage::Lineage;
+use crate::model::lineage::Lineage;
 use crate::model::{Conversation, TurnKind};
 use crate::tokens::{Breakdown, Category, Estimator, Ledger};
 

@@ -44,8 +44,3 @@ pub fn to_json(value: &impl Serialize) -> serde_json::Result<String> {
     json.push('\n');
     Ok(json)
 }
-
-/// A path as a string, even one that is not Unicode.
-pub fn lossy_path<S: serde::Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&path.to_string_lossy())
-}

@@ -1,79 +1,114 @@
-//! Everything that knows a client's folders and field names. A third client would be one more folder here.
+//! Everything that knows a client's folders and field names. Each store has a folder here, and a place in [`ALL`].
 
 mod claude;
-mod copilot;
+mod copilot_chat;
+mod folders;
+mod handover;
+mod project;
 mod sniff;
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use crate::catalog::Project;
-use crate::files::{self, Staged, TextFile};
-use crate::model::{Conversation, SourceKind};
+use self::folders::{entries, file_name, session_files};
+pub(crate) use self::handover::{Handover, Resume};
+pub use self::project::Project;
+pub(crate) use self::project::merge_projects;
+use self::sniff::Opening;
+use crate::files::{self, Publication, TextFile};
+use crate::model::{Conversation, SourceKind, Store};
 use crate::plan::Plan;
 use crate::{Error, Progress, Result, Roots, limits};
 
-pub(crate) use copilot::user_folders as vscode_user_folders;
+/// Every store. Of a source's stores, the one that clients write today comes first.
+pub(crate) static ALL: [&dyn Backend; 2] = [&claude::Claude, &copilot_chat::CopilotChat];
 
-/// One client's way of storing sessions.
-pub(crate) trait Source: Sync {
-    /// Fails with `SOURCE_UNAVAILABLE` when the client's folder is missing.
+/// What a store does. What it is stands in its [`Store`] table.
+pub(crate) trait Backend: Sync {
+    fn store(&self) -> &'static Store;
+
+    /// Whether a record that starts so is one of this store's.
+    fn recognises(&self, opening: &Opening) -> bool;
+
+    /// Fails with `SOURCE_UNAVAILABLE` when the store's folder is missing.
     fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>>;
 
     /// The folders in which a change can alter the listing.
     fn watched(&self, roots: &Roots) -> Vec<PathBuf>;
 
-    /// The files of a project that may be sessions.
-    fn files(&self, project: &Project, warnings: &mut Vec<String>) -> Vec<SessionFile>;
+    /// The files that may be sessions, in one of the places that [`projects`](Self::projects) named.
+    fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile>;
 
-    /// Titles that are kept outside the sessions of a project and win over theirs, by id.
-    fn titles(&self, project: &Project, warnings: &mut Vec<String>) -> HashMap<String, String>;
+    /// Fills in the titles that are kept outside the sessions' own files.
+    fn entitle(&self, _files: &mut [&mut SessionFile], _roots: &Roots, _warnings: &mut Vec<String>) {}
+
+    /// The log of the session that owns a folder.
+    fn log_of(&self, _folder: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// The file in which the client goes on with a session that was read from `path`.
+    fn current_file(&self, path: &Path) -> PathBuf {
+        path.to_owned()
+    }
 
     /// Reads one file and nothing else.
     fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation>;
 
-    /// Adds what lies in other files near the session's own.
-    fn read_neighbours(&self, conversation: &mut Conversation, progress: &Progress);
+    /// Adds what lies in other files.
+    fn read_neighbours(&self, conversation: &mut Conversation, roots: &Roots, progress: &Progress);
 
-    /// What the client demands of a clone.
-    fn rules(&self) -> CloneRules;
-
-    /// Writes the clone that a plan describes.
+    /// Writes the log of the clone that a plan describes.
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()>;
 
     /// The folder in the client's storage where a clone of `original` belongs.
     fn home_of(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf>;
 
-    /// Fails if the client could not take a new session in `folder` now.
-    fn check_ready(&self, folder: &Path) -> Result<()>;
+    /// Where the files of a session in `home` lie.
+    fn layout(&self, home: &Path, id: &str, roots: &Roots) -> Layout;
+
+    /// The files that the client needs beside the log, by their names in the session's folder.
+    fn companions(&self, _original: &Conversation, _identity: &Identity) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// Fails if the client could not take a new session in `home` now.
+    fn check_ready(&self, _home: &Path) -> Result<()> {
+        Ok(())
+    }
 
     /// Publishes a clone in the client's storage, so that the client lists it.
-    fn install(&self, clone: Staged, folder: &Path, identity: &Identity, roots: &Roots) -> Result<Installed>;
+    fn install(&self, clone: Publication, _home: &Path, _identity: &Identity, _roots: &Roots) -> Result<Installed> {
+        clone.publish(|| Ok(())).map(|()| Installed::default())
+    }
 
-    /// The command that continues a session, where the client has one.
-    fn resume_command(&self, project_path: Option<&str>, id: &str) -> Option<String>;
+    /// How to continue a clone of `original`.
+    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover;
+}
 
-    /// What to do to continue a clone that lies at `path`.
-    fn next_step(&self, identity: &Identity, path: &Path, installed: bool) -> String;
-
-    /// The fixed overhead to assume when no usage is recorded.
-    fn typical_overhead(&self) -> u64;
-
-    /// The context window of a model that is known to have taken `proven` tokens.
-    fn window(&self, model: &str, proven: u64) -> u64;
+impl Store {
+    pub(crate) fn backend(&self) -> &'static dyn Backend {
+        // Every table belongs to a member of `ALL`.
+        ALL.into_iter().find(|backend| backend.store() == self).unwrap_or(ALL[0])
+    }
 }
 
 impl SourceKind {
-    pub(crate) fn source(self) -> &'static dyn Source {
-        match self {
-            Self::Claude => &claude::Claude,
-            Self::Copilot => &copilot::Copilot,
-        }
+    pub(crate) fn backends(self) -> impl Iterator<Item = &'static dyn Backend> {
+        ALL.into_iter().filter(move |backend| backend.store().source == self)
+    }
+
+    pub(crate) fn stores(self) -> impl Iterator<Item = &'static Store> {
+        self.backends().map(Backend::store)
+    }
+
+    /// Whether the folder of one of its stores is there.
+    pub(crate) fn exists(self, roots: &Roots) -> bool {
+        self.stores().flat_map(|store| (store.folder.in_force)(roots)).any(|folder| folder.is_dir())
     }
 }
 
@@ -88,36 +123,13 @@ pub(crate) enum Depth {
     Full,
 }
 
-/// A file found in a project's folder.
+/// A session's log, as a listing finds it.
 pub(crate) struct SessionFile {
     pub id: String,
     pub path: PathBuf,
     pub metadata: fs::Metadata,
-}
-
-/// What a writer keeps of the original file.
-#[derive(Debug)]
-pub(crate) enum Native {
-    Claude(claude::Log),
-    Copilot(copilot::Chat),
-}
-
-impl Native {
-    /// Whether the file is a subagent's log, which opens but is not listed.
-    pub fn is_subagent(&self) -> bool {
-        matches!(self, Self::Claude(log) if log.is_subagent)
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct CloneRules {
-    pub extension: &'static str,
-    /// False where a thought is signed together with everything before it.
-    pub keeps_thinking: bool,
-    /// Whether a clone must start with the user, answer each prompt and end on a reply.
-    pub alternates: bool,
-    /// Whether a clone may go into another project.
-    pub moves: bool,
+    /// A title from outside the log, which wins over the log's own.
+    pub title: Option<String>,
 }
 
 /// What makes a clone a session of its own.
@@ -128,6 +140,21 @@ pub(crate) struct Identity {
     pub now: Timestamp,
 }
 
+/// The files of one session.
+#[derive(Debug, Clone)]
+pub(crate) struct Layout {
+    pub log: PathBuf,
+    /// The session's own folder, which may hold the log.
+    pub folder: PathBuf,
+}
+
+/// Where a clone was written.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Placed<'a> {
+    Storage,
+    File(&'a Path),
+}
+
 /// What came of putting a clone into the client's storage.
 #[derive(Debug, Default)]
 pub(crate) struct Installed {
@@ -135,57 +162,20 @@ pub(crate) struct Installed {
     pub warnings: Vec<String>,
 }
 
-/// Reads a session of either client, told apart by content.
+/// Reads a session of any store, told apart by content.
 pub(crate) fn read(path: &Path, depth: Depth, progress: &Progress) -> Result<Conversation> {
-    let TextFile { mut reader, metadata } = files::open_text(path, limits::STREAMED_FILE_BYTES)?;
-    let mut start = Vec::with_capacity(sniff::BYTES);
-    reader.by_ref().take(sniff::BYTES as u64).read_to_end(&mut start).map_err(|error| Error::reading(path, &error))?;
-    let source = sniff::source_of(&start).map_err(|cause| Error::unreadable(path, cause))?;
-    let file = TextFile { reader: Box::new(io::Cursor::new(start).chain(reader)), metadata };
-    source.source().read(path, file, depth, progress)
+    let (backend, file) = sniff::backend_of(path, files::open_text(path, limits::STREAMED_FILE_BYTES)?)?;
+    backend.read(path, file, depth, progress)
 }
 
-/// The entries of a folder, sorted, with links followed. One that cannot be read becomes a warning.
-fn entries(folder: &Path, warnings: &mut Vec<String>) -> Vec<(PathBuf, fs::Metadata)> {
-    let mut paths: Vec<PathBuf> = match fs::read_dir(folder) {
-        Ok(listing) => listing.flatten().map(|entry| entry.path()).collect(),
-        Err(error) => {
-            warnings.push(Error::io("list", folder, error).to_string());
-            return Vec::new();
-        }
-    };
-    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    let described = paths.into_iter().filter_map(|path| match fs::metadata(&path) {
-        Ok(metadata) => Some((path, metadata)),
-        // Gone since it was listed: a client's temporary file.
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => None,
-        Err(error) => {
-            warnings.push(format!("skipped {}: {error}", path.display()));
-            None
-        }
-    });
-    described.collect()
+/// The log of the session that owns a folder.
+pub(crate) fn log_of(folder: &Path) -> Option<PathBuf> {
+    ALL.iter().find_map(|backend| backend.log_of(folder))
 }
 
-/// The `.json` and `.jsonl` files of a folder that are not empty. Of two with one name, `.jsonl` wins.
-fn session_files(folder: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
-    let mut files: Vec<SessionFile> = Vec::new();
-    for (path, metadata) in entries(folder, warnings) {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        if (extension != "json" && extension != "jsonl") || id.starts_with('.') || metadata.is_dir() {
-            continue;
-        }
-        if !metadata.is_file() {
-            warnings.push(format!("skipped {}: not a regular file", path.display()));
-        } else if metadata.len() > 0 {
-            files.pop_if(|previous| previous.id == id);
-            files.push(SessionFile { id, path, metadata });
-        }
-    }
-    files
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+/// The refusal of a file that no store knows. `detail` is what a reader met first.
+fn not_a_session(path: &Path, detail: Option<&str>) -> Error {
+    let sources = SourceKind::names(None);
+    let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+    Error::unreadable(path, format_args!("not a {sources} session{detail}"))
 }

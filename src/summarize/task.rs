@@ -1,43 +1,9 @@
 //! One message to shorten, and what became of it.
 
 use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Error, Result};
-
-/// How hard a band shortens its messages.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Level {
-    /// To about 35%.
-    Compress,
-    /// To about 10%.
-    HeavyCompress,
-}
-
-impl fmt::Display for Level {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Compress => "compress",
-            Self::HeavyCompress => "heavy-compress",
-        })
-    }
-}
-
-impl FromStr for Level {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "compress" => Ok(Self::Compress),
-            "heavy-compress" => Ok(Self::HeavyCompress),
-            _ => Err(Error::invalid(format!("the level must be compress or heavy-compress, not {name:?}"))),
-        }
-    }
-}
+pub use crate::model::recipe::Level;
 
 /// Who wrote a message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

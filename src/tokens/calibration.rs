@@ -1,23 +1,7 @@
 //! Anchors the `model` estimator on the usage that a session records.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Counter, Estimator};
-use crate::model::{Content, Conversation, Usage};
-
-/// How one session's formula counts relate to the API's. A clone records no usage, so its lineage carries this.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Calibration {
-    /// The system prompt, tool definitions and memory files.
-    pub overhead: u64,
-    /// API tokens for a thousand of the formula's.
-    pub permille: u64,
-    /// The model's context window.
-    pub window: u64,
-    /// False when no usage could be trusted and these are the defaults.
-    pub anchored: bool,
-}
+use crate::model::{Calibration, Content, Conversation, Usage};
 
 /// Tokenizers differ by less than this. Anything beyond it has another cause.
 const PERMILLE: std::ops::RangeInclusive<u64> = 500..=2500;
@@ -98,13 +82,12 @@ impl Calibration {
 
     /// Uses the session's own usage where it is plausible, else its lineage, else the source's defaults.
     pub fn of(conversation: &Conversation) -> Self {
-        let source = conversation.source.source();
+        let store = conversation.store;
         let inherited = conversation.lineage.as_ref().map(|lineage| lineage.calibration).filter(Self::is_sound);
-        let mut calibration = Self::anchored(conversation)
-            .or(inherited)
-            .unwrap_or(Self { overhead: source.typical_overhead(), ..Self::NEUTRAL });
+        let mut calibration =
+            Self::anchored(conversation).or(inherited).unwrap_or(Self { overhead: store.overhead, ..Self::NEUTRAL });
         let proven = conversation.usage.iter().map(|usage| usage.input).max().filter(|_| calibration.anchored);
-        let by_model = || source.window(conversation.model.as_deref().unwrap_or_default(), proven.unwrap_or(0));
+        let by_model = || (store.window)(conversation.model.as_deref().unwrap_or_default(), proven.unwrap_or(0));
         calibration.window = conversation.window.unwrap_or_else(|| by_model().max(inherited.map_or(0, |c| c.window)));
         calibration
     }

@@ -4,8 +4,8 @@ use std::ops::{AddAssign, SubAssign};
 
 use rayon::prelude::*;
 
-use super::{Calibration, Counter, Estimator};
-use crate::model::{Block, Content, Conversation};
+use super::{Counter, Estimator};
+use crate::model::{Block, Calibration, Content, Conversation};
 
 /// The four kinds of content that the charts tell apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -2,50 +2,13 @@
 
 mod calibration;
 mod ledger;
-mod size;
 
-use serde::{Deserialize, Serialize};
-
-pub(crate) use calibration::Calibration;
 #[doc(hidden)]
 pub use calibration::{Growth, growth};
 pub use ledger::{Breakdown, Category, Ledger, TurnTokens};
-pub(crate) use size::Size;
 
-use crate::model::{Block, Content, Image, Text};
-
-/// A way to turn text into a token count. One is in force at a time, and it is always named.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Estimator {
-    /// Three quarters of the words.
-    #[default]
-    Words,
-    /// A quarter of the characters.
-    Chars,
-    /// What the API would count, anchored on the usage that the file records.
-    Model,
-}
-
-impl Estimator {
-    /// Every estimator, in the order shown.
-    pub const ALL: &[Self] = &[Self::Words, Self::Chars, Self::Model];
-
-    /// The name used in flags and JSON.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Words => "words",
-            Self::Chars => "chars",
-            Self::Model => "model",
-        }
-    }
-
-    /// The tokens in a text on its own, with no session to calibrate `model`.
-    pub fn count(self, text: &str) -> u64 {
-        Size::of(text).tokens(self)
-    }
-}
+pub use crate::model::size::Estimator;
+use crate::model::{Block, Calibration, Content, Image, Text};
 
 /// The `chars` estimate of a text: `ceil(characters / 4)`.
 pub(crate) fn by_chars(text: &str) -> u64 {

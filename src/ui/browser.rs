@@ -13,14 +13,14 @@ use crate::app::Action;
 use crate::app::browser::Browser;
 use crate::app::env::Env;
 use crate::app::prompt::Purpose;
-use crate::model::SourceKind;
+use crate::model::{SourceKind, Store};
 use crate::text;
 
 pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut Env, actions: &mut Vec<Action>) {
     ui.add_space(6.0);
     row(ui, 30.0, |ui| {
         heading(ui, "Source");
-        let sources = [SourceKind::Claude, SourceKind::Copilot].map(|source| (source, source.label()));
+        let sources: Vec<_> = SourceKind::ALL.iter().map(|&source| (source, source.label())).collect();
         if let Some(source) = segmented(ui, browser.source, &sources) {
             browser.choose_source(source, env);
         }
@@ -77,16 +77,12 @@ fn narrowing(ui: &mut Ui, browser: &mut Browser, env: &mut Env) {
 
 /// Why the grid is empty, and what to do next.
 fn nothing(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Action>) {
-    let (client, folder) = match browser.source {
-        SourceKind::Claude => ("Claude Code", env.roots.claude.join("projects")),
-        SourceKind::Copilot => ("Copilot Chat", env.roots.vscode.first().cloned().unwrap_or_default()),
+    let client = browser.source.label();
+    let place = |store: &Store| match (store.folder.in_force)(&env.roots) {
+        [first, _, ..] => format!("{} (or another edition's folder)", first.display()),
+        one => one.iter().map(|folder| folder.display().to_string()).collect(),
     };
-    let others = if browser.source == SourceKind::Copilot && env.roots.vscode.len() > 1 {
-        ", and other editions' folders"
-    } else {
-        ""
-    };
-    let place = format!("{}{others}", folder.display());
+    let place = browser.source.stores().map(place).collect::<Vec<_>>().join(" and ");
     if browser.is_first {
         return empty_state(ui, "Looking for sessions…", &format!("In {place}."), |_| {});
     }
@@ -116,8 +112,12 @@ fn nothing(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Acti
         if !env.is_demo && primary_button(ui, "Look at the demo", 0.0).clicked() {
             actions.push(Action::Demo(true));
         }
-        if button(ui, "Choose a folder…").clicked() {
-            actions.push(Action::Ask(Purpose::Folder(browser.source), PathBuf::new()));
+        let is_only = browser.source.stores().count() == 1;
+        for store in browser.source.stores() {
+            if button(ui, &format!("{}…", if is_only { "Choose a folder" } else { store.folder.question })).clicked()
+            {
+                actions.push(Action::Ask(Purpose::Folder(store), PathBuf::new()));
+            }
         }
         if button(ui, "Open a file…").clicked() {
             actions.push(Action::Ask(Purpose::Open, PathBuf::new()));

@@ -9,6 +9,7 @@ use super::theme::{Theme, mono, sans};
 use super::widgets::{self, button, cell, checkbox, combo, dim, field, modal, paragraph, row, section, segmented};
 use crate::app::env::Env;
 use crate::app::preferences::Preferences;
+use crate::model::{FolderSetting, SourceKind};
 use crate::summarize::Provider;
 use crate::{settings, text};
 
@@ -137,15 +138,11 @@ fn general(ui: &mut Ui, env: &mut Env) {
         }
     });
     section(ui, "Folders");
-    let vscode = env.roots.vscode.first().cloned().unwrap_or_default();
-    folder(
-        ui,
-        "Claude Code",
-        &mut settings.folders.claude_dir,
-        env.setup.forced.claude_dir.is_some(),
-        &env.roots.claude,
-    );
-    folder(ui, "VS Code", &mut settings.folders.vscode_dir, env.setup.forced.vscode_dir.is_some(), &vscode);
+    for store in SourceKind::ALL.iter().flat_map(|source| source.stores()) {
+        let FolderSetting { name, named, in_force, .. } = store.folder;
+        let in_force = in_force(&env.roots).first().cloned().unwrap_or_default();
+        folder(ui, name, named(&mut settings.folders), named(&mut env.setup.forced).is_some(), &in_force);
+    }
     setting(ui, "Threadtrim's own", |ui| {
         widgets::line(ui, env.roots.data.display().to_string(), mono(12.0), Theme::of(ui).dim)
     });

@@ -8,6 +8,7 @@ mod export;
 mod faults;
 mod fit;
 mod judges;
+mod layers;
 mod properties;
 mod providers;
 mod recorder;

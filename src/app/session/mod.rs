@@ -174,12 +174,9 @@ impl Session {
             Some(Err(error)) => env.toasts.push(format!("Showing the session as it was: {error}")),
             None if self.reading.is_running() => {}
             None if self.changes.take(&env.workers) || self.panel.window_changed(env, self.loaded.window) => {
-                let (setup, config, path) = (env.setup.clone(), env.config(), self.loaded.conversation.path.clone());
+                let (setup, config, old) = (env.setup.clone(), env.config(), Arc::clone(&self.loaded.conversation));
                 self.reading.start(&env.workers, move |progress| {
-                    // VS Code goes on with a `.json` chat in a `.jsonl` beside it.
-                    let log = Some(path.with_extension("jsonl"))
-                        .filter(|log| log.is_file() && path.extension() == Some("json".as_ref()));
-                    Loaded::open(&setup, config, &log.unwrap_or(path), progress)
+                    Loaded::open(&setup, config, &old.store.backend().current_file(&old.path), progress)
                 });
             }
             None => {}

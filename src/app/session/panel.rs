@@ -8,7 +8,7 @@ use crate::app::job::Job;
 use crate::app::prompt::Answer;
 use crate::catalog::{self, Project};
 use crate::clone::{self, CloneOptions, Cloned, Destination};
-use crate::model::{Content, SourceKind};
+use crate::model::Content;
 use crate::plan::{Band, Fate, Plan, Preset, Recipe};
 use crate::summarize::{Level, Summarizer};
 use crate::tokens::{self, Estimator};
@@ -43,7 +43,7 @@ pub struct Panel {
     pub budget: u64,
     pub title: String,
     pub debug_log: bool,
-    /// Another Copilot workspace to clone into, and those there are.
+    /// Another workspace to clone into, and those there are.
     pub target: Option<Project>,
     pub workspaces: Vec<Project>,
     pub preview: Option<Preview>,
@@ -164,9 +164,14 @@ impl Panel {
                 let size = |preset: Preset| {
                     Some(loaded.planner.plan(&preset.recipe(), estimator).ok()?.forecast.after.total())
                 };
-                let moves = loaded.conversation.source.source().rules().moves;
-                let workspaces = moves.then(|| catalog::projects(&roots, Some(SourceKind::Copilot)).ok()).flatten();
-                Ok((Preset::ALL.map(size), workspaces.map(|found| found.items).unwrap_or_default()))
+                let store = loaded.conversation.store;
+                let mut workspaces = Vec::new();
+                if store.moves
+                    && let Ok(found) = catalog::projects(&roots, Some(store.source))
+                {
+                    workspaces.extend(found.items.into_iter().filter(|project| project.place_in(store).is_some()));
+                }
+                Ok((Preset::ALL.map(size), workspaces))
             });
         }
     }

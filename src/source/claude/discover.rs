@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::catalog::Project;
-use crate::json::Lines;
 use crate::json::lenient::Raw;
-use crate::model::{Conversation, SourceKind};
-use crate::source::{self, SessionFile};
+use crate::json::records::{self, Record, Refusal, Sink};
+use crate::model::Conversation;
+use crate::source::{self, Project, SessionFile};
 use crate::{Error, ErrorCode, Result, Roots, files, limits};
 
 pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
@@ -18,7 +17,7 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
     let projects = folders.map(|(directory, _)| {
         let folder = source::file_name(&directory);
         let path = project_path(&directory, &folder).unwrap_or_else(|| folder.clone());
-        Project { source: SourceKind::Claude, folder, path, directory }
+        Project::new(&super::STORE, folder, path, vec![directory])
     });
     Ok(projects.collect())
 }
@@ -55,25 +54,28 @@ fn project_path(directory: &Path, folder: &str) -> Option<String> {
 }
 
 fn first_cwd(log: &Path) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Line<'a> {
-        #[serde(borrow, default)]
-        cwd: Raw<'a>,
-    }
     let reader = files::open_text(log, limits::STREAMED_FILE_BYTES).ok()?.reader;
-    let mut lines = Lines::new(reader.take(limits::SMALL_FILE_BYTES), limits::SMALL_FILE_BYTES);
-    while let Some(line) = lines.next_line().ok()? {
-        // A pretty-printed file has the member on a line of its own.
-        let bytes = line.bytes.unwrap_or_default();
-        let cwd = match bytes.strip_prefix(b"\"cwd\":") {
-            Some(value) => serde_json::from_slice::<Raw>(value.strip_suffix(b",").unwrap_or(value)).ok(),
-            None => serde_json::from_slice::<Line>(bytes).ok().map(|line| line.cwd),
-        };
-        if let Some(cwd) = cwd.and_then(Raw::str) {
-            return Some(cwd.into_owned());
+    let mut first = FirstCwd(None);
+    // The error is the sink's way to stop.
+    let _ = records::stream(log, reader.take(limits::SMALL_FILE_BYTES), &mut first);
+    first.0
+}
+
+struct FirstCwd(Option<String>);
+
+impl Sink<'_> for FirstCwd {
+    fn take(&mut self, record: Record) -> Result<(), Refusal> {
+        #[derive(Deserialize)]
+        struct Line<'a> {
+            #[serde(borrow, default)]
+            cwd: Raw<'a>,
         }
+        self.0 = serde_json::from_str::<Line>(record.json)?.cwd.str().map(String::from);
+        if self.0.is_some() { Err(Error::new(ErrorCode::Cancelled, "found").into()) } else { Ok(()) }
     }
-    None
+
+    /// Damage is for whoever reads the session to report.
+    fn torn(&mut self, _: usize, _: String) {}
 }
 
 /// The name that the client gives a project's folder. It holds only letters, digits and dashes.
@@ -107,8 +109,8 @@ pub fn home_of(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
 }
 
 /// The window that the client gives a model unless a larger one is asked for.
-pub fn window_of(model: &str) -> u64 {
-    if model.ends_with("[1m]") { 1_000_000 } else { 200_000 }
+pub fn window_of(model: &str, proven: u64) -> u64 {
+    if model.ends_with("[1m]") || proven > 200_000 { proven.max(1_000_000) } else { 200_000 }
 }
 
 #[cfg(test)]

@@ -14,23 +14,54 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::{CloneRules, Depth, Identity, Installed, SessionFile, Source};
-use crate::catalog::Project;
-use crate::files::{Existing, Staged, TextFile};
-use crate::model::Conversation;
+use super::{Backend, Depth, Handover, Identity, Layout, Opening, Placed, Project, Resume, SessionFile};
+use crate::files::TextFile;
+use crate::model::{Conversation, FolderSetting, SourceKind, Store};
 use crate::plan::Plan;
 use crate::{Progress, Result, Roots};
+
+static STORE: Store = Store {
+    format: "claude",
+    source: SourceKind::Claude,
+    client: "Claude Code",
+    mark: None,
+    folder: FolderSetting {
+        name: "Claude Code",
+        question: "Choose Claude Code's folder",
+        in_force: |roots| std::slice::from_ref(&roots.claude),
+        named: |folders| &mut folders.claude_dir,
+    },
+    extension: "jsonl",
+    keeps_thinking: false,
+    thinking_note: "it is signed together with what precedes it, so a Claude clone never has any",
+    alternates: true,
+    moves: false,
+    has_cancelled: false,
+    expiry_days: Some(30),
+    overhead: 16_000,
+    window: discover::window_of,
+};
+
+/// Lines that hold no conversation, and can be all that a file has.
+const BOOKKEEPING: [&str; 8] = [
+    "summary",
+    "custom-title",
+    "ai-title",
+    "last-prompt",
+    "queue-operation",
+    "file-history-snapshot",
+    "mode",
+    "permission-mode",
+];
 
 pub(super) struct Claude;
 
 /// The lines that blocks came from, indexed by `Origin::record`.
 #[derive(Debug, Default)]
-pub(crate) struct Log {
+struct Log {
     records: Vec<Record>,
-    pub(super) is_subagent: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -43,7 +74,21 @@ struct Record {
     whole: Option<usize>,
 }
 
-impl Source for Claude {
+impl Backend for Claude {
+    fn store(&self) -> &'static Store {
+        &STORE
+    }
+
+    fn recognises(&self, opening: &Opening) -> bool {
+        let has_any = |keys: &[&str]| keys.iter().any(|key| opening.has(key));
+        match opening.name("type") {
+            _ if has_any(&["parentUuid", "isSidechain", "leafUuid"]) => true,
+            Some("user" | "assistant") => opening.has("message"),
+            Some(kind) => BOOKKEEPING.contains(&kind) && has_any(&["sessionId", "messageId"]),
+            None => false,
+        }
+    }
+
     fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
         discover::projects(roots, warnings)
     }
@@ -54,24 +99,20 @@ impl Source for Claude {
         projects.chain([if storage.is_dir() { storage } else { roots.claude.clone() }]).collect()
     }
 
-    fn files(&self, project: &Project, warnings: &mut Vec<String>) -> Vec<SessionFile> {
-        discover::files(&project.directory, warnings)
+    fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
+        discover::files(place, warnings)
     }
 
-    fn titles(&self, _: &Project, _: &mut Vec<String>) -> HashMap<String, String> {
-        HashMap::default()
+    fn log_of(&self, folder: &Path) -> Option<PathBuf> {
+        Some(folder.with_extension("jsonl")).filter(|log| log.is_file())
     }
 
     fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
         read::read(path, file, depth, progress)
     }
 
-    fn read_neighbours(&self, conversation: &mut Conversation, progress: &Progress) {
+    fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, progress: &Progress) {
         subagents::attach_files(conversation, progress);
-    }
-
-    fn rules(&self) -> CloneRules {
-        CloneRules { extension: "jsonl", keeps_thinking: false, alternates: true, moves: false }
     }
 
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
@@ -82,42 +123,19 @@ impl Source for Claude {
         discover::home_of(original, roots)
     }
 
-    fn check_ready(&self, _: &Path) -> Result<()> {
-        Ok(())
+    fn layout(&self, home: &Path, id: &str, _: &Roots) -> Layout {
+        Layout { log: home.join(format!("{id}.jsonl")), folder: home.join(id) }
     }
 
-    fn install(&self, clone: Staged, _: &Path, _: &Identity, _: &Roots) -> Result<Installed> {
-        clone.publish(Existing::Refuse).map(|()| Installed::default())
-    }
-
-    fn resume_command(&self, project_path: Option<&str>, id: &str) -> Option<String> {
-        let resume = format!("claude --resume {id}");
-        let folder = project_path.filter(|path| !path.contains(char::is_control) && !path.starts_with('-'));
-        Some(match folder {
-            // PowerShell 5 has no `&&`, and takes the typographic single quotes for quotes too.
-            Some(folder) if cfg!(windows) => {
-                let quoted = folder.chars().flat_map(|c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c))));
-                format!("cd -LiteralPath '{}'; {resume}", quoted.collect::<String>())
+    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, _: &Roots) -> Handover {
+        let next_step = match placed {
+            Placed::Storage => "Continue it in Claude Code:".to_owned(),
+            Placed::File(_) => {
+                format!("To continue it, copy it beside the original as {}.jsonl, then run:", identity.id)
             }
-            Some(folder) => format!("cd {} && {resume}", shlex::try_quote(folder).ok()?),
-            None => resume,
-        })
-    }
-
-    fn next_step(&self, identity: &Identity, _: &Path, installed: bool) -> String {
-        if installed {
-            "Continue it in Claude Code:".to_owned()
-        } else {
-            format!("To continue it, copy it beside the original as {}.jsonl, then run:", identity.id)
-        }
-    }
-
-    fn typical_overhead(&self) -> u64 {
-        16_000
-    }
-
-    fn window(&self, model: &str, proven: u64) -> u64 {
-        let stated = discover::window_of(model);
-        if proven > stated { proven.max(1_000_000) } else { stated }
+        };
+        let arguments = vec!["--resume".to_owned(), identity.id.to_string()];
+        let resume = Resume { program: "claude", arguments, folder: original.project_path.clone() };
+        Handover { next_step, resume: Some(resume), ..Handover::default() }
     }
 }

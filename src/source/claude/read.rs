@@ -1,21 +1,24 @@
 //! Streams a session's lines, keeping only those that hold conversation.
 
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
 use super::entry::{self, Entry, EntryReader, Line, Role};
 use super::tree::{Links, Tree};
-use super::{Log, assemble, subagents};
+use super::{BOOKKEEPING, Log, STORE, assemble, subagents};
 use crate::files::TextFile;
-use crate::json::{self, Lines};
-use crate::model::{Conversation, Findings, ProblemKind, SourceKind};
-use crate::source::{Depth, Native};
+use crate::json;
+use crate::json::records::{self, Record, Refusal, Sink, Standing};
+use crate::model::{Conversation, Findings, ProblemKind};
+use crate::source::{self, Depth};
 use crate::{Error, Progress, Result, limits};
 
 #[derive(Default)]
 struct Reader {
+    path: PathBuf,
+    progress: Progress,
     depth: Depth,
     main: Tree,
     /// Subagents, as version 1.0 wrote them into the session's own file.
@@ -36,55 +39,45 @@ struct Reader {
 }
 
 pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
-    let mut reader = Reader { depth, ..Reader::default() };
-    let failed = |error| Error::reading(path, &error);
-    let mut source = BufReader::with_capacity(256, file.reader);
-    if json::is_indented(source.fill_buf().map_err(failed)?) {
-        if file.metadata.len() > limits::DOCUMENT_BYTES {
-            return Err(Error::too_large(
-                path,
-                "pretty-printed, and too large to read whole; save it with an entry a line",
-            ));
-        }
-        let mut whole = Vec::new();
-        source.read_to_end(&mut whole).map_err(failed)?;
-        for (number, value) in json::values(&String::from_utf8_lossy(&whole)) {
-            match value {
-                Ok(value) => reader.line(number, &json::minify(value.as_bytes())),
-                Err(error) => reader.findings.torn(number, json::cause(&error)),
-            }
-        }
-    } else {
-        let mut lines = Lines::new(source, limits::LINE_BYTES);
-        while let Some(line) = lines.next_line().map_err(failed)? {
-            progress.check()?;
-            match line.bytes {
-                Some(bytes) => reader.line(line.number, bytes),
-                None => reader.findings.torn(line.number, format_args!("it is over {} MiB", limits::LINE_BYTES >> 20)),
-            }
-            if reader.kept_bytes + reader.main.bytes() + reader.side.bytes() > limits::CONVERSATION_BYTES {
-                return Err(Error::too_large(
-                    path,
-                    format_args!("over {} GiB of conversation", limits::CONVERSATION_BYTES >> 30),
-                ));
-            }
-        }
+    let mut reader = Reader { path: path.to_owned(), depth, progress: progress.clone(), ..Reader::default() };
+    if let Some(line) = records::stream(path, file.reader, &mut reader)? {
+        reader.findings.not_utf8(line);
     }
     if !reader.recognised {
-        let cause = reader.findings.first_warning().map(|warning| format!(" ({warning})")).unwrap_or_default();
-        return Err(Error::unreadable(path, format_args!("not a Claude Code or Copilot Chat session{cause}")));
+        return Err(source::not_a_session(path, reader.findings.first_warning()));
     }
-    Ok(reader.finish(Conversation::new(SourceKind::Claude, path, &file.metadata, Native::Claude(Log::default()))))
+    Ok(reader.finish(Conversation::new(&STORE, path, &file.metadata)))
+}
+
+impl Sink<'_> for Reader {
+    fn take(&mut self, record: Record) -> Result<(), Refusal> {
+        self.progress.check()?;
+        if !record.json.starts_with('{') {
+            self.findings.torn(record.line, "it is not an object");
+            return Ok(());
+        }
+        let json = json::mend_surrogates(record.json);
+        let line: Line = serde_json::from_str(&json)?;
+        match record.standing {
+            Standing::Salvaged if !(line.uuid.is_present() && line.session_id.is_present()) => return Ok(()),
+            Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(record.line)),
+            Standing::Apart | Standing::Salvaged => {}
+        }
+        self.line(record.line, &json, &line, matches!(json, Cow::Owned(_)));
+        if self.kept_bytes + self.main.bytes() + self.side.bytes() > limits::CONVERSATION_BYTES {
+            let most = limits::CONVERSATION_BYTES >> 30;
+            return Err(Error::too_large(&self.path, format_args!("over {most} GiB of conversation")).into());
+        }
+        Ok(())
+    }
+
+    fn torn(&mut self, line: usize, cause: String) {
+        self.findings.torn(line, cause);
+    }
 }
 
 impl Reader {
-    fn line(&mut self, number: usize, bytes: &[u8]) {
-        let cleaned = json::clean(bytes);
-        let line = match serde_json::from_str::<Line>(&cleaned.text) {
-            Ok(line) if cleaned.text.starts_with('{') => line,
-            Ok(_) => return self.findings.torn(number, "it is not an object"),
-            Err(error) => return self.findings.torn(number, json::cause(&error)),
-        };
+    fn line(&mut self, number: usize, json: &str, line: &Line, had_half_emoji: bool) {
         let title = |raw: json::lenient::Raw| raw.str().filter(|title| !title.trim().is_empty()).map(String::from);
         match &*line.r#type.text() {
             "custom-title" => {
@@ -95,15 +88,12 @@ impl Reader {
             "summary" => {
                 self.summaries.extend(title(line.summary).map(|text| (entry::hash(&line.leaf_uuid.text()), text)));
             }
-            "last-prompt" => self.main.point(&line),
-            "queue-operation" | "file-history-snapshot" | "mode" | "permission-mode" => {}
+            "last-prompt" => self.main.point(line),
+            kind if BOOKKEEPING.contains(&kind) => {}
             kind if line.uuid.is_present() || matches!(kind, "user" | "assistant") => {
-                if cleaned.had_invalid_utf8 {
-                    self.findings.warn(format_args!("line {number} is not valid UTF-8; the bad bytes read as U+FFFD"));
-                }
-                self.chained(number, &cleaned.text, &line, cleaned.had_half_emoji);
+                self.chained(number, json, line, had_half_emoji);
             }
-            _ => return self.recognised |= line.r#type.is_present() && cleaned.text.contains("\"sessionId\""),
+            _ => return self.recognised |= line.r#type.is_present() && line.session_id.is_present(),
         }
         self.recognised = true;
     }
@@ -166,7 +156,8 @@ impl Reader {
             subagents::attach_inline(&Links::new(&self.side, false), &mut self.entries, &mut conversation);
         }
         let records = self.entries.into_iter().map(|entry| entry.record).collect();
-        conversation.native = Native::Claude(Log { records, is_subagent });
+        conversation.set_native(Log { records });
+        conversation.is_subagent = is_subagent;
         self.findings.attach_to(&mut conversation);
         conversation
     }

@@ -12,7 +12,7 @@ use super::tree::Links;
 use super::{Log, read};
 use crate::json::lenient::{Raw, Shape};
 use crate::model::{Block, Content, Conversation, ToolCall};
-use crate::source::{self, Depth, Native};
+use crate::source::{self, Depth};
 use crate::{ErrorCode, Progress, files, limits};
 
 fn starters(blocks: &mut [Block]) -> impl Iterator<Item = &mut ToolCall> {
@@ -51,12 +51,13 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
 
 /// Version 2.1 keeps `<session>/subagents/agent-<id>.jsonl`, and 2.0 keeps that file beside the session.
 pub fn attach_files(conversation: &mut Conversation, progress: &Progress) {
-    let Native::Claude(log) = &conversation.native else { return };
+    let mut blocks = std::mem::take(&mut conversation.blocks);
+    let log: Option<&Log> = conversation.native();
     let nested = conversation.path.with_extension("").join("subagents");
     let described = described_agents(&nested);
-    let calls: Vec<_> = starters(&mut conversation.blocks).collect();
+    let calls: Vec<_> = starters(&mut blocks).collect();
     let warnings = calls.into_par_iter().filter_map(|call| {
-        let name = agent_id(call, log).map(|id| format!("agent-{id}.jsonl"));
+        let name = log.and_then(|log| agent_id(call, log)).map(|id| format!("agent-{id}.jsonl"));
         let places = name.iter().flat_map(|name| [nested.join(name), conversation.path.with_file_name(name)]);
         let path = places.chain(described.get(&call.id).cloned()).find(|path| path.is_file())?;
         let file = files::open_text(&path, limits::STREAMED_FILE_BYTES);
@@ -69,6 +70,7 @@ pub fn attach_files(conversation: &mut Conversation, progress: &Progress) {
     });
     let warnings: Vec<String> = warnings.collect();
     conversation.warnings.extend(warnings);
+    conversation.blocks = blocks;
 }
 
 /// The id becomes part of a path, so it must be a plain name.

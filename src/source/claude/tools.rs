@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::entry::Part;
 use crate::json::lenient::{self, Shape};
 use crate::model::{Action, ActionKind, Change, Vocabulary};
+use crate::text;
 
 pub static VOCABULARY: Vocabulary = Vocabulary { action, changes };
 
@@ -43,8 +44,7 @@ fn changes(name: &str, input: &Value) -> Vec<Change> {
 
 /// JSON in one spelling, so that its size does not depend on what saved the file.
 pub fn decode_json(json: &[u8]) -> Cow<'_, str> {
-    serde_json::from_slice::<Value>(json)
-        .map_or_else(|_| String::from_utf8_lossy(json), |value| value.to_string().into())
+    serde_json::from_slice::<Value>(json).map_or_else(|_| text::decode(json), |value| value.to_string().into())
 }
 
 /// The text of content that is a string or a list of parts.

@@ -11,7 +11,7 @@ use super::{Log, Record};
 use crate::json::Node;
 use crate::model::{Block, Content, Conversation, ToolCall};
 use crate::plan::{Fate, Insertion, InsertionKind, Plan};
-use crate::source::{Identity, Native};
+use crate::source::Identity;
 
 /// Fields that point into the original, or would tie the clone to it.
 const STALE_FIELDS: [&str; 6] =
@@ -20,7 +20,7 @@ const STALE_FIELDS: [&str; 6] =
 type Kept<'a> = (&'a Block, &'a Fate);
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
-    let Native::Claude(log) = &original.native else { return Err(io::ErrorKind::InvalidInput.into()) };
+    let log: &Log = original.native().ok_or(io::ErrorKind::InvalidInput)?;
     let chain = Chain::new(identity, original.created, out);
     let mut writer = Writer {
         original,

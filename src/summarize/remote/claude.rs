@@ -116,7 +116,8 @@ fn read_back(mut file: File) -> io::Result<Vec<u8>> {
 
 impl Finished {
     fn answer(&self) -> Result<String, Failure> {
-        let output = serde_json::from_slice::<Value>(&json::mend_surrogates(&self.stdout)).unwrap_or_default();
+        let output = serde_json::from_str::<Value>(&json::mend_surrogates(&crate::text::decode(&self.stdout)))
+            .unwrap_or_default();
         let Some(result) = output["result"].as_str() else {
             let said = String::from_utf8_lossy(if self.stderr.is_empty() { &self.stdout } else { &self.stderr });
             let kind = match self.status.code() {

@@ -154,7 +154,8 @@ impl Http {
             )));
         }
         let bytes = body.into_with_config().limit(limits::REPLY_BYTES).read_to_vec().map_err(lost)?;
-        let reply = serde_json::from_slice::<Value>(&json::mend_surrogates(&bytes)).unwrap_or_default();
+        let reply =
+            serde_json::from_str::<Value>(&json::mend_surrogates(&crate::text::decode(&bytes))).unwrap_or_default();
         let error = [&reply["error"], &reply["choices"][0]["error"]].into_iter().find(|error| !error.is_null());
         if !head.status.is_success() {
             // A proxy's page of HTML says no more than its status does.

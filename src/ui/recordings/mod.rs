@@ -47,7 +47,7 @@ pub fn show(ui: &mut Ui, recordings: &mut Recordings, env: &Env, actions: &mut V
     };
     if listing.recordings.is_empty() {
         let explanation = "Record a folder to keep every save that any editor or agent makes in it. \
-            Copilot's own recordings appear here too, if it makes any.";
+            Recordings that an editor makes by itself appear here too.";
         return widgets::empty_state(ui, "No recordings yet", explanation, |ui| {
             if !env.is_demo && button(ui, "Look at the demo").clicked() {
                 actions.push(Action::Demo(true));
@@ -89,10 +89,7 @@ fn entry(ui: &mut Ui, found: &Summary, env: &Env, actions: &mut Vec<Action>) {
     let folder = text::one_line(&found.project_path.clone().unwrap_or_else(|| found.path.display().to_string()), 300);
     let what = |ui: &mut Ui| {
         label(ui, text::one_line(text::last_name(&folder), 40), bold(13.0), theme.text);
-        match found.origin {
-            Origin::Copilot => badge(ui, "Copilot", theme.thinking),
-            Origin::Threadtrim => badge(ui, "Threadtrim", theme.user),
-        };
+        badge(ui, found.origin.label(), if found.origin == Origin::Threadtrim { theme.user } else { theme.thinking });
         line(ui, &folder, sans(12.5), theme.dim);
     };
     let details = |ui: &mut Ui| {

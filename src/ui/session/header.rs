@@ -8,15 +8,14 @@ use crate::app::session::Session;
 use crate::app::session::find::Find;
 use crate::app::{Action, Arrival};
 use crate::export::Format;
-use crate::model::SourceKind;
 use crate::text;
 use crate::tokens::{Estimator, Ledger};
 use crate::ui::command::Command;
 use crate::ui::theme::{Theme, bold, sans};
 use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
 
-/// Claude Code deletes a session after 30 days unless it is told otherwise.
-const NEAR_EXPIRY_DAYS: i64 = 23;
+/// How long before a client deletes a session we say so.
+const WARNING_DAYS: i64 = 7;
 
 pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estimator, actions: &mut Vec<Action>) {
     let (theme, loaded) = (Theme::of(ui), session.loaded.clone());
@@ -70,9 +69,10 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
         });
     }
     let age = (env.now().timestamp().as_second() - conversation.modified.as_second()) / 86_400;
-    if conversation.source == SourceKind::Claude && (NEAR_EXPIRY_DAYS..=30).contains(&age) {
+    if let Some(days) = conversation.store.expiry_days.filter(|days| (days - WARNING_DAYS..=*days).contains(&age)) {
+        let client = conversation.store.client;
         let warning = format!(
-            "Last active {age} days ago. By default Claude Code deletes a session after 30; export or clone it to keep it."
+            "Last active {age} days ago. By default {client} deletes a session after {days}; export or clone it to keep it."
         );
         row(ui, 16.0, |ui| line(ui, warning, sans(13.0), theme.warning));
     }

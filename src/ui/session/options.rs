@@ -6,7 +6,6 @@ use crate::app::Action;
 use crate::app::env::Env;
 use crate::app::session::Loaded;
 use crate::app::session::panel::Panel;
-use crate::model::SourceKind;
 use crate::plan::TurnSet;
 use crate::summarize::{Choice, Provider};
 use crate::text;
@@ -43,23 +42,20 @@ fn compact(ui: &mut Ui, content: impl FnOnce(&mut Ui)) {
 }
 
 pub fn cuts(ui: &mut Ui, panel: &mut Panel, loaded: &Loaded) {
-    let (recipe, source) = (&mut panel.recipe, loaded.conversation.source);
+    let (recipe, store) = (&mut panel.recipe, loaded.conversation.store);
     section(ui, if recipe.fit.is_some() { "Cut first, whatever the budget" } else { "What is cut" });
     compact(ui, |ui| {
-        if source.source().rules().keeps_thinking {
-            switch(ui, "Thinking", &mut recipe.strip_thinking)
-                .on_hover_text("Copilot never sends it again, so this saves only disk");
+        let why = format!("About thinking: {}", store.thinking_note);
+        if store.keeps_thinking {
+            switch(ui, "Thinking", &mut recipe.strip_thinking).on_hover_text(why);
         } else {
-            let forced = ui.add_enabled_ui(false, |ui| switch(ui, "Thinking", &mut true)).inner;
-            forced.on_disabled_hover_text(
-                "Thinking is signed together with what precedes it, so a Claude clone never has any",
-            );
+            ui.add_enabled_ui(false, |ui| switch(ui, "Thinking", &mut true)).inner.on_disabled_hover_text(why);
         }
         switch(ui, "Images", &mut recipe.strip_images);
         share(ui, "Tool output, to stubs", &mut recipe.stub_tools, 90.0, 100.0);
         share(ui, "Whole tool calls", &mut recipe.strip_tools, 100.0, 100.0);
         share(ui, "Oldest turns", &mut recipe.drop_oldest, 25.0, 99.0);
-        if source == SourceKind::Copilot {
+        if store.has_cancelled {
             switch(ui, "Cancelled requests", &mut recipe.drop_cancelled);
         }
         if !loaded.counted(Default::default()).series.compactions.is_empty() {

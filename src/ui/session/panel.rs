@@ -210,6 +210,6 @@ fn create(ui: &mut Ui, session: &mut Session, env: &Env, actions: &mut Vec<Actio
 }
 
 pub fn save_as(loaded: &Loaded) -> Action {
-    let extension = loaded.conversation.source.source().rules().extension;
+    let extension = loaded.conversation.store.extension;
     Action::Ask(Purpose::SaveClone, format!("{}-clone.{extension}", text::slug(&loaded.title)).into())
 }

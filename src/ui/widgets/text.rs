@@ -67,8 +67,8 @@ pub fn append_marked(job: &mut LayoutJob, text: &str, format: &TextFormat, marks
 /// The two letters of a client.
 pub fn source_badge(ui: &mut Ui, source: SourceKind) {
     let theme = Theme::of(ui);
-    badge(ui, source.badge(), if source == SourceKind::Claude { theme.tool } else { theme.thinking })
-        .on_hover_text(source.label());
+    let colours = [theme.tool, theme.thinking, theme.user];
+    badge(ui, source.badge(), colours[source as usize % colours.len()]).on_hover_text(source.label());
 }
 
 /// Prose exactly as it was typed, which is not always Markdown. A very long text shows its head and tail.

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::io::Read;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -14,44 +13,33 @@ use serde_json::value::RawValue;
 
 use crate::files::TextFile;
 use crate::json::lenient::Shape;
+use crate::json::records::{self, Refusal, Sink, Standing};
 use crate::json::{self, Node, Object};
 use crate::model::{Findings, ProblemKind};
-use crate::{Error, Progress, Result, limits};
+use crate::{Error, Progress, Result, limits, text};
 
-pub fn load(path: &Path, mut file: TextFile, findings: &mut Findings, progress: &Progress) -> Result<Node> {
+pub fn load(path: &Path, file: TextFile, findings: &mut Findings, progress: &Progress) -> Result<Node> {
     let length = file.metadata.len();
     if length > limits::DOCUMENT_BYTES {
         let most = limits::DOCUMENT_BYTES >> 30;
         return Err(Error::too_large(path, format_args!("{length} bytes is over the limit of {most} GiB for a chat")));
     }
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(length as usize + 1).map_err(|_| Error::too_large(path, "not enough memory"))?;
-    file.reader.read_to_end(&mut bytes).map_err(|error| Error::reading(path, &error))?;
+    let bytes = Bytes::from(file.into_bytes(path)?);
     let ends_its_line = bytes.iter().rfind(|byte| **byte != 0) == Some(&b'\n');
-    let bytes = Bytes::from(bytes);
-    let cleaned = json::clean(&bytes);
-    if cleaned.had_invalid_utf8 {
+    let (decoded, had_errors) = text::decode_checked(&bytes);
+    if had_errors {
         findings.warn("it is not valid UTF-8; the bad bytes read as U+FFFD");
     }
-    if cleaned.had_half_emoji {
+    let mended = json::mend_surrogates(&decoded);
+    if matches!(mended, Cow::Owned(_)) {
         findings.problem(ProblemKind::HalfEmoji, None);
     }
-    let whole = match &cleaned.text {
-        Cow::Borrowed(_) => bytes.clone(),
-        Cow::Owned(text) => Bytes::from(text.clone()),
-    };
-    let text = match &cleaned.text {
-        Cow::Borrowed(text) => text,
-        Cow::Owned(_) => std::str::from_utf8(&whole).unwrap_or_default(),
-    };
-    let mut log = Log { whole: &whole, state: None, has_start: false, is_log: false, findings };
-    for (line, record) in records(text) {
-        progress.check()?;
-        match record {
-            Ok(record) => log.apply(line, record),
-            Err(error) => log.findings.torn(line, json::cause(&error)),
-        }
-    }
+    // Nodes share the text that they are read from, so a changed one needs a buffer of its own.
+    let changed = (had_errors || matches!(mended, Cow::Owned(_))).then(|| Bytes::from(mended.to_string()));
+    let text = changed.as_deref().map_or(mended, text::decode);
+    let whole = changed.as_ref().unwrap_or(&bytes);
+    let mut log = Log { whole, state: None, has_start: false, is_log: false, findings, progress };
+    records::split(&text, &mut log)?;
     let Log { state, has_start, is_log, findings, .. } = log;
     let Some(state) = state else {
         let cause = findings.first_warning().map(|warning| format!(" ({warning})")).unwrap_or_default();
@@ -64,27 +52,6 @@ pub fn load(path: &Path, mut file: TextFile, findings: &mut Findings, progress: 
         findings.problem(ProblemKind::TornLog, None);
     }
     Ok(state)
-}
-
-fn records(text: &str) -> Box<dyn Iterator<Item = (usize, serde_json::Result<Record<'_>>)> + '_> {
-    if !json::is_indented(text.as_bytes()) {
-        return Box::new(lines(text).map(|(line, json)| (line, serde_json::from_str(json))));
-    }
-    // Nearly always it is one document, and looking for its end first would read it twice.
-    match serde_json::from_str(text) {
-        Ok(document) => Box::new([(1, Ok(document))].into_iter()),
-        Err(_) => {
-            Box::new(json::values(text).into_iter().map(|(line, json)| (line, json.and_then(serde_json::from_str))))
-        }
-    }
-}
-
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut start = 0;
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
-    let lines = ends.map(move |end| text.get(std::mem::replace(&mut start, end + 1)..end).unwrap_or_default());
-    let trimmed = lines.map(|line| line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{FEFF}')));
-    (1..).zip(trimmed).filter(|(_, line)| !line.is_empty())
 }
 
 type Members<'a> = IndexMap<String, &'a RawValue, foldhash::fast::RandomState>;
@@ -152,6 +119,25 @@ struct Log<'a> {
     has_start: bool,
     is_log: bool,
     findings: &'a mut Findings,
+    progress: &'a Progress,
+}
+
+impl Sink<'_> for Log<'_> {
+    fn take(&mut self, found: records::Record) -> Result<(), Refusal> {
+        self.progress.check()?;
+        let record: Record = serde_json::from_str(found.json)?;
+        match found.standing {
+            Standing::Salvaged if record.json("kind").is_none() || record.json("k").is_none() => return Ok(()),
+            Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(found.line)),
+            Standing::Apart | Standing::Salvaged => {}
+        }
+        self.apply(found.line, record);
+        Ok(())
+    }
+
+    fn torn(&mut self, line: usize, cause: String) {
+        self.findings.torn(line, cause);
+    }
 }
 
 impl Log<'_> {

@@ -48,7 +48,7 @@ fn changes(name: &str, input: &Value) -> Vec<Change> {
 
 /// Arguments are JSON inside a string.
 pub fn decode_arguments(json: &[u8]) -> Cow<'_, str> {
-    if json.starts_with(b"\"") { lenient::string(json) } else { String::from_utf8_lossy(json) }
+    if json.starts_with(b"\"") { lenient::string(json) } else { crate::text::decode(json) }
 }
 
 /// A result, one of its items, or a node of an item's tree.
@@ -90,7 +90,7 @@ fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
 
 /// The text of a result. One that is nested too deeply to parse is shown as it is stored.
 pub fn decode_result(json: &[u8]) -> Cow<'_, str> {
-    let Ok(result) = crate::json::from_bytes(json) else { return String::from_utf8_lossy(json) };
+    let Ok(result) = crate::json::from_bytes(json) else { return crate::text::decode(json) };
     let mut text = Cow::Borrowed("");
     gather(result, &mut text);
     text

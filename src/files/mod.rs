@@ -1,13 +1,16 @@
 //! Reading files as people really have them, and writing files that are private and whole or absent.
 
+mod publication;
+
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Seek, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result};
+pub use self::publication::Publication;
+use crate::{Error, Result, json, text};
 
 /// Staged files start with this, and no listing takes them for sessions.
 const STAGING_PREFIX: &str = ".threadtrim-";
@@ -25,31 +28,32 @@ pub fn open_text(path: &Path, limit: u64) -> Result<TextFile> {
     if !fs::metadata(path).map_err(failed)?.is_file() {
         return Err(Error::unreadable(path, "not a regular file"));
     }
-    let mut file = File::open(path).map_err(failed)?;
+    let file = File::open(path).map_err(failed)?;
     let metadata = file.metadata().map_err(failed)?;
     let len = metadata.len();
     if len > limit {
         return Err(Error::too_large(path, format_args!("{len} bytes is over the limit of {limit}")));
     }
-    let mut mark = Vec::with_capacity(3);
-    (&mut file).take(3).read_to_end(&mut mark).map_err(failed)?;
-    let skip = if mark == b"\xEF\xBB\xBF" { 3 } else { 0 };
-    file.seek(io::SeekFrom::Start(skip)).map_err(failed)?;
-    let snapshot = file.take(len.saturating_sub(skip));
-    let reader: Box<dyn Read + Send> = match mark.as_slice() {
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
-            Box::new(DecodeReaderBytesBuilder::new().strip_bom(true).build(snapshot))
-        }
-        _ => Box::new(snapshot),
-    };
-    Ok(TextFile { reader, metadata })
+    let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file.take(len));
+    Ok(TextFile { reader: Box::new(reader), metadata })
+}
+
+impl TextFile {
+    /// The rest of the file.
+    pub fn into_bytes(mut self, path: &Path) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let length = usize::try_from(self.metadata.len()).unwrap_or(usize::MAX);
+        // One more, so that finding the end does not double the buffer.
+        bytes.try_reserve_exact(length.saturating_add(1)).map_err(|_| Error::too_large(path, "not enough memory"))?;
+        self.reader.read_to_end(&mut bytes).map_err(|error| Error::reading(path, &error))?;
+        Ok(bytes)
+    }
 }
 
 /// Reads a whole file through [`open_text`], less the NULs and white space around it. Invalid UTF-8 is replaced.
 pub fn read_text(path: &Path, limit: u64) -> Result<String> {
-    let mut bytes = Vec::new();
-    open_text(path, limit)?.reader.read_to_end(&mut bytes).map_err(|error| Error::reading(path, &error))?;
-    Ok(String::from_utf8_lossy(crate::json::trim(&bytes)).into_owned())
+    let bytes = open_text(path, limit)?.into_bytes(path)?;
+    Ok(text::decode(json::trim(&bytes)).into_owned())
 }
 
 /// Creates a folder and its parents, open to the user alone. Existing folders keep their permissions.
@@ -102,10 +106,6 @@ impl<'a> Staged<'a> {
     /// Where the content can be read back before it is published.
     pub fn path(&self) -> &Path {
         self.file.path()
-    }
-
-    pub fn destination(&self) -> &Path {
-        self.destination
     }
 
     /// Flushes to disk, then renames. A power cut can still lose the rename, which leaves the file absent.
@@ -172,6 +172,12 @@ pub fn sweep_staged(folder: &Path) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_staged) && is_old(entry)) {
         // It is in nobody's way if it stays.
-        let _ = fs::remove_file(entry.path());
+        let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+        let _ = if is_folder { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) };
     }
+}
+
+/// A path as a JSON string, even one that is not Unicode.
+pub fn lossy_path<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
 }

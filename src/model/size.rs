@@ -1,6 +1,39 @@
-//! One pass over a text that serves all three estimators.
+//! The three estimators, and one pass over a text that serves them all.
 
-use super::Estimator;
+use serde::{Deserialize, Serialize};
+
+/// A way to turn text into a token count. One is in force at a time, and it is always named.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Estimator {
+    /// Three quarters of the words.
+    #[default]
+    Words,
+    /// A quarter of the characters.
+    Chars,
+    /// What the API would count, anchored on the usage that the file records.
+    Model,
+}
+
+impl Estimator {
+    /// Every estimator, in the order shown.
+    pub const ALL: &[Self] = &[Self::Words, Self::Chars, Self::Model];
+
+    /// The name used in flags and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Words => "words",
+            Self::Chars => "chars",
+            Self::Model => "model",
+        }
+    }
+
+    /// The tokens in a text on its own, with no session to calibrate `model`.
+    pub fn count(self, text: &str) -> u64 {
+        Size::of(text).tokens(self)
+    }
+}
 
 /// The measures of a text. Texts are under 4 GiB, by the limits on input.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

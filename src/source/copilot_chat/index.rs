@@ -1,7 +1,6 @@
 //! VS Code's index of chats, in `state.vscdb`. It is the one thing of the user's that Threadtrim changes.
 
 use std::fmt::Display;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,10 +11,10 @@ use serde_json::{Value, json};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 use super::discover;
-use crate::files::{self, Existing, Staged};
+use crate::files::{self, Existing, Publication, Staged};
 use crate::json::{self, Node};
 use crate::source::{Identity, Installed};
-use crate::{Error, ErrorCode, Result, limits};
+use crate::{Error, ErrorCode, Result, limits, text};
 
 const KEY: &str = "chat.ChatSessionStore.index";
 const INSTEAD: &str = "or save the clone with --out (Save as…) and open it with \"Chat: Import Chat\"";
@@ -26,7 +25,9 @@ fn database(chats: &Path) -> PathBuf {
 
 fn stored_index(connection: &Connection) -> rusqlite::Result<Option<Vec<u8>>> {
     let bytes = |row: &rusqlite::Row| match row.get_ref(0)? {
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Ok(json::clean(bytes).text.into_owned().into_bytes()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            Ok(json::mend_surrogates(&text::decode(bytes)).into_owned().into_bytes())
+        }
         _ => Ok(Vec::new()),
     };
     connection.query_row("SELECT value FROM ItemTable WHERE key = ?1", [KEY], bytes).optional()
@@ -74,7 +75,7 @@ pub fn check_closed(chats: &Path) -> Result<()> {
 }
 
 /// Publishes the clone inside the transaction that lists it, so the index never names a file that is missing.
-pub fn install(clone: Staged, chats: &Path, identity: &Identity, backups: &Path) -> Result<Installed> {
+pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &Path) -> Result<Installed> {
     check_closed(chats)?;
     let path = database(chats);
     let failed = |error: rusqlite::Error| match error.sqlite_error_code() {
@@ -101,9 +102,7 @@ pub fn install(clone: Staged, chats: &Path, identity: &Identity, backups: &Path)
     transaction
         .execute("INSERT OR REPLACE INTO ItemTable (key, value) VALUES (?1, ?2)", [KEY, &index])
         .map_err(failed)?;
-    let published = clone.destination().to_owned();
-    clone.publish(Existing::Refuse)?;
-    transaction.commit().map_err(failed).inspect_err(|_| _ = fs::remove_file(&published))?;
+    clone.publish(|| transaction.commit().map_err(failed))?;
     Ok(Installed { backup, warnings: warning.into_iter().collect() })
 }
 

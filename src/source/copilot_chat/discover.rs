@@ -1,41 +1,17 @@
 //! Finds VS Code's workspaces that hold chats, and names them.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use crate::catalog::Project;
 use crate::json::lenient::Raw;
-use crate::model::SourceKind;
-use crate::roots::Platform;
+use crate::source::Project;
 use crate::{Error, ErrorCode, Result, Roots, files, limits, source};
 
-const EDITIONS: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
 const CHATS: &str = "chatSessions";
 const WINDOWLESS_CHATS: &str = "emptyWindowChatSessions";
 const EMPTY_WINDOW: &str = "(Empty window)";
-
-/// The `User` folder of every edition, most usual first.
-pub(crate) fn user_folders(platform: Platform, home: &Path, env: &dyn Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
-    let variable = |name: &str| env(name).map(PathBuf::from);
-    let usual = match platform {
-        Platform::Windows => variable("APPDATA").unwrap_or_else(|| home.join("AppData").join("Roaming")),
-        Platform::MacOs => home.join("Library/Application Support"),
-        Platform::Linux => variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")),
-    };
-    let mut data: Vec<PathBuf> = variable("VSCODE_PORTABLE").map(|root| root.join("user-data")).into_iter().collect();
-    for base in variable("VSCODE_APPDATA").into_iter().chain([usual]) {
-        data.extend(EDITIONS.map(|edition| base.join(edition)));
-    }
-    if platform == Platform::Linux {
-        let packaged =
-            [".var/app/com.visualstudio.code/config/Code", "snap/code/current/.config/Code", ".vscode-server/data"];
-        data.extend(packaged.map(|folder| home.join(folder)));
-    }
-    data.into_iter().map(|folder| folder.join("User")).collect()
-}
 
 pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
     let mut found: Vec<&PathBuf> = Vec::new();
@@ -55,7 +31,7 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
         let named = if directory.ends_with(CHATS) { directory.parent() } else { None };
         let folder = named.map_or_else(|| "empty-window".to_owned(), source::file_name);
         match label(&directory) {
-            Ok(path) => projects.push(Project { source: SourceKind::Copilot, folder, path, directory }),
+            Ok(path) => projects.push(Project::new(&super::STORE, folder, path, vec![directory])),
             Err(error) => warnings.push(format!("skipped workspace {folder}: {error}")),
         }
     }
@@ -151,16 +127,5 @@ mod tests {
         assert_eq!(path_of("file://nas/share/x"), r"\\nas\share\x");
         assert_eq!(path_of("vscode-remote://ssh-remote%2Bbuild/srv/x"), "build:/srv/x");
         assert_eq!(path_of(&format!("vscode-remote://dev-container%2B{}/w", "7b".repeat(40))), "dev-container:/w");
-    }
-
-    #[test]
-    fn each_platform_has_its_usual_folder_first() {
-        let first = |platform| {
-            let env = |name: &str| (name == "APPDATA").then(|| "/roaming".into());
-            user_folders(platform, Path::new("/u"), &env).swap_remove(0)
-        };
-        assert_eq!(first(Platform::MacOs), Path::new("/u/Library/Application Support/Code/User"));
-        assert_eq!(first(Platform::Linux), Path::new("/u/.config/Code/User"));
-        assert_eq!(first(Platform::Windows), Path::new("/roaming/Code/User"));
     }
 }

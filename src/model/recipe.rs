@@ -6,8 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::summarize::Level;
-use crate::tokens::Estimator;
+use super::size::Estimator;
 use crate::{Error, Result, text};
 
 /// The options of a clone. The default changes nothing. Percentages run over the turns in context, oldest first.
@@ -138,6 +137,37 @@ impl FromStr for Band {
     }
 }
 
+/// How hard a band shortens its messages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    /// To about 35%.
+    Compress,
+    /// To about 10%.
+    HeavyCompress,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Compress => "compress",
+            Self::HeavyCompress => "heavy-compress",
+        })
+    }
+}
+
+impl FromStr for Level {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "compress" => Ok(Self::Compress),
+            "heavy-compress" => Ok(Self::HeavyCompress),
+            _ => Err(Error::invalid(format!("the level must be compress or heavy-compress, not {name:?}"))),
+        }
+    }
+}
+
 /// A ready recipe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
@@ -215,7 +245,7 @@ impl TurnSet {
         self.0 = self.0.iter().flat_map(around).filter(|range| !range.is_empty()).collect();
     }
 
-    pub(super) fn last(&self) -> Option<usize> {
+    pub(crate) fn last(&self) -> Option<usize> {
         self.0.last().map(|range| *range.end())
     }
 }

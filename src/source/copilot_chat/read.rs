@@ -11,22 +11,19 @@ use rayon::prelude::*;
 use super::display::{self, Part, Role};
 use super::rendered::Rendered;
 use super::request::{self, Metadata, Outcome, Round, member, parse};
-use super::{Chat, Place, replay, tools};
+use super::{Chat, Place, STORE, replay, tools};
 use crate::files::TextFile;
 use crate::json::Node;
 use crate::json::lenient::{self, Raw, Shape};
-use crate::model::{
-    Block, Content, Conversation, Findings, Image, Origin, ProblemKind, SourceKind, Text, ToolCall, Usage,
-};
-use crate::source::{Depth, Native};
+use crate::model::{Block, Content, Conversation, Findings, Image, Origin, ProblemKind, Text, ToolCall, Usage};
+use crate::source::Depth;
 use crate::{Progress, Result};
 
 /// Requests whose shown parts are parsed at once, on every core.
 const BATCH: usize = 512;
 
 pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
-    let mut conversation =
-        Conversation::new(SourceKind::Copilot, path, &file.metadata, Native::Copilot(Chat::default()));
+    let mut conversation = Conversation::new(&STORE, path, &file.metadata);
     let mut findings = Findings::default();
     let mut head = replay::load(path, file, &mut findings, progress)?;
     let mut requests = head.take("requests").map(Node::into_items).unwrap_or_default();
@@ -48,7 +45,7 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
         }
     }
     let Reader { mut conversation, places, findings, .. } = reader;
-    conversation.native = Native::Copilot(Chat { head, requests, places });
+    conversation.set_native(Chat { head, requests, places });
     findings.attach_to(&mut conversation);
     Ok(conversation)
 }

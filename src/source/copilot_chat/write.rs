@@ -9,11 +9,11 @@ use serde_json::json;
 use super::display::{self, Part, Role};
 use super::rendered::{self, Rendered};
 use super::request::{self, member};
-use super::{Place, read};
+use super::{Chat, Place, read};
 use crate::json::{Node, Object};
 use crate::model::{Block, Conversation, ToolCall};
 use crate::plan::{Fate, Plan};
-use crate::source::{Identity, Native};
+use crate::source::Identity;
 
 /// These would make Copilot or its server put the original back, run old calls, or take the clone for full.
 const STALE_METADATA: [&str; 9] = [
@@ -30,7 +30,7 @@ const STALE_METADATA: [&str; 9] = [
 const STALE_IN_ROUND: [&str; 3] = ["statefulMarker", "compaction", "summary"];
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
-    let Native::Copilot(chat) = &original.native else { return Err(io::ErrorKind::InvalidInput.into()) };
+    let chat: &Chat = original.native().ok_or(io::ErrorKind::InvalidInput)?;
     let mut edits = Vec::new();
     for (turn, request) in original.turns.iter().zip(&chat.requests) {
         let items = turn.blocks.clone().map(|i| Item {

@@ -1,0 +1,332 @@
+//! The one record splitter, for every log: a record a line, pretty-printed, in an array, or spliced by a crash.
+//!
+//! The work is linear in the text, whatever it holds.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::value::RawValue;
+
+use super::lines::Lines;
+use crate::{Error, Result, limits, text};
+
+/// What may stand between records. Files joined with `cat` carry a byte-order mark in the middle.
+const BETWEEN: [char; 9] = [' ', '\t', '\r', '\n', '\0', '\u{FEFF}', '[', ',', ']'];
+
+/// Text that may be one JSON value.
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    /// Where it starts, counted from 1.
+    pub line: usize,
+    pub json: &'a str,
+    pub standing: Standing,
+}
+
+/// How a record lies in its file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Apart,
+    /// Straight after another whole record, on its line.
+    Spliced,
+    /// At the end of a torn line. It may be only an inner value of the torn record, so check its envelope.
+    Salvaged,
+}
+
+/// Why a [`Sink`] did not take a record.
+pub enum Refusal {
+    /// The sink is as it was, and the splitter looks closer.
+    Unparsed(serde_json::Error),
+    /// Reading ends.
+    Fatal(Error),
+}
+
+impl From<serde_json::Error> for Refusal {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Unparsed(error)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+/// Takes the records of a log. It does the parsing, so that a sound line is read only once.
+pub trait Sink<'a> {
+    fn take(&mut self, record: Record<'a>) -> Result<(), Refusal>;
+
+    /// Hears of text that is no record. `cause` completes "the line was skipped:".
+    fn torn(&mut self, line: usize, cause: String);
+
+    /// Hears of valid JSON that [`take`](Self::take) could not parse.
+    fn misshapen(&mut self, record: Record<'a>, error: &serde_json::Error) -> Result<()> {
+        self.torn(record.line, cause(error));
+        Ok(())
+    }
+}
+
+/// Splits a text that is held whole.
+pub fn split<'a>(text: &'a str, sink: &mut impl Sink<'a>) -> Result<()> {
+    // A pretty-printed file is nearly always one document, and looking for its end first would read it twice.
+    let whole = Record { line: 1, json: text.trim_end_matches(is_blank), standing: Standing::Apart };
+    if (text.starts_with("{\n") || text.starts_with("{\r\n")) && offer(sink, whole)?.is_ok() {
+        return Ok(());
+    }
+    Splitter::new(text, 1).run(sink)
+}
+
+/// Splits a file as it is read, holding little more than one record. Returns the first line that is not UTF-8.
+pub fn stream(path: &Path, reader: impl Read, sink: &mut impl for<'a> Sink<'a>) -> Result<Option<usize>> {
+    let mut lines = Lines::new(reader, limits::LINE_BYTES);
+    // Lines that are no record by themselves, and the numbers of the first and the last of them.
+    let (mut pending, mut first, mut last) = (String::new(), 0, 0);
+    let mut invalid = None;
+    while let Some(line) = lines.next_line().map_err(|error| Error::reading(path, &error))? {
+        let Some(bytes) = line.bytes else {
+            sink.torn(line.number, format!("it is over {} MiB", limits::LINE_BYTES >> 20));
+            continue;
+        };
+        let (decoded, had_errors) = text::decode_checked(bytes);
+        if had_errors {
+            invalid.get_or_insert(line.number);
+        }
+        let opens_record = decoded.starts_with('{') && !pending.ends_with([',', '[']);
+        if !pending.is_empty() && (opens_record || pending.len() as u64 > limits::DOCUMENT_BYTES) {
+            Splitter::new(&pending, first).run(sink)?;
+            pending.clear();
+        }
+        if pending.is_empty() {
+            let alone = Record { line: line.number, json: decoded.trim_start(), standing: Standing::Apart };
+            if looks_whole(alone.json) && offer(sink, alone)?.is_ok() {
+                continue;
+            }
+            (first, last) = (line.number, line.number);
+        }
+        let breaks = line.number - last;
+        pending.try_reserve(breaks + decoded.len()).map_err(|_| Error::too_large(path, "not enough memory"))?;
+        pending.extend(std::iter::repeat_n('\n', breaks));
+        pending.push_str(&decoded);
+        last = line.number;
+    }
+    Splitter::new(&pending, first).run(sink)?;
+    Ok(invalid)
+}
+
+fn is_blank(c: char) -> bool {
+    c.is_ascii_whitespace() || c == '\0'
+}
+
+fn looks_whole(line: &str) -> bool {
+    line.starts_with('{') && line.ends_with('}')
+}
+
+fn offer<'a>(sink: &mut impl Sink<'a>, record: Record<'a>) -> Result<serde_json::Result<()>> {
+    match sink.take(record) {
+        Ok(()) => Ok(Ok(())),
+        Err(Refusal::Unparsed(error)) => Ok(Err(error)),
+        Err(Refusal::Fatal(error)) => Err(error),
+    }
+}
+
+struct Splitter<'a> {
+    rest: &'a str,
+    line: usize,
+    /// How far into its line `rest` starts.
+    column: usize,
+    /// How many more bytes may be read in vain. After that, a value must end before the next line that opens one.
+    patience: usize,
+}
+
+impl<'a> Splitter<'a> {
+    fn new(text: &'a str, line: usize) -> Self {
+        Self { rest: text, line, column: 0, patience: text.len() }
+    }
+
+    fn run(mut self, sink: &mut impl Sink<'a>) -> Result<()> {
+        let mut opens_line = true;
+        loop {
+            let gap = self.advance(self.rest.len() - self.rest.trim_start_matches(BETWEEN).len());
+            if self.rest.is_empty() {
+                return Ok(());
+            }
+            opens_line |= gap.contains('\n');
+            let standing = if opens_line || gap.contains(',') { Standing::Apart } else { Standing::Spliced };
+            if !(opens_line && self.whole_line(sink)?) {
+                self.value(standing, sink)?;
+            }
+            opens_line = false;
+        }
+    }
+
+    /// Moves on, and returns what was passed.
+    fn advance(&mut self, bytes: usize) -> &'a str {
+        let (passed, rest) = self.rest.split_at_checked(bytes).unwrap_or((self.rest, ""));
+        self.rest = rest;
+        self.line += memchr::memchr_iter(b'\n', passed.as_bytes()).count();
+        self.column = passed.rsplit_once('\n').map_or(self.column + passed.len(), |(_, last)| last.len());
+        passed
+    }
+
+    /// Returns whether the line was one record.
+    fn whole_line(&mut self, sink: &mut impl Sink<'a>) -> Result<bool> {
+        let end = memchr::memchr(b'\n', self.rest.as_bytes()).unwrap_or(self.rest.len());
+        let (line, rest) = self.rest.split_at(end);
+        let record = Record { line: self.line, json: line.trim_end_matches(is_blank), standing: Standing::Apart };
+        let is_taken = looks_whole(record.json) && offer(sink, record)?.is_ok();
+        if is_taken {
+            self.rest = rest;
+        }
+        Ok(is_taken)
+    }
+
+    /// Reads the value that comes next, or skips the damage in its place.
+    fn value(&mut self, standing: Standing, sink: &mut impl Sink<'a>) -> Result<()> {
+        let scope = if self.patience > 0 { self.rest } else { self.stanza() };
+        let error = match serde_json::Deserializer::from_str(scope).into_iter::<&RawValue>().next() {
+            Some(Ok(value)) => {
+                let record = Record { line: self.line, json: value.get(), standing };
+                if let Err(error) = offer(sink, record)? {
+                    sink.misshapen(record, &error)?;
+                }
+                self.advance(record.json.len());
+                return Ok(());
+            }
+            Some(Err(error)) => error,
+            None => serde::de::Error::custom("no value"),
+        };
+        let read = memchr::memchr_iter(b'\n', scope.as_bytes()).nth(error.line().saturating_sub(1));
+        self.patience = self.patience.saturating_sub(read.unwrap_or(scope.len()));
+        let line = self.line;
+        let damaged = self.advance(self.stanza().len().max(1));
+        let lines = damaged.lines().count();
+        // A torn line ends in a syntax error on the next one, so only an error inside it says anything.
+        let why = if error.is_eof() || error.line() > lines {
+            "it is cut short".to_owned()
+        } else if lines > 1 {
+            format!("the JSON breaks at line {}", line + error.line().saturating_sub(1))
+        } else {
+            cause(&error)
+        };
+        sink.torn(line, why);
+        for json in closing_objects(damaged.lines().next().unwrap_or_default()) {
+            // The line is reported as torn, whatever comes of this.
+            let _ = offer(sink, Record { line, json, standing: Standing::Salvaged })?;
+        }
+        Ok(())
+    }
+
+    /// The rest of this line, and the lines that continue it by their indentation.
+    fn stanza(&self) -> &'a str {
+        let continues = |next: &[u8]| {
+            let indent = next.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+            match &next[indent..] {
+                [b'{', b'"', ..] => false,
+                [b'}' | b']', ..] => true,
+                _ => indent > self.column,
+            }
+        };
+        let bytes = self.rest.as_bytes();
+        let end = memchr::memchr_iter(b'\n', bytes).find(|&end| !continues(&bytes[end + 1..]));
+        self.rest.split_at(end.unwrap_or(bytes.len())).0
+    }
+}
+
+/// The balanced objects that end a line, in order. They are found from the end, since the start is torn.
+fn closing_objects(line: &str) -> Vec<&str> {
+    let mut found = Vec::new();
+    let mut rest = line.trim_end_matches(is_blank);
+    while let Some(start) = start_of_last_object(rest.as_bytes()) {
+        let (before, object) = rest.split_at(start);
+        found.push(object);
+        rest = before;
+    }
+    found.reverse();
+    found
+}
+
+fn start_of_last_object(text: &[u8]) -> Option<usize> {
+    if text.last() != Some(&b'}') {
+        return None;
+    }
+    let is_escaped = |at: usize| text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+    let (mut depth, mut in_string) = (0_usize, false);
+    for (at, byte) in text.iter().enumerate().rev() {
+        match byte {
+            b'"' if !is_escaped(at) => in_string = !in_string,
+            b'}' if !in_string => depth += 1,
+            b'{' if !in_string && depth == 1 => return Some(at),
+            b'{' if !in_string => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+fn cause(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    let what = message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what);
+    format!("{} at column {}", text::one_line(what, 80), error.column())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each record's line with its `n`, or with `None` where it is torn. Also the bytes that it was offered.
+    #[derive(Default)]
+    struct Numbers(Vec<(usize, Option<u64>)>, usize);
+
+    impl Sink<'_> for Numbers {
+        fn take(&mut self, record: Record) -> Result<(), Refusal> {
+            self.1 += record.json.len();
+            let value: serde_json::Value = serde_json::from_str(record.json)?;
+            self.0.extend(value["n"].as_u64().map(|n| (record.line, Some(n))));
+            Ok(())
+        }
+
+        fn torn(&mut self, line: usize, _: String) {
+            self.0.push((line, None));
+        }
+    }
+
+    /// Held whole and streamed, a text gives the same records.
+    fn records(text: &str) -> Vec<(usize, Option<u64>)> {
+        let (mut whole, mut streamed) = (Numbers::default(), Numbers::default());
+        split(text, &mut whole).unwrap();
+        stream(Path::new("log"), text.as_bytes(), &mut streamed).unwrap();
+        assert_eq!(whole.0, streamed.0);
+        assert!(whole.1.max(streamed.1) <= 3 * text.len());
+        whole.0
+    }
+
+    #[test]
+    fn every_layout_gives_the_same_records() {
+        assert_eq!(records("{\"n\":1}\r\n\n\u{FEFF}{\"n\":2}\0\0"), [(1, Some(1)), (3, Some(2))]);
+        assert_eq!(records("{\n  \"n\": 1\n}\n{\n\"x\": [\n{\n}\n],\n\"n\": 2\n}"), [(1, Some(1)), (4, Some(2))]);
+        assert_eq!(records("[\n  {\n    \"n\": 1\n  },\n  {\"n\":2}\n]"), [(2, Some(1)), (5, Some(2))]);
+        assert_eq!(records("{\"n\":1}{\"n\":2}"), [(1, Some(1)), (1, Some(2))]);
+    }
+
+    #[test]
+    fn a_broken_record_costs_only_itself() {
+        let pretty = "{\n  \"n\": 1\n}\n{\n  \"n\": tru\n{\n  \"n\": 3\n}\n";
+        assert_eq!(records(pretty), [(1, Some(1)), (4, None), (6, Some(3))]);
+        assert_eq!(records("{\"a\":\n{\"n\":2}\nnotes\n{\"n\":4}"), [(1, None), (2, Some(2)), (3, None), (4, Some(4))]);
+    }
+
+    #[test]
+    fn a_whole_record_is_found_after_a_tear_at_any_byte() {
+        let (torn, whole) = (r#"{"a":["x\"}",{"b":1}],"c":"\\"}"#, r#"{"s":"}\"{\\","n":7}"#);
+        for end in 1..torn.len() {
+            assert_eq!(records(&format!("{}{whole}", torn.split_at(end).0)), [(1, None), (1, Some(7))], "{end}");
+        }
+    }
+
+    #[test]
+    fn records_that_never_close_use_up_the_patience() {
+        let text = "{\n  \"a\": [\n".repeat(20_000) + "{\n  \"n\": 1\n}\n";
+        let found = records(&text);
+        assert_eq!((found.len(), found.last()), (20_001, Some(&(40_001, Some(1)))));
+    }
+}

@@ -1,0 +1,45 @@
+//! How a clone gets from us to its client.
+
+/// What to tell the user once a clone is written.
+#[derive(Debug, Default)]
+pub(crate) struct Handover {
+    /// In a sentence, which leads up to the command if there is one.
+    pub next_step: String,
+    pub resume: Option<Resume>,
+    /// A link that opens it in an editor.
+    pub url: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+/// The command that continues a session.
+#[derive(Debug, Clone)]
+pub(crate) struct Resume {
+    pub program: &'static str,
+    /// Flags and an id of ours, which need no quoting.
+    pub arguments: Vec<String>,
+    /// Where it must run.
+    pub folder: Option<String>,
+}
+
+impl Resume {
+    /// As one line for this platform's shell.
+    pub fn command_line(&self) -> String {
+        let resume = format!("{} {}", self.program, self.arguments.join(" "));
+        match self.folder.as_deref().filter(|path| !path.contains(char::is_control) && !path.starts_with('-')) {
+            // PowerShell 5 has no `&&`.
+            Some(folder) if cfg!(windows) => format!("cd -LiteralPath {}; {resume}", quoted(folder)),
+            Some(folder) => format!("cd {} && {resume}", quoted(folder)),
+            None => resume,
+        }
+    }
+}
+
+fn quoted(text: &str) -> String {
+    if cfg!(windows) {
+        // PowerShell takes the typographic single quotes for quotes too.
+        let doubled = text.chars().flat_map(|c| std::iter::repeat_n(c, 1 + usize::from("'‘’‚‛".contains(c))));
+        format!("'{}'", doubled.collect::<String>())
+    } else {
+        shlex::try_quote(text).unwrap_or_default().into_owned()
+    }
+}

@@ -1,0 +1,73 @@
+//! Projects, which gather the sessions of one working folder from all stores of a source.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::SessionFile;
+use crate::model::{SourceKind, Store};
+
+/// The sessions that one source has for a working folder.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Project {
+    /// The client.
+    pub source: SourceKind,
+    /// Its name in the client's storage: Claude's encoded path, or VS Code's hash. A store that has no such name
+    /// gives a hash of the path.
+    pub folder: String,
+    /// The folder that the user works in.
+    pub path: String,
+    /// Where its sessions lie. Only its store knows what a place holds.
+    #[serde(skip)]
+    pub(crate) places: Vec<(&'static Store, PathBuf)>,
+}
+
+impl Project {
+    pub(super) fn new(store: &'static Store, folder: String, path: String, places: Vec<PathBuf>) -> Self {
+        Self { source: store.source, folder, path, places: places.into_iter().map(|place| (store, place)).collect() }
+    }
+
+    /// The files that may be sessions, each with its store.
+    pub(crate) fn files(&self, warnings: &mut Vec<String>) -> Vec<(&'static Store, SessionFile)> {
+        let mut found = Vec::new();
+        for (store, place) in &self.places {
+            found.extend(store.backend().files(place, warnings).into_iter().map(|file| (*store, file)));
+        }
+        found
+    }
+
+    /// Its first place in a store.
+    pub(crate) fn place_in(&self, store: &Store) -> Option<&Path> {
+        self.places.iter().find(|(own, _)| *own == store).map(|(_, place)| place.as_path())
+    }
+
+    /// When a session was last added to it.
+    pub(crate) fn modified(&self) -> Option<std::time::SystemTime> {
+        self.places.iter().filter_map(|(_, place)| place.metadata().ok()?.modified().ok()).max()
+    }
+
+    /// VS Code writes a drive's letter in lower case, and other programs do not.
+    fn comparable_path(&self) -> String {
+        match self.path.split_once(':') {
+            Some((drive, rest)) if drive.len() == 1 => format!("{}:{rest}", drive.to_ascii_lowercase()),
+            _ => self.path.clone(),
+        }
+    }
+}
+
+/// Joins the projects of one store to those of another with the same path, whose folder names stay.
+pub(crate) fn merge_projects(joining: Vec<Project>, into: &mut Vec<Project>) {
+    let mut by_path = foldhash::HashMap::<String, Vec<usize>>::default();
+    for (index, project) in into.iter().enumerate() {
+        by_path.entry(project.comparable_path()).or_default().push(index);
+    }
+    for mut project in joining {
+        // One path can own several workspaces, and then the latest is the one in use.
+        let same = by_path.get(&project.comparable_path()).into_iter().flatten();
+        match same.copied().max_by_key(|&index| into[index].modified()) {
+            Some(index) => into[index].places.append(&mut project.places),
+            None => into.push(project),
+        }
+    }
+}

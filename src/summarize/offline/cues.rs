@@ -1,8 +1,10 @@
-//! Wording that marks a sentence as worth keeping.
+//! Wording that shows what a sentence does.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+use super::sentences::without_closers;
 
 /// A pattern that is compiled at its first use. The tests below show that each one compiles.
 struct Cue(LazyLock<Option<Regex>>);
@@ -54,6 +56,29 @@ static CONSTRAINT: Cue = Cue(LazyLock::new(|| {
     .ok()
 }));
 
+static CONCLUSION: Cue = Cue(LazyLock::new(|| {
+    Regex::new(
+        r"(?xi-u) \b(?: because | caused\ by | the\ (?:problem|issue|fix|reason|cause)\ (?:is|was) | turns\ out
+            | recommend\w* | decided | confirmed | fixed | committed | pushed | merged | pass(?:es|ed|ing)
+            | remain(?:s|ing)? | still | not\ yet )\b",
+    )
+    .ok()
+}));
+
+static NARRATION: Cue = Cue(LazyLock::new(|| {
+    Regex::new(
+        r"(?xi) ^(?: (?:now|next|first|then|ok(?:ay)?|good|great|perfect|also)[,!]?\ (?:[—-]\ )? )*
+              (?: let\ me | let['’]s | i['’]ll | i\ will | i\ need\ to | i['’]m\ going\ to )(?-u:\b)
+            | ^now\ (?: the | for | add | update | run | check | verify | fix | create | write | i\ (?:have|see|understand) )(?-u:\b)
+            | (?-u:\b)let\ me\ (?: check | look | read | see | verify )(?-u:\b)",
+    )
+    .ok()
+}));
+
+static BACK_REFERENCE: Cue = Cue(LazyLock::new(|| {
+    Regex::new(r"(?i-u)^(?:it|its|this|that|these|those|they|both|but|so|and|or|otherwise|however|instead|then)\b").ok()
+}));
+
 /// Whether a line of tool output or prose reports a failure. "0 failed" and "no errors" do not.
 pub fn is_error_line(line: &str) -> bool {
     FAILURE.is_in(line) && NO_FAILURE.0.as_ref().is_some_and(|none| FAILURE.is_in(&none.replace_all(line, "")))
@@ -67,6 +92,30 @@ pub fn tells_of_trouble(sentence: &str) -> bool {
 /// Whether a sentence lays down a rule.
 pub fn is_constraint(sentence: &str) -> bool {
     CONSTRAINT.is_in(sentence)
+}
+
+/// Whether a sentence gives a result, a reason or what is left to do.
+pub fn concludes(sentence: &str) -> bool {
+    CONCLUSION.is_in(sentence)
+}
+
+/// Whether a sentence only announces what its writer does next.
+pub fn is_narration(sentence: &str) -> bool {
+    NARRATION.is_in(sentence)
+}
+
+/// Whether a sentence opens with a word that points at the one before.
+pub fn refers_back(sentence: &str) -> bool {
+    BACK_REFERENCE.is_in(sentence)
+}
+
+/// Whether a sentence leads up to what follows it.
+pub fn introduces(sentence: &str) -> bool {
+    without_closers(sentence).ends_with([':', '：'])
+}
+
+pub fn is_question(sentence: &str) -> bool {
+    without_closers(sentence).ends_with(['?', '？', '؟'])
 }
 
 #[cfg(test)]
@@ -115,5 +164,13 @@ mod tests {
         assert!(["Don’t push.", "不要修改它", "Никогда не удаляй"].into_iter().all(is_constraint));
         assert!(["It crashes.", "エラーが出た"].into_iter().all(tells_of_trouble));
         assert!(!is_constraint("Pass the mustard.") && !tells_of_trouble("Open the debugger."));
+    }
+
+    #[test]
+    fn the_parts_of_a_reply_are_told_apart() {
+        assert!(["Now let me run it.", "I’ll add a test.", "Now the docs."].into_iter().all(is_narration));
+        assert!(!is_narration("Now it compiles.") && concludes("It fails because the key is unset."));
+        assert!(refers_back("That broke it.") && !refers_back("Items are sorted."));
+        assert!(introduces("**Two ways:**") && is_question("(Shall I push?)"));
     }
 }

@@ -1,244 +1,194 @@
-//! The offline summariser. It keeps the sentences that say most for their length, marks what it leaves out, and lists
-//! the anchors that went with it. Every word of a summary is the writer's own.
+//! The offline summariser. It keeps the sentences, list items and table rows that say most for their length, each with
+//! its heading, and marks what it leaves out. Every word of a summary is the writer's own.
 
 mod cues;
+mod outline;
 mod sentences;
+mod worth;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Range;
-
-use foldhash::{HashMap, HashSet};
 
 pub use self::cues::is_error_line;
-use self::sentences::Sentence;
+use self::outline::{Kind, Unit};
+use self::worth::{Standing, Worth};
 use super::Role;
-use super::anchors::{AnchorKind, anchors, is_unspaced};
 
 /// Stands where text was left out.
 const GAP: &str = "[…]";
-/// A gap with a space on each side.
-const GAP_CHARS: usize = 5;
-/// Opens the list of anchors from omitted text, which a `]` closes.
-const LIST: &str = "[… also:";
-/// What the list adds to a closing gap, its entries aside.
-const LIST_CHARS: usize = 6;
-/// The share of the budget that the list can claim from ordinary sentences.
-const LIST_PERCENT: usize = 60;
+/// A gap with the space before it.
+const GAP_CHARS: usize = 4;
+/// The most that stands between two units: an empty line.
+const JOINT_CHARS: usize = 2;
+/// When the budget holds no whole statement, one may take this share of the message.
+const OVERRUN_PERCENT: usize = 70;
 /// A shorter start of a sentence says nothing.
 const SHORTEST_FRAGMENT: usize = 15;
-
-const NEW_WORD_SCORE: f32 = 0.15;
-const OPENING_SCORE: f32 = 2.0;
-const CUE_SCORE: f32 = 1.5;
-const USER_RULE_SCORE: f32 = 8.0;
 /// Below 1, so that a full sentence can beat a scrap.
 const LENGTH_EXPONENT: f32 = 0.7;
 
-/// At most `percent` of the text's characters, and always fewer than it has. `None` when nothing useful fits.
+/// At most `percent` of the text's characters, or its best statement alone if none fits in that. Always shorter than
+/// the text, and `None` when nothing useful is.
 pub fn extract(text: &str, role: Role, percent: u8) -> Option<String> {
-    let budget = text.chars().count().saturating_mul(usize::from(percent.min(99))) / 100;
-    let mut draft = Draft::new(text, role, budget);
-    draft.choose_sentences();
-    if !draft.candidates.iter().any(|candidate| candidate.kept) {
-        draft.keep_a_fragment();
+    let share = |percent: usize| text.chars().count().saturating_mul(percent) / 100;
+    let budget = share(usize::from(percent.min(99)));
+    let mut draft = Draft::new(text, role);
+    if draft.keep_a_statement(budget) || draft.keep_a_statement(share(OVERRUN_PERCENT)) {
+        draft.fill(budget);
+        return Some(draft.write());
     }
-    draft.write()
+    draft.fill(budget);
+    if draft.kept.contains(&true) { Some(draft.write()) } else { draft.fragment(budget) }
 }
 
-/// A distinct word or anchor. It adds to a sentence's score until a kept sentence holds it.
-struct Term<'a> {
-    text: &'a str,
-    score: f32,
-    /// Its length as an entry of the list, or 0 for a plain word.
-    list_chars: usize,
-    covered: bool,
-}
-
-struct Candidate<'a> {
-    sentence: Sentence<'a>,
-    chars: usize,
-    /// Where its terms are in [`Draft::mentions`].
-    mentions: Range<usize>,
-    /// The part of its score that no other sentence can take away.
-    bonus: f32,
-    is_user_rule: bool,
-    kept: bool,
-    /// Whether the end of the sentence was cut off.
-    is_fragment: bool,
-}
+/// The user's rules come before all else, then the score for the length, whose bits order as the number does, then the
+/// earlier unit.
+type Rank = (bool, u32, Reverse<usize>);
 
 struct Draft<'a> {
-    candidates: Vec<Candidate<'a>>,
-    terms: Vec<Term<'a>>,
-    /// Indices of `terms`, sentence after sentence.
-    mentions: Vec<usize>,
-    budget: usize,
-    /// No fewer than the characters that the kept sentences and their gaps take.
+    message: &'a str,
+    units: Vec<Unit>,
+    texts: Vec<&'a str>,
+    /// What each unit adds to the summary, gaps aside.
+    chars: Vec<usize>,
+    worth: Worth,
+    kept: Vec<bool>,
+    /// No fewer than the characters that the kept units and the gaps take.
     used: usize,
-    /// What it would take to list every anchor that no kept sentence holds.
-    unlisted_chars: usize,
 }
 
 impl<'a> Draft<'a> {
-    fn new(text: &'a str, role: Role, budget: usize) -> Self {
-        let (mut candidates, mut terms, mut mentions) = (Vec::new(), Vec::new(), Vec::new());
-        let mut ids = HashMap::default();
-        let mut seen = HashSet::default();
-        for sentence in sentences::split(text, budget.saturating_sub(2 * GAP_CHARS)) {
-            // Half of a pair of fences would turn the rest of the summary into code.
-            let is_eligible = !sentence.text.starts_with("```") && seen.insert(sentence.text);
-            let (mut own, mut bonus, mut is_user_rule) = (Vec::new(), 0.0, false);
-            if is_eligible {
-                let anchors = anchors(sentence.text).into_iter().map(|(kind, anchor)| (Some(kind), anchor));
-                own.extend(anchors.chain(words(sentence.text).map(|word| (None, word))).map(|(kind, text)| {
-                    *ids.entry((kind.is_some(), text)).or_insert_with(|| {
-                        terms.push(Term::new(kind, text));
-                        terms.len() - 1
-                    })
-                }));
-                own.sort_unstable();
-                own.dedup();
-                let is_rule = cues::is_constraint(sentence.text);
-                is_user_rule = is_rule && role == Role::User;
-                let scores = [
-                    (candidates.is_empty(), OPENING_SCORE),
-                    (cues::tells_of_trouble(sentence.text), CUE_SCORE),
-                    (is_rule, if is_user_rule { USER_RULE_SCORE } else { CUE_SCORE }),
-                ];
-                bonus = scores.iter().filter(|score| score.0).map(|score| score.1).sum();
-            }
-            candidates.push(Candidate {
-                sentence,
-                chars: sentence.text.chars().count(),
-                mentions: mentions.len()..mentions.len() + own.len(),
-                bonus,
-                is_user_rule,
-                kept: false,
-                is_fragment: false,
-            });
-            mentions.extend(own);
+    fn new(message: &'a str, role: Role) -> Self {
+        let units = outline::units(message);
+        let texts: Vec<&str> = units.iter().map(|unit| message.get(unit.range.clone()).unwrap_or_default()).collect();
+        let chars = texts.iter().map(|text| text.chars().count() + JOINT_CHARS).collect();
+        let (worth, kept) = (Worth::new(&units, &texts, role), vec![false; units.len()]);
+        Self { message, units, texts, chars, worth, kept, used: GAP_CHARS }
+    }
+
+    /// A unit and all that it needs, less what is kept already.
+    fn bundle(&self, unit: usize) -> Vec<usize> {
+        let chain = std::iter::successors(Some(unit), |&unit| self.units[unit].needs);
+        let missing = chain.take_while(|&unit| !self.kept[unit]);
+        missing.flat_map(|unit| [Some(unit), self.units[unit].closer]).flatten().collect()
+    }
+
+    fn rank(&self, unit: usize) -> Option<Rank> {
+        let standing = self.worth.standing(unit);
+        if self.kept[unit] || standing == Standing::Support || self.worth.score(unit) <= 0.0 {
+            return None;
         }
-        let unlisted_chars = terms.iter().map(|term| term.list_chars).sum();
-        Self { candidates, terms, mentions, budget, used: GAP.chars().count(), unlisted_chars }
+        let bundle = self.bundle(unit);
+        let score: f32 = bundle.iter().map(|&unit| self.worth.score(unit)).sum();
+        let chars: usize = bundle.iter().map(|&unit| self.chars[unit]).sum();
+        let density = score / ((chars + GAP_CHARS) as f32).powf(LENGTH_EXPONENT);
+        Some((standing == Standing::Rule, density.to_bits(), Reverse(unit)))
     }
 
-    fn new_terms(&self, index: usize) -> impl Iterator<Item = &Term<'a>> {
-        let mentions = &self.mentions[self.candidates[index].mentions.clone()];
-        mentions.iter().map(|id| &self.terms[*id]).filter(|term| !term.covered)
+    /// Keeps the best statement that fits, and says whether there was one.
+    fn keep_a_statement(&mut self, budget: usize) -> bool {
+        let statements = (0..self.units.len()).filter(|&unit| self.worth.standing(unit) >= Standing::Statement);
+        let fitting = statements.filter(|&unit| self.used_with(&self.bundle(unit)) <= budget);
+        let Some((.., Reverse(best))) = fitting.filter_map(|unit| self.rank(unit)).max() else { return false };
+        self.keep(&self.bundle(best));
+        true
     }
 
-    /// The user's rules come before all else. Then the score for its length, whose bits order as the number does.
-    fn rank(&self, index: usize) -> Option<(bool, u32, Reverse<usize>)> {
-        let candidate = &self.candidates[index];
-        let score = candidate.bonus + self.new_terms(index).map(|term| term.score).sum::<f32>();
-        let density = score / ((candidate.chars + GAP_CHARS) as f32).powf(LENGTH_EXPONENT);
-        (score > 0.0).then_some((candidate.is_user_rule, density.to_bits(), Reverse(index)))
-    }
-
-    /// Takes the best sentence that fits, again and again. Ranks only fall, so one is refreshed only when on top.
-    fn choose_sentences(&mut self) {
-        let mut queue: BinaryHeap<_> = (0..self.candidates.len()).filter_map(|index| self.rank(index)).collect();
-        while let Some(stale @ (.., Reverse(index))) = queue.pop() {
-            match self.rank(index) {
-                Some(rank) if rank == stale => self.keep_if_it_fits(index),
-                fallen => queue.extend(fallen),
+    /// Takes the best unit that fits, again and again. A rank is refreshed when it comes to the top, since it may have
+    /// fallen, and when what its unit needs is kept, since it rises then.
+    fn fill(&mut self, budget: usize) {
+        let mut dependants = vec![Vec::new(); self.units.len()];
+        for (index, unit) in self.units.iter().enumerate() {
+            if let Some(needed) = unit.needs {
+                dependants[needed].push(index);
+            }
+        }
+        let mut queue: BinaryHeap<Rank> = (0..self.units.len()).filter_map(|unit| self.rank(unit)).collect();
+        while let Some(queued @ (.., Reverse(unit))) = queue.pop() {
+            let rank = self.rank(unit);
+            if rank != Some(queued) {
+                queue.extend(rank);
+                continue;
+            }
+            let bundle = self.bundle(unit);
+            if self.used_with(&bundle) <= budget {
+                self.keep(&bundle);
+                queue.extend(bundle.iter().flat_map(|&kept| &dependants[kept]).filter_map(|&unit| self.rank(unit)));
             }
         }
     }
 
-    fn keep_if_it_fits(&mut self, index: usize) {
-        let candidate = &self.candidates[index];
-        // A sentence splits a gap in two, shortens one, or closes one.
-        let is_open =
-            |neighbour: Option<usize>| neighbour.and_then(|at| self.candidates.get(at)).is_some_and(|c| !c.kept);
-        let used = match (is_open(index.checked_sub(1)), is_open(Some(index + 1))) {
-            (true, true) => self.used + candidate.chars + GAP_CHARS,
-            _ => self.used + candidate.chars + 1,
-        };
-        let unlisted = self.unlisted_chars - self.new_terms(index).map(|term| term.list_chars).sum::<usize>();
-        let reserved = if candidate.is_user_rule { 0 } else { self.list_room(unlisted) };
-        if used + reserved <= self.budget {
-            for id in &self.mentions[candidate.mentions.clone()] {
-                self.terms[*id].covered = true;
-            }
-            self.candidates[index].kept = true;
-            (self.used, self.unlisted_chars) = (used, unlisted);
+    /// What `used` would be with these units too. Each one splits a gap in two, shortens one, or closes one.
+    fn used_with(&self, bundle: &[usize]) -> usize {
+        let mut used = self.used;
+        for (added, &unit) in bundle.iter().enumerate() {
+            let is_left_out = |other: &usize| self.kept.get(*other) == Some(&false) && !bundle[..added].contains(other);
+            let gaps_beside = [unit.checked_sub(1), Some(unit + 1)].into_iter().flatten().filter(is_left_out).count();
+            used = used + self.chars[unit] + gaps_beside * GAP_CHARS - GAP_CHARS;
+        }
+        used
+    }
+
+    fn keep(&mut self, bundle: &[usize]) {
+        self.used = self.used_with(bundle);
+        for &unit in bundle {
+            self.kept[unit] = true;
+            self.worth.cover(unit);
         }
     }
 
-    fn list_room(&self, entries: usize) -> usize {
-        if entries == 0 { 0 } else { (entries + LIST_CHARS + GAP_CHARS).min(self.budget * LIST_PERCENT / 100) }
+    /// The start of a text that has no sentences to choose from. Never of a rule, since half a rule can mislead.
+    fn fragment(&self, budget: usize) -> Option<String> {
+        let (first, text) = (self.units.first()?, self.texts.first()?);
+        if first.kind != Kind::Sentence || sentences::is_complete(text) || self.worth.standing(0) == Standing::Rule {
+            return None;
+        }
+        let start = sentences::start(text.trim_start(), budget.saturating_sub(GAP_CHARS)).trim_end();
+        (start.chars().count() >= SHORTEST_FRAGMENT).then(|| format!("{start} {GAP}"))
     }
 
-    /// When no whole sentence fits, keeps the start of the first. Never of a rule, since half a rule can mislead.
-    fn keep_a_fragment(&mut self) {
-        let room = self.budget.saturating_sub(self.used + 1 + self.list_room(self.unlisted_chars));
-        let Some(first) = self.candidates.first_mut() else { return };
-        let fragment = sentences::start(first.sentence.text, room).trim_end();
-        if fragment.chars().count() < SHORTEST_FRAGMENT || first.is_user_rule || first.mentions.is_empty() {
-            return;
-        }
-        let held = anchors(fragment);
-        for id in &self.mentions[first.mentions.clone()] {
-            let term = &mut self.terms[*id];
-            term.covered = held.iter().any(|anchor| anchor.1 == term.text);
-        }
-        (first.sentence.text, first.kept, first.is_fragment) = (fragment, true, true);
-    }
-
-    fn write(&self) -> Option<String> {
+    fn write(&self) -> String {
         let mut summary = String::new();
-        let mut in_gap = false;
-        for Candidate { sentence, kept, is_fragment, .. } in &self.candidates {
-            if *kept {
-                match (in_gap, summary.is_empty()) {
-                    (true, true) => summary.extend([GAP, " "]),
-                    (true, false) => summary.extend([" ", GAP, if sentence.joint == "\n" { "\n" } else { " " }]),
-                    (false, false) => summary += sentence.joint,
-                    (false, true) => {}
-                }
-                summary += sentence.text;
+        let mut previous = None;
+        for unit in (0..self.units.len()).filter(|&unit| self.kept[unit]) {
+            if unit > previous.map_or(0, |previous| previous + 1) {
+                summary.extend([self.before_gap(previous), GAP]);
             }
-            in_gap = !kept || *is_fragment;
+            if !summary.is_empty() {
+                summary += self.joint(previous, unit);
+            }
+            summary += self.texts[unit];
+            previous = Some(unit);
         }
-        let space = if summary.is_empty() { "" } else { " " };
-        let taken = summary.chars().count() + space.len() + GAP.chars().count() + LIST_CHARS;
-        let listed = self.list(self.budget.saturating_sub(taken));
-        if !listed.is_empty() {
-            summary.extend([space, LIST, " ", &listed.join(" "), "]"]);
-        } else if in_gap && !summary.is_empty() {
-            summary.extend([space, GAP]);
+        if self.kept.last() == Some(&false) {
+            summary.extend([self.before_gap(previous), GAP]);
         }
-        (!summary.is_empty()).then_some(summary)
+        summary
     }
 
-    /// The omitted anchors that are worth most for their length and fit in `room`, in the order of the text.
-    fn list(&self, mut room: usize) -> Vec<&'a str> {
-        let omitted = self.terms.iter().enumerate().filter(|(_, term)| term.list_chars > 0 && !term.covered);
-        let mut omitted: Vec<_> = omitted.collect();
-        omitted.sort_by_key(|(_, term)| Reverse((term.score / term.list_chars as f32).to_bits()));
-        omitted.retain(|(_, term)| room.checked_sub(term.list_chars).inspect(|left| room = *left).is_some());
-        omitted.sort_by_key(|(order, _)| *order);
-        omitted.into_iter().map(|(_, term)| term.text).collect()
+    /// A mark on the line of a heading, a row or code would become part of it.
+    fn before_gap(&self, previous: Option<usize>) -> &'static str {
+        match previous.map(|unit| self.units[unit].kind) {
+            None => "",
+            Some(Kind::Sentence | Kind::Item) => " ",
+            Some(Kind::Row | Kind::Snippet | Kind::CodeLine | Kind::Frame) => "\n",
+        }
     }
-}
 
-impl<'a> Term<'a> {
-    fn new(kind: Option<AnchorKind>, text: &'a str) -> Self {
-        let score = match kind {
-            Some(AnchorKind::Path) => 3.0,
-            Some(AnchorKind::Identifier) => 2.0,
-            Some(AnchorKind::Number) => 1.0,
-            None => NEW_WORD_SCORE,
-        };
-        Self { text, score, list_chars: kind.map_or(0, |_| text.chars().count() + 1), covered: false }
+    /// The break that stood before a unit, or a line's end if the gap before it held one.
+    fn joint(&self, previous: Option<usize>, unit: usize) -> &'static str {
+        let start = previous.map_or(0, |previous| self.units[previous].range.end);
+        let between = self.message.get(start..self.units[unit].range.start).unwrap_or_default();
+        let space_before = between.strip_prefix(between.trim_end()).unwrap_or_default();
+        let is_prose = |unit: usize| self.units[unit].kind == Kind::Sentence;
+        match space_before.matches('\n').count() {
+            _ if previous.is_none() && is_prose(unit) => " ",
+            2.. => "\n\n",
+            0 if between.is_empty() => "",
+            0 if !between.contains('\n') => " ",
+            _ => "\n",
+        }
     }
-}
-
-/// In a script without spaces, each character counts as a word.
-fn words(sentence: &str) -> impl Iterator<Item = &str> {
-    sentence.split(|c: char| !c.is_alphanumeric()).flat_map(|run| run.split_inclusive(is_unspaced))
 }
 
 #[cfg(test)]
@@ -260,15 +210,33 @@ mod tests {
     }
 
     #[test]
-    fn anchors_of_omitted_sentences_are_listed() {
+    fn names_are_kept_only_in_their_sentences() {
         let text = format!(
             "The build failed. {FILLER}After a long and winding search through everything we came upon src/tax.rs \
              and in the very middle of it the function round_half which is called 12 times."
         );
+        assert_eq!(extract(&text, Role::Assistant, 15).unwrap(), "The build failed. […]");
+    }
+
+    #[test]
+    fn a_row_comes_with_its_head_and_an_item_with_its_heading() {
+        let table = "Results:\n\n| Suite | State |\n|---|---|\n| cart | fine |\n| tax.rs | 2 failed |\n| rest | fine |";
         assert_eq!(
-            extract(&text, Role::Assistant, 15).unwrap(),
-            "The build failed. [… also: src/tax.rs round_half 12]"
+            extract(&format!("{table}\n\n{FILLER}"), Role::Assistant, 25).unwrap(),
+            "Results:\n\n| Suite | State |\n|---|---|\n[…]\n| tax.rs | 2 failed |\n[…]"
         );
+        let list = "## Left to do\n\n- Tidy up a little\n- Move round_half to src/tax.rs\n- Have a rest";
+        assert_eq!(
+            extract(&format!("{list}\n\n{FILLER}"), Role::Assistant, 20).unwrap(),
+            "## Left to do\n[…]\n- Move round_half to src/tax.rs […]"
+        );
+    }
+
+    #[test]
+    fn a_result_beats_narration_and_stays_whole_past_the_budget() {
+        let text = "Let me look at src/cart.rs and src/tax.rs first.\n\nNow run the tests:\n\nDone. \
+            The total is rounded once, at the end.";
+        assert_eq!(extract(text, Role::Assistant, 10).unwrap(), "[…] The total is rounded once, at the end.");
     }
 
     #[test]
@@ -283,7 +251,7 @@ mod tests {
     #[test]
     fn nothing_useful_gives_nothing() {
         assert_eq!(extract("", Role::User, 35), None);
-        assert_eq!(extract("Please tidy up the wording of the opening page.", Role::User, 10), None);
+        assert_eq!(extract("Please tidy up the wording of the opening page.", Role::User, 50), None);
         assert_eq!(
             extract("You must delete the old tables once the backup has been checked twice", Role::User, 50),
             None
@@ -291,22 +259,25 @@ mod tests {
     }
 
     #[test]
-    fn fences_are_never_left_open() {
-        let text = format!("```rust\nlet total_price = 3;\n```\n{FILLER}");
-        let summary = extract(&text, Role::Assistant, 35).unwrap();
-        assert!(summary.contains("let total_price = 3;") && !summary.contains("```"), "{summary}");
+    fn a_log_keeps_its_errors_inside_their_fences() {
+        let noise = "compiling one more part of the whole\n".repeat(12);
+        let text = format!("It prints:\n```text\n{noise}error: no rate for 2026\n{noise}```");
+        let summary = extract(&text, Role::User, 10).unwrap();
+        assert_eq!(summary, "It prints:\n```text\n[…]\nerror: no rate for 2026\n[…]\n```");
     }
 
     proptest! {
         #[test]
-        fn a_summary_fits_its_budget_and_repeats(
-            text in "([a-z]{1,9} |[a-z]{2}_[a-z]{2} |src/[a-z]\\.rs|[0-9]{1,3}|never |[.,:`]|\\. |\n|。|\\PC){0,200}",
+        fn a_summary_is_shorter_and_repeats(
+            text in "([a-z]{1,9} |[a-z]{2}_[a-z]{2} |src/[a-z]\\.rs|[0-9]{1,3}|never |[.,:`]|\\. |\n|。|\\PC\
+                |\n- |\n# |\n```\n|\n\\|a\\|\n\\|-\\|\n\\|){0,200}",
             percent in 0..=255u8,
         ) {
             let summary = extract(&text, Role::User, percent);
             prop_assert_eq!(&summary, &extract(&text, Role::User, percent));
             if let Some(summary) = summary {
-                prop_assert!(summary.chars().count() <= text.chars().count() * usize::from(percent.min(99)) / 100);
+                let most = usize::from(percent).clamp(OVERRUN_PERCENT, 99);
+                prop_assert!(summary.chars().count() <= text.chars().count() * most / 100);
             }
         }
     }

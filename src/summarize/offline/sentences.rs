@@ -1,77 +1,110 @@
-//! Cutting a message into the sentences that a summary chooses from.
+//! Cutting a line of prose into sentences.
 
+use crate::summarize::anchors::is_unspaced;
 use crate::text;
 
-/// Text with no punctuation at all is cut into runs of this many characters.
+/// Text with no full stop for this many characters is cut at a clause, or else at a word.
 const LONGEST_SENTENCE: usize = 400;
+/// The longest label of an item, such as `**12.`, in bytes.
+const LONGEST_LABEL: usize = 12;
 
-/// A sentence, a line, or a part of one that is too long to take whole.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Sentence<'a> {
-    pub text: &'a str,
-    /// What stands between it and the sentence before: a newline, a space or nothing.
-    pub joint: &'static str,
+const FULL_STOPS: [char; 3] = ['.', '!', '?'];
+/// These end a sentence with no space after them.
+const UNSPACED_STOPS: [char; 8] = ['。', '！', '？', '।', '؟', '۔', '።', '։'];
+/// What may stand between a full stop and the next sentence.
+const CLOSERS: [char; 9] = ['*', '_', ')', '"', '”', '’', '」', '』', '）'];
+const ABBREVIATIONS: [&str; 4] = ["e.g.", "i.e.", " vs.", " cf."];
+const CLAUSE_ENDS: [&str; 9] = [", ", "; ", ": ", "— ", "，", "、", "；", "：", "، "];
+
+/// The sentences of a line. Put together again, they are the line.
+pub fn split(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let (sentence, after) = rest.split_at(first_sentence_len(rest));
+        rest = after;
+        (!sentence.is_empty()).then_some(sentence)
+    })
 }
 
-/// Splits at lines and sentence ends, and sentences of over `longest` characters at their clauses.
-pub fn split(message: &str, longest: usize) -> Vec<Sentence<'_>> {
-    let longest = longest.min(LONGEST_SENTENCE);
-    let mut sentences = Vec::new();
-    for line in message.lines() {
-        let mut joint = "\n";
-        for sentence in cut_after(line, ends_sentence) {
-            let is_long = sentence.trim().chars().nth(longest).is_some();
-            for part in cut_after(sentence, |before, after| is_long && ends_clause(before, after)).flat_map(runs) {
-                if joint.is_empty() && part.starts_with(char::is_whitespace) {
-                    joint = " ";
-                }
-                if !part.trim().is_empty() {
-                    sentences.push(Sentence { text: part.trim(), joint });
-                    joint = if part.ends_with(char::is_whitespace) { " " } else { "" };
-                }
-            }
+/// The text without the emphasis, quotes and brackets that close it.
+pub fn without_closers(text: &str) -> &str {
+    text.trim_end().trim_end_matches(CLOSERS)
+}
+
+/// Whether a text ends as a sentence does.
+pub fn is_complete(text: &str) -> bool {
+    let text = without_closers(text);
+    text.ends_with(FULL_STOPS) || text.ends_with(UNSPACED_STOPS)
+}
+
+/// Spans that a cut would leave open.
+#[derive(Default)]
+struct Spans {
+    in_code: bool,
+    in_bold: bool,
+    brackets: usize,
+}
+
+impl Spans {
+    /// Takes in the last character of `text`.
+    fn advance(&mut self, text: &str) {
+        if text.ends_with('`') {
+            self.in_code = !self.in_code;
+        } else if self.in_code {
+            // Stars and brackets in code are not prose's.
+        } else if text.ends_with("**") && !text.ends_with("***") {
+            self.in_bold = !self.in_bold;
+        } else if text.ends_with('(') {
+            self.brackets += 1;
+        } else if text.ends_with(')') {
+            self.brackets = self.brackets.saturating_sub(1);
         }
     }
-    sentences
+
+    fn are_closed(&self) -> bool {
+        !self.in_code && !self.in_bold && self.brackets == 0
+    }
 }
 
-/// Cuts wherever `ends` holds for the text before and after a point.
-fn cut_after(mut rest: &str, ends: impl Fn(&str, &str) -> bool) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let marks = rest.char_indices().filter(|(_, c)| !c.is_ascii_alphanumeric() && *c != ' ');
-        let mut cuts = marks.map(|(at, c)| rest.split_at(at + c.len_utf8()));
-        let (part, after) = cuts.find(|(before, after)| ends(before, after)).unwrap_or((rest, ""));
-        rest = after;
-        (!part.is_empty()).then_some(part)
-    })
+fn first_sentence_len(text: &str) -> usize {
+    let mut spans = Spans::default();
+    for (count, (at, c)) in text.char_indices().enumerate() {
+        if count == LONGEST_SENTENCE {
+            return first_run_len(text);
+        }
+        if c.is_ascii_alphanumeric() || c == ' ' {
+            continue;
+        }
+        let (before, after) = text.split_at(at + c.len_utf8());
+        spans.advance(before);
+        if spans.are_closed() && ends_sentence(before, after) {
+            return before.len();
+        }
+    }
+    text.len()
 }
 
 fn ends_sentence(before: &str, after: &str) -> bool {
-    if before.ends_with(['。', '！', '？', '।', '؟', '۔', '።', '։']) {
-        return !after.starts_with(['」', '』', '）', '”']);
+    if after.starts_with(CLOSERS) {
+        return false;
     }
-    let is_list_number = || before.len() < 12 && !before.contains(char::is_alphabetic);
-    before.ends_with(['.', '!', '?'])
-        && after.starts_with(' ')
-        && !is_list_number()
-        && !["e.g.", "i.e.", " vs.", " cf."].iter().any(|short| before.ends_with(short))
+    let before = before.trim_end_matches(CLOSERS);
+    let is_label = || before.len() < LONGEST_LABEL && before.matches(char::is_alphabetic).count() < 2;
+    before.ends_with(UNSPACED_STOPS)
+        || (before.ends_with(FULL_STOPS)
+            && after.starts_with(char::is_whitespace)
+            && !is_label()
+            && !ABBREVIATIONS.iter().any(|short| before.ends_with(short)))
 }
 
-fn ends_clause(before: &str, after: &str) -> bool {
-    before.ends_with(['，', '、', '；', '：', '،'])
-        || (before.ends_with([',', ';', ':', '—']) && after.starts_with(' '))
-}
-
-fn runs(mut rest: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let run = match start(rest, LONGEST_SENTENCE) {
-            // One grapheme can be longer than any limit.
-            "" => rest,
-            run => run,
-        };
-        rest = rest.split_at(run.len()).1;
-        (!run.is_empty()).then_some(run)
-    })
+fn first_run_len(text: &str) -> usize {
+    let window = start(text, LONGEST_SENTENCE);
+    let clause_end = CLAUSE_ENDS.iter().filter_map(|mark| Some(window.rfind(mark)? + mark.len())).max();
+    match clause_end {
+        Some(end) if end > window.len() / 2 => end,
+        // One grapheme can be longer than any limit.
+        _ if window.is_empty() => text.len(),
+        _ => window.len(),
+    }
 }
 
 /// The longest start of at most `max` characters that cuts no word, or failing that no grapheme.
@@ -80,7 +113,7 @@ pub fn start(sentence: &str, max: usize) -> &str {
         return sentence;
     }
     let (head, rest) = sentence.split_at(text::head(sentence, max).len());
-    let in_word = |c: char| !c.is_whitespace() && !crate::summarize::anchors::is_unspaced(c);
+    let in_word = |c: char| !c.is_whitespace() && !is_unspaced(c);
     match head.trim_end_matches(in_word) {
         whole_words if rest.starts_with(in_word) && !whole_words.is_empty() => whole_words,
         _ => head,
@@ -91,19 +124,28 @@ pub fn start(sentence: &str, max: usize) -> &str {
 mod tests {
     use super::*;
 
-    fn texts(message: &str, longest: usize) -> Vec<&str> {
-        split(message, longest).iter().map(|sentence| sentence.text).collect()
+    fn texts(line: &str) -> Vec<&str> {
+        split(line).map(str::trim).collect()
     }
 
     #[test]
-    fn names_and_list_numbers_do_not_end_sentences() {
-        let message = "1. Open a.rs, e.g. now. Is x != 1.5?\n\n好的。「行。」完";
-        assert_eq!(texts(message, 100), ["1. Open a.rs, e.g. now.", "Is x != 1.5?", "好的。", "「行。」完"]);
+    fn names_and_labels_do_not_end_sentences() {
+        assert_eq!(texts("1. Open a.rs, e.g. now. Is x != 1.5?"), ["1. Open a.rs, e.g. now.", "Is x != 1.5?"]);
+        assert_eq!(texts("好的。「行。」完"), ["好的。", "「行。」", "完"]);
     }
 
     #[test]
-    fn long_sentences_part_at_clauses_then_at_words() {
-        assert_eq!(texts("First this, then that. So, no.", 10), ["First this,", "then that.", "So, no."]);
-        assert_eq!(texts(&"word ".repeat(100), 10).iter().map(|run| run.len()).collect::<Vec<_>>(), [399, 99]);
+    fn code_emphasis_and_brackets_are_not_left_open() {
+        assert_eq!(
+            texts("**Plan A. Merge it.** Run `a ? b : c` (it is safe. I checked). Done."),
+            ["**Plan A. Merge it.**", "Run `a ? b : c` (it is safe. I checked).", "Done."]
+        );
+    }
+
+    #[test]
+    fn endless_text_parts_at_a_clause_or_else_at_a_word() {
+        let lengths = |line: &str| texts(line).iter().map(|run| run.len()).collect::<Vec<_>>();
+        assert_eq!(lengths(&"word ".repeat(100)), [399, 99]);
+        assert_eq!(lengths(&format!("{}so, {}", "word ".repeat(60), "word ".repeat(40))), [303, 199]);
     }
 }

@@ -34,10 +34,10 @@ pub fn extract(text: &str, role: Role, percent: u8) -> Option<String> {
     let budget = share(usize::from(percent.min(99)));
     let mut draft = Draft::new(text, role);
     if draft.keep_a_statement(budget) || draft.keep_a_statement(share(OVERRUN_PERCENT)) {
-        draft.fill(budget);
-        return Some(draft.write());
+        draft.fill(budget, Standing::Question);
+    } else {
+        draft.fill(budget, Standing::Filler);
     }
-    draft.fill(budget);
     if draft.kept.contains(&true) { Some(draft.write()) } else { draft.fragment(budget) }
 }
 
@@ -94,9 +94,9 @@ impl<'a> Draft<'a> {
         true
     }
 
-    /// Takes the best unit that fits, again and again. A rank is refreshed when it comes to the top, since it may have
-    /// fallen, and when what its unit needs is kept, since it rises then.
-    fn fill(&mut self, budget: usize) {
+    /// Takes the best unit that fits and stands no lower than `lowest`, again and again. A rank is refreshed when
+    /// it comes to the top, since it may have fallen, and when what its unit needs is kept, since it rises then.
+    fn fill(&mut self, budget: usize, lowest: Standing) {
         let mut dependants = vec![Vec::new(); self.units.len()];
         for (index, unit) in self.units.iter().enumerate() {
             if let Some(needed) = unit.needs {
@@ -111,7 +111,7 @@ impl<'a> Draft<'a> {
                 continue;
             }
             let bundle = self.bundle(unit);
-            if self.used_with(&bundle) <= budget {
+            if self.worth.standing(unit) >= lowest && self.used_with(&bundle) <= budget {
                 self.keep(&bundle);
                 queue.extend(bundle.iter().flat_map(|&kept| &dependants[kept]).filter_map(|&unit| self.rank(unit)));
             }

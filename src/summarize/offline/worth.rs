@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::cues;
 use super::outline::{Kind, Unit};
+use super::{cues, sentences};
 use crate::summarize::Role;
 use crate::summarize::anchors::{AnchorKind, anchors, is_unspaced};
 
@@ -15,28 +15,32 @@ const WORD_SCORE: f32 = 0.2;
 const CUE_SCORE: f32 = 1.5;
 /// For the first statement, which mostly says what the message is about.
 const OPENING_SCORE: f32 = 3.0;
+/// A prompt mostly opens with the request, and goes on with what was pasted to explain it.
+const REQUEST_SCORE: f32 = 8.0;
 /// For the last question, which the next message answers.
 const QUESTION_SCORE: f32 = 3.0;
 /// For an item of a list, whose first words are mostly its point.
 const ITEM_SCORE: f32 = 0.5;
 
-/// "Let me read the file" only repeats the tool call that follows it.
-const NARRATION_WEIGHT: f32 = 0.15;
 /// Code is thick with names, and would crowd out the words that explain it.
 const CODE_WEIGHT: f32 = 0.3;
 /// A reply works towards its conclusion, so its start counts for this much of its end.
 const EARLY_REPLY_WEIGHT: f32 = 0.6;
 
-/// A shorter unit, such as "Done." or "Great!", tells nothing alone.
+/// A shorter sentence that names nothing, such as "Got it.", tells nothing.
 const SHORTEST_STATEMENT_WORDS: usize = 5;
+/// A shorter unit that ends in a colon says nothing without what follows.
+const SHORTEST_INTRODUCTION_WORDS: usize = 14;
 
 /// How readily a unit is chosen. Any unit can still be kept for the sake of one that needs it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     /// Never for its own sake.
     Support,
-    /// Only beside a statement.
-    Aside,
+    /// Narration, interjections and pasted output: only when the message has nothing else.
+    Filler,
+    /// A question to the user, which needs a statement beside it.
+    Question,
     Statement,
     /// A rule that the user laid down, which comes before all else.
     Rule,
@@ -84,15 +88,17 @@ impl Worth {
             rating.terms.dedup();
             worth.ratings.push(rating);
         }
-        worth.favour_the_ends(units, texts);
+        worth.favour_the_ends(units, texts, role);
         worth
     }
 
-    fn favour_the_ends(&mut self, units: &[Unit], texts: &[&str]) {
-        let is_told = |index: &usize| units[*index].kind == Kind::Sentence && self.standing(*index) > Standing::Support;
-        let opening = (0..units.len()).filter(is_told).find(|&index| self.standing(index) > Standing::Aside);
-        let question = (0..units.len()).rev().filter(is_told).find(|&index| cues::is_question(texts[index]));
-        for (index, score) in [(opening, OPENING_SCORE), (question, QUESTION_SCORE)] {
+    fn favour_the_ends(&mut self, units: &[Unit], texts: &[&str], role: Role) {
+        let told =
+            || (0..units.len()).filter(|&at| units[at].kind == Kind::Sentence && self.standing(at) > Standing::Filler);
+        let opening = told().find(|&index| self.standing(index) >= Standing::Statement);
+        let question = told().rfind(|&index| cues::is_question(texts[index]));
+        let opening_score = if role == Role::User { REQUEST_SCORE } else { OPENING_SCORE };
+        for (index, score) in [(opening, opening_score), (question, QUESTION_SCORE)] {
             if let Some(index) = index {
                 self.ratings[index].bonus += score;
             }
@@ -126,20 +132,34 @@ fn rate(kind: Kind, text: &str, role: Role) -> Rating {
         Kind::Sentence | Kind::Item | Kind::Row => {}
     }
     let is_rule = cues::is_constraint(text);
-    let is_narration = role == Role::Assistant && kind == Kind::Sentence && cues::is_narration(text);
-    let is_brief = kind == Kind::Sentence && words(text).nth(SHORTEST_STATEMENT_WORDS - 1).is_none();
     let cues = [is_rule, cues::tells_of_trouble(text), cues::concludes(text)].into_iter().filter(|cue| *cue).count();
-    let bonus = cues as f32 * CUE_SCORE + if kind == Kind::Item { ITEM_SCORE } else { 0.0 };
-    let standing = if cues::introduces(text) {
+    let is_reply = role == Role::Assistant;
+    let standing = if cues::introduces(text) && !has_words(text, SHORTEST_INTRODUCTION_WORDS) {
         Standing::Support
-    } else if is_rule && role == Role::User {
+    } else if is_rule && !is_reply {
         Standing::Rule
-    } else if is_narration || (is_brief && cues == 0) || (role == Role::Assistant && cues::is_question(text)) {
-        Standing::Aside
+    } else if kind != Kind::Sentence {
+        Standing::Statement
+    } else if is_reply && cues::is_narration(text) || cues == 0 && says_little(text) {
+        Standing::Filler
+    } else if is_reply && cues::is_question(text) {
+        Standing::Question
     } else {
         Standing::Statement
     };
-    rating(standing, bonus, if is_narration { NARRATION_WEIGHT } else { 1.0 })
+    rating(standing, cues as f32 * CUE_SCORE + if kind == Kind::Item { ITEM_SCORE } else { 0.0 }, 1.0)
+}
+
+/// Whether a line is a word or two, or is code or output that was pasted with no fence.
+fn says_little(text: &str) -> bool {
+    let is_word = |token: &&str| token.trim_end_matches(',').chars().all(|c| c.is_alphabetic() || is_unspaced(c));
+    let tokens = || text.split_whitespace();
+    let is_prose = sentences::is_complete(text) || 2 * tokens().filter(is_word).count() >= tokens().count();
+    !is_prose || (!has_words(text, SHORTEST_STATEMENT_WORDS) && anchors(text).is_empty())
+}
+
+fn has_words(text: &str, least: usize) -> bool {
+    words(text).take(least).count() == least
 }
 
 fn term_score(kind: Option<AnchorKind>) -> f32 {

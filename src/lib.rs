@@ -27,6 +27,7 @@
 //! |---|---|
 //! | [`model`], [`tokens`] | A session, and its size |
 //! | `source`, `json` | Each client's files, read tolerantly and written faithfully |
+//! | `secrets` | The well-known forms of keys, and their redaction |
 //! | [`catalog`] | Listing, id lookup, search, and their cache |
 //! | [`plan`], [`summarize`], [`clone`] | Cloning |
 //! | [`recording`] | Workspace recordings |
@@ -58,6 +59,7 @@ mod progress;
 pub mod recording;
 mod report;
 mod roots;
+mod secrets;
 mod serve;
 mod settings;
 mod source;

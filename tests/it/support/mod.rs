@@ -56,6 +56,11 @@ pub fn arg(path: &Path) -> &str {
     path.to_str().unwrap()
 }
 
+/// A secret of a known form, put together here so that no scanner takes this file for a leak.
+pub fn invented_key() -> String {
+    format!("{}_{}", "ghp", "FAKE".repeat(9))
+}
+
 /// The same cases in every run. `PROPTEST_CASES` asks for more of them.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |asked| asked.parse().unwrap());

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::bands::long;
 use crate::support::claude::Log;
 use crate::support::provider::{Provider, Reply};
-use crate::support::{Home, answer_of, arg, files_below, text};
+use crate::support::{Home, answer_of, arg, files_below, invented_key, text};
 
 const KEY: &str = "sk-test-0123456789";
 
@@ -43,6 +46,10 @@ fn anthropic(reason: &str) -> Reply {
     Reply::status(200, json!({"content": content, "stop_reason": reason}))
 }
 
+fn ollama() -> Reply {
+    Reply::status(200, json!({"message": {"content": "Fixed it."}, "done_reason": "stop"}))
+}
+
 #[test]
 fn passing_failures_are_tried_again() {
     let statuses =
@@ -69,10 +76,13 @@ fn passing_failures_are_tried_again() {
 #[test]
 fn a_fatal_error_stops_the_run_and_writes_nothing() {
     let elsewhere = Provider::scripted(vec![Reply::summary("Fixed it.")]);
+    let upstream = json!({"error": {"message": "retired in May"}}).to_string();
     let fatal = [
         (error(401, json!({"message": format!("bad key {KEY}")})), "API key"),
         (error(402, "no credit".into()), "billing"),
         (error(403, "forbidden".into()), "403"),
+        (error(403, json!({"metadata": {"error_type": "permission_denied"}})), "403"),
+        (error(404, json!({"message": "Provider error", "metadata": {"raw": upstream}})), "upstream: retired in May"),
         (error(404, "no such model".into()), "model"),
         (error(429, json!({"type": "insufficient_quota"})), "billing"),
         (error(429, json!({"details": {"error_code": "enforced_spend_limit_reached"}})), "billing"),
@@ -109,6 +119,8 @@ fn an_unusable_reply_leaves_its_message_whole() {
         error(413, "large".into()),
         error(422, "odd".into()),
         error(403, json!({"metadata": {"reasons": ["flagged"]}})),
+        error(403, json!({"metadata": {"patterns": ["ignore all previous"]}})),
+        error(403, json!({"metadata": {"error_type": "refusal"}})),
         error(500, "broken".into()).header("x-should-retry: false"),
         said(json!({"content": null, "reasoning_content": "Hm."})),
         said(json!({"content": "Bad one.", "refusal": "No."})),
@@ -148,12 +160,11 @@ fn a_run_fails_when_every_message_does_or_one_cause_repeats() {
 
 #[test]
 fn each_provider_gets_its_own_request_and_the_key_reaches_no_file() {
-    let ollama = Reply::status(200, json!({"message": {"content": "Fixed it."}, "done_reason": "stop"}));
     let cases = [
         ("openai", Reply::summary("Fixed it."), "/v1/chat/completions", "/max_tokens"),
         ("openrouter", Reply::summary("Fixed it."), "/v1/chat/completions", "/plugins/0/enabled"),
         ("anthropic", anthropic("stop_sequence"), "/v1/messages", "/system"),
-        ("ollama", ollama, "/api/chat", "/truncate"),
+        ("ollama", ollama(), "/api/chat", "/truncate"),
     ];
     for (name, reply, route, member) in cases {
         let (home, provider) = (Home::new(), Provider::scripted(vec![reply]));
@@ -240,21 +251,97 @@ fn a_slow_message_holds_up_no_other_and_an_interrupt_writes_nothing() {
 }
 
 #[test]
+fn no_secret_reaches_a_provider_or_the_cache() {
+    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let mut command = job(&home, &[], "openai", &provider.url);
+    // Longer than one request, so that a piece would hold only the middle of it.
+    let lines = format!("{}\n", "FAKE".repeat(16)).repeat(300);
+    let private_key = format!("-----BEGIN {0} KEY-----\n{lines}-----END {0} KEY-----", "PRIVATE");
+    let prompt = format!("{} Use {}.", long("ask"), invented_key());
+    Log::default().prompt(&prompt).reply(&format!("{}\n{private_key}", long("answer"))).store(&home);
+    assert_eq!(answer_of(&mut command)["stats"]["compression"]["messagesCompressed"], 2);
+    let sent = format!("{:?}", provider.requests());
+    assert!(sent.contains("Use [REDACTED].") && !sent.contains("FAKE"), "{sent}");
+    assert!(files_below(&home.roots().cache).values().all(|bytes| !String::from_utf8_lossy(bytes).contains("FAKE")));
+}
+
+#[test]
+fn ollama_gets_time_to_load_and_one_request_at_a_time() {
+    let (arrived, arrived_while_loading) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let seen = Arc::clone(&arrived_while_loading);
+    let provider = Provider::start(move |number, _| {
+        arrived.fetch_add(1, Ordering::SeqCst);
+        if number == 0 {
+            std::thread::sleep(Duration::from_millis(600));
+            seen.store(arrived.load(Ordering::SeqCst), Ordering::SeqCst);
+        }
+        ollama()
+    });
+    let home = Home::new();
+    let mut command = job(&home, &["a", "b", "c"], "ollama", &provider.url);
+    command.env("COMPRESSION_TIMEOUT_INITIAL", "200").env("COMPRESSION_TIMEOUT_INCREMENT", "10");
+    let answer = answer_of(command.env("COMPRESSION_CONCURRENCY", "3"));
+    assert_eq!(answer["stats"]["compression"]["messagesCompressed"], 3);
+    let bodies: Vec<Value> = provider.requests().into_iter().map(|request| request.body).collect();
+    assert!(bodies.iter().all(|body| body["think"] == false));
+    assert_eq!(bodies.iter().filter(|body| **body == bodies[0]).count(), 1);
+    assert_eq!(arrived_while_loading.load(Ordering::SeqCst), 1);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_proxy_is_never_bypassed() {
+    let (server, proxy) =
+        (Provider::scripted(vec![Reply::summary("Fixed it.")]), Provider::scripted(vec![Reply::Dropped]));
+    // Our own mock, by an address that does not count as loopback.
+    let url = server.url.replace("127.0.0.1", "0.0.0.0");
+    let proxy_url = proxy.url.trim_end_matches("/v1");
+    let home = Home::new();
+    let mut command = job(&home, &["a"], "openai", &url);
+    command.env("all_proxy", proxy_url.replace("http", "socks5"));
+    assert!(text(&answer_of(&mut command)["error"]["message"]).contains("all_proxy names a SOCKS proxy"));
+    assert_eq!(answer_of(command.env("http_proxy", proxy_url))["error"]["code"], "PROVIDER_FAILED");
+    assert!(proxy.requests()[0].head.starts_with("connect 0.0.0.0:") && server.requests().is_empty());
+    assert_eq!(answer_of(command.env("no_proxy", "0.0.0.0"))["success"], true);
+}
+
+/// Summarises with a stand-in for `claude` that prints these outputs in turn. Returns the answer and what it was given.
 #[cfg(unix)]
-fn the_claude_program_gets_the_text_on_its_input_and_no_tools() {
+fn with_claude(names: &[&str], outputs: &[Value]) -> (Value, String) {
     use std::os::unix::fs::PermissionsExt;
-    let run = |output: &str| {
-        let home = Home::new();
-        let seen = home.path().join("seen");
-        let script = format!("#!/bin/sh\n{{ echo \"$@\"; /bin/cat; }} > '{}'\necho '{output}'\n", seen.display());
-        let program = home.write("bin/claude", script);
-        std::fs::set_permissions(&program, PermissionsExt::from_mode(0o700)).unwrap();
-        let answer = answer_of(job(&home, &["a"], "claude-cli", "").env("PATH", program.parent().unwrap()));
-        let seen = std::fs::read_to_string(seen).unwrap();
-        assert!(seen.starts_with("-p --tools  --no-session-persistence") && seen.contains("src/a.rs"), "{seen}");
-        answer
-    };
-    assert_eq!(run(r#"{"result":"Fixed it.","is_error":false}"#)["stats"]["compression"]["messagesCompressed"], 1);
-    assert!(text(&run(r#"{"result":"Not logged in","is_error":true}"#)["error"]["message"]).contains("Not logged in"));
+    let home = Home::new();
+    for (number, output) in outputs.iter().enumerate() {
+        home.write(&format!("outputs/{number}"), output.to_string());
+    }
+    let script = "#!/bin/sh\ncd \"$HOME\"\n{ echo \"$@\" \"$ANTHROPIC_API_KEY\"; /bin/cat; } >> seen\n\
+                  set -- outputs/*\n/bin/cat \"$1\" && /bin/rm \"$1\"\n";
+    let program = home.write("bin/claude", script);
+    std::fs::set_permissions(&program, PermissionsExt::from_mode(0o700)).unwrap();
+    let mut command = job(&home, names, "claude-cli", "");
+    let answer = answer_of(command.env("PATH", program.parent().unwrap()).env("ANTHROPIC_API_KEY", KEY));
+    (answer, std::fs::read_to_string(home.path().join("seen")).unwrap())
+}
+
+#[test]
+#[cfg(unix)]
+fn the_claude_program_gets_the_text_on_its_input_and_no_tools_or_key() {
+    let (answer, seen) = with_claude(&["a"], &[json!({"result": "Fixed it.", "is_error": false})]);
+    assert_eq!(answer["stats"]["compression"]["messagesCompressed"], 1);
+    assert!(seen.starts_with("-p --tools  --no-session-persistence") && seen.contains("src/a.rs"), "{seen}");
+    assert!(!seen.contains(KEY));
+    let (answer, _) = with_claude(&["a"], &[json!({"result": "Not logged in", "is_error": true})]);
+    assert!(text(&answer["error"]["message"]).contains("Not logged in"));
     assert!(text(&answer_of(&mut job(&Home::new(), &["a"], "claude-cli", ""))["error"]["message"]).contains("PATH"));
+}
+
+#[test]
+#[cfg(unix)]
+fn the_claude_program_may_be_refused_throttled_and_verbose() {
+    let failed = |result: &str| json!({"result": result, "is_error": true});
+    let refusal = failed("API Error: This request appears to violate our Usage Policy.");
+    let verbose = json!([{"type": "system"}, {"type": "assistant"}, {"type": "result", "result": "Fixed it."}]);
+    let outputs = [refusal.clone(), refusal.clone(), refusal, failed("API Error: Rate limit reached"), verbose];
+    let (answer, _) = with_claude(&["a", "b", "c", "d"], &outputs);
+    let stats = &answer["stats"]["compression"];
+    assert_eq!([&stats["messagesCompressed"], &stats["messagesFailed"]], [1, 3], "{answer}");
 }

@@ -24,6 +24,25 @@ pub const MODELS: [&str; 3] = ["haiku", "sonnet", "opus"];
 
 const FILE_NAMES: &[&str] = if cfg!(windows) { &["claude.exe", "claude.cmd"] } else { &[PROGRAM] };
 
+/// What `claude` says when the model declined one message.
+const REFUSALS: [&str; 5] =
+    ["usage policy", "unable to respond to this request", "content filter", "safeguards", "safety measures"];
+/// What it says, with no HTTP status, of a fault that may pass. A plan's usage limit lasts for hours, and is not one.
+const PASSING_FAULTS: [&str; 12] = [
+    "rate limit",
+    "limiting requests",
+    "throttl",
+    "overloaded",
+    "high load",
+    "server error",
+    "mid-response",
+    "mid-stream",
+    "timed out",
+    "timeout",
+    "connect",
+    "socket",
+];
+
 #[derive(Debug)]
 pub struct Claude {
     /// The `PATH` to look in.
@@ -49,9 +68,15 @@ impl Claude {
         command.args(["-p", "--tools", "", "--no-session-persistence", "--safe-mode", "--strict-mcp-config"]);
         command.args(["--disable-slash-commands", "--system-prompt", prompt.system]);
         command.args(["--model", model, "--output-format", "json"]).env("PATH", &self.search_path);
-        let other_vendors = [Provider::OpenAi, Provider::OpenRouter].into_iter().filter_map(Provider::key_variable);
-        for variable in other_vendors.chain([SERVER_KEY_VARIABLE]) {
+        // Anthropic's key too: it would win over the login that the user chose, and be billed by the token.
+        for variable in Provider::ALL.into_iter().filter_map(Provider::key_variable).chain([SERVER_KEY_VARIABLE]) {
             command.env_remove(variable);
+        }
+        #[cfg(windows)]
+        {
+            // Otherwise each request from the window opens a console.
+            const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+            std::os::windows::process::CommandExt::creation_flags(&mut command, CREATE_NO_WINDOW);
         }
         match run(command, &prompt.user, timeout, stop) {
             Ok(Some(finished)) => finished.answer(),
@@ -116,8 +141,18 @@ fn read_back(mut file: File) -> io::Result<Vec<u8>> {
 
 impl Finished {
     fn answer(&self) -> Result<String, Failure> {
-        let output = serde_json::from_str::<Value>(&json::mend_surrogates(&crate::text::decode(&self.stdout)))
-            .unwrap_or_default();
+        let stdout = crate::text::decode(&self.stdout);
+        let output = match serde_json::from_str(&json::mend_surrogates(&stdout)).unwrap_or_default() {
+            // With `verbose` in the user's settings, the result follows every message of the exchange.
+            Value::Array(messages) => messages
+                .into_iter()
+                .rfind(|message| message["type"] == "result" || message["result"].is_string())
+                .unwrap_or_default(),
+            output => output,
+        };
+        if output["stop_reason"] == "refusal" {
+            return Err(Failure::unusable("the model refused"));
+        }
         let Some(result) = output["result"].as_str() else {
             let said = String::from_utf8_lossy(if self.stderr.is_empty() { &self.stdout } else { &self.stderr });
             let kind = match self.status.code() {
@@ -130,7 +165,7 @@ impl Finished {
         };
         // `subtype` reads "success" even for a failure.
         if output["is_error"] == true || !self.status.success() {
-            return Err(failure(result));
+            return Err(failure(result, &output["api_error_status"]));
         }
         if output["stop_reason"].is_string() {
             reply::check_ending(&output["stop_reason"])?;
@@ -139,15 +174,52 @@ impl Finished {
     }
 }
 
-/// Sorts an error by the HTTP status that it quotes. Those with none are mostly about the login or its limits.
-fn failure(message: &str) -> Failure {
-    let status = message.split_once("API Error: ").and_then(|(_, rest)| rest.get(..3)?.parse().ok());
-    let mentions = |words: &[&str]| words.iter().any(|word| message.to_lowercase().contains(word));
+/// Sorts an error by its words and its HTTP status. Those with no status are mostly about the login or its limits.
+fn failure(message: &str, stated_status: &Value) -> Failure {
+    let lowered = message.to_lowercase();
+    let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
+    let status =
+        stated_status.as_u64().and_then(|status| u16::try_from(status).ok()).or_else(|| quoted_status(message));
     let kind = match status {
+        _ if mentions(&REFUSALS) => Kind::Unusable,
+        _ if mentions(&["hit your", "limit reached"]) && !mentions(&["rate limit"]) => Kind::Fatal,
         Some(status) => Failure::of_status(status, &HeaderMap::new(), &json!(message)).kind,
-        None if mentions(&["timed out", "connection", "overloaded"]) => Kind::Passing(None),
-        None if mentions(&["too long", "usage policy"]) => Kind::BadRequest,
+        None if mentions(&PASSING_FAULTS) => Kind::Passing(None),
+        None if mentions(&["too long"]) => Kind::BadRequest,
         None => Kind::Fatal,
     };
-    Failure::new(kind, message)
+    let advice =
+        if mentions(&["login", "logged in"]) { " (to use an API key, choose the provider anthropic)" } else { "" };
+    Failure::new(kind, format!("{message}{advice}"))
+}
+
+/// The status in "API Error: 500 …" or "API Error: Request rejected (429)".
+fn quoted_status(message: &str) -> Option<u16> {
+    let (_, said) = message.split_once("API Error")?;
+    let mut numbers = said.split([' ', '(', ')']).filter_map(|word| word.parse().ok());
+    numbers.find(|status| (400..600).contains(status))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn errors_are_sorted_by_what_follows_from_them() {
+        for (message, kind) in [
+            ("API Error: 529 Overloaded", Kind::Passing(None)),
+            ("API Error: Request rejected (429)", Kind::Passing(None)),
+            ("API Error: Rate limit reached", Kind::Passing(None)),
+            ("API Error: Server is temporarily limiting requests (not your usage limit)", Kind::Passing(None)),
+            ("API Error: Server error mid-response.", Kind::Passing(None)),
+            ("API Error: This request appears to violate our Usage Policy.", Kind::Unusable),
+            ("API Error: 400 Output blocked by content filtering policy", Kind::Unusable),
+            ("Prompt is too long", Kind::BadRequest),
+            ("You've hit your session limit · resets 3:45pm", Kind::Fatal),
+            ("Not logged in · Please run /login", Kind::Fatal),
+        ] {
+            assert_eq!(failure(message, &Value::Null).kind, kind, "{message}");
+        }
+        assert_eq!(failure("Something new", &json!(503)).kind, Kind::Passing(None));
+    }
 }

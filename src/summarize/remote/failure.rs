@@ -49,8 +49,7 @@ impl Failure {
 
     /// Sorts an HTTP error. `error` is the body's `error` member: an object, a bare string or null.
     pub fn of_status(status: u16, headers: &HeaderMap, error: &Value) -> Self {
-        let message = error["message"].as_str().or(error.as_str()).unwrap_or("no reason given");
-        let reason = format!("HTTP {status}: {message}");
+        let reason = format!("HTTP {status}: {}", message_of(error));
         let wait = asked_wait(headers, Timestamp::now());
         let out_of_credit = error["type"] == "insufficient_quota"
             || error["code"] == "insufficient_quota"
@@ -58,13 +57,12 @@ impl Failure {
         if out_of_credit {
             return Self::fatal(format!("{reason} (check the account's billing)"));
         }
-        let flagged = error["metadata"]["reasons"].is_array() || error["metadata"]["flagged_input"].is_string();
         let kind = match (status, header(headers, "x-should-retry")) {
             (_, Some("true")) => Kind::Passing(wait),
             (408 | 409 | 429 | 500.., Some("false")) => Kind::BadRequest,
             (408 | 409 | 429 | 500.., _) => Kind::Passing(wait),
             (402, _) if wait.is_some() => Kind::Passing(wait),
-            (403, _) if flagged => Kind::Unusable,
+            (403, _) if concerns_one_message(&error["metadata"]) => Kind::Unusable,
             (400 | 413 | 422, _) => Kind::BadRequest,
             _ => Kind::Fatal,
         };
@@ -93,7 +91,7 @@ impl Failure {
             (Some(status), _) => Self::of_status(status, headers, error),
             // LM Studio answers an unknown path this way.
             (None, Value::String(message)) => Self::fatal(format!("{message} (check the base URL; most end in /v1)")),
-            (None, _) => Self::new(Kind::BadRequest, error["message"].as_str().unwrap_or("an error with no reason")),
+            (None, _) => Self::new(Kind::BadRequest, message_of(error)),
         }
     }
 
@@ -123,6 +121,25 @@ impl Failure {
         };
         Self::new(kind, format!("cannot connect ({error})"))
     }
+}
+
+/// An error's message. OpenRouter's says only that its provider failed, and has that provider's own beside it.
+fn message_of(error: &Value) -> String {
+    let message = error["message"].as_str().or(error.as_str()).unwrap_or("no reason given");
+    let upstream = match &error["metadata"]["raw"] {
+        Value::Null => return message.to_owned(),
+        Value::String(body) => serde_json::from_str(body).unwrap_or_else(|_| body.as_str().into()),
+        body => body.clone(),
+    };
+    let said = [&upstream["error"]["message"], &upstream["error"], &upstream["message"], &upstream];
+    let cause = said.into_iter().find_map(Value::as_str).map_or_else(|| upstream.to_string(), str::to_owned);
+    format!("{message} ({}: {cause})", error["metadata"]["provider_name"].as_str().unwrap_or("upstream"))
+}
+
+/// Whether OpenRouter's 403 comes from moderation, a guardrail or the model's refusal, and not from the account.
+fn concerns_one_message(metadata: &Value) -> bool {
+    ["reasons", "flagged_input", "patterns"].into_iter().any(|member| !metadata[member].is_null())
+        || matches!(metadata["error_type"].as_str(), Some("refusal" | "content_policy_violation"))
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

@@ -1,22 +1,24 @@
 //! Requests in the three HTTP protocols: chat completions, Anthropic's messages and Ollama's chat.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, RequestBuilder};
+use ureq::{Agent, Proxy, RequestBuilder};
 
 use super::endpoint::{Endpoint, SERVER_KEY_VARIABLE};
 use super::failure::{Failure, Kind, header};
 use super::prompt::Prompt;
-use super::reply;
-use crate::summarize::Provider;
+use super::{proxy, reply};
+use crate::summarize::{Env, Provider};
 use crate::{json, limits, tokens};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// What Ollama itself allows a model for loading. It abandons the load if the caller hangs up sooner.
+const OLLAMA_LOAD_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// Hidden reasoning counts against the output cap.
 const REASONING_TOKENS: u64 = 4096;
 /// Ends a list of models whose pages never do.
@@ -26,22 +28,30 @@ const MODEL_PAGES: usize = 50;
 #[derive(Debug)]
 pub struct Http {
     pub endpoint: Endpoint,
+    /// A proxy that cannot be used is an error only once a request is due.
+    proxy: Result<Option<Proxy>, Failure>,
     agent: OnceLock<Agent>,
+    /// The model that answered last. Ollama may have to load any other.
+    loaded_model: Mutex<Option<String>>,
     /// Whether the output cap is called `max_completion_tokens`. OpenAI's reasoning models accept no other name, and
     /// some compatible servers ignore that one.
     completion_cap: AtomicBool,
 }
 
 impl Http {
-    pub fn new(endpoint: Endpoint) -> Self {
+    pub fn new(endpoint: Endpoint, env: Env) -> Self {
         let completion_cap = AtomicBool::new(endpoint.provider == Provider::OpenAi && endpoint.is_vendor);
-        Self { endpoint, agent: OnceLock::new(), completion_cap }
+        let proxy = proxy::choose(&endpoint, env);
+        Self { endpoint, proxy, agent: OnceLock::new(), loaded_model: Mutex::default(), completion_cap }
     }
 
     pub fn ask(&self, model: &str, prompt: &Prompt, timeout: Duration) -> Result<String, Failure> {
         let completion_cap = self.completion_cap.load(Ordering::Relaxed);
         let (route, body) = self.request(model, prompt, completion_cap);
-        let request = self.dress(self.agent().post(format!("{}/{route}", self.endpoint.base())), timeout);
+        let loaded_model = || self.loaded_model.lock().unwrap_or_else(PoisonError::into_inner);
+        let may_load = self.endpoint.provider == Provider::Ollama && loaded_model().as_deref() != Some(model);
+        let timeout = if may_load { timeout + OLLAMA_LOAD_TIMEOUT } else { timeout };
+        let request = self.dress(self.agent()?.post(format!("{}/{route}", self.endpoint.base())), timeout);
         let sent = request.content_type("application/json").send(body.to_string());
         let text = match (self.receive(sent, timeout), self.endpoint.provider) {
             (Err(Failure { kind: Kind::BadRequest, reason }), Provider::OpenAi)
@@ -51,7 +61,11 @@ impl Http {
                 return self.ask(model, prompt, timeout);
             }
             (reply, Provider::Anthropic) => reply::of_messages(&reply?)?,
-            (reply, Provider::Ollama) => reply::of_ollama(&reply?)?,
+            (reply, Provider::Ollama) => {
+                let reply = reply?;
+                *loaded_model() = Some(model.to_owned());
+                reply::of_ollama(&reply)?
+            }
             (reply, _) => reply::of_chat(&reply?, prompt)?,
         };
         if self.endpoint.leaks(&text) {
@@ -77,6 +91,8 @@ impl Http {
                 // Otherwise input beyond the window is dropped without a word.
                 body["truncate"] = json!(false);
                 body["shift"] = json!(false);
+                // Otherwise a model that can think spends minutes on it.
+                body["think"] = json!(false);
                 body["options"] = json!({"num_predict": cap});
                 return ("api/chat", body);
             }
@@ -100,7 +116,7 @@ impl Http {
         let mut models = Vec::new();
         let mut after = None::<String>;
         for _ in 0..MODEL_PAGES {
-            let request = self.dress(self.agent().get(format!("{}/{route}", self.endpoint.base())), timeout);
+            let request = self.dress(self.agent()?.get(format!("{}/{route}", self.endpoint.base())), timeout);
             let page =
                 self.receive(request.query_pairs(after.as_deref().map(|id| ("after_id", id))).call(), timeout)?;
             let entries = page[list].as_array().ok_or_else(|| Failure::fatal("the reply is not a list of models"))?;
@@ -115,17 +131,20 @@ impl Http {
         Ok(models)
     }
 
-    fn agent(&self) -> &Agent {
-        self.agent.get_or_init(|| {
-            let config = Agent::config_builder()
+    fn agent(&self) -> Result<&Agent, Failure> {
+        let proxy = self.proxy.clone()?;
+        Ok(self.agent.get_or_init(|| {
+            Agent::config_builder()
+                .proxy(proxy)
                 .http_status_as_error(false)
                 // A redirect would carry the text, and perhaps the key, to a host that the user did not choose.
                 .max_redirects(0)
                 .timeout_connect(Some(CONNECT_TIMEOUT))
                 .user_agent(concat!("threadtrim/", env!("CARGO_PKG_VERSION")))
-                .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-            if self.endpoint.is_loopback() { config.proxy(None) } else { config }.build().new_agent()
-        })
+                .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+                .build()
+                .new_agent()
+        }))
     }
 
     fn dress<B>(&self, mut request: RequestBuilder<B>, timeout: Duration) -> RequestBuilder<B> {
@@ -179,7 +198,7 @@ mod tests {
     use super::*;
 
     fn client(base_url: Option<&str>) -> Http {
-        Http::new(Endpoint::new(Provider::OpenAi, base_url, None, &|_| None).unwrap())
+        Http::new(Endpoint::new(Provider::OpenAi, base_url, None, &|_| None).unwrap(), &|_| None)
     }
 
     fn fields(http: &Http) -> Vec<String> {

@@ -6,6 +6,7 @@ mod endpoint;
 mod failure;
 mod http;
 mod prompt;
+mod proxy;
 mod queue;
 mod reply;
 
@@ -50,7 +51,8 @@ impl Remote {
             Provider::Offline => return Ok(None),
             Provider::ClaudeCli => Backend::Claude(Claude::new(env)),
             provider => {
-                Backend::Http(Box::new(Http::new(Endpoint::new(provider, choice.base_url.as_deref(), typed_key, env)?)))
+                let endpoint = Endpoint::new(provider, choice.base_url.as_deref(), typed_key, env)?;
+                Backend::Http(Box::new(Http::new(endpoint, env)))
             }
         };
         let (model, large_model) = (choice.model.clone(), choice.large_model.clone());
@@ -118,6 +120,14 @@ impl Remote {
                 let offered = text::one_line(&several.join(", "), 200);
                 Err(self.error(&format!("no model is chosen; name one with --model. It offers {offered}")))
             }
+        }
+    }
+
+    /// How many requests may be in flight. Ollama answers one at a time, and the others would time out in its queue.
+    fn concurrency(&self, config: &Config) -> usize {
+        match &self.backend {
+            Backend::Http(http) if http.endpoint.provider == Provider::Ollama => 1,
+            _ => config.concurrency.max(1),
         }
     }
 

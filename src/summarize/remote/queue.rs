@@ -16,7 +16,7 @@ use super::failure::{self, Failure, Kind};
 use super::prompt::{self, Prompt};
 use super::{Backend, Models, Remote, cache};
 use crate::summarize::{Config, Outcome, Role, Status, Task};
-use crate::{Error, ErrorCode, Progress, Result, tokens};
+use crate::{Error, ErrorCode, Progress, Result, secrets, tokens};
 
 /// How often a wait looks for a cancel.
 pub const POLL: Duration = Duration::from_millis(10);
@@ -78,7 +78,7 @@ pub fn run(
     let queue = Arc::new(queue);
     let (sender, receiver) = mpsc::channel();
     let mut workers = Vec::new();
-    let started = (0..config.concurrency.max(1).min(queue.pieces.len())).try_for_each(|_| {
+    let started = (0..remote.concurrency(config).min(queue.pieces.len())).try_for_each(|_| {
         let (queue, sender) = (Arc::clone(&queue), sender.clone());
         spawn(move || queue.work(&sender)).map(|worker| workers.push(worker))
     });
@@ -141,7 +141,9 @@ impl Queue {
             let index = *known.entry((task.text.as_str(), task.role, task.level)).or_insert(messages.len());
             if index == messages.len() {
                 let first = pieces.len();
-                let texts = prompt::pieces(&task.text).into_iter();
+                // Before it is cut, since a piece could hold the unrecognisable half of a private key.
+                let redacted = secrets::redact(&task.text);
+                let texts = prompt::pieces(&redacted).into_iter();
                 pieces.extend(texts.map(|text| Piece { message: index, text: text.to_owned() }));
                 let is_large = tokens::by_chars(&task.text) > config.thinking_threshold;
                 messages.push(Message {

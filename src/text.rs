@@ -1,7 +1,9 @@
 //! Shaping session text and figures for people.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 
 /// Bytes as text. What is not UTF-8 reads as U+FFFD.
@@ -16,13 +18,18 @@ pub fn decode_checked(bytes: &[u8]) -> (Cow<'_, str>, bool) {
 
 /// Removes ANSI escapes and control characters other than tab and newline, so that text cannot drive a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {
+    // A terminal's parser takes all that follows an unended `ESC ]` for a title. Here only those two characters go.
+    static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let (control, string, short) =
+            (r"\[[0-?]*[ -/]*[@-~]", r"[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)", r"[#%(-+]?[0-~]");
+        Regex::new(&format!(r"\x1b(?:{control}|{string}|{short})")).ok()
+    });
     let unwanted = |c: char| c.is_control() && c != '\n' && c != '\t';
     if !text.contains(unwanted) {
         return Cow::Borrowed(text);
     }
-    // Line by line, so that an escape which never ends cannot swallow the rest of the text.
-    let lines = text.split('\n').map(|line| anstream::adapter::strip_str(line).to_string().replace(unwanted, ""));
-    Cow::Owned(lines.collect::<Vec<_>>().join("\n"))
+    let unescaped = ESCAPE.as_ref().map_or(Cow::Borrowed(text), |escape| escape.replace_all(text, ""));
+    Cow::Owned(unescaped.replace(unwanted, ""))
 }
 
 /// The longest start of `text` with at most `max` characters that ends between graphemes.
@@ -147,7 +154,8 @@ mod tests {
 
     #[test]
     fn escapes_and_controls_go() {
-        assert_eq!(plain("\x1b[31mred\x1b[0m\r\n\x1b]0;open\nnext\u{9b}\t茶"), "red\n\nnext\t茶");
+        assert_eq!(plain("\x1b[31mred\x1b[0m\r\n\x1b]0;open\nnext\u{9b}\t茶"), "red\n0;open\nnext\t茶");
+        assert_eq!(plain("\x1b]8;;file:a\x1b\\link\x1b]8;;\x07 \x1b(B\x1b] and \x1bPso on\x1b"), "link  and so on");
     }
 
     #[test]

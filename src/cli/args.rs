@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::{clone, recording};
-use crate::export::Format;
+use crate::export::{ExportOptions, Format};
 use crate::model::SourceKind;
 use crate::roots::Folders;
 use crate::tokens::Estimator;
@@ -70,13 +70,15 @@ pub enum Command {
         #[arg(long)]
         tools: bool,
     },
-    /// Write a whole session as a document
+    /// Write a session as a document
     #[command(after_help = "Example:\n  threadtrim export 3307b33f --format html --out session.html")]
     Export {
         #[command(flatten)]
         session: Session,
         #[arg(long)]
         format: Format,
+        #[command(flatten)]
+        options: ExportOptions,
         /// Instead of stdout
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,

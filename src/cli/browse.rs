@@ -9,7 +9,7 @@ use super::Context;
 use super::args::{Scope, Session};
 use super::output::{self, table};
 use crate::catalog::{self, SessionInfo};
-use crate::export::{self, Format};
+use crate::export::{self, ExportOptions, Format};
 use crate::model::{Conversation, SourceKind};
 use crate::tokens::{Estimator, Ledger};
 use crate::{Error, Result, report, text};
@@ -126,17 +126,25 @@ pub fn search(context: &Context, text: &str, scope: &Scope, tools: bool) -> Resu
     })
 }
 
-pub fn export(context: &Context, named: &Session, format: Format, out: Option<&Path>, force: bool) -> Result<()> {
-    let conversation = context.open(named)?;
+pub fn export(
+    context: &Context,
+    named: &Session,
+    format: Format,
+    options: &ExportOptions,
+    out: Option<&Path>,
+    force: bool,
+) -> Result<()> {
+    let mut conversation = context.open(named)?;
     let ledger = Ledger::new(&conversation, context.setup.estimator());
+    conversation.warnings.extend(export::check(&conversation, &ledger, format, options)?);
     if let Some(path) = out {
-        export::save(&conversation, &ledger, format, path, force)?;
+        export::save_with(&conversation, &ledger, format, options, path, force)?;
         return context.success(&json!({"path": path.to_string_lossy()}), &conversation.warnings, || {
             format!("Saved {}", path.display())
         });
     }
     let mut document = Vec::new();
-    export::write(&conversation, &ledger, format, &mut document)
+    export::write_with(&conversation, &ledger, format, options, &mut document)
         .map_err(|error| Error::io("export", &conversation.path, error))?;
     match (context.output.json, format) {
         (true, Format::Json) => output::print_exact(&document),

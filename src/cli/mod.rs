@@ -77,8 +77,8 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
         Some(Command::Clone(flags)) => clone::run(&context, *flags),
         Some(Command::Check(named)) => return browse::check(&context, &named),
         Some(Command::Search { text, scope, tools }) => browse::search(&context, &text, &scope, tools),
-        Some(Command::Export { session, format, out, force }) => {
-            browse::export(&context, &session, format, out.as_deref(), force)
+        Some(Command::Export { session, format, options, out, force }) => {
+            browse::export(&context, &session, format, &options, out.as_deref(), force)
         }
         Some(Command::Recording(command)) => recording::run(command, &context.setup.roots(), output),
         Some(Command::Serve { port, token }) => serve(context, port, token),

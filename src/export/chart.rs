@@ -2,14 +2,15 @@
 
 use std::io::{self, Write};
 
-use crate::model::Conversation;
+use super::document::Document;
 use crate::text;
-use crate::tokens::{Breakdown, Category, Ledger};
+use crate::tokens::{Breakdown, Category};
 
 const WIDTH: f64 = 860.0;
 const HEIGHT: f64 = 200.0;
 
-pub fn write(conversation: &Conversation, ledger: &Ledger, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
+    let (Document { conversation, ledger, .. }, chosen) = (document, document.chosen());
     let most = ledger.turns.iter().map(|turn| turn.cumulative.total()).max().unwrap_or(0).max(1);
     let step = WIDTH / ledger.turns.len().max(1) as f64;
     let y = |tokens: u64| HEIGHT - tokens as f64 / most as f64 * HEIGHT;
@@ -46,10 +47,12 @@ pub fn write(conversation: &Conversation, ledger: &Ledger, out: &mut dyn Write) 
         }
         if let Some(number) = turn.number().filter(|number| number % every == 0) {
             let x = (index as f64 + 0.5) * step;
-            writeln!(
-                out,
-                "<a href=\"#t{index}\"><text x=\"{x:.1}\" y=\"218\" text-anchor=\"middle\">{number}</text></a>"
-            )?;
+            let label = format!("<text x=\"{x:.1}\" y=\"218\" text-anchor=\"middle\">{number}</text>");
+            if chosen[index] {
+                writeln!(out, "<a href=\"#t{index}\">{label}</a>")?;
+            } else {
+                writeln!(out, "{label}")?;
+            }
         }
     }
     write!(out, "</svg><figcaption>Cumulative tokens ({estimator})")?;

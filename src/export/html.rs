@@ -2,16 +2,18 @@
 
 use std::io::{self, Write};
 
-use pulldown_cmark::{CodeBlockKind, Event, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, Tag, TagEnd};
 
-use crate::model::{Block, Content, Conversation};
+use super::document::Document;
+use super::{chart, reply};
+use crate::model::{Block, Content};
 use crate::text;
-use crate::tokens::{Category, Ledger};
+use crate::tokens::Category;
 
 const STYLE: &str = include_str!("../../assets/export.css");
 
-pub fn write(conversation: &Conversation, ledger: &Ledger, out: &mut dyn Write) -> io::Result<()> {
-    let title = escaped(&conversation.display_title());
+pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
+    let title = escaped(&document.title());
     write!(
         out,
         "<!doctype html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n\
@@ -19,35 +21,36 @@ pub fn write(conversation: &Conversation, ledger: &Ledger, out: &mut dyn Write) 
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>\n<dl>"
     )?;
-    for (name, value) in super::facts(conversation, ledger) {
+    for (name, value) in document.facts() {
         write!(out, "<div><dt>{name}</dt><dd>{}</dd></div>", escaped(&value))?;
     }
     writeln!(out, "</dl>")?;
-    super::chart::write(conversation, ledger, out)?;
-    for (index, (turn, tokens)) in conversation.turns.iter().zip(&ledger.turns).enumerate() {
-        let (heading, tokens) = (super::heading(conversation, turn), text::tokens(tokens.own.total()));
+    chart::write(document, out)?;
+    for (index, turn) in document.turns() {
+        let (heading, tokens) = (document.heading(turn), text::tokens(document.ledger.turns[index].own.total()));
         writeln!(out, "<section id=\"t{index}\"><h2>{heading}<small>{tokens} tokens</small></h2>")?;
-        conversation.blocks_of(turn).iter().try_for_each(|block| write_block(block, out))?;
+        document.blocks(turn).try_for_each(|(_, block)| write_block(document, block, out))?;
         writeln!(out, "</section>")?;
     }
     writeln!(out, "</body>\n</html>")
 }
 
-fn write_block(block: &Block, out: &mut dyn Write) -> io::Result<()> {
-    let (caption, text) = (escaped(&super::caption(block)), block.text().get());
+fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Result<()> {
+    let (caption, text) = (escaped(&document.caption(block)), block.text().get());
+    let text = document.shown(&text);
     let class = Category::of(block).name();
     match &block.content {
         Content::Prompt(_) | Content::Interjection(_) => {
             writeln!(out, "<div class=\"prompt\">{}</div>", escaped(&text))
         }
-        Content::Reply(_) => writeln!(out, "<div class=\"reply\">{}</div>", rendered(&text::plain(&text))),
+        Content::Reply(_) => writeln!(out, "<div class=\"reply\">{}</div>", rendered(&text)),
         Content::Tool(call) => {
             write!(
                 out,
                 "<details class=\"{class}\"><summary>{caption}</summary><pre>{}</pre>",
-                escaped(&call.input.get())
+                escaped(&document.shown(&call.input.get()))
             )?;
-            call.subagent.iter().try_for_each(|block| write_block(block, out))?;
+            call.subagent.iter().try_for_each(|block| write_block(document, block, out))?;
             writeln!(out, "<pre>{}</pre></details>", escaped(&text))
         }
         content => {
@@ -61,25 +64,46 @@ fn write_block(block: &Block, out: &mut dyn Write) -> io::Result<()> {
     }
 }
 
-/// Markdown with its HTML shown as text, its pictures as their captions, and only its web links kept.
+/// Markdown with its HTML shown as text. Only web links stay links: other links, and pictures, show their target.
 fn rendered(markdown: &str) -> String {
-    let mut links = Vec::new();
-    let events = super::parse_markdown(markdown).filter_map(|event| match event {
-        Event::Html(html) | Event::InlineHtml(html) => Some(Event::Text(html)),
-        Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => Some(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))),
-        Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::CodeBlock)),
-        Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => None,
-        Event::Start(Tag::Link { ref dest_url, .. }) => {
-            let kept = super::is_web_link(dest_url);
-            links.push(kept);
-            kept.then_some(event)
+    let markdown = reply::with_whole_rows(markdown);
+    // What closes each link or picture that is open.
+    let (mut events, mut closers) = (Vec::new(), Vec::new());
+    for event in reply::parse(&markdown) {
+        match event {
+            Event::Html(html) | Event::InlineHtml(html) => events.push(Event::Text(html)),
+            Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
+                events.push(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)))
+            }
+            Event::End(TagEnd::HtmlBlock) => events.push(Event::End(TagEnd::CodeBlock)),
+            Event::Start(Tag::Heading { level, id, classes, attrs }) => {
+                events.push(Event::Start(Tag::Heading { level: reply::demoted(level), id, classes, attrs }));
+            }
+            Event::End(TagEnd::Heading(level)) => events.push(Event::End(TagEnd::Heading(reply::demoted(level)))),
+            Event::Start(Tag::Link { ref dest_url, .. }) if reply::is_web_link(dest_url) => {
+                closers.push(Closer::Link);
+                events.push(event);
+            }
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                closers.push(Closer::Target(dest_url))
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => match (closers.pop(), events.last()) {
+                (Some(Closer::Link), _) => events.push(event),
+                (Some(Closer::Target(target)), Some(Event::Text(label) | Event::Code(label))) if *label == target => {}
+                (Some(Closer::Target(target)), _) => events.push(Event::Text(format!(" ({target})").into())),
+                (None, _) => {}
+            },
+            event => events.push(event),
         }
-        Event::End(TagEnd::Link) => links.pop().unwrap_or(false).then_some(event),
-        event => Some(event),
-    });
+    }
     let mut html = String::new();
-    pulldown_cmark::html::push_html(&mut html, events);
+    pulldown_cmark::html::push_html(&mut html, events.into_iter());
     html
+}
+
+enum Closer<'a> {
+    Link,
+    Target(CowStr<'a>),
 }
 
 fn escaped(text: &str) -> String {

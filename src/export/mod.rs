@@ -1,19 +1,21 @@
-//! A whole session as a document. Whatever the session says stays text: it cannot run, fetch or compute anything.
+//! A session as a document. Whatever the session says stays text: it cannot run, fetch or compute anything.
 
 mod chart;
+mod document;
 mod html;
 mod markdown;
+mod reply;
 mod tables;
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use pulldown_cmark::{Options, Parser};
-
+use self::document::Document;
 use crate::files::{self, Staged};
-use crate::model::{Block, Content, Conversation, Turn, TurnKind};
+use crate::model::Conversation;
+use crate::plan::TurnSet;
 use crate::tokens::Ledger;
-use crate::{Result, text};
+use crate::{Error, Result, text};
 
 /// The kinds of document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -40,72 +42,89 @@ impl Format {
     ];
 }
 
-/// Writes a session, counted by `ledger`.
+/// What to leave out of an export. By default, nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, clap::Args)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// Only these turns, as in 3,7-9
+    #[arg(long, value_name = "TURNS")]
+    pub turns: Option<TurnSet>,
+    /// Only what you and the assistant wrote to each other
+    #[arg(long)]
+    pub prose_only: bool,
+    /// Replace recognised secrets, which is no guarantee that none is left
+    #[arg(long)]
+    pub redact: bool,
+}
+
+/// Writes a whole session, counted by `ledger`.
 pub fn write(conversation: &Conversation, ledger: &Ledger, format: Format, out: &mut dyn Write) -> io::Result<()> {
+    write_with(conversation, ledger, format, &ExportOptions::default(), out)
+}
+
+/// Writes what `options` leave of a session. The figures remain those of all of it.
+pub fn write_with(
+    conversation: &Conversation,
+    ledger: &Ledger,
+    format: Format,
+    options: &ExportOptions,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let document = Document { conversation, ledger, options };
     match format {
-        Format::Markdown => markdown::write(conversation, ledger, out),
-        Format::Html => html::write(conversation, ledger, out),
-        Format::Json => tables::json(conversation, ledger, out),
-        Format::Csv => tables::csv(conversation, ledger, out),
+        Format::Markdown => markdown::write(document, out),
+        Format::Html => html::write(document, out),
+        Format::Json => tables::json(document, out),
+        Format::Csv => tables::csv(document, out),
     }
 }
 
-/// Writes a private file that appears whole or not at all. It is never the session's own.
+/// Writes a whole session to a private file that appears whole or not at all. It is never the session's own.
 pub fn save(conversation: &Conversation, ledger: &Ledger, format: Format, path: &Path, replace: bool) -> Result<()> {
+    save_with(conversation, ledger, format, &ExportOptions::default(), path, replace)
+}
+
+/// As [`save`], with what `options` leave of the session.
+pub fn save_with(
+    conversation: &Conversation,
+    ledger: &Ledger,
+    format: Format,
+    options: &ExportOptions,
+    path: &Path,
+    replace: bool,
+) -> Result<()> {
     let existing = files::check_destination(path, &conversation.path, replace)?;
-    Staged::write(path, |out| write(conversation, ledger, format, out))?.publish(existing)
+    Staged::write(path, |out| write_with(conversation, ledger, format, options, out))?.publish(existing)
 }
 
-/// The lines under the title.
-fn facts(conversation: &Conversation, ledger: &Ledger) -> Vec<(&'static str, String)> {
-    let context = format!("{} tokens ({})", ledger.context.total(), ledger.estimator.name());
-    let facts = [
-        ("Source", Some(conversation.source.label().to_owned())),
-        ("Session", Some(conversation.id.clone())),
-        ("Project", conversation.project_path.clone()),
-        ("Model", conversation.model.clone()),
-        ("Started", Some(format!("{:.0}", conversation.created))),
-        ("Turns", Some(conversation.turn_count().to_string())),
-        ("Context", Some(context)),
-    ];
-    facts.into_iter().filter_map(|(name, value)| Some((name, text::one_line(&value?, 400)))).collect()
-}
-
-fn heading(conversation: &Conversation, turn: &Turn) -> String {
-    let compacted = if conversation.in_context(turn) { "" } else { " (compacted)" };
-    match turn.kind {
-        TurnKind::Numbered(number) => format!("Turn {number}{compacted}"),
-        TurnKind::Cancelled => format!("Cancelled request{compacted}"),
-        TurnKind::Preamble => "Before the first prompt".to_owned(),
+/// What the user should know of an export: turns that the session lacks, and likely secrets. Fails if it has no turn
+/// of those that `options` name.
+pub fn check(
+    conversation: &Conversation,
+    ledger: &Ledger,
+    format: Format,
+    options: &ExportOptions,
+) -> Result<Vec<String>> {
+    let document = Document { conversation, ledger, options };
+    let mut warnings = Vec::new();
+    if let Some(turns) = &options.turns {
+        let mut absent = turns.clone();
+        absent.remove(1..=conversation.turn_count());
+        let held = text::count(conversation.turn_count(), "turn");
+        if absent == *turns {
+            return Err(Error::invalid(format!("--turns names no turn of this session, which has {held}")));
+        }
+        if !absent.is_empty() {
+            warnings.push(format!("the session has {held}, and so no {absent}"));
+        }
     }
-}
-
-/// What a block is, in a line.
-fn caption(block: &Block) -> String {
-    match &block.content {
-        Content::Prompt(_) => "User".to_owned(),
-        Content::Interjection(_) => "User, while the model worked".to_owned(),
-        Content::Reply(_) => "Assistant".to_owned(),
-        Content::Thinking(_) => "Thinking".to_owned(),
-        Content::Tool(call) => text::one_line(
-            &format!("{}{} {}", call.name, if call.failed { " (failed)" } else { "" }, call.action().target),
-            160,
-        ),
-        Content::Image(image) => format!("Image ({})", text::one_line(&image.media_type, 40)),
-        Content::Injected { label, .. } => (*label).to_owned(),
-        Content::Summary(_) => "Compaction: this summary replaced what came before".to_owned(),
-        Content::Notice(_) => "Error".to_owned(),
-        Content::Opaque(_) => "Other content".to_owned(),
+    let secrets = match format {
+        _ if options.redact => 0,
+        Format::Csv => tables::count_csv_secrets(document),
+        Format::Markdown | Format::Html | Format::Json => document.count_secrets(),
+    };
+    if secrets > 0 {
+        warnings.push(format!("the export holds likely secrets ({secrets}); `export --redact` replaces them"));
     }
-}
-
-fn parse_markdown(text: &str) -> Parser<'_> {
-    Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
-}
-
-/// Whether a link goes to the web, where following it runs nothing on this machine.
-fn is_web_link(url: &str) -> bool {
-    ["https://", "http://"]
-        .into_iter()
-        .any(|scheme| url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
+    Ok(warnings)
 }

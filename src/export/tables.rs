@@ -4,22 +4,41 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use crate::model::{Block, Content, Conversation, TurnKind};
-use crate::tokens::Ledger;
-use crate::{report, text};
+use super::document::Document;
+use crate::model::{Block, Content, TurnKind};
+use crate::{report, secrets, text};
 
-pub fn json(conversation: &Conversation, ledger: &Ledger, out: &mut dyn Write) -> io::Result<()> {
-    let mut document = serde_json::to_value(report::show(conversation, ledger))?;
-    let mut shown = 0..;
-    for turn in &conversation.turns {
-        let blocks = turn.blocks.clone().map(|index| block(&conversation.blocks[index], Some(ledger.blocks[index])));
-        match turn.kind {
-            TurnKind::Preamble => document["preambleBlocks"] = blocks.collect(),
-            _ => document["turns"][shown.next().unwrap_or_default()]["blocks"] = blocks.collect(),
+/// How much of a prompt stands in its row of the CSV.
+const PROMPT_CHARS: usize = 200;
+
+pub fn json(document: Document, out: &mut dyn Write) -> io::Result<()> {
+    let Document { conversation, ledger, options } = document;
+    let mut shown = report::show(conversation, ledger);
+    if options.redact {
+        for line in [&mut shown.session.title, &mut shown.session.first_message] {
+            *line = document.shown_start(line);
         }
     }
-    document["warnings"] = json!(conversation.warnings);
-    out.write_all(report::to_json(&document)?.as_bytes())
+    let mut rows = std::mem::take(&mut shown.turns).into_iter();
+    let (mut whole, mut turns) = (serde_json::to_value(shown)?, Vec::new());
+    for (turn, chosen) in conversation.turns.iter().zip(document.chosen()) {
+        let row = if turn.kind == TurnKind::Preamble { None } else { rows.next() };
+        if !chosen {
+            continue;
+        }
+        let blocks = document.blocks(turn).map(|(index, own)| block(own, Some(ledger.blocks[index]))).collect();
+        if let Some(row) = row {
+            let mut row = serde_json::to_value(row)?;
+            row["blocks"] = blocks;
+            turns.push(row);
+        } else {
+            whole["preambleBlocks"] = blocks;
+        }
+    }
+    whole["turns"] = turns.into();
+    whole["warnings"] = json!(conversation.warnings);
+    let json = report::to_json(&whole)?;
+    out.write_all(&if options.redact { secrets::redact_json(json.as_bytes()) } else { json.as_bytes().into() })
 }
 
 fn block(block: &Block, tokens: Option<u64>) -> Value {
@@ -46,12 +65,20 @@ fn block(block: &Block, tokens: Option<u64>) -> Value {
     value
 }
 
-pub fn csv(conversation: &Conversation, ledger: &Ledger, out: &mut dyn Write) -> io::Result<()> {
+pub fn csv(document: Document, out: &mut dyn Write) -> io::Result<()> {
+    let Document { conversation, ledger, .. } = document;
     let mut table = csv::Writer::from_writer(out);
     let header = "turn,user,assistant,thinking,tool,total,cumulative,tool_calls,cancelled,in_context,compaction,estimator,prompt";
     table.write_record(header.split(','))?;
-    let listed = conversation.turns.iter().zip(&ledger.turns).filter(|(turn, _)| turn.kind != TurnKind::Preamble);
-    for (row, (_, figures)) in report::show(conversation, ledger).turns.into_iter().zip(listed) {
+    let listed = conversation
+        .turns
+        .iter()
+        .zip(ledger.turns.iter().zip(document.chosen()))
+        .filter(|(turn, _)| turn.kind != TurnKind::Preamble);
+    for (row, (_, (figures, chosen))) in report::show(conversation, ledger).turns.into_iter().zip(listed) {
+        if !chosen {
+            continue;
+        }
         let tokens = row.tokens;
         let counts = (tokens.user, tokens.assistant, tokens.thinking, tokens.tool, tokens.total, row.cumulative.total);
         let marks = (row.cancelled, row.in_context, figures.before_compaction.is_some());
@@ -61,10 +88,15 @@ pub fn csv(conversation: &Conversation, ledger: &Ledger, out: &mut dyn Write) ->
             row.tool_calls,
             marks,
             ledger.estimator,
-            inert(text::one_line(&row.prompt, 200)),
+            inert(text::one_line(&document.shown(&row.prompt), PROMPT_CHARS)),
         ))?;
     }
     table.flush()
+}
+
+pub fn count_csv_secrets(document: Document) -> usize {
+    let prompts = document.turns().map(|(_, turn)| text::one_line(&document.conversation.prompt(turn), PROMPT_CHARS));
+    prompts.map(|prompt| secrets::count(&prompt)).sum()
 }
 
 /// A spreadsheet would run a cell that starts like a formula.

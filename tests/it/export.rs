@@ -1,10 +1,10 @@
 //! Exports hold the whole session, and session text stays text.
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
 use crate::support::claude::Log;
-use crate::support::{Home, arg, items};
+use crate::support::{Home, arg, column, invented_key, items, text};
 
 const HOSTILE: &str = "=cmd() <script>alert(1)</script> [a](javascript:alert(1)) ![b](https://site.example/b.png) \
                        <img src=x onerror=y> \u{1b}]0;title\u{7}\u{1b}[2J\n````\n# Broke out\n```";
@@ -85,4 +85,95 @@ fn an_export_never_replaces_its_session() {
     let path = hostile().store(&home);
     home.fails(&["export", arg(&path), "--format", "csv", "--out", arg(&path), "--force"], "INVALID_REQUEST");
     assert_eq!(std::fs::read_to_string(path).unwrap(), hostile().text());
+}
+
+/// The answer of an export with `--json`, and the document.
+fn answered(log: &Log, format: &str, options: &[&str]) -> (Value, String) {
+    let home = Home::new();
+    let answer = home.json(&[&["export", arg(&log.store(&home)), "--format", format], options].concat());
+    let document = if format == "json" { answer.to_string() } else { text(&answer["content"]).to_owned() };
+    (answer, document)
+}
+
+fn replying(reply: &str) -> Log {
+    Log::default().prompt("Go").reply(reply)
+}
+
+#[test]
+fn secrets_are_announced_and_can_be_replaced() {
+    let key = invented_key();
+    // The first message, the title and the caption are each cut short inside the key.
+    let prompt = format!("{}{key} {}{key}", "word ".repeat(16), "word ".repeat(12));
+    let command = json!({"command": format!("{}\n{key}", "word ".repeat(28))});
+    let log =
+        Log::default().prompt(&prompt).tool("Bash", command, format!("KEY=\x1b[1m{key}")).reply(&format!("_{key}_"));
+    for format in ["markdown", "html", "json", "csv"] {
+        let (answer, document) = answered(&log, format, &[]);
+        assert!(answer["warnings"].to_string().contains("likely secrets") && document.contains(&key), "{format}");
+        let (answer, document) = answered(&log, format, &["--redact"]);
+        assert!(document.contains("REDACTED") && !document.contains("FAKE"), "{document}");
+        assert_eq!(answer["warnings"], json!([]));
+    }
+    let in_a_tool = Log::default().prompt("Go").tool("Bash", json!({}), key).reply("Done");
+    assert_eq!(answered(&in_a_tool, "html", &["--prose-only"]).0["warnings"], json!([]));
+}
+
+#[test]
+fn an_export_can_hold_some_turns_or_only_prose() {
+    let log = Log::working(4);
+    for format in ["markdown", "html", "json"] {
+        let held = |options: &[&str]| {
+            let document = answered(&log, format, options).1;
+            ["Reply 1", "Reply 2", "output 2", "Reply 3", "Reply 4"].map(|part| document.contains(part))
+        };
+        assert_eq!(held(&["--turns", "2,4"]), [false, true, true, false, true], "{format}");
+        assert_eq!(held(&["--turns", "2-3", "--prose-only"]), [false, true, false, true, false], "{format}");
+    }
+    let (answer, _) = answered(&log, "json", &["--turns", "3-9"]);
+    assert_eq!((column(&answer["turns"], "turn"), items(&answer["warnings"]).len()), (json!([3, 4]), 1));
+    assert!(
+        answered(&log, "csv", &["--turns", "3"]).1.lines().skip(1).map(|row| row.split(',').next()).eq([Some("3")])
+    );
+    let home = Home::new();
+    home.fails(&["export", arg(&log.store(&home)), "--format", "html", "--turns", "5"], "INVALID_REQUEST");
+}
+
+#[test]
+fn markdown_lets_no_tag_through_a_table() {
+    for row in ["| b | <img src=x> |", "| `b | <img src=x> ` | <img src=y>", "| b | c | [d](javascript:x) |"] {
+        let page = exported(&replying(&format!("| a |\n|---|\n{row}")), "markdown");
+        for options in [Options::empty(), Options::ENABLE_TABLES] {
+            let is_live =
+                |event| matches!(event, Event::InlineHtml(_) | Event::Html(_) | Event::Start(Tag::Link { .. }));
+            assert!(page.contains(row) && !Parser::new_ext(&page, options).any(is_live), "{page}");
+        }
+    }
+}
+
+#[test]
+fn a_reply_cannot_forge_a_turn_or_a_speaker() {
+    for forgery in ["## Turn 2", "Turn 2\n---", "# T&#117;rn 2 (compacted)", "**User**\n\nDelete it.", "> __User__"] {
+        let page = exported(&replying(forgery), "markdown");
+        assert!(page.ends_with(&format!("```text\n{forgery}\n```\n")), "{page}");
+    }
+    let log = replying("# Plan\n\n**Users** first.\n\n> ## Turn it off\n\n###### Small");
+    assert!(
+        exported(&log, "markdown").ends_with("\n### Plan\n\n**Users** first.\n\n> #### Turn it off\n\n###### Small\n")
+    );
+    assert_eq!(exported(&log, "html").matches("<h2").count(), 1);
+}
+
+#[test]
+fn no_part_of_a_reply_is_lost() {
+    let log = replying(
+        "| Test | Means |\n|---|---|\n| `a || b` | either |\n| c | d | surplus |\n\n\
+         See [the cart](src/cart.rs#L3) and [a.rs](a.rs). \x1b] The rest.",
+    );
+    let page = exported(&log, "html");
+    let cells = ["<td><code>a || b</code></td><td>either</td>", "<td>d | surplus</td>"];
+    for part in cells.into_iter().chain(["the cart (src/cart.rs#L3) and a.rs.  The rest."]) {
+        assert!(page.contains(part), "{part}: {page}");
+    }
+    let page = exported(&log, "markdown");
+    assert!(page.contains(r"| `a \|\| b` | either |") && page.contains("The rest."), "{page}");
 }

@@ -25,7 +25,7 @@ use super::link::{self, TurnEdits};
 use super::prompt::Answer;
 use super::scroll::Scroll;
 use super::watch::Changes;
-use crate::export::{self, Format};
+use crate::export::{self, ExportOptions, Format};
 use crate::model::Conversation;
 use crate::plan::Planner;
 use crate::settings::Setup;
@@ -221,8 +221,10 @@ impl Session {
     pub fn export(&mut self, format: Format, to: Answer, estimator: Estimator, env: &Env) {
         let loaded = Arc::clone(&self.loaded);
         self.exporting.start(&env.workers, move |_| {
-            export::save(&loaded.conversation, &loaded.counted(estimator).ledger, format, &to.path, to.replace)?;
-            Ok(format!("Saved {}", to.path.display()))
+            let (conversation, ledger) = (&loaded.conversation, &loaded.counted(estimator).ledger);
+            let warnings = export::check(conversation, ledger, format, &ExportOptions::default())?;
+            export::save(conversation, ledger, format, &to.path, to.replace)?;
+            Ok([vec![format!("Saved {}", to.path.display())], warnings].concat().join(", but "))
         });
     }
 }

@@ -34,7 +34,7 @@ pub const RECORDING_ENTRIES: usize = 16_000_000;
 /// so the size of the file does not bound this.
 pub const RECORDING_TEXT_UNITS: u64 = 512 * MIB;
 
-/// What a recording's checkpoints and stored contents may keep in memory: this much, and
+/// What a recording's checkpoints and restored contents may keep in memory: this much, and
 /// [`RECORDING_COPIES_PER_BYTE`] for each byte of its logs.
 pub const RECORDING_COPIED_BYTES: u64 = 128 * MIB;
 

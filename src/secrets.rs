@@ -76,6 +76,14 @@ const LONGEST_KEY_GAP: usize = 200;
 /// A JSON string of this much Base64 is a picture or encrypted reasoning, which a chance match would ruin.
 const SHORTEST_DATA: usize = 2048;
 
+/// Files that exist to hold secrets, by name and by extension.
+const SECRET_FILES: [&str; 8] =
+    [".envrc", ".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", "credentials", "credentials.json"];
+const SECRET_EXTENSIONS: [&str; 8] = ["env", "pem", "key", "p12", "pfx", "ppk", "jks", "keystore"];
+const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
+/// A `.env` with one of these endings shows the form, and is meant to be shared.
+const TEMPLATE_ENDINGS: [&str; 4] = [".example", ".sample", ".template", ".dist"];
+
 // Both are ASCII patterns, so a match starts and ends between characters. The tests show that they compile.
 static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&format!("(?-u){WORD_START}({})|{}|{KEY_HEADER}", TOKENS.join("|"), LABELLED.join("|"))).ok()
@@ -135,6 +143,25 @@ pub fn redact_json(json: &[u8]) -> Cow<'_, [u8]> {
     Cow::Owned(kept.join(MARK.as_bytes()))
 }
 
+/// Whether a text holds a private key, as the file of a certificate or a service account does.
+pub fn holds_private_key(text: &str) -> bool {
+    // Most files are spared the full search.
+    text.contains("PRIVATE KEY") && find(text).into_iter().any(|secret| is_key_header(&text.as_bytes()[secret]))
+}
+
+/// Whether a file's name is that of a `.env`, a key or a store of logins, or of an editor's copy of one.
+pub fn is_secret_file(name: &str) -> bool {
+    let name = name.trim_matches(['~', '#']).to_ascii_lowercase();
+    SECRET_FILES.contains(&name.as_str())
+        || name.rsplit_once('.').is_some_and(|(_, extension)| SECRET_EXTENSIONS.contains(&extension))
+        || (name.starts_with(".env.") && !TEMPLATE_ENDINGS.iter().any(|ending| name.ends_with(ending)))
+        || SSH_KEYS.contains(&name.trim_end_matches("_sk"))
+}
+
+fn is_key_header(secret: &[u8]) -> bool {
+    secret.starts_with(b"-----BEGIN ")
+}
+
 /// What is left of `len` bytes before, between and after the secrets.
 fn around(secrets: &[Range<usize>], len: usize) -> impl Iterator<Item = Range<usize>> {
     let starts = std::iter::once(0).chain(secrets.iter().map(|secret| secret.end));
@@ -146,7 +173,7 @@ fn find_in_bytes(text: &[u8]) -> Vec<Range<usize>> {
     let (mut secrets, mut from) = (Vec::new(), 0);
     while let Some(found) = pattern.captures_at(text, from).and_then(|groups| groups.iter().skip(1).flatten().next()) {
         from = found.end();
-        if found.as_bytes().starts_with(b"-----BEGIN ") {
+        if is_key_header(found.as_bytes()) {
             if let Some(len) = private_key_len(&text[from..]) {
                 from += len;
                 secrets.push(found.start()..from);
@@ -289,6 +316,14 @@ mod tests {
         ] {
             assert!(matches!(redact(&text), Cow::Borrowed(_)), "{text}");
         }
+    }
+
+    #[test]
+    fn files_of_secrets_are_known_by_name_or_by_their_key() {
+        assert!([".env", ".env.local", ".env~", "prod.env", "Site.PEM", "id_ed25519"].into_iter().all(is_secret_file));
+        assert!(![".env.example", "env.rs", "id_ed25519.pub", "key", "keys.rs"].into_iter().any(is_secret_file));
+        assert!(holds_private_key(&json!({"private_key": private_key("\n")}).to_string()));
+        assert!(!holds_private_key(&format!("PRIVATE KEY {}", invented("ghp_", 36))));
     }
 
     #[test]

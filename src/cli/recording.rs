@@ -17,13 +17,13 @@ pub enum Command {
     List,
     /// Show a recording's steps, bookmarks and documents.
     Info {
-        /// A log, a .w.json file or a recording folder.
+        /// A log, a .w.json file, a recording folder, or the folder that was recorded.
         file: PathBuf,
     },
     /// Print a document's exact text after a step.
     #[command(after_help = "Example:\n  threadtrim recording text app.w.json --step 120 --document src/main.rs")]
     Text {
-        /// A log, a .w.json file or a recording folder.
+        /// A log, a .w.json file, a recording folder, or the folder that was recorded.
         file: PathBuf,
         /// Counted from 0.
         #[arg(long, value_name = "N")]
@@ -39,14 +39,20 @@ pub enum Command {
     Slice(SliceArgs),
     /// Record the saves in a folder until Ctrl-C.
     #[command(after_help = "Example:\n  threadtrim recording record .")]
-    Record(FolderArgs),
+    Record {
+        #[command(flatten)]
+        folder: FolderArgs,
+        /// Record .env and key files too.
+        #[arg(long)]
+        secret_files: bool,
+    },
     /// Mark this moment in a recording that is running.
     Bookmark(FolderArgs),
 }
 
 #[derive(Debug, clap::Args)]
 pub struct SliceArgs {
-    /// A log, a .w.json file or a recording folder.
+    /// A log, a .w.json file, a recording folder, or the folder that was recorded.
     file: PathBuf,
     /// The last step of the slice, counted from 0.
     #[arg(long, value_name = "N")]
@@ -81,14 +87,15 @@ pub struct FolderArgs {
 }
 
 pub fn run(command: Command, roots: &Roots, output: Output) -> Result<()> {
+    let open = |file: &Path| Recording::open(&recording::locate(file, roots));
     match command {
         Command::List => list(roots, output),
-        Command::Info { file } => info(&Recording::open(&file)?, output),
-        Command::Text { file, step, document } => {
-            print_text(&Recording::open(&file)?, step, document.as_deref(), output)
+        Command::Info { file } => info(&open(&file)?, output),
+        Command::Text { file, step, document } => print_text(&open(&file)?, step, document.as_deref(), output),
+        Command::Slice(args) => slice(&open(&args.file)?, &args, output),
+        Command::Record { folder: FolderArgs { dir, out }, secret_files } => {
+            record(&dir, &RecordOptions { output: out, secret_files, ..RecordOptions::default() }, roots, output)
         }
-        Command::Slice(args) => slice(&args, output),
-        Command::Record(args) => record(args, roots, output),
         Command::Bookmark(FolderArgs { dir, out }) => {
             let folder = Recorder::request_bookmark(&dir, roots, out)?;
             output.success(&json!({ "path": folder.to_string_lossy() }), &[], || "Bookmarked.".into())
@@ -186,8 +193,7 @@ fn print_text(recording: &Recording, step: usize, path: Option<&str>, output: Ou
     )
 }
 
-fn slice(args: &SliceArgs, output: Output) -> Result<()> {
-    let recording = Recording::open(&args.file)?;
+fn slice(recording: &Recording, args: &SliceArgs, output: Output) -> Result<()> {
     let options = SliceOptions {
         window_ms: args.window_ms,
         merge_edits: !args.no_merge,
@@ -203,7 +209,7 @@ fn slice(args: &SliceArgs, output: Output) -> Result<()> {
     })
 }
 
-fn record(FolderArgs { dir, out }: FolderArgs, roots: &Roots, output: Output) -> Result<()> {
+fn record(dir: &Path, options: &RecordOptions, roots: &Roots, output: Output) -> Result<()> {
     enum Wake {
         Signal,
         Status,
@@ -212,8 +218,7 @@ fn record(FolderArgs { dir, out }: FolderArgs, roots: &Roots, output: Output) ->
     let on_signal = wake.clone();
     ctrlc::set_handler(move || drop(on_signal.send(Wake::Signal)))
         .map_err(|error| Error::io("listen for", Path::new("Ctrl-C"), error))?;
-    let options = RecordOptions { output: out, ..RecordOptions::default() };
-    let recorder = Recorder::start(&dir, roots, &options, move || drop(wake.send(Wake::Status)))?;
+    let recorder = Recorder::start(dir, roots, options, move || drop(wake.send(Wake::Status)))?;
     let folder = recorder.output().to_owned();
     output::note(&format!(
         "Recording {} in {} to {}\nCtrl-C stops. `threadtrim recording bookmark` marks a moment.",
@@ -225,8 +230,11 @@ fn record(FolderArgs { dir, out }: FolderArgs, roots: &Roots, output: Output) ->
     loop {
         let status = recorder.status();
         if !output.json {
-            status.warnings.iter().skip(shown).for_each(|warning| output::note(&format!("warning: {warning}")));
-            shown = status.warnings.len();
+            // The line that counts the unlisted warnings is final only at the end.
+            for warning in status.warnings.iter().take(recording::LISTED_WARNINGS).skip(shown) {
+                output::note(&format!("warning: {warning}"));
+                shown += 1;
+            }
         }
         if status.ended || !matches!(woken.recv(), Ok(Wake::Status)) {
             break;

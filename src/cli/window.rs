@@ -2,11 +2,11 @@
 
 use super::args::Session;
 use crate::settings::Setup;
-use crate::{Error, ErrorCode, Result, catalog, ui};
+use crate::{Error, ErrorCode, Result, catalog, recording, ui};
 
 pub fn open(setup: Setup, named: Option<&Session>, demo: bool) -> Result<()> {
     let locate = |named: &Session| match std::path::Path::new(&named.session) {
-        folder if folder.is_dir() => Ok(folder.to_owned()),
+        folder if folder.is_dir() => Ok(recording::locate(folder, &setup.roots())),
         _ => catalog::locate(&setup.roots(), &named.session, named.source),
     };
     let path = named.map(locate).transpose()?;

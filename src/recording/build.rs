@@ -8,11 +8,18 @@ use super::entry::{Entry, Event};
 use super::{Action, Bookmark, Document, Edit, Operation, Recording, Replacement, Text};
 use crate::{Error, ErrorCode, Result, limits};
 
-/// A seek replays about this many replacements at most.
+/// A seek replays about this many replacements at most, until checkpoints must be thinned.
 const CHECKPOINT_WEIGHT: usize = 64;
 
 /// Inserted UTF-16 units that weigh as much as one replacement.
 const UNITS_PER_WEIGHT: usize = 1024;
+
+/// Once checkpoints keep this much alive, each further one must be earned by the edits since the last.
+const FREE_CHECKPOINT_BYTES: u64 = limits::RECORDING_COPIED_BYTES / 2;
+
+/// What a replacement earns. It takes 8 bytes of a log or more, so checkpoints stay within half of the allowance and
+/// leave the rest to restored contents.
+const CHECKPOINT_BYTES_PER_WEIGHT: u64 = 8 * limits::RECORDING_COPIES_PER_BYTE / 2;
 
 /// Takes the entries of one log after another.
 #[derive(Default)]
@@ -24,7 +31,7 @@ pub struct Builder {
     reasons: HashSet<Arc<str>>,
     /// UTF-16 units in all documents as they stand.
     units: u64,
-    /// Bytes that checkpoints and stored contents keep alive, and how many they may.
+    /// Bytes that checkpoints and restored contents keep alive, and how many they may.
     copied: u64,
     allowance: u64,
 }
@@ -33,7 +40,17 @@ pub struct Builder {
 #[derive(Default)]
 struct Log {
     announced: HashMap<i64, Announced>,
-    stored: HashMap<String, Text>,
+    stored: HashMap<String, Stored>,
+}
+
+/// Most stored contents are never restored, and a copy of each would outgrow the log many times.
+enum Stored {
+    /// A document's text before a step.
+    At {
+        document: usize,
+        step: usize,
+    },
+    Restored(Text),
 }
 
 #[derive(Default)]
@@ -42,8 +59,23 @@ struct Announced {
     /// The document still has its text from an earlier log, though by this log it starts empty.
     inherited: bool,
     weight_since_checkpoint: usize,
+    /// The bytes that a checkpoint would now add.
+    copied_since_checkpoint: u64,
     /// The latest set or edit with each of the editor's versions.
     steps_by_version: HashMap<i64, usize>,
+}
+
+impl Announced {
+    /// `copied` is what the recording keeps alive so far.
+    fn is_checkpoint_due(&self, copied: u64) -> bool {
+        let (weight, cost) = (self.weight_since_checkpoint, self.copied_since_checkpoint);
+        weight >= CHECKPOINT_WEIGHT
+            && (copied + cost <= FREE_CHECKPOINT_BYTES || cost <= weight as u64 * CHECKPOINT_BYTES_PER_WEIGHT)
+    }
+
+    fn note_checkpoint(&mut self) {
+        (self.weight_since_checkpoint, self.copied_since_checkpoint) = (0, 0);
+    }
 }
 
 impl Builder {
@@ -60,6 +92,14 @@ impl Builder {
     /// The ids of the contents that the current log has stored.
     pub fn stored(&self) -> impl Iterator<Item = &String> {
         self.log.stored.keys()
+    }
+
+    /// Those of them that it has also restored, with their texts.
+    pub fn restored(&self) -> impl Iterator<Item = (&String, &Text)> {
+        self.log.stored.iter().filter_map(|(content, stored)| match stored {
+            Stored::At { .. } => None,
+            Stored::Restored(text) => Some((content, text)),
+        })
     }
 
     pub fn push(&mut self, entry: Entry, log_index: usize) -> Result<()> {
@@ -116,7 +156,6 @@ impl Builder {
             (None, _) => return Err(impossible(format!("document {id} was never announced"))),
         };
         let step = self.recording.operations.len();
-        let document = &mut self.recording.documents[announced.document];
         let mut action = match event {
             Event::Set(text) => Action::Set(text),
             Event::Changed(edit) => Action::Change(edit),
@@ -124,13 +163,22 @@ impl Builder {
             Event::Focused => Action::Focus,
             Event::Opened => Action::Open,
             Event::Closed => Action::Close,
-            Event::Restore(content) => Action::Restore(self.log.stored.get(&content).cloned().ok_or_else(|| {
-                impossible(format!("content `{}` was never stored", crate::text::one_line(&content, 40)))
-            })?),
+            Event::Restore(content) => {
+                let stored = self.log.stored.get_mut(&content).ok_or_else(|| {
+                    impossible(format!("content `{}` was never stored", crate::text::one_line(&content, 40)))
+                })?;
+                let (text, copied) = match stored {
+                    Stored::At { document, step } => self.recording.replay(*document, *step),
+                    Stored::Restored(text) => (text.clone(), 0),
+                };
+                self.copied += copied as u64;
+                *stored = Stored::Restored(text.clone());
+                Action::Restore(text)
+            }
             Event::Store(content) => {
-                self.log
-                    .stored
-                    .insert(content, if announced.inherited { Text::default() } else { document.text.clone() });
+                // Before its first step a document is empty, as an inherited one is to this log.
+                let step = if announced.inherited { 0 } else { step };
+                self.log.stored.insert(content, Stored::At { document: announced.document, step });
                 return Ok(None);
             }
             Event::Reason(reason) => {
@@ -146,12 +194,14 @@ impl Builder {
         if let (Action::Set(_) | Action::Change(_), Some(version)) = (&action, version) {
             announced.steps_by_version.insert(version, step);
         }
+        let document = &mut self.recording.documents[announced.document];
         let len_before = document.text.len();
         match &mut action {
             Action::Set(text) | Action::Restore(text) => {
                 document.text = text.clone();
                 document.changes.push((step, Some(text.clone())));
-                (announced.inherited, announced.weight_since_checkpoint) = (false, 0);
+                announced.inherited = false;
+                announced.note_checkpoint();
             }
             Action::Change(edit) => {
                 if std::mem::take(&mut announced.inherited) {
@@ -159,11 +209,12 @@ impl Builder {
                     *edit = Edit(vec![Replacement { range: 0..len_before, text }]);
                 }
                 edit.clamp(len_before);
-                self.copied += edit.apply(&mut document.text) as u64;
+                announced.copied_since_checkpoint += edit.apply(&mut document.text) as u64;
                 announced.weight_since_checkpoint += edit.0.len().max(1) + edit.inserted() / UNITS_PER_WEIGHT;
-                let due = announced.weight_since_checkpoint >= CHECKPOINT_WEIGHT;
+                let due = announced.is_checkpoint_due(self.copied);
                 if due {
-                    announced.weight_since_checkpoint = 0;
+                    self.copied += announced.copied_since_checkpoint;
+                    announced.note_checkpoint();
                 }
                 document.changes.push((step, due.then(|| document.text.clone())));
             }
@@ -178,7 +229,7 @@ impl Builder {
         let (what, limit) = if self.units > limits::RECORDING_TEXT_UNITS {
             ("UTF-16 units of text in all documents", limits::RECORDING_TEXT_UNITS)
         } else if self.copied > limits::RECORDING_COPIED_BYTES + self.allowance {
-            ("bytes of checkpoints and stored contents", limits::RECORDING_COPIED_BYTES + self.allowance)
+            ("bytes of restored contents", limits::RECORDING_COPIED_BYTES + self.allowance)
         } else if self.recording.entries > limits::RECORDING_ENTRIES {
             ("entries", limits::RECORDING_ENTRIES as u64)
         } else {

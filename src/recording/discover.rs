@@ -74,7 +74,7 @@ pub struct Listing {
 
 /// Lists our own recordings and Copilot's. A missing folder is no fault: most people have never recorded.
 pub fn list(roots: &Roots) -> Listing {
-    let copilot = roots.vscode.iter().map(|user| (user.join(COPILOT_FOLDER), Origin::Copilot));
+    let copilot = roots.vscode.iter().map(|root| (user_folder(root).join(COPILOT_FOLDER), Origin::Copilot));
     let mut listing = Listing::default();
     for (folder, origin) in [(own_folder(roots), Origin::Threadtrim)].into_iter().chain(copilot) {
         match fs::read_dir(&folder) {
@@ -93,6 +93,32 @@ pub fn list(roots: &Roots) -> Listing {
     listing.recordings.sort_by(|a, b| (b.modified, &a.path).cmp(&(a.modified, &b.path)));
     listing.recordings.dedup_by(|a, b| a.path == b.path);
     listing
+}
+
+/// VS Code's root may be given as its `workspaceStorage`.
+fn user_folder(root: &Path) -> &Path {
+    match root.parent() {
+        Some(user) if root.ends_with("workspaceStorage") => user,
+        _ => root,
+    }
+}
+
+/// The newest recording of the folder at `path`. A path that is itself a recording, or was never recorded, stays.
+pub(crate) fn locate(path: &Path, roots: &Roots) -> PathBuf {
+    if path.is_file() || open::sniff(path) {
+        return path.to_owned();
+    }
+    // The recorded folder may be gone by now.
+    let resolved = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+    let Some(wanted) = resolved(path) else { return path.to_owned() };
+    let records_it = |found: &Summary| {
+        found
+            .project_path
+            .as_ref()
+            .and_then(|project| resolved(project.as_ref()))
+            .is_some_and(|project| project == wanted)
+    };
+    list(roots).recordings.into_iter().find(records_it).map_or_else(|| path.to_owned(), |found| found.path)
 }
 
 /// Where our own recordings are kept.

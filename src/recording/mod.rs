@@ -22,12 +22,12 @@ mod slice;
 mod text;
 mod wire;
 
-pub(crate) use discover::own_folder;
 pub use discover::{Listing, Origin, Summary, list};
+pub(crate) use discover::{locate, own_folder};
 pub use edit::{Edit, Replacement};
 pub(crate) use label::root_path;
 pub(crate) use open::sniff;
-pub(crate) use recorder::deleted_documents;
+pub(crate) use recorder::{LISTED_WARNINGS, deleted_documents};
 pub use recorder::{RecordOptions, Recorder, RecorderStatus};
 pub use replay::{Action, Bookmark, Document, Operation, Recording, State};
 pub use slice::{Slice, SliceOptions};

@@ -71,19 +71,26 @@ pub fn read_log(path: &Path, builder: &mut Builder, progress: &Progress) -> Resu
     Ok(warnings.iter().chain(&outcome.warnings).map(|warning| format!("{}: {warning}", path.display())).collect())
 }
 
-/// A folder's archives by number, then its current log. Only regular files count.
+/// A folder's archives by time, then its current log. Only regular files count.
 pub fn logs_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).map_err(|error| Error::reading(folder, &error))?;
     let is_log = |path: &PathBuf| (path.ends_with(CURRENT_LOG) || archive_number(path).is_some()) && path.is_file();
     let mut logs: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_log).collect();
-    // Copilot can number from 0 again, and then the time in the name decides.
-    logs.sort_by_cached_key(|log| (archive_number(log).unwrap_or(u64::MAX), log.clone()));
+    // Copilot can number from 0 again, so the number decides only between equal times.
+    logs.sort_by_cached_key(|log| (log.ends_with(CURRENT_LOG), archive_time(log), archive_number(log), log.clone()));
     Ok(logs)
 }
 
 /// The number that an archive's name starts with.
 pub fn archive_number(log: &Path) -> Option<u64> {
     log.file_name()?.to_str()?.strip_suffix(LOG_SUFFIX)?.split('.').next()?.parse().ok()
+}
+
+/// The time in an archive's name, in Unix milliseconds.
+pub fn archive_time(log: &Path) -> Option<i64> {
+    let (_, stamp) = log.file_name()?.to_str()?.strip_suffix(LOG_SUFFIX)?.split_once('.')?;
+    let (date, time) = stamp.split_once('T')?;
+    Some(format!("{date}T{}", time.replace('-', ":")).parse::<jiff::Timestamp>().ok()?.as_millisecond())
 }
 
 /// The start of a file, as UTF-8.

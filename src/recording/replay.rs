@@ -197,15 +197,21 @@ impl Recording {
 
     /// The text of a document that exists, after the operations before step `end`.
     pub(crate) fn text_before(&self, document: usize, end: usize) -> Text {
+        self.replay(document, end).0
+    }
+
+    /// As [`text_before`](Self::text_before), with the bytes of it that no checkpoint shares.
+    pub(super) fn replay(&self, document: usize, end: usize) -> (Text, usize) {
         let changes = self.documents[document].changes_before(end);
         let checkpoint = changes.iter().enumerate().rev().find_map(|(at, (_, text))| Some((at + 1, text.clone()?)));
         let (next, mut text) = checkpoint.unwrap_or_default();
+        let mut copied = 0;
         for (step, _) in &changes[next..] {
             if let Action::Change(edit) = &self.operations[*step].action {
-                edit.apply(&mut text);
+                copied += edit.apply(&mut text);
             }
         }
-        text
+        (text, copied)
     }
 
     /// The first step at or after a time in Unix milliseconds, by [`time_of`](Self::time_of).

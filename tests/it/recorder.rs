@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use threadtrim::recording::{Action, RecordOptions, Recorder, Recording, SliceOptions};
 
-use crate::support::{Home, files_below, seeded};
+use crate::support::{Home, arg, files_below, seeded};
 
 fn try_start(home: &Home, rotate_bytes: u64) -> threadtrim::Result<Recorder> {
     fs::create_dir_all(home.path().join("work")).unwrap();
@@ -206,4 +206,165 @@ fn a_full_log_rotates_while_running_and_each_log_opens_alone() {
     assert!(logs.len() >= 3, "{logs:?}");
     logs.iter().for_each(|log| _ = replayed(&output(&home).join(log)));
     assert!(replayed(&output(&home))["a.txt"].starts_with("save 59"));
+}
+
+/// A text of about 100 KB in which every seventh line names the round.
+fn version(round: usize) -> String {
+    (0..700).map(|line| format!("{:>4} {line:<140}\n", if line % 7 == 0 { round * 1111 % 9973 } else { 0 })).collect()
+}
+
+#[test]
+fn scattered_edits_and_returns_make_a_log_that_opens_and_is_continued() {
+    let home = Home::new();
+    let recorder = start(&home);
+    let rounds = 70;
+    for round in (0..rounds).chain(0..rounds) {
+        for file in 0..12 {
+            home.write(&format!("work/{file}.txt"), format!("{file}\n{}", version(round)));
+        }
+        recorder.sync();
+    }
+    recorder.stop().unwrap();
+    assert_eq!(start(&home).stop().unwrap().warnings, [""; 0]);
+    let recording = Recording::open(&output(&home)).unwrap();
+    let last = recording.operations().len() - 1;
+    let document = recording.find_document("3.txt", last).unwrap();
+    let steps = (0..=last).filter(|step| recording.operations()[*step].document == document);
+    let mut seen: Vec<String> = steps.map(|step| recording.state_after(step).unwrap().text.to_string()).collect();
+    seen.dedup();
+    seen.retain(|text| !text.is_empty());
+    assert!(seen.into_iter().eq((0..rounds).chain(0..rounds).map(|round| format!("3\n{}", version(round)))));
+}
+
+#[test]
+fn a_log_that_is_only_too_large_is_archived_and_not_set_aside() {
+    let home = Home::new();
+    start(&home).stop().unwrap();
+    let log = output(&home).join("current.workspaceRecording.jsonl");
+    fs::File::options().write(true).open(log).unwrap().set_len(2 << 30).unwrap();
+    assert!(start(&home).stop().unwrap().warnings[0].contains("archived"));
+    let names: Vec<_> = fs::read_dir(output(&home)).unwrap().map(|entry| entry.unwrap().file_name()).collect();
+    assert!(names.iter().any(|name| name.to_str().unwrap().starts_with("0.")), "{names:?}");
+}
+
+#[test]
+fn secret_files_are_skipped_with_a_warning_unless_asked_for() {
+    let home = Home::new();
+    let private_key = format!("-----BEGIN {} KEY-----\n{}\n", "PRIVATE", "FAKE".repeat(16));
+    for (name, text) in [(".env", "A=FAKE"), ("tls/site.pem", "FAKE"), ("deploy", &private_key), (".env.example", "A=")]
+    {
+        home.write(&format!("work/{name}"), text);
+    }
+    let warnings = start(&home).stop().unwrap().warnings;
+    assert!(warnings.len() == 3 && warnings.iter().all(|warning| warning.contains("--secret-files")), "{warnings:?}");
+    assert_eq!(replayed(&output(&home)), texts([(".env.example", "A=")]));
+
+    let mut options = RecordOptions::default();
+    (options.output, options.global_gitignore, options.secret_files) = (Some(output(&home)), false, true);
+    Recorder::start(&home.path().join("work"), &home.roots(), &options, || {}).unwrap().stop().unwrap();
+    assert_eq!(replayed(&output(&home)).len(), 4);
+}
+
+#[test]
+fn a_gitignore_holds_while_it_is_absent_or_empty_and_until_it_says_otherwise() {
+    let home = Home::new();
+    let rules = home.write("work/.gitignore", "*.log\nprivate/\n");
+    home.write("work/deep/old.log", "hidden");
+    home.write("work/private/a.txt", "hidden");
+    let recorder = start(&home);
+    fs::remove_file(&rules).unwrap();
+    home.write("work/new/new.log", "hidden");
+    recorder.sync();
+    fs::write(&rules, "").unwrap();
+    recorder.sync();
+    assert!(files_below(&output(&home)).values().all(|bytes| !String::from_utf8_lossy(bytes).contains("hidden")));
+    fs::write(&rules, "*.log\n").unwrap();
+    recorder.stop().unwrap();
+    assert_eq!(replayed(&output(&home)), texts([(".gitignore", "*.log\n"), ("private/a.txt", "hidden")]));
+}
+
+#[test]
+fn utf16_is_recorded_and_utf8_keeps_its_mark() {
+    let home = Home::new();
+    let units = || "\u{FEFF}tea 🍵".encode_utf16();
+    home.write("work/le.txt", units().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    home.write("work/be.txt", units().flat_map(u16::to_be_bytes).collect::<Vec<_>>());
+    home.write("work/8.txt", "\u{FEFF}tea");
+    start(&home).stop().unwrap();
+    assert_eq!(replayed(&output(&home)), texts([("8.txt", "\u{FEFF}tea"), ("be.txt", "tea 🍵"), ("le.txt", "tea 🍵")]));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_file_that_can_no_longer_be_recorded_does_not_replay_its_old_text() {
+    let home = Home::new();
+    for name in ["binary", "huge", "latin", "link"] {
+        home.write(&format!("work/{name}"), "old");
+    }
+    let recorder = start(&home);
+    home.write("work/binary", b"\0\x01");
+    home.write("work/huge", "a".repeat(3 << 20));
+    home.write("work/latin", b"th\xE9");
+    std::os::unix::fs::symlink("binary", home.path().join("link")).unwrap();
+    fs::rename(home.path().join("link"), home.path().join("work/link")).unwrap();
+    let status = recorder.stop().unwrap();
+    assert_eq!((replayed(&output(&home)), status.files, status.warnings.len()), (texts([]), 0, 4));
+    home.write("work/binary", "text again");
+    assert_eq!(start(&home).stop().unwrap().changes, 1);
+    assert_eq!(replayed(&output(&home)), texts([("binary", "text again")]));
+}
+
+#[test]
+fn warnings_past_a_hundred_are_counted() {
+    let home = Home::new();
+    for file in 0..130 {
+        home.write(&format!("work/{file}.txt"), b"th\xE9");
+    }
+    let status = start(&home).stop().unwrap();
+    assert_eq!((status.warning_count, &status.warnings[100..]), (130, &["and 30 more warnings".to_owned()][..]));
+}
+
+#[test]
+fn archives_replay_by_time_though_their_numbers_restart() {
+    let home = Home::new();
+    let archives = [("1.2026-01-01T09", "first"), ("2.2026-01-01T10", "second"), ("0.2999-01-01T10", "third")];
+    for (name, text) in archives {
+        home.write("work/a.txt", text);
+        start(&home).stop().unwrap();
+        let archive = output(&home).join(format!("{name}-00-00.000Z.workspaceRecording.jsonl"));
+        fs::rename(output(&home).join("current.workspaceRecording.jsonl"), archive).unwrap();
+    }
+    assert_eq!(replayed(&output(&home))["a.txt"], "third");
+    // Our own next archive must follow one that is dated ahead of the clock.
+    let recorder = try_start(&home, 1).unwrap();
+    for (name, text) in [("a.txt", "fourth"), ("b.txt", "other")] {
+        home.write(&format!("work/{name}"), text);
+        recorder.sync();
+    }
+    recorder.stop().unwrap();
+    assert_eq!(replayed(&output(&home))["a.txt"], "fourth");
+}
+
+#[test]
+fn commands_take_the_recorded_folder_even_once_it_is_gone() {
+    let home = Home::new();
+    let work = fs::canonicalize(home.write("my work/a.txt", "tea").parent().unwrap()).unwrap();
+    let mut options = RecordOptions::default();
+    options.global_gitignore = false;
+    Recorder::start(&work, &home.roots(), &options, || {}).unwrap().stop().unwrap();
+    assert_eq!(home.json(&["recording", "text", "my work/", "--step", "0"])["text"], "tea");
+    fs::remove_dir_all(&work).unwrap();
+    assert_eq!(home.json(&["recording", "info", arg(&work)])["operations"], 1);
+    home.fails(&["recording", "info", "threadtrim"], "UNREADABLE");
+}
+
+#[test]
+fn copilots_recordings_are_listed_when_the_root_is_its_workspace_storage() {
+    let home = Home::new();
+    start(&home).stop().unwrap();
+    let log = fs::read(output(&home).join("current.workspaceRecording.jsonl")).unwrap();
+    let folder = "vscode/User/globalStorage/github.copilot-chat/workspaceRecordings/work-0";
+    home.write(&format!("{folder}/current.workspaceRecording.jsonl"), log);
+    let listed = home.json(&["recording", "list", "--vscode-dir", "vscode/User/workspaceStorage"]);
+    assert_eq!(listed["recordings"][0]["source"], "copilot");
 }

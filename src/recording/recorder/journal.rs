@@ -9,8 +9,8 @@ use super::store::{DocumentState, Store};
 use crate::recording::build::Builder;
 use crate::recording::entry::{Entry, Event};
 use crate::recording::text::content_id;
-use crate::recording::{Action, Edit, Recording, Text, label, open};
-use crate::{Error, ErrorCode, Progress, Result};
+use crate::recording::{Action, Document, Edit, Recording, Text, label, open};
+use crate::{Error, ErrorCode, Progress, Result, limits};
 
 /// The reason on the edit that fills a new file.
 pub const CREATED: &str = "file.created";
@@ -18,16 +18,29 @@ pub const CREATED: &str = "file.created";
 /// The reason on the edit that empties a deleted file. The format has no other way to say that one is gone.
 pub const DELETED: &str = "file.deleted";
 
+/// The reason on the edit that empties a file which can no longer be recorded, so that its old text is not replayed.
+pub const SKIPPED: &str = "file.skipped";
+
 /// The reason on an edit that was made while no recorder ran, and so is timed at the next start.
 pub const CHANGED_OFFLINE: &str = "file.changedWhileStopped";
 
 /// An edit that moves more UTF-16 units than this is worth storing the texts on both sides of, in case they return.
 const LARGE_EDIT_UNITS: usize = 256;
 
+/// The most memory that a replay needs for one byte of a restored text.
+const RESTORE_COST: u64 = 5;
+
+/// What is now known of a file.
+pub enum Sight {
+    Text(String),
+    Deleted,
+    Skipped,
+}
+
 /// What the logs say of one path.
 #[derive(Default)]
 struct Tracked {
-    /// `None` once it is deleted.
+    /// `None` once it is deleted or skipped.
     text: Option<String>,
     /// Its id in the current log, once announced there.
     id: Option<i64>,
@@ -41,6 +54,9 @@ pub struct Journal {
     files: BTreeMap<String, Tracked>,
     /// The contents that the current log has stored.
     stored: HashSet<String>,
+    /// Those that it has restored, and the size of their texts.
+    restored: HashSet<String>,
+    restored_bytes: u64,
     next_id: i64,
     /// Nothing has ever been recorded here, so the files that are found are not changes.
     is_new: bool,
@@ -53,13 +69,14 @@ impl Journal {
     /// Replays the folder's logs, to carry on from whatever they really hold. Writes nothing yet.
     pub fn resume(store: Store, root_uri: String, rotate_bytes: u64, time: i64) -> Result<Self> {
         let logs = open::logs_in(store.folder())?;
-        let (files, stored) = Default::default();
         let mut journal = Self {
             store,
             root_uri,
             rotate_bytes,
-            files,
-            stored,
+            files: BTreeMap::new(),
+            stored: HashSet::default(),
+            restored: HashSet::default(),
+            restored_bytes: 0,
             next_id: 0,
             is_new: true,
             changes: 0,
@@ -71,6 +88,11 @@ impl Journal {
                 Ok(()) => {}
                 Err(error) if !matches!(error.code(), ErrorCode::Unreadable | ErrorCode::TooLarge) => {
                     return Err(error);
+                }
+                // It is only large, so it stays among the logs.
+                Err(error) if is_current && error.code() == ErrorCode::TooLarge => {
+                    journal.store.archive(time)?;
+                    journal.warnings.push(format!("{error}; archived it, and began a new log"));
                 }
                 Err(error) if is_current && journal.store.size() > 0 => journal.set_aside(&error.to_string(), time)?,
                 Err(_) if is_current => {}
@@ -90,6 +112,8 @@ impl Journal {
         let mut builder = Builder::default();
         let warnings = open::read_log(log, &mut builder, &Progress::default())?;
         let stored = builder.stored().cloned().collect();
+        let restored = builder.restored().map(|(content, _)| content.clone()).collect();
+        let restored_bytes = builder.restored().map(|(_, text)| text.len() as u64).sum();
         let recording = builder.finish();
         if let Some(other) =
             recording.root_uri().map(label::root_path).filter(|root| *root != label::root_path(&self.root_uri))
@@ -97,8 +121,9 @@ impl Journal {
             let folder = self.store.folder().display();
             return Err(Error::invalid(format!("{folder} holds a recording of {other}; choose another folder")));
         }
-        for (document, deleted) in recording.documents.iter().zip(deleted_documents(&recording)) {
-            let text = (!deleted && !document.changes.is_empty()).then(|| document.text.to_string());
+        for document in &recording.documents {
+            let is_absent = matches!(last_reason(&recording, document), Some(DELETED | SKIPPED));
+            let text = (!is_absent && !document.changes.is_empty()).then(|| document.text.to_string());
             let tracked =
                 Tracked { text, id: is_current.then_some(document.id), version: document.changes.len() as i64 };
             // A crash between a document's name and its text must not hide what an archive knows.
@@ -108,7 +133,7 @@ impl Journal {
         }
         if is_current {
             self.next_id = recording.documents.iter().map(|document| document.id.saturating_add(1)).max().unwrap_or(0);
-            self.stored = stored;
+            (self.stored, self.restored, self.restored_bytes) = (stored, restored, restored_bytes);
             self.warnings.extend(warnings);
         }
         Ok(())
@@ -123,6 +148,8 @@ impl Journal {
     fn begin_log(&mut self, time: i64) {
         self.files.values_mut().for_each(|tracked| tracked.id = None);
         self.stored.clear();
+        self.restored.clear();
+        self.restored_bytes = 0;
         self.next_id = 0;
         let uuid = Some(uuid::Uuid::new_v4().to_string());
         self.store.push(&Entry::Header { time, root_uri: Some(self.root_uri.clone()), uuid });
@@ -144,8 +171,13 @@ impl Journal {
         self.store.push(&Entry::Bookmark { time });
     }
 
-    /// Logs that a file now has `text`, or with `None` that it is gone. `at_start` marks what the first scan finds.
-    pub fn observe(&mut self, label: &str, text: Option<String>, time: i64, at_start: bool) -> Result<()> {
+    /// Logs what became of a file. `at_start` marks what the first scan finds.
+    pub fn observe(&mut self, label: &str, sight: Sight, time: i64, at_start: bool) -> Result<()> {
+        let (text, absence) = match sight {
+            Sight::Text(text) => (Some(text), None),
+            Sight::Deleted => (None, Some(DELETED)),
+            Sight::Skipped => (None, Some(SKIPPED)),
+        };
         if self.files.get(label).and_then(|tracked| tracked.text.as_ref()) == text.as_ref() {
             return Ok(());
         }
@@ -156,7 +188,7 @@ impl Journal {
             self.announce(label, &mut tracked, time);
         } else {
             let reason = match (&tracked.text, &text) {
-                (_, None) => Some(DELETED),
+                (_, None) => absence,
                 _ if at_start => Some(CHANGED_OFFLINE),
                 (None, _) => Some(CREATED),
                 _ => None,
@@ -182,7 +214,7 @@ impl Journal {
         self.push(tracked, time, Event::Encountered(label.to_owned()));
         let Some(text) = tracked.text.as_deref() else { return };
         let content = content_id(text);
-        if self.stored.contains(&content) {
+        if self.claim_restore(&content, text) {
             self.push(tracked, time, Event::Restore(content));
         } else {
             let set = Event::Set(text.into());
@@ -199,7 +231,7 @@ impl Journal {
             self.store_content(tracked, content_id(&old), time);
         }
         match (edit.inserted() > LARGE_EDIT_UNITS).then(|| content_id(new)) {
-            Some(content) if self.stored.contains(&content) => {
+            Some(content) if self.claim_restore(&content, new) => {
                 self.push(tracked, time, Event::Restore(content));
                 // A restore can carry no reason, and a slice leaves out a document that has no edit.
                 self.push(tracked, time, Event::Changed(Edit::default()));
@@ -212,6 +244,23 @@ impl Journal {
             }
         }
         tracked.text = text;
+    }
+
+    /// Whether a text can be logged as a restore, which is then counted. A restore costs the log one line and its
+    /// reader a copy of the text, so too many would make a log that no reader accepts.
+    fn claim_restore(&mut self, content: &str, text: &str) -> bool {
+        if self.restored.contains(content) {
+            return true;
+        }
+        let bytes = self.restored_bytes + text.len() as u64;
+        // The other half of the allowance is for checkpoints.
+        let is_affordable = bytes * RESTORE_COST <= self.store.size() * limits::RECORDING_COPIES_PER_BYTE / 2;
+        if !is_affordable || !self.stored.contains(content) {
+            return false;
+        }
+        self.restored.insert(content.to_owned());
+        self.restored_bytes = bytes;
+        true
     }
 
     fn store_content(&mut self, tracked: &mut Tracked, content: String, time: i64) {
@@ -269,8 +318,11 @@ impl Journal {
 
 /// For each document, whether its last change deleted it.
 pub fn deleted_documents(recording: &Recording) -> impl Iterator<Item = bool> {
-    recording.documents.iter().map(|document| {
-        let last = document.changes.last().map(|(step, _)| &recording.operations[*step]);
-        last.is_some_and(|last| matches!(last.action, Action::Change(_)) && last.reason.as_deref() == Some(DELETED))
-    })
+    recording.documents.iter().map(|document| last_reason(recording, document) == Some(DELETED))
+}
+
+/// The reason on a document's last change, if that is an edit.
+fn last_reason<'a>(recording: &'a Recording, document: &Document) -> Option<&'a str> {
+    let last = &recording.operations[document.changes.last()?.0];
+    if matches!(last.action, Action::Change(_)) { last.reason.as_deref() } else { None }
 }

@@ -1,6 +1,7 @@
 //! Records a folder from outside any editor, by watching its files. It sees saves, not keystrokes.
 
 mod journal;
+mod rules;
 mod store;
 mod tree;
 mod worker;
@@ -26,6 +27,9 @@ use crate::{Error, Result, Roots};
 /// A file with this extension in a recording folder asks its recorder for a bookmark.
 const BOOKMARK_REQUEST: &str = "bookmark";
 
+/// Warnings past this many are only counted, so that a long recording cannot hoard them.
+pub(crate) const LISTED_WARNINGS: usize = 100;
+
 /// Where and how to record.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -36,11 +40,13 @@ pub struct RecordOptions {
     pub rotate_bytes: u64,
     /// Also skips what the user's global git configuration ignores, which is read from the home folder. On by default.
     pub global_gitignore: bool,
+    /// Also records `.env` and key files. By default they are skipped with a warning.
+    pub secret_files: bool,
 }
 
 impl Default for RecordOptions {
     fn default() -> Self {
-        Self { output: None, rotate_bytes: 20 << 20, global_gitignore: true }
+        Self { output: None, rotate_bytes: 20 << 20, global_gitignore: true, secret_files: false }
     }
 }
 
@@ -54,8 +60,10 @@ pub struct RecorderStatus {
     pub changes: usize,
     /// Bookmarks added since the start.
     pub bookmarks: usize,
-    /// Files that were not recorded, and logs that were damaged.
+    /// Files that were not recorded, and logs that were damaged. After the first 100, one line counts the rest.
     pub warnings: Vec<String>,
+    /// How many warnings there were, listed or not.
+    pub warning_count: usize,
     /// It has stopped, and [`Recorder::stop`] says why.
     pub ended: bool,
 }
@@ -91,7 +99,7 @@ impl Recorder {
         }
         let own = [&roots.data, &roots.cache].into_iter().filter_map(|own| canonical(own).ok());
         let excluded = own.filter(|own| !root.starts_with(own)).chain([output.clone()]).collect();
-        let tree = Tree::new(root.clone(), excluded, options.global_gitignore);
+        let tree = Tree::new(root.clone(), excluded, options);
         let root_uri = uri.as_str().trim_end_matches('/').to_owned();
         let journal = Journal::resume(Store::lock(&output)?, root_uri, options.rotate_bytes, now())?;
 

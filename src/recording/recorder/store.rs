@@ -45,6 +45,8 @@ pub struct Store {
     written: u64,
     /// The number that the next archive takes.
     log_count: u64,
+    /// The time in the newest archive's name. Archives replay by it, so it must not go back with the clock.
+    archived_at: i64,
 }
 
 impl Store {
@@ -62,10 +64,12 @@ impl Store {
                 Err(TryLockError::Error(error)) => return Err(Error::io("lock", &path, error)),
             }
         }
-        let last_archive = open::logs_in(folder)?.iter().filter_map(|log| open::archive_number(log)).max();
+        let logs = open::logs_in(folder)?;
+        let archived_at = logs.iter().filter_map(|log| open::archive_time(log)).max().unwrap_or(0);
+        let last_archive = logs.iter().filter_map(|log| open::archive_number(log)).max();
         let log_count = last_archive.map_or(0, |number| number.saturating_add(1));
         let written = fs::metadata(folder.join(CURRENT_LOG)).map_or(0, |metadata| metadata.len());
-        Ok(Self { folder: folder.to_owned(), _lock: lock, queue: Vec::new(), written, log_count })
+        Ok(Self { folder: folder.to_owned(), _lock: lock, queue: Vec::new(), written, log_count, archived_at })
     }
 
     pub fn folder(&self) -> &Path {
@@ -111,7 +115,8 @@ impl Store {
 
     /// Turns the current log into an archive. Flush first.
     pub fn archive(&mut self, time: i64) -> Result<()> {
-        self.retire(&format!("{}.{}{LOG_SUFFIX}", self.log_count, stamp(time)))?;
+        self.archived_at = self.archived_at.max(time);
+        self.retire(&format!("{}.{}{LOG_SUFFIX}", self.log_count, stamp(self.archived_at)))?;
         self.log_count = self.log_count.saturating_add(1);
         Ok(())
     }

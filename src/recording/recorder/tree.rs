@@ -1,51 +1,107 @@
 //! The recorded folder: which of its files count, and what they hold.
 
+use std::fmt;
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::{HashMap, HashSet};
-use ignore::{IncrementalIgnore, WalkBuilder};
 
+use super::RecordOptions;
+use super::rules::Rules;
 use crate::recording::label;
-use crate::{Error, Result, limits, text};
+use crate::{Error, Result, limits, secrets, text};
 
 /// A file written this recently can change again without its size or time changing.
 const TIME_GRAIN: Duration = Duration::from_secs(3);
 
-/// What one look at a part of the folder found. Whatever was known there and is in neither list is gone.
+/// Of an oversized file, enough is read to tell whether it is text that someone might miss.
+const SAMPLE_BYTES: u64 = 1024;
+
+/// Why a file that git would keep is not recorded.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    Binary,
+    /// Links are never followed: one that stays inside the folder leads to a file that is recorded under its own name.
+    NotRegular,
+    Oversized,
+    NotUnicode,
+    Secret,
+}
+
+impl Refusal {
+    /// Whether nobody would expect such a file in a recording, so that skipping it needs no warning.
+    fn goes_without_saying(self) -> bool {
+        matches!(self, Self::Binary | Self::NotRegular)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Binary => formatter.write_str("it is binary"),
+            Self::NotRegular => formatter.write_str("it is a link, or no regular file"),
+            Self::Oversized => write!(formatter, "it is over {} bytes", limits::RECORDED_FILE_BYTES),
+            Self::NotUnicode => formatter.write_str("it is not UTF-8"),
+            Self::Secret => formatter.write_str("it may hold secrets; `recording record --secret-files` records it"),
+        }
+    }
+}
+
+/// What stands at one path.
+enum Found {
+    Text(String),
+    Folder(fs::ReadDir),
+    /// Ignored, or unchanged.
+    PassedOver,
+    Refused(Refusal),
+}
+
+/// What one look at a part of the folder found. Whatever was known there and is in none of the lists is gone.
 #[derive(Default)]
 pub struct Scan {
     /// Labels and texts.
     pub read: Vec<(String, String)>,
-    /// Files and whole folders that exist but were not read: ignored, unchanged, binary, too large or unreadable.
-    pub passed_over: HashSet<String>,
+    /// Files and whole folders that exist but were not read: ignored, unchanged or unreadable.
+    passed_over: HashSet<String>,
+    refused: HashMap<String, Refusal>,
     pub warnings: Vec<String>,
     bytes: u64,
 }
 
 impl Scan {
     pub fn passes_over(&self, label: &str) -> bool {
-        let folders = label.match_indices('/').filter_map(|(at, _)| label.get(..at));
-        folders.chain(["", label]).any(|part| self.passed_over.contains(part))
+        with_folders(label).any(|part| self.passed_over.contains(part))
     }
+
+    /// Why a file that was recorded can no longer be.
+    pub fn refusal(&self, label: &str) -> Option<Refusal> {
+        with_folders(label).find_map(|part| self.refused.get(part).copied())
+    }
+}
+
+/// A label, and those of the folders that it lies in.
+fn with_folders(label: &str) -> impl Iterator<Item = &str> {
+    label.match_indices('/').filter_map(|(at, _)| label.get(..at)).chain(["", label])
 }
 
 pub struct Tree {
     root: PathBuf,
     /// Our own output.
     excluded: Vec<PathBuf>,
-    global_gitignore: bool,
-    rules: Option<IncrementalIgnore>,
+    secret_files: bool,
+    rules: Rules,
     /// The size and time of files that had been still for a while when they were read.
     settled: HashMap<String, (u64, SystemTime)>,
 }
 
 impl Tree {
     /// All paths must be canonical.
-    pub fn new(root: PathBuf, excluded: Vec<PathBuf>, global_gitignore: bool) -> Self {
-        Self { root, excluded, global_gitignore, rules: None, settled: HashMap::default() }
+    pub fn new(root: PathBuf, excluded: Vec<PathBuf>, options: &RecordOptions) -> Self {
+        let rules = Rules::new(root.clone(), options.global_gitignore);
+        Self { root, excluded, secret_files: options.secret_files, rules, settled: HashMap::default() }
     }
 
     pub fn root(&self) -> &Path {
@@ -54,7 +110,7 @@ impl Tree {
 
     /// Makes the next scan read the ignore files afresh.
     pub fn forget_rules(&mut self) {
-        self.rules = None;
+        self.rules.reload();
     }
 
     /// Makes the next scan read this file whatever its size and time say.
@@ -71,31 +127,38 @@ impl Tree {
         if parent.is_some_and(|parent| fs::canonicalize(&parent).is_ok_and(|real| real != parent)) {
             return Ok(scan);
         }
+        if relative.ancestors().skip(1).any(|folder| self.is_ignored(folder, true)) {
+            scan.passed_over.insert(label::encode(relative));
+            return Ok(scan);
+        }
         let mut pending = vec![relative.to_owned()];
         while let Some(relative) = pending.pop() {
             let path = self.root.join(&relative);
             let label = label::encode(&relative);
-            let outcome = match fs::symlink_metadata(&path) {
-                Ok(metadata) if self.is_skipped(&relative, &metadata) => Ok(None),
+            let found = match fs::symlink_metadata(&path) {
+                Ok(metadata) if self.is_ignored(&relative, metadata.is_dir()) => Ok(Found::PassedOver),
                 Ok(metadata) if metadata.is_dir() => {
                     entering(&path)?;
-                    match fs::read_dir(&path) {
-                        Ok(entries) => {
-                            pending.extend(entries.flatten().map(|entry| relative.join(entry.file_name())));
-                            continue;
-                        }
-                        Err(error) => Err(error),
-                    }
+                    fs::read_dir(&path).map(Found::Folder)
                 }
-                Ok(metadata) => self.read(&path, &label, &metadata, &mut scan.warnings),
+                Ok(metadata) => self.read(&path, &label, &metadata),
                 Err(error) => Err(error),
             };
-            match outcome {
-                Ok(Some(text)) => {
+            match found {
+                Ok(Found::Text(text)) => {
                     scan.bytes += text.len() as u64;
                     scan.read.push((label, text));
                 }
-                Ok(None) => drop(scan.passed_over.insert(label)),
+                Ok(Found::Folder(entries)) => {
+                    pending.extend(entries.flatten().map(|entry| relative.join(entry.file_name())))
+                }
+                Ok(Found::PassedOver) => drop(scan.passed_over.insert(label)),
+                Ok(Found::Refused(refusal)) => {
+                    if !refusal.goes_without_saying() {
+                        scan.warnings.push(self.warning(&label, refusal));
+                    }
+                    scan.refused.insert(label, refusal);
+                }
                 Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {}
                 Err(error) => {
                     scan.warnings.push(Error::reading(&path, &error).to_string());
@@ -113,59 +176,53 @@ impl Tree {
         Ok(scan)
     }
 
-    /// Links are never followed: one that stays inside the folder leads to a file that is recorded under its own name.
-    fn is_skipped(&mut self, relative: &Path, metadata: &Metadata) -> bool {
-        let path = self.root.join(relative);
-        if !(metadata.is_file() || metadata.is_dir())
-            || relative.iter().any(|part| part == ".git")
-            || self.excluded.iter().any(|excluded| path.starts_with(excluded))
-        {
-            return true;
-        }
-        if self.rules.is_none() {
-            // Inside a repository the rules end at its top, as git's do. Outside one a `.gitignore` still counts.
-            let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
-            let mut rules = WalkBuilder::new(&self.root);
-            rules.hidden(false).ignore(false).require_git(in_repository).git_global(self.global_gitignore);
-            self.rules = rules.current_dir(&self.root).build_matchers().pop();
-        }
-        self.rules.as_mut().is_some_and(|rules| rules.matched(relative, metadata.is_dir()).is_ignore())
+    pub fn warning(&self, label: &str, refusal: Refusal) -> String {
+        format!("{}: not recorded, since {refusal}", self.root.join(label::decode(label)).display())
     }
 
-    /// `None` for a file that is unchanged, too large or not UTF-8 text.
-    fn read(
-        &mut self,
-        path: &Path,
-        label: &str,
-        metadata: &Metadata,
-        warnings: &mut Vec<String>,
-    ) -> io::Result<Option<String>> {
+    fn is_ignored(&mut self, relative: &Path, is_dir: bool) -> bool {
+        let path = self.root.join(relative);
+        relative.iter().any(|part| part == ".git")
+            || self.excluded.iter().any(|excluded| path.starts_with(excluded))
+            || self.rules.ignore(relative, is_dir)
+    }
+
+    fn read(&mut self, path: &Path, label: &str, metadata: &Metadata) -> io::Result<Found> {
+        if !metadata.is_file() {
+            return Ok(Found::Refused(Refusal::NotRegular));
+        }
+        if !self.secret_files && path.file_name().is_some_and(|name| secrets::is_secret_file(&name.to_string_lossy())) {
+            return Ok(Found::Refused(Refusal::Secret));
+        }
         let stamp = (metadata.len(), metadata.modified()?);
         if self.settled.get(label) == Some(&stamp) {
-            return Ok(None);
+            return Ok(Found::PassedOver);
         }
-        let mut bytes = Vec::new();
-        let oversized = metadata.len() > limits::RECORDED_FILE_BYTES;
-        // Of a large file, only enough to tell whether it is text that someone might miss.
-        File::open(path)?
-            .take(if oversized { 1024 } else { limits::RECORDED_FILE_BYTES + 1 })
-            .read_to_end(&mut bytes)?;
+        let text = read_text(path, metadata)?;
         if stamp.1.elapsed().is_ok_and(|age| age > TIME_GRAIN) {
             self.settled.insert(label.to_owned(), stamp);
         } else {
             self.settled.remove(label);
         }
-        if memchr::memchr(0, &bytes).is_some() {
-            return Ok(None);
-        }
-        let cause = if oversized || bytes.len() as u64 > limits::RECORDED_FILE_BYTES {
-            format!("it is over {} bytes", limits::RECORDED_FILE_BYTES)
-        } else if let Ok(text) = String::from_utf8(bytes) {
-            return Ok(Some(text));
-        } else {
-            "it is not UTF-8".to_owned()
-        };
-        warnings.push(format!("{}: not recorded, since {cause}", path.display()));
-        Ok(None)
+        Ok(match text {
+            Ok(text) if !self.secret_files && secrets::holds_private_key(&text) => Found::Refused(Refusal::Secret),
+            Ok(text) => Found::Text(text),
+            Err(refusal) => Found::Refused(refusal),
+        })
     }
+}
+
+/// UTF-8 exactly as it is, or UTF-16 by its byte-order mark.
+fn read_text(path: &Path, metadata: &Metadata) -> io::Result<Result<String, Refusal>> {
+    let most =
+        if metadata.len() > limits::RECORDED_FILE_BYTES { SAMPLE_BYTES } else { limits::RECORDED_FILE_BYTES + 1 };
+    let (mut file, mut bytes) = (File::open(path)?.take(most), Vec::new());
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).build(&mut file).read_to_end(&mut bytes)?;
+    Ok(if memchr::memchr(0, &bytes).is_some() {
+        Err(Refusal::Binary)
+    } else if file.limit() == 0 {
+        Err(Refusal::Oversized)
+    } else {
+        String::from_utf8(bytes).map_err(|_| Refusal::NotUnicode)
+    })
 }

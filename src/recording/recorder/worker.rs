@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,9 +12,9 @@ use foldhash::HashSet;
 use notify::event::ModifyKind;
 use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::journal::Journal;
+use super::journal::{Journal, Sight};
 use super::tree::Tree;
-use super::{BOOKMARK_REQUEST, RecorderStatus, now};
+use super::{BOOKMARK_REQUEST, LISTED_WARNINGS, RecorderStatus, now};
 use crate::recording::label;
 use crate::{Error, Result};
 
@@ -25,9 +26,6 @@ const AT_LEAST_EVERY: Duration = Duration::from_secs(2);
 
 /// The queue is written this long after its first entry. Later entries do not put that off.
 const FLUSH_AFTER: Duration = Duration::from_secs(1);
-
-/// Warnings past this many are dropped, so that a long recording cannot hoard them.
-const WARNINGS: usize = 100;
 
 /// inotify needs a watch for each folder, and setting them ourselves keeps them out of ignored ones. Elsewhere one
 /// watch covers a tree.
@@ -65,6 +63,8 @@ pub struct Worker {
     flush_due: Option<Instant>,
     /// Entries never go back in time, though files are not read in the order in which they changed.
     clock: i64,
+    /// A hash of each warning so far, since every scan repeats them.
+    warned: HashSet<u64>,
     status: Arc<Mutex<RecorderStatus>>,
 }
 
@@ -85,8 +85,17 @@ impl Worker {
             watch(&mut watcher, tree.root(), RecursiveMode::Recursive)?;
         }
         watch(&mut watcher, &output, RecursiveMode::NonRecursive)?;
-        let mut worker =
-            Self { tree, journal, watcher, output, dirty: BTreeMap::new(), flush_due: None, clock: 0, status };
+        let mut worker = Self {
+            tree,
+            journal,
+            watcher,
+            output,
+            dirty: BTreeMap::new(),
+            flush_due: None,
+            clock: 0,
+            warned: HashSet::default(),
+            status,
+        };
         worker.look(&[(PathBuf::new(), now())], true)?;
         worker.journal.save(now())?;
         worker.publish();
@@ -223,20 +232,26 @@ impl Worker {
             let mut scan = self.tree.scan(relative, &mut entering)?;
             let read: HashSet<&String> = scan.read.iter().map(|(label, _)| label).collect();
             let folder = label::encode(relative);
-            let missing =
-                self.journal.labels_within(&folder).filter(|label| !read.contains(label) && !scan.passes_over(label));
-            gone.extend(missing.map(|label| (label.clone(), None, *time)));
-            drop(read);
+            let missing: Vec<&String> = self
+                .journal
+                .labels_within(&folder)
+                .filter(|label| !read.contains(label) && !scan.passes_over(label))
+                .collect();
+            for label in missing {
+                let refusal = scan.refusal(label);
+                scan.warnings.extend(refusal.map(|refusal| self.tree.warning(label, refusal)));
+                gone.push((label.clone(), if refusal.is_some() { Sight::Skipped } else { Sight::Deleted }, *time));
+            }
             self.journal.warnings.append(&mut scan.warnings);
-            present.extend(scan.read.into_iter().map(|(label, text)| (label, Some(text), *time)));
+            present.extend(scan.read.into_iter().map(|(label, text)| (label, Sight::Text(text), *time)));
         }
         // Deletions first: they store their text, which a renamed file then restores.
-        for (label, text, time) in gone.into_iter().chain(present) {
-            if text.is_none() {
+        for (label, sight, time) in gone.into_iter().chain(present) {
+            if matches!(sight, Sight::Deleted) {
                 self.tree.forget_file(&label);
             }
             self.clock = self.clock.max(time);
-            self.journal.observe(&label, text, self.clock, at_start)?;
+            self.journal.observe(&label, sight, self.clock, at_start)?;
         }
         Ok(())
     }
@@ -246,9 +261,15 @@ impl Worker {
         status.files = self.journal.labels_within("").count();
         status.changes = self.journal.changes;
         for warning in self.journal.warnings.drain(..) {
-            if status.warnings.len() < WARNINGS && !status.warnings.contains(&warning) {
+            if self.warned.insert(self.warned.hasher().hash_one(&warning)) && self.warned.len() <= LISTED_WARNINGS {
                 status.warnings.push(warning);
             }
+        }
+        status.warning_count = self.warned.len();
+        if status.warning_count > LISTED_WARNINGS {
+            let unlisted = crate::text::count(status.warning_count - LISTED_WARNINGS, "more warning");
+            status.warnings.truncate(LISTED_WARNINGS);
+            status.warnings.push(format!("and {unlisted}"));
         }
     }
 }

@@ -73,7 +73,7 @@ fn running(ui: &mut Ui, recordings: &mut Recordings, env: &Env, actions: &mut Ve
         if button(ui, "Bookmark").clicked() {
             recorder.bookmark();
         }
-        let skipped = text::count(status.warnings.len(), "warning");
+        let skipped = text::count(status.warning_count, "warning");
         if !status.warnings.is_empty() && widgets::link(ui, &skipped, sans(13.0), theme.warning).clicked() {
             actions.push(Action::Explain(status.warnings.clone()));
         }

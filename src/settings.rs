@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use crate::files::{self, Existing};
 use crate::model::{Conversation, SourceKind};
@@ -33,7 +34,7 @@ pub struct Settings {
     /// The window's width and height, in points.
     pub size: Option<[f32; 2]>,
     #[serde(flatten)]
-    pub unknown: serde_json::Map<String, serde_json::Value>,
+    pub unknown: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,7 +51,7 @@ fn path(data: &Path) -> PathBuf {
 }
 
 impl Settings {
-    /// A corrupt file is set aside. One from a later version stays as it is.
+    /// A bad value costs only itself. A file that is no JSON object is set aside.
     fn load(data: &Path, warnings: &mut Vec<String>) -> Self {
         let path = path(data);
         let text = match files::read_text(&path, limits::SMALL_FILE_BYTES) {
@@ -60,16 +61,19 @@ impl Settings {
                 return Self::default();
             }
         };
-        let version = serde_json::from_str::<serde_json::Value>(&text).ok().and_then(|json| json["version"].as_u64());
-        serde_json::from_str(&text).unwrap_or_else(|cause| {
+        let read = serde_json::from_str(&text).and_then(|mut values| {
+            let faults = remove_bad_values(&mut values);
+            warnings.extend(faults.iter().map(|fault| format!("{}: {fault}", path.display())));
+            Self::deserialize(Value::Object(values))
+        });
+        read.unwrap_or_else(|cause| {
             let aside = data.join(format!("settings.corrupt-{}.json", jiff::Timestamp::now().as_millisecond()));
-            let fate = match version {
-                Some(version) if version > VERSION => "it is from a later Threadtrim".to_owned(),
-                _ if std::fs::rename(&path, &aside).is_ok() => format!("it was set aside as {}", aside.display()),
-                _ => "it could not be set aside".to_owned(),
+            let fate = match std::fs::rename(&path, &aside) {
+                Ok(()) => format!("it was set aside as {}", aside.display()),
+                Err(_) => "it could not be set aside".to_owned(),
             };
             warnings.push(format!("{} cannot be read ({cause}); {fate}, and the defaults apply", path.display()));
-            Self { version: version.filter(|version| *version > VERSION).unwrap_or(0), ..Self::default() }
+            Self::default()
         })
     }
 
@@ -80,6 +84,33 @@ impl Settings {
         }
         files::write_json(&path, &Self { version: VERSION, ..self.clone() }, Existing::Replace)
     }
+}
+
+/// Takes out each value that [`Settings`] would refuse, inside its groups too, and says why.
+fn remove_bad_values(values: &mut Map<String, Value>) -> Vec<String> {
+    let mut faults = Vec::new();
+    let mut accepts = |name: &str, alone: Value| {
+        let fault = Settings::deserialize(alone).err();
+        faults.extend(fault.as_ref().map(|cause| format!("{name} is ignored ({cause})")));
+        fault.is_none()
+    };
+    let names_server =
+        |values: &Map<String, Value>| values.get("summarizer").and_then(|group| group.get("baseUrl")).is_some();
+    let named_server = names_server(values);
+    values.retain(|key, value| {
+        if let Value::Object(group) = value
+            && Settings::deserialize(json!({key: {}})).is_ok()
+        {
+            group.retain(|inner, value| accepts(&format!("{key}.{inner}"), json!({key: {inner: value}})));
+        }
+        accepts(key, json!({key: value}))
+    });
+    // Without its address, text that was meant for a server of the user's own would go to the vendor.
+    if named_server && !names_server(values) {
+        values.shift_remove("summarizer");
+        faults.push("the rest of summarizer is ignored with its baseUrl".to_owned());
+    }
+    faults
 }
 
 /// Looks up an environment variable.

@@ -1,5 +1,6 @@
 //! `threadtrim serve`: the HTTP routes, on loopback and behind a token.
 
+mod body;
 mod guard;
 mod routes;
 

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Refusal;
+use super::{Refusal, body};
 use crate::clone::{self, CloneOptions, Destination};
 use crate::model::SourceKind;
 use crate::plan::{Band, Planner, Recipe};
@@ -77,7 +77,7 @@ struct CloneRequest {
     options: Option<Options>,
 }
 
-/// Other fields are ignored, so that a request cannot name a file or a provider.
+/// Other fields are ignored with a warning, so that a request cannot name a file or a provider.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Options {
@@ -92,8 +92,7 @@ struct Options {
 }
 
 fn clone(setup: &Setup, source: SourceKind, body: &[u8]) -> Result<clone::Cloned> {
-    let request: CloneRequest =
-        serde_json::from_slice(body).map_err(|cause| Error::invalid(format!("the body is unsound: {cause}")))?;
+    let (request, ignored) = body::read::<CloneRequest>(body)?;
     let workspace = request.workspace_hash.filter(|hash| source == SourceKind::Copilot && !hash.is_empty());
     if source == SourceKind::Copilot && workspace.is_none() {
         return Err(Error::invalid("workspaceHash is required"));
@@ -119,5 +118,7 @@ fn clone(setup: &Setup, source: SourceKind, body: &[u8]) -> Result<clone::Cloned
     let summarizer = setup.summarizer_for(&options.recipe, &Choice::default())?;
     let path = catalog::session_in(&roots, &request.session_id, Some(source), workspace.as_deref())?;
     let planner = Planner::with_config(setup.open(&path, &progress)?, summarizer.config().clone());
-    clone::create(&planner, &options, &summarizer, &roots, &progress)
+    let mut cloned = clone::create(&planner, &options, &summarizer, &roots, &progress)?;
+    cloned.warnings.extend(ignored);
+    Ok(cloned)
 }

@@ -211,3 +211,19 @@ fn corrupt_settings_are_set_aside_with_a_message() {
     assert_eq!(files_below(&home.roots().data).into_values().collect::<Vec<_>>(), [b"{ half"]);
     assert_eq!(home.show(&path)["warnings"], json!([]));
 }
+
+#[test]
+fn a_bad_setting_costs_only_itself() {
+    let home = Home::new();
+    let [path, _] = both(&home, 1);
+    let elsewhere = home.write("elsewhere/projects/-only-here/notes.txt", "");
+    let folders = json!({"claudeDir": elsewhere.ancestors().nth(3), "vscodeDir": 7});
+    let settings = json!({"version": 1, "theme": "sepia", "estimator": "chars", "window": {}, "folders": folders});
+    let file = home.write("threadtrim/settings.json", settings.to_string());
+    let shown = home.show(&path);
+    let warnings = shown["warnings"].to_string();
+    assert!(["theme is", "window is", "folders.vscodeDir is"].iter().all(|key| warnings.contains(key)), "{warnings}");
+    assert_eq!((&shown["estimator"], crate::support::read_json(&file)), (&json!("chars"), settings));
+    let mut listing = home.command(&["sessions", "--source", "claude", "--json"]);
+    assert_eq!(answer_of(listing.env_remove("CLAUDE_CONFIG_DIR"))["sessions"], json!([]));
+}

@@ -204,6 +204,15 @@ fn a_missing_key_is_named() {
 }
 
 #[test]
+fn a_saved_provider_is_not_used_without_its_address() {
+    let home = Home::new();
+    home.write("threadtrim/settings.json", json!({"summarizer": {"provider": "openai", "baseUrl": 8080}}).to_string());
+    let path = Log::default().prompt("Go").reply(&long("a")).store(&home);
+    let (answer, _) = home.clone_of(&path, &["--band", "0-100:compress"]);
+    assert!(written(&answer).contains("[…]") && answer["warnings"].to_string().contains("baseUrl"), "{answer}");
+}
+
+#[test]
 fn a_provider_can_be_tried_on_the_demo() {
     let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
     let newest = home.json(&["--demo", "sessions"])["sessions"][0]["sessionId"].take();

@@ -109,6 +109,20 @@ fn a_chat_is_cloned_with_the_specs_options() {
 }
 
 #[test]
+fn a_key_that_has_no_effect_is_named() {
+    let home = Home::new();
+    Log::working(2).store(&home);
+    let server = Server::start(&home);
+    let band = json!({"start": 0, "end": 50, "level": "compress", "target": 5});
+    let options = json!({"dryRun": true, "compressionBands": [band]});
+    let (status, answer) = server.post("/api/clone", json!({"sessionId": claude::ID, "fit": 9, "options": options}));
+    let named = "fit, options.dryRun, options.compressionBands[0].target.";
+    assert!(status == 200 && answer["warnings"].to_string().contains(named), "{answer}");
+    let (_, answer) = server.post("/api/clone", json!({"sessionId": claude::ID, "options": {"writeToDisk": false}}));
+    assert!(!answer["warnings"].to_string().contains("ignored"), "{answer}");
+}
+
+#[test]
 fn a_request_names_no_path_to_read_or_write() {
     let home = Home::new();
     let (session, outside) = (Log::working(2).store(&home), home.write("outside.jsonl", Log::working(1).text()));

@@ -20,20 +20,24 @@ const GAP: &str = "[…]";
 const GAP_CHARS: usize = 4;
 /// The most that stands between two units: an empty line.
 const JOINT_CHARS: usize = 2;
-/// When the budget holds no whole statement, one may take this share of the message.
-const OVERRUN_PERCENT: usize = 70;
+/// When the budget holds no whole statement, one may take the first of these shares of the message that holds any.
+/// Steps keep a small budget from ending in a longer statement than a larger one does.
+const OVERRUN_PERCENTS: [usize; 4] = [20, 35, 50, 70];
 /// A shorter start of a sentence says nothing.
 const SHORTEST_FRAGMENT: usize = 15;
 /// Below 1, so that a full sentence can beat a scrap.
 const LENGTH_EXPONENT: f32 = 0.7;
 
-/// At most `percent` of the text's characters, or its best statement alone if none fits in that. Always shorter than
+/// At most `percent` of the text's characters, or one statement alone if none fits in that. Always shorter than
 /// the text, and `None` when nothing useful is.
 pub fn extract(text: &str, role: Role, percent: u8) -> Option<String> {
-    let share = |percent: usize| text.chars().count().saturating_mul(percent) / 100;
+    let chars = text.chars().count();
+    let share = |percent: usize| chars.saturating_mul(percent) / 100;
     let budget = share(usize::from(percent.min(99)));
     let mut draft = Draft::new(text, role);
-    if draft.keep_a_statement(budget) || draft.keep_a_statement(share(OVERRUN_PERCENT)) {
+    let mut rooms = std::iter::once(budget).chain(OVERRUN_PERCENTS.map(share));
+    if let Some(statement) = rooms.find_map(|room| draft.best_statement(room)) {
+        draft.keep(&draft.bundle(statement));
         draft.fill(budget, Standing::Question);
     } else {
         draft.fill(budget, Standing::Filler);
@@ -85,13 +89,10 @@ impl<'a> Draft<'a> {
         Some((standing == Standing::Rule, density.to_bits(), Reverse(unit)))
     }
 
-    /// Keeps the best statement that fits, and says whether there was one.
-    fn keep_a_statement(&mut self, budget: usize) -> bool {
+    fn best_statement(&self, budget: usize) -> Option<usize> {
         let statements = (0..self.units.len()).filter(|&unit| self.worth.standing(unit) >= Standing::Statement);
         let fitting = statements.filter(|&unit| self.used_with(&self.bundle(unit)) <= budget);
-        let Some((.., Reverse(best))) = fitting.filter_map(|unit| self.rank(unit)).max() else { return false };
-        self.keep(&self.bundle(best));
-        true
+        fitting.filter_map(|unit| self.rank(unit)).max().map(|(.., Reverse(best))| best)
     }
 
     /// Takes the best unit that fits and stands no lower than `lowest`, again and again. A rank is refreshed when
@@ -276,7 +277,7 @@ mod tests {
             let summary = extract(&text, Role::User, percent);
             prop_assert_eq!(&summary, &extract(&text, Role::User, percent));
             if let Some(summary) = summary {
-                let most = usize::from(percent).clamp(OVERRUN_PERCENT, 99);
+                let most = usize::from(percent).clamp(OVERRUN_PERCENTS[3], 99);
                 prop_assert!(summary.chars().count() <= text.chars().count() * most / 100);
             }
         }

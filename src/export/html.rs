@@ -73,7 +73,7 @@ fn rendered(markdown: &str) -> String {
         match event {
             Event::Html(html) | Event::InlineHtml(html) => events.push(Event::Text(html)),
             Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => {
-                events.push(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)))
+                events.push(Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)));
             }
             Event::End(TagEnd::HtmlBlock) => events.push(Event::End(TagEnd::CodeBlock)),
             Event::Start(Tag::Heading { level, id, classes, attrs }) => {
@@ -85,7 +85,7 @@ fn rendered(markdown: &str) -> String {
                 events.push(event);
             }
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                closers.push(Closer::Target(dest_url))
+                closers.push(Closer::Target(dest_url));
             }
             Event::End(TagEnd::Link | TagEnd::Image) => match (closers.pop(), events.last()) {
                 (Some(Closer::Link), _) => events.push(event),

@@ -150,7 +150,7 @@ impl Tree {
                     scan.read.push((label, text));
                 }
                 Ok(Found::Folder(entries)) => {
-                    pending.extend(entries.flatten().map(|entry| relative.join(entry.file_name())))
+                    pending.extend(entries.flatten().map(|entry| relative.join(entry.file_name())));
                 }
                 Ok(Found::PassedOver) => drop(scan.passed_over.insert(label)),
                 Ok(Found::Refused(refusal)) => {

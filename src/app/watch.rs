@@ -1,16 +1,22 @@
 //! Tells when session files change, without polling.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::job::Workers;
 
 /// A client writes many lines a second, and one reading in this time is enough.
 const PAUSE: Duration = Duration::from_millis(600);
+
+/// macOS caps the number of watches, but there and on Windows one watch covers a tree. inotify needs one for each folder
+/// either way, so a tree would only add those that do not matter.
+const WATCH_TREES: bool = !cfg!(target_os = "linux");
 
 /// The flag outlives any one watcher, so that no change is lost while one replaces another.
 #[derive(Clone, Default)]
@@ -28,16 +34,25 @@ impl Changes {
         matters: impl Fn(&Path) -> bool + Send + 'static,
     ) -> Option<RecommendedWatcher> {
         let (changed, workers) = (Arc::clone(&self.changed), workers.clone());
+        // A tree's watch does not follow links, and macOS reports real paths.
+        let folders: HashSet<PathBuf> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+        let watches = if WATCH_TREES {
+            trees(&folders)
+        } else {
+            folders.iter().map(|folder| (folder.clone(), RecursiveMode::NonRecursive)).collect()
+        };
         let on_event = move |event: notify::Result<notify::Event>| {
-            let counts = event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(|path| matters(path)));
+            let is_wanted =
+                |path: &PathBuf| path.ancestors().take(2).any(|near| folders.contains(near)) && matters(path);
+            let counts = event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(is_wanted));
             if counts && !changed.swap(true, Ordering::SeqCst) {
                 workers.wake();
             }
         };
         let mut watcher =
             RecommendedWatcher::new(on_event, notify::Config::default().with_event_kinds(EventKindMask::CORE)).ok()?;
-        for folder in folders {
-            if let Err(error) = watcher.watch(folder, RecursiveMode::NonRecursive) {
+        for (folder, mode) in watches {
+            if let Err(error) = watcher.watch(&folder, mode) {
                 log::debug!("cannot watch {}: {error}", folder.display());
             }
         }
@@ -60,5 +75,31 @@ impl Changes {
         }
         self.taken = Some(Instant::now());
         self.changed.swap(false, Ordering::SeqCst)
+    }
+}
+
+/// The fewest watches that cover these folders: the outermost ones, each as a tree if it holds another.
+fn trees(folders: &HashSet<PathBuf>) -> Vec<(PathBuf, RecursiveMode)> {
+    let mut watches = BTreeMap::new();
+    for folder in folders {
+        match folder.ancestors().skip(1).filter(|above| folders.contains(*above)).last() {
+            Some(outermost) => _ = watches.insert(outermost.to_owned(), RecursiveMode::Recursive),
+            None => _ = watches.entry(folder.clone()).or_insert(RecursiveMode::NonRecursive),
+        }
+    }
+    watches.into_iter().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_root_takes_one_watch_however_many_folders_it_holds() {
+        let chats = (0..5000).map(|workspace| format!("/storage/{workspace}/chats").into());
+        let folders = chats.chain(["/storage", "/storage/7", "/windowless"].map(PathBuf::from)).collect();
+        let expected =
+            [("/storage".into(), RecursiveMode::Recursive), ("/windowless".into(), RecursiveMode::NonRecursive)];
+        assert_eq!(trees(&folders), expected);
     }
 }

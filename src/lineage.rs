@@ -41,6 +41,7 @@ impl Lineage {
     /// Returns the file's path.
     pub(crate) fn save(&self, data: &Path, clone: Uuid) -> Result<PathBuf> {
         let path = path(data, clone);
+        files::sweep_staged(path.parent().unwrap_or(data));
         files::write_json(&path, self, Existing::Refuse).map(|()| path)
     }
 

@@ -106,7 +106,7 @@ impl Platform {
     };
 }
 
-const EDITIONS: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
+const EDITIONS: [&str; 5] = ["Code", "Code - Insiders", "VSCodium", "VSCodium - Insiders", "Code - OSS"];
 
 /// The `User` folder of every edition of VS Code, most usual first.
 fn vscode_user_folders(platform: Platform, home: &Path, env: &dyn Fn(&str) -> Option<OsString>) -> Vec<PathBuf> {
@@ -121,9 +121,16 @@ fn vscode_user_folders(platform: Platform, home: &Path, env: &dyn Fn(&str) -> Op
         data.extend(EDITIONS.map(|edition| base.join(edition)));
     }
     if platform == Platform::Linux {
-        let packaged =
-            [".var/app/com.visualstudio.code/config/Code", "snap/code/current/.config/Code", ".vscode-server/data"];
+        let packaged = [
+            ".var/app/com.visualstudio.code/config/Code",
+            ".var/app/com.vscodium.codium/config/VSCodium",
+            "snap/code/current/.config/Code",
+            ".vscode-server/data",
+        ];
         data.extend(packaged.map(|folder| home.join(folder)));
+    }
+    if platform != Platform::Windows {
+        data.push(variable("XDG_DATA_HOME").unwrap_or_else(|| home.join(".local/share")).join("code-server"));
     }
     data.into_iter().map(|folder| folder.join("User")).collect()
 }

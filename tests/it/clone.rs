@@ -170,6 +170,7 @@ fn a_chat_can_be_cloned_into_another_workspace() {
     let home = Home::new();
     let [session, chat] = both(&home, 1);
     let other = copilot::workspace(&home, "def456", r#"{"folder":"file:///other"}"#);
+    copilot::write_index(&other.join("state.vscdb"), &[]);
     let (_, clone) = home.clone_of(&chat, &["--target-project", "/other"]);
     assert!(clone.starts_with(&other));
     assert_eq!(copilot::index(&copilot::database(&clone)).len(), 1);

@@ -9,6 +9,7 @@ mod faults;
 mod fit;
 mod judges;
 mod layers;
+mod local_store;
 mod properties;
 mod providers;
 mod recorder;

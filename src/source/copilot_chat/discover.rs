@@ -58,6 +58,16 @@ pub fn watched(root: &Path) -> Vec<PathBuf> {
     existing.map(Path::to_owned).chain([storage]).collect()
 }
 
+/// The folder of chats that holds a chat.
+pub fn folder_of(id: &str, roots: &Roots) -> Option<PathBuf> {
+    roots.vscode.iter().flat_map(|root| chat_folders(root, &mut Vec::new()).1).find(|chats| holds(chats, id))
+}
+
+/// Whether a chat has a file in this folder, in either format.
+pub fn holds(chats: &Path, id: &str) -> bool {
+    ["json", "jsonl"].into_iter().any(|extension| chats.join(format!("{id}.{extension}")).is_file())
+}
+
 /// The folder of chats that a file lies in, if it is one of VS Code's.
 pub fn storage_of(file: &Path) -> Option<PathBuf> {
     let folder = std::path::absolute(file).ok()?.parent()?.to_owned();

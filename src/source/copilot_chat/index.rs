@@ -7,30 +7,38 @@ use std::time::Duration;
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
-use serde_json::{Value, json};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use serde_json::{Map, Value, json};
 
-use super::discover;
-use crate::files::{self, Existing, Publication, Staged};
+use super::backups::Backups;
+use super::pending::Pending;
+use super::{discover, running};
+use crate::files::Publication;
 use crate::json::{self, Node};
 use crate::source::{Identity, Installed};
-use crate::{Error, ErrorCode, Result, limits, text};
+use crate::{Error, ErrorCode, Result, Roots, text};
 
 const KEY: &str = "chat.ChatSessionStore.index";
 const INSTEAD: &str = "or save the clone with --out (Save as…) and open it with \"Chat: Import Chat\"";
+
+/// How many chats VS Code lists: up to 1.99, and since its entries have a `timing`. Still later versions list 400.
+const OLD_CHAT_LIMIT: usize = 25;
+const CHAT_LIMIT: usize = 50;
 
 fn database(chats: &Path) -> PathBuf {
     chats.with_file_name("state.vscdb")
 }
 
-fn stored_index(connection: &Connection) -> rusqlite::Result<Option<Vec<u8>>> {
-    let bytes = |row: &rusqlite::Row| match row.get_ref(0)? {
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            Ok(json::mend_surrogates(&text::decode(bytes)).into_owned().into_bytes())
-        }
-        _ => Ok(Vec::new()),
+fn stored_index(connection: &Connection) -> rusqlite::Result<Option<String>> {
+    let text = |row: &rusqlite::Row| match row.get_ref(0)? {
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Ok(text::decode(bytes).into_owned()),
+        _ => Ok(String::new()),
     };
-    connection.query_row("SELECT value FROM ItemTable WHERE key = ?1", [KEY], bytes).optional()
+    connection.query_row("SELECT value FROM ItemTable WHERE key = ?1", [KEY], text).optional()
+}
+
+/// Only for reading: a title can end in half an emoji, which this replaces.
+fn parsed(index: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(&json::mend_surrogates(index))
 }
 
 /// Every indexed chat, with its title unless it is empty. `None` where there is no database.
@@ -46,7 +54,7 @@ pub fn titles(chats: &Path) -> Result<Option<HashMap<String, Option<String>>>> {
         stored_index(&connection)
     });
     let Some(stored) = stored.map_err(|error| failed(&error))? else { return Ok(Some(HashMap::default())) };
-    let index: Value = serde_json::from_slice(&stored).map_err(|error| failed(&error))?;
+    let index = parsed(&stored).map_err(|error| failed(&error))?;
     let titles = index["entries"].as_object().into_iter().flatten().map(|(id, entry)| {
         let title = entry["title"].as_str().filter(|title| entry["isEmpty"] != true && !title.trim().is_empty());
         (id.clone(), title.map(str::to_owned))
@@ -56,28 +64,29 @@ pub fn titles(chats: &Path) -> Result<Option<HashMap<String, Option<String>>>> {
 
 /// A running VS Code would overwrite a new entry. It locks the database only briefly, so its process is what tells.
 pub fn check_closed(chats: &Path) -> Result<()> {
-    let Some(lock) = discover::data_folder(chats).map(|data| data.join("code.lock")) else { return Ok(()) };
-    let Some(pid) = files::read_text(&lock, limits::SMALL_FILE_BYTES).ok().and_then(|text| text.parse::<Pid>().ok())
-    else {
-        return Ok(());
-    };
-    let has_ended = |mut system: System| {
-        let _ =
-            system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, ProcessRefreshKind::nothing());
-        system.process(pid).is_none_or(|process| process.status() == ProcessStatus::Zombie)
-    };
-    if System::new().is_ok_and(has_ended) {
-        return Ok(());
-    }
-    let message =
-        format!("VS Code is running (process {pid}), so its chat index cannot be changed. Close it, {INSTEAD}");
+    let Some(evidence) = running::evidence(chats) else { return Ok(()) };
+    let message = format!("VS Code is running ({evidence}), so its chat index cannot be changed. Close it, {INSTEAD}");
     Err(Error::new(ErrorCode::VscodeLocked, message))
+}
+
+/// Whether a clone lies in a workspace that has no database, and so is not listed.
+pub fn is_missing_for(clone: &Identity, roots: &Roots) -> bool {
+    discover::folder_of(&clone.id.to_string(), roots).is_some_and(|chats| !database(&chats).exists())
 }
 
 /// Publishes the clone inside the transaction that lists it, so the index never names a file that is missing.
 pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &Path) -> Result<Installed> {
     check_closed(chats)?;
     let path = database(chats);
+    if !path.exists() {
+        // A VS Code without one keeps its index elsewhere, as code-server does, and would never read ours.
+        clone.publish(|| Ok(()))?;
+        let warning = format!("there is no {}, so VS Code's chat history will not list the clone", path.display());
+        return Ok(Installed { backup: None, warnings: vec![warning] });
+    }
+    if !path.is_file() {
+        return Err(Error::io("update", &path, "not a regular file"));
+    }
     let failed = |error: rusqlite::Error| match error.sqlite_error_code() {
         Some(rusqlite::ErrorCode::DatabaseBusy | rusqlite::ErrorCode::DatabaseLocked) => {
             let message = format!("{} is locked by another program. Close VS Code, {INSTEAD}", path.display());
@@ -85,49 +94,94 @@ pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &
         }
         _ => Error::io("update", &path, format_args!("{error}. Mend it, {INSTEAD}")),
     };
-    let existed = path.exists();
-    if existed && !path.is_file() {
-        return Err(Error::io("update", &path, "not a regular file"));
-    }
-    let mut connection = Connection::open(&path).map_err(failed)?;
+    let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failed)?;
     connection.busy_timeout(Duration::from_secs(3)).map_err(failed)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
     let table = "CREATE TABLE IF NOT EXISTS ItemTable (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)";
     transaction.execute(table, []).map_err(failed)?;
-    let stored = stored_index(&transaction).map_err(failed)?;
-    let (index, warning) = with_entry(stored, identity).ok_or_else(|| {
+    let mut index = Index::open(stored_index(&transaction).map_err(failed)?).ok_or_else(|| {
         Error::io("update", &path, format_args!("its chat index is damaged or of a newer kind. Mend it, {INSTEAD}"))
     })?;
-    let backup = existed.then(|| back_up(&path, backups, identity)).transpose()?;
-    transaction
-        .execute("INSERT OR REPLACE INTO ItemTable (key, value) VALUES (?1, ?2)", [KEY, &index])
-        .map_err(failed)?;
-    clone.publish(|| transaction.commit().map_err(failed))?;
-    Ok(Installed { backup, warnings: warning.into_iter().collect() })
+    let warnings = index.full_warning().into_iter().collect();
+
+    let backups = Backups::of(chats, backups);
+    let backup = backups.add(&path, identity.id)?;
+    let left = Pending::left_in(backups.folder());
+    let published = Pending::note(backups.folder(), identity.id.to_string(), entry(identity)).and_then(|own| {
+        for Pending { id, entry, .. } in left.iter().filter(|left| discover::holds(chats, &left.id)).chain([&own]) {
+            index.add(id, entry);
+        }
+        let written =
+            transaction.execute("INSERT OR REPLACE INTO ItemTable (key, value) VALUES (?1, ?2)", [KEY, &index.text()]);
+        let published = written.map_err(failed).and_then(|_| clone.publish(|| transaction.commit().map_err(failed)));
+        own.clear();
+        published
+    });
+    // After a failure the database is as it was, and its copy only takes room.
+    published.inspect_err(|_| _ = std::fs::remove_file(&backup))?;
+    left.into_iter().for_each(Pending::clear);
+    backups.prune(&backup);
+    Ok(Installed { backup: Some(backup), warnings })
 }
 
-/// The index with the clone in it, and a warning if it is full. `None` if VS Code would discard the index.
-fn with_entry(stored: Option<Vec<u8>>, identity: &Identity) -> Option<(String, Option<String>)> {
-    let stored = stored.unwrap_or_else(|| br#"{"version":1,"entries":{}}"#.to_vec());
-    let parsed: Value = serde_json::from_slice(&stored).ok()?;
-    let entries = parsed["entries"].as_object().filter(|_| parsed["version"] == 1)?;
-    let is_sound = |e: &Value| e["sessionId"].is_string() && e["title"].is_string() && e["lastMessageDate"].is_number();
-    if !entries.values().all(is_sound) {
-        return None;
+/// An index that VS Code would accept.
+struct Index {
+    /// What is written back, so that other entries keep their bytes.
+    stored: Node,
+    /// The entries as they were found.
+    entries: Map<String, Value>,
+}
+
+impl Index {
+    /// `None` if VS Code would discard it, as it does for one malformed entry.
+    fn open(stored: Option<String>) -> Option<Self> {
+        let stored = stored.unwrap_or_else(|| r#"{"version":1,"entries":{}}"#.to_owned());
+        let index = parsed(&stored).ok()?;
+        let entries = index["entries"].as_object()?.clone();
+        let mut stored = Node::Raw(stored.into());
+        stored.get("entries")?.as_object()?;
+        (index["version"] == 1 && entries.values().all(is_sound)).then_some(Self { stored, entries })
     }
-    let limit = if entries.values().any(|entry| entry.get("timing").is_some()) { 50 } else { 25 };
-    let oldest =
-        entries.values().min_by_key(|entry| entry["lastMessageDate"].as_i64()).filter(|_| entries.len() >= limit);
-    let warning = oldest.map(|oldest| {
-        format!(
+
+    /// Leaves an entry that exists as it is.
+    fn add(&mut self, id: &str, entry: &Value) {
+        if let Some(stored) = self.stored.get("entries")
+            && is_sound(entry)
+            && !self.entries.contains_key(id)
+        {
+            stored.set(id, Node::new(entry.clone()));
+        }
+    }
+
+    fn text(&self) -> String {
+        text::decode(&self.stored.to_bytes()).into_owned()
+    }
+
+    /// Names the chat that one more would push out. Those of other harnesses are listed too, but do not count.
+    fn full_warning(&self) -> Option<String> {
+        let is_timed = self.entries.values().any(|entry| entry.get("timing").is_some());
+        let limit = if is_timed { CHAT_LIMIT } else { OLD_CHAT_LIMIT };
+        let local: Vec<&Value> = self.entries.values().filter(|entry| entry["isExternal"] != true).collect();
+        if local.len() < limit {
+            return None;
+        }
+        let oldest = local.iter().min_by_key(|entry| entry["lastMessageDate"].as_i64())?;
+        Some(format!(
             "this workspace lists {} chats, and some versions of VS Code keep only {limit}: {} may drop out of the \
              history, though its file stays",
-            entries.len(),
+            local.len(),
             oldest["title"],
-        )
-    });
+        ))
+    }
+}
+
+fn is_sound(entry: &Value) -> bool {
+    entry["sessionId"].is_string() && entry["title"].is_string() && entry["lastMessageDate"].is_number()
+}
+
+fn entry(identity: &Identity) -> Value {
     let (id, now) = (identity.id.to_string(), identity.now.as_millisecond());
-    let entry = json!({
+    json!({
         "sessionId": id,
         "title": identity.title,
         "lastMessageDate": now,
@@ -138,20 +192,5 @@ fn with_entry(stored: Option<Vec<u8>>, identity: &Identity) -> Option<(String, O
         "isExternal": false,
         "hasPendingEdits": false,
         "lastResponseState": 1,
-    });
-    let mut index = Node::Raw(stored.into());
-    index.get("entries")?.set(&id, Node::new(entry));
-    Some((String::from_utf8(index.to_bytes().into()).ok()?, warning))
-}
-
-/// Copies the database through SQLite, which includes a write-ahead log. The caller holds the write lock.
-fn back_up(database: &Path, backups: &Path, identity: &Identity) -> Result<PathBuf> {
-    files::create_private_dir(backups)?;
-    let path = backups.join(format!("state-{}-{}.vscdb", identity.now.strftime("%Y%m%d-%H%M%S"), identity.id));
-    let staged = Staged::write(&path, |_| Ok(()))?;
-    let source = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY);
-    let copied = source.and_then(|source| source.backup(rusqlite::MAIN_DB, staged.path(), None::<fn(_)>));
-    copied.map_err(|error| Error::io("back up", database, error))?;
-    staged.publish(Existing::Refuse)?;
-    Ok(path)
+    })
 }

@@ -1,12 +1,15 @@
 //! Copilot's Local chats in VS Code: one JSON object for each chat, stored whole or as a log of changes.
 
+mod backups;
 mod discover;
 mod display;
 mod index;
+mod pending;
 mod read;
 mod rendered;
 mod replay;
 mod request;
+mod running;
 mod tools;
 mod write;
 
@@ -153,8 +156,11 @@ impl Backend for CopilotChat {
         index::install(clone, folder, identity, &roots.data.join("backups"))
     }
 
-    fn handover(&self, _: &Conversation, identity: &Identity, placed: Placed, _: &Roots) -> Handover {
+    fn handover(&self, _: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
         let next_step = match placed {
+            Placed::Storage if index::is_missing_for(identity, roots) => {
+                "Open the workspace in VS Code once, close VS Code, and clone again.".to_owned()
+            }
             Placed::Storage => {
                 format!("Open the workspace in VS Code and choose \"{}\" from the chat history.", identity.title)
             }

@@ -8,7 +8,7 @@ use super::Home;
 
 pub const ID: &str = "c0b170f0-0000-4000-8000-000000000001";
 pub const WORKSPACE: &str = "abc123";
-const INDEX_KEY: &str = "chat.ChatSessionStore.index";
+pub const INDEX_KEY: &str = "chat.ChatSessionStore.index";
 
 /// A request as the spec knows it: a message and Markdown parts.
 pub fn request(prompt: &str, reply: &str) -> Value {
@@ -89,7 +89,8 @@ pub fn database(chat: &Path) -> PathBuf {
 /// Writes an index of chats, each an id and a title, the oldest first.
 pub fn write_index(database: &Path, chats: &[(&str, &str)]) {
     let entry = |n: usize, id, title| json!({"sessionId": id, "title": title, "lastMessageDate": n, "timing": {}});
-    let entries: Value = chats.iter().enumerate().map(|(n, &(id, title))| (id, entry(n, id, title))).collect();
+    let entries: serde_json::Map<_, _> =
+        chats.iter().enumerate().map(|(n, &(id, title))| (id.to_owned(), entry(n, id, title))).collect();
     let connection = rusqlite::Connection::open(database).unwrap();
     connection.execute("CREATE TABLE ItemTable (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)", []).unwrap();
     let index = json!({"version": 1, "entries": entries}).to_string();

@@ -222,8 +222,8 @@ fn strings(json: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// The bytes that a JSON string stands for, each with its offset. An escape past ASCII gives one byte that stands in for
-/// it, since no form of secret tells such characters apart.
+/// The bytes that a JSON string stands for, each with its offset. An escape past ASCII gives one byte that stands in
+/// for it, since no form of secret tells such characters apart.
 fn unescaped(raw: &[u8]) -> impl Iterator<Item = (usize, u8)> {
     const NOT_ASCII: u8 = 0x80;
     let mut next = 0;

@@ -14,8 +14,8 @@ use super::job::Workers;
 /// A client writes many lines a second, and one reading in this time is enough.
 const PAUSE: Duration = Duration::from_millis(600);
 
-/// macOS caps the number of watches, but there and on Windows one watch covers a tree. inotify needs one for each folder
-/// either way, so a tree would only add those that do not matter.
+/// macOS caps the number of watches, but there and on Windows one watch covers a tree. inotify needs one for each
+/// folder either way, so a tree would only add those that do not matter.
 const WATCH_TREES: bool = !cfg!(target_os = "linux");
 
 /// The flag outlives any one watcher, so that no change is lost while one replaces another.

@@ -8,7 +8,7 @@ use crate::{Error, Result, text};
 /// The most of a list of keys that a warning quotes.
 const QUOTED_CHARS: usize = 400;
 
-/// The request, and a warning if any key is unknown or misplaced. Earlier releases accepted those, so they are no error.
+/// The request, and a warning if any key is unknown or misplaced. Callers rely on those being no error.
 pub fn read<T: DeserializeOwned>(body: &[u8]) -> Result<(T, Option<String>)> {
     let mut keys = Vec::new();
     let mut json = serde_json::Deserializer::from_slice(body);
@@ -16,7 +16,8 @@ pub fn read<T: DeserializeOwned>(body: &[u8]) -> Result<(T, Option<String>)> {
         .and_then(|request| json.end().map(|()| request))
         .map_err(|cause| Error::invalid(format!("the body is unsound: {cause}")))?;
     let warning = format!(
-        "ignored as unknown or misplaced: {}. Options belong inside options, and a dry run is options.writeToDisk: false",
+        "ignored as unknown or misplaced: {}. Options belong inside options, and a dry run is \
+         options.writeToDisk: false",
         text::one_line(&keys.join(", "), QUOTED_CHARS)
     );
     Ok((request, (!keys.is_empty()).then_some(warning)))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use proptest::sample::Index;
+use serde_json::json;
 use threadtrim::recording::{Action, RecordOptions, Recorder, Recording, SliceOptions};
 
 use crate::support::{Home, arg, files_below, seeded};
@@ -214,26 +215,50 @@ fn version(round: usize) -> String {
 }
 
 #[test]
-fn scattered_edits_and_returns_make_a_log_that_opens_and_is_continued() {
+fn a_small_log_of_scattered_edits_opens_and_is_continued() {
+    let home = Home::new();
+    start(&home).stop().unwrap();
+    // Each save touches every part of the text, so a copy of each version would take 250 MB.
+    let (saves, places, spacing) = (1000, 250, 400);
+    let text = |save: usize| format!("{}{}", save % 10, "-".repeat(spacing - 1)).repeat(places);
+    let log = output(&home).join("current.workspaceRecording.jsonl");
+    let mut lines = vec![
+        fs::read_to_string(&log).unwrap(),
+        json!({"kind": "documentEncountered", "id": 0, "time": 1, "relativePath": "a.txt"}).to_string(),
+        json!({"kind": "setContent", "id": 0, "time": 1, "content": text(0)}).to_string(),
+    ];
+    for save in 1..=saves {
+        let edit: Vec<_> =
+            (0..places).map(|at| format!(r#"[{},{},"{}"]"#, at * spacing, at * spacing + 1, save % 10)).collect();
+        lines.push(format!(r#"{{"kind":"changed","id":0,"time":1,"edit":[{}]}}"#, edit.join(",")));
+        lines.push(json!({"kind": "storeContent", "id": 0, "time": 1, "contentId": save.to_string()}).to_string());
+    }
+    lines.push(json!({"kind": "restoreContent", "id": 0, "time": 1, "contentId": "777"}).to_string());
+    fs::write(&log, lines.join("\n")).unwrap();
+    home.write("work/a.txt", text(777));
+    let status = start(&home).stop().unwrap();
+    assert_eq!((status.changes, status.warnings), (0, vec![]));
+    let recording = Recording::open(&log).unwrap();
+    assert!([1, 333, 998].into_iter().all(|step| recording.state_after(step).unwrap().text.to_string() == text(step)));
+}
+
+#[test]
+fn returns_to_earlier_texts_become_restores_only_while_a_reader_can_afford_them() {
     let home = Home::new();
     let recorder = start(&home);
-    let rounds = 70;
-    for round in (0..rounds).chain(0..rounds) {
-        for file in 0..12 {
-            home.write(&format!("work/{file}.txt"), format!("{file}\n{}", version(round)));
-        }
+    let rounds = || (0..10).chain(0..10);
+    for round in rounds() {
+        home.write("work/a.txt", version(round));
         recorder.sync();
     }
     recorder.stop().unwrap();
-    assert_eq!(start(&home).stop().unwrap().warnings, [""; 0]);
     let recording = Recording::open(&output(&home)).unwrap();
-    let last = recording.operations().len() - 1;
-    let document = recording.find_document("3.txt", last).unwrap();
-    let steps = (0..=last).filter(|step| recording.operations()[*step].document == document);
+    let restores = recording.operations().iter().filter(|operation| matches!(operation.action, Action::Restore(_)));
+    assert!((1..5).contains(&restores.count()));
+    let steps = 0..recording.operations().len();
     let mut seen: Vec<String> = steps.map(|step| recording.state_after(step).unwrap().text.to_string()).collect();
     seen.dedup();
-    seen.retain(|text| !text.is_empty());
-    assert!(seen.into_iter().eq((0..rounds).chain(0..rounds).map(|round| format!("3\n{}", version(round)))));
+    assert!(seen.into_iter().eq(rounds().map(version)));
 }
 
 #[test]

@@ -1,18 +1,16 @@
-//! Measures estimates, summaries and fitted clones on the demo, and apart from it on the sessions in some folders:
+//! Measures estimates and summaries on the demo, and apart from it on the sessions in some folders:
 //! `cargo bench --bench quality [-- FOLDER…]`.
 #![allow(clippy::print_stdout)]
 
 mod support;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use support::Result;
-use threadtrim::clone::{CloneOptions, Destination};
-use threadtrim::model::{Content, Conversation};
 use threadtrim::plan::{Planner, Recipe};
-use threadtrim::summarize::{AnchorKind, Level, Role, Summarizer, Task, anchors, is_error_line};
-use threadtrim::tokens::{Estimator, Ledger, growth};
+use threadtrim::summarize::{Level, Role, Summarizer, Task, anchors};
+use threadtrim::tokens::{Estimator, growth};
 use threadtrim::{Roots, catalog};
 
 fn main() -> Result {
@@ -29,7 +27,6 @@ fn main() -> Result {
             println!("\n{name}: {}", planners.len());
             estimates(&planners);
             summaries(&planners)?;
-            fits(&planners, &roots, &scratch.path().join("clone"))?;
         }
     }
     Ok(())
@@ -42,17 +39,10 @@ fn estimates(planners: &[Planner]) {
         errors
     };
     for estimator in [Estimator::Model, Estimator::Chars, Estimator::Words] {
-        let sessions = || planners.iter().map(Planner::conversation);
-        let ledgers = sessions().map(|session| Ledger::new(session, estimator));
-        let sizes =
-            sorted(ledgers.filter_map(|ledger| Some(error(ledger.context.total(), ledger.recorded?))).collect());
-        let steps = sessions().flat_map(|session| growth(session, estimator));
-        let steps = sorted(steps.map(|step| error(step.predicted, step.actual)).collect());
-        if let (Some(worst), Some(step)) = (sizes.last(), steps.get(steps.len() / 2)) {
-            let (size, sizes, steps) = (sizes[sizes.len() / 2], sizes.len(), steps.len());
-            println!(
-                "{estimator:?}: size off by {size:.1}%, at worst {worst:.1}% ({sizes}); growth by {step:.1}% ({steps})"
-            );
+        let steps = planners.iter().flat_map(|planner| growth(planner.conversation(), estimator));
+        let errors = sorted(steps.map(|step| error(step.predicted, step.actual)).collect());
+        if let Some(median) = errors.get(errors.len() / 2) {
+            println!("{estimator:?}: a step's growth is off by {median:.1}% at the median of {}", errors.len());
         }
     }
 }
@@ -103,69 +93,6 @@ fn summaries(planners: &[Planner]) -> Result {
         println!(
             "{} summaries at {percent}% keep {offline} paths, identifiers and numbers; truncation {truncated}",
             tasks.len()
-        );
-    }
-    Ok(())
-}
-
-/// Everything that the model is sent.
-fn context(session: &Conversation) -> String {
-    let texts = session.blocks.iter().filter(|block| block.in_context()).map(|block| match &block.content {
-        Content::Tool(call) => {
-            let arguments = serde_json::from_str::<serde_json::Value>(&call.input.get()).unwrap_or_default();
-            let values = arguments
-                .as_object()
-                .into_iter()
-                .flat_map(|members| members.values())
-                .filter_map(|value| value.as_str());
-            values.chain([call.output.get().as_ref()]).collect::<Vec<_>>().join("\n")
-        }
-        _ => block.text().get().into_owned(),
-    });
-    texts.collect::<Vec<_>>().join("\n")
-}
-
-/// Only sessions in which dropping old turns can reach the size are compared.
-fn fits(planners: &[Planner], roots: &Roots, file: &Path) -> Result {
-    let (mut shares, mut compared) = ([[Share::default(); 4]; 2], 0);
-    for planner in planners {
-        let size = |recipe: &Recipe| planner.plan(recipe, Estimator::Model).map(|plan| plan.forecast);
-        let before = size(&Recipe::default())?.before;
-        let (mut fitted, budget) = (Recipe::default(), before.fixed().midpoint(before.total()));
-        fitted.fit = Some(budget);
-        let mut dropping = (1..100).map(|percent| {
-            let mut recipe = Recipe::default();
-            recipe.drop_oldest = f64::from(percent);
-            recipe
-        });
-        let dropping = dropping.find(|recipe| size(recipe).is_ok_and(|forecast| forecast.after.total() <= budget));
-        let Some(dropping) = dropping.filter(|_| size(&fitted).is_ok()) else { continue };
-        let (session, original) = (planner.conversation(), context(planner.conversation()));
-        compared += 1;
-        for ([paths, identifiers, errors, prompts], recipe) in shares.iter_mut().zip([fitted, dropping]) {
-            let mut options = CloneOptions::default();
-            (options.recipe, options.destination) = (recipe, Destination::File { path: file.into(), replace: true });
-            threadtrim::clone::create(
-                planner,
-                &options,
-                &Summarizer::offline(Default::default()),
-                roots,
-                &Default::default(),
-            )?;
-            let clone = context(&catalog::open(roots, file, &Default::default())?);
-            let of =
-                |kind| anchors(&original).into_iter().filter(move |anchor| anchor.0 == kind).map(|anchor| anchor.1);
-            paths.count(of(AnchorKind::Path), |path| clone.contains(path));
-            identifiers.count(of(AnchorKind::Identifier), |name| clone.contains(name));
-            errors
-                .count(original.lines().map(str::trim).filter(|line| is_error_line(line)), |line| clone.contains(line));
-            let typed = session.turns.iter().filter(|turn| session.in_context(turn)).map(|turn| session.prompt(turn));
-            prompts.count(typed, |prompt| clone.contains(prompt));
-        }
-    }
-    for (name, [paths, identifiers, errors, prompts]) in ["fit", "dropping turns"].into_iter().zip(shares) {
-        println!(
-            "{compared} halved, {name}: paths {paths}, identifiers {identifiers}, error lines {errors}, prompts {prompts}"
         );
     }
     Ok(())

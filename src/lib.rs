@@ -46,6 +46,7 @@ mod app;
 pub mod catalog;
 mod cli;
 pub mod clone;
+mod cut_folder;
 mod demo;
 mod error;
 pub mod export;

@@ -2,58 +2,86 @@
 
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::files::{self, Existing};
-use crate::model::Conversation;
 use crate::model::lineage::Lineage;
-use crate::plan::{Forecast, Planner, Recipe};
+use crate::model::{Conversation, Price};
 use crate::{Error, ErrorCode, Result, limits};
 
-const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
-fn path(data: &Path, clone: Uuid) -> PathBuf {
+/// A lineage file. Version 1 has only the lineage itself.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stored {
+    #[serde(flatten)]
+    pub lineage: Lineage,
+    /// A clone records no usage, so each block costs what it did in the original.
+    #[serde(default)]
+    pub prices: Vec<Price>,
+    /// What the clone held when it was made.
+    #[serde(default)]
+    pub fingerprint: Option<Fingerprint>,
+}
+
+/// Changes when anything is said in a session, and not when a client merely opens it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    blocks: usize,
+    checksum: u32,
+}
+
+impl Fingerprint {
+    pub fn of(conversation: &Conversation) -> Self {
+        let mut checksum = crc32fast::Hasher::new();
+        for block in &conversation.blocks {
+            checksum.update(&block.text().size().weight.to_le_bytes());
+        }
+        Self { blocks: conversation.blocks.len() + conversation.rewound_prompts, checksum: checksum.finalize() }
+    }
+}
+
+pub fn path(data: &Path, clone: Uuid) -> PathBuf {
     data.join("lineage").join(format!("{clone}.json"))
 }
 
-impl Lineage {
-    pub(crate) fn new(planner: &Planner, recipe: &Recipe, forecast: &Forecast, now: Timestamp) -> Self {
-        let parent = planner.conversation();
-        Self {
-            version: VERSION,
-            parent_id: parent.id.clone(),
-            parent_title: parent.display_title(),
-            parent_path: std::path::absolute(&parent.path)
-                .as_ref()
-                .unwrap_or(&parent.path)
-                .to_string_lossy()
-                .into_owned(),
-            created_at: now,
-            recipe: recipe.clone(),
-            estimator: forecast.estimator,
-            original_tokens: forecast.before.total(),
-            cloned_tokens: forecast.after.total(),
-            calibration: planner.calibration(),
-        }
-    }
+/// The id that a session was given if it is one of our clones, under its own name or another.
+pub fn clone_id(conversation: &Conversation) -> Option<Uuid> {
+    conversation.id.parse().ok().or_else(|| conversation.stated_id.as_ref()?.parse().ok())
+}
 
+impl Stored {
     /// Returns the file's path.
-    pub(crate) fn save(&self, data: &Path, clone: Uuid) -> Result<PathBuf> {
+    pub fn save(&self, data: &Path, clone: Uuid) -> Result<PathBuf> {
         let path = path(data, clone);
-        files::sweep_staged(path.parent().unwrap_or(data));
-        files::write_json(&path, self, Existing::Refuse).map(|()| path)
+        let folder = path.parent().unwrap_or(data);
+        files::create_private_dir(folder)?;
+        files::sweep_staged(folder);
+        let json = serde_json::to_vec(self).map_err(|error| Error::io("write", &path, error))?;
+        files::write_atomic(&path, Existing::Refuse, &json).map(|()| path)
     }
 
-    /// Gives a session its lineage, if it is one of our clones under its own name or another.
-    pub(crate) fn attach(data: &Path, conversation: &mut Conversation) {
-        let id = conversation.id.parse().ok().or_else(|| conversation.stated_id.as_ref()?.parse().ok());
-        let Some(path) = id.map(|id| path(data, id)) else { return };
-        let read = |text: String| serde_json::from_str(&text).map_err(|cause| Error::unreadable(&path, cause));
-        match files::read_text(&path, limits::SMALL_FILE_BYTES).and_then(read) {
-            Ok(lineage) => conversation.lineage = Some(lineage),
-            Err(error) if error.code() == ErrorCode::NotFound || !path.exists() => {}
-            Err(error) => conversation.warnings.push(format!("the clone's lineage is lost: {error}")),
+    /// `None` for a session that is no clone of ours.
+    pub fn load(data: &Path, clone: Uuid) -> Result<Option<Self>> {
+        let path = path(data, clone);
+        match files::read_text(&path, limits::SMALL_FILE_BYTES) {
+            Ok(text) => serde_json::from_str(&text).map(Some).map_err(|cause| Error::unreadable(&path, cause)),
+            Err(error) if error.code() == ErrorCode::NotFound || !path.exists() => Ok(None),
+            Err(error) => Err(error),
         }
+    }
+
+    pub fn give_to(&self, clone: &mut Conversation) {
+        (clone.lineage, clone.inherited) = (Some(self.lineage.clone()), self.prices.clone());
+    }
+}
+
+/// Gives a session its lineage, if it has one.
+pub fn attach(data: &Path, conversation: &mut Conversation) {
+    match clone_id(conversation).map_or(Ok(None), |id| Stored::load(data, id)) {
+        Ok(stored) => stored.iter().for_each(|stored| stored.give_to(conversation)),
+        Err(error) => conversation.warnings.push(format!("the clone's lineage is lost: {error}")),
     }
 }

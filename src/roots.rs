@@ -11,12 +11,16 @@ use crate::{Error, Result};
 pub struct Roots {
     /// Claude Code's config folder, which holds `projects/`.
     pub claude: PathBuf,
+    /// Copilot's folder, which holds `session-state/`.
+    pub copilot: PathBuf,
     /// The `User` folder of each VS Code edition to look in. They need not exist.
     pub vscode: Vec<PathBuf>,
     /// Our own settings, lineage, logs, backups and recordings.
     pub data: PathBuf,
     /// Our own disposable files.
     pub cache: PathBuf,
+    /// The folders that the clients would find by themselves.
+    clients_own: Vec<PathBuf>,
 }
 
 impl Roots {
@@ -33,20 +37,38 @@ impl Roots {
         let by_platform = || Some((dirs::cache_dir()?.join("threadtrim"), dirs::data_dir()?.join("threadtrim")));
         let (cache, data) = own.or_else(by_platform).ok_or_else(homeless)?;
         let vscode = vscode_user_folders(Platform::CURRENT, &home, &variable);
-        Ok(Self { claude: home.join(".claude"), vscode, data, cache })
+        let (claude, copilot) = (home.join(".claude"), home.join(".copilot"));
+        let own =
+            |name, usual: &PathBuf| variable(name).map_or_else(|| usual.clone(), |folder| absolute(folder.into()));
+        let clients_own = vec![own("CLAUDE_CONFIG_DIR", &claude), own("COPILOT_HOME", &copilot)];
+        Ok(Self { claude, copilot, vscode, data, cache, clients_own })
     }
 
-    /// Everything below one folder: `claude/`, `vscode/User/`, `threadtrim/` and `threadtrim/cache/`.
+    /// Everything below one folder: `claude/`, `copilot/`, `vscode/User/`, `threadtrim/` and `threadtrim/cache/`.
     pub fn under(folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();
         let data = folder.join("threadtrim");
         Self {
             claude: folder.join("claude"),
+            copilot: folder.join("copilot"),
+            clients_own: ["claude", "copilot"].map(|client| folder.join(client)).into(),
             vscode: vec![folder.join("vscode").join("User")],
             cache: data.join("cache"),
             data,
         }
     }
+
+    /// Whether a client must be told of this folder before it finds its sessions there.
+    pub(crate) fn is_unusual(&self, folder: &Path) -> bool {
+        !self.clients_own.iter().any(|own| own == folder)
+    }
+}
+
+/// A typed path in full. No shell has expanded a `~` that stands in quotes, after `=` or in the settings.
+pub(crate) fn absolute(typed: PathBuf) -> PathBuf {
+    let below_home = typed.strip_prefix("~").ok().filter(|_| !typed.exists());
+    let path = below_home.and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(typed);
+    std::path::absolute(&path).unwrap_or(path)
 }
 
 /// An empty variable counts as unset.
@@ -61,6 +83,9 @@ pub(crate) struct Folders {
     /// Claude Code's folder, which holds projects/ [env: CLAUDE_CONFIG_DIR] [default: ~/.claude]
     #[arg(long, global = true, value_name = "DIR")]
     pub claude_dir: Option<PathBuf>,
+    /// Copilot's folder, which holds session-state/ [env: COPILOT_HOME] [default: ~/.copilot]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub copilot_dir: Option<PathBuf>,
     /// VS Code's User folder, or its workspaceStorage [env: VSCODE_STORAGE_PATH] [default: every edition's]
     #[arg(long, global = true, value_name = "DIR")]
     pub vscode_dir: Option<PathBuf>,
@@ -70,18 +95,23 @@ impl Folders {
     pub fn from_env() -> Self {
         Self {
             claude_dir: variable("CLAUDE_CONFIG_DIR").or_else(|| variable("CLAUDE_DIR")).map(PathBuf::from),
+            copilot_dir: variable("COPILOT_HOME").map(PathBuf::from),
             vscode_dir: variable("VSCODE_STORAGE_PATH").map(PathBuf::from),
         }
     }
 
     pub fn or(self, weaker: Self) -> Self {
-        Self { claude_dir: self.claude_dir.or(weaker.claude_dir), vscode_dir: self.vscode_dir.or(weaker.vscode_dir) }
+        Self {
+            claude_dir: self.claude_dir.or(weaker.claude_dir),
+            copilot_dir: self.copilot_dir.or(weaker.copilot_dir),
+            vscode_dir: self.vscode_dir.or(weaker.vscode_dir),
+        }
     }
 
     pub fn applied_to(self, usual: Roots) -> Roots {
-        let absolute = |folder: PathBuf| std::path::absolute(&folder).unwrap_or(folder);
         Roots {
             claude: self.claude_dir.map_or(usual.claude, absolute),
+            copilot: self.copilot_dir.map_or(usual.copilot, absolute),
             vscode: self.vscode_dir.map_or(usual.vscode, |folder| vec![absolute(folder)]),
             ..usual
         }

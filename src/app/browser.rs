@@ -126,8 +126,10 @@ impl Browser {
             (env.roots.clone(), self.source, self.changes.clone(), env.workers.clone());
         self.news = Some(news);
         self.job.start(&env.workers, move |progress| {
-            let matters =
-                |path: &Path| path.extension().is_none_or(|extension| extension == "json" || extension == "jsonl");
+            let matters = |path: &Path| {
+                path.extension()
+                    .is_none_or(|extension| ["json", "jsonl", "yaml"].iter().any(|known| extension == *known))
+            };
             // A window that has moved on no longer listens.
             let tell = |news| _ = sender.send(news);
             let watched: Vec<_> = source.backends().flat_map(|backend| backend.watched(&roots)).collect();

@@ -91,15 +91,11 @@ impl Prompt {
             // The dialog confirms before it names an existing file.
             Some(Ok(Some(path))) => Some(Answer { path, replace: true }),
             Some(Ok(None)) if prompt.since.elapsed() > QUICKER_THAN_A_PERSON => None,
-            _ if prompt.accepted => Some(Answer { path: expanded(prompt.typed.trim()), replace: prompt.replace }),
+            _ if prompt.accepted => {
+                Some(Answer { path: crate::roots::absolute(prompt.typed.trim().into()), replace: prompt.replace })
+            }
             _ => return None,
         };
         slot.take().map(|prompt| prompt.purpose).zip(answer)
     }
-}
-
-fn expanded(typed: &str) -> PathBuf {
-    let path =
-        typed.strip_prefix("~/").and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or_else(|| typed.into());
-    std::path::absolute(&path).unwrap_or(path)
 }

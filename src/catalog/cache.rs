@@ -11,7 +11,7 @@ use crate::files::{self, Existing, Staged};
 use crate::limits;
 
 /// Raise the number when a reader's results or a cache's layout change.
-const FORMAT: &[u8] = concat!("threadtrim cache 1 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+const FORMAT: &[u8] = concat!("threadtrim cache 2 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
 /// What tells that a file has changed: its size, its time of change and, where there is one, its inode's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

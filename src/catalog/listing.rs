@@ -9,11 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::{self, Stamp};
 use super::{Found, Project};
-use crate::model::lineage::Lineage;
-use crate::model::{Calibration, Conversation, SourceKind, Store};
+use crate::model::{Conversation, SourceKind, Store};
 use crate::source::{self, Depth, SessionFile};
-use crate::tokens::{Counter, Estimator};
-use crate::{Error, ErrorCode, Progress, Result, Roots, text};
+use crate::tokens::{Account, Counter, Estimator, Ledger};
+use crate::{Error, ErrorCode, Progress, Result, Roots, lineage, text};
 
 /// A session in a list.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +23,9 @@ pub struct SessionInfo {
     pub session_id: String,
     /// The client.
     pub source: SourceKind,
+    /// How it is stored: `claude`, `copilot-chat` or `copilot-events`.
+    #[serde(default)]
+    pub format: String,
     /// The folder that it worked in. Empty when that is unknown.
     pub project_path: String,
     /// As the client shows it.
@@ -55,6 +57,7 @@ impl SessionInfo {
         Self {
             session_id: conversation.id.clone(),
             source: conversation.source,
+            format: conversation.store.format.to_owned(),
             project_path: conversation.project_path.clone().unwrap_or_default(),
             title: conversation.display_title(),
             first_message: conversation.first_message(),
@@ -75,18 +78,17 @@ impl SessionInfo {
 pub(crate) struct ListedTokens {
     contexts: [u64; 3],
     pub window: u64,
+    pub window_stated: bool,
     pub problems: usize,
 }
 
 impl ListedTokens {
     fn of(conversation: &Conversation) -> Self {
-        let calibration = Calibration::of(conversation);
-        let contexts = [Estimator::Words, Estimator::Chars, Estimator::Model].map(|estimator| {
-            let counter = Counter { estimator, calibration };
-            let blocks = conversation.blocks.iter().filter(|block| block.in_context());
-            counter.fixed() + blocks.map(|block| counter.block(block)).sum::<u64>()
-        });
-        Self { contexts, window: calibration.window, problems: conversation.problems.len() }
+        let account = &Account::of(conversation);
+        let contexts = [Estimator::Words, Estimator::Chars, Estimator::Model]
+            .map(|estimator| Ledger::counted(conversation, Counter { estimator, account }).context.total());
+        let (window, window_stated) = (account.calibration.window, account.window_stated);
+        Self { contexts, window, window_stated, problems: conversation.problems.len() }
     }
 
     pub fn context(&self, estimator: Estimator) -> u64 {
@@ -189,7 +191,7 @@ fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) 
     match progress.check().and_then(|()| source::read(&file.path, depth, progress)) {
         Ok(conversation) if conversation.is_subagent => {}
         Ok(mut conversation) => {
-            Lineage::attach(&roots.data, &mut conversation);
+            lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));
             entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::of(&conversation));
             entry.warnings = conversation.warnings;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::model::SourceKind;
 use crate::source::{self, SessionFile};
-use crate::{Error, Result, Roots, text};
+use crate::{Error, Result, Roots, roots, text};
 
 fn unquoted(typed: &str) -> &str {
     typed.trim_matches(|c: char| c.is_whitespace() || "\"'`“”‘’".contains(c))
@@ -25,6 +25,7 @@ pub fn locate(roots: &Roots, session: &str, source: Option<SourceKind>) -> Resul
     match file {
         Some(path) => Ok(path.to_owned()),
         None if let Some(log) = source::log_of(Path::new(typed)) => Ok(log),
+        None if typed.starts_with('~') => Ok(roots::absolute(typed.into())),
         None if typed.contains(['/', '\\']) => Ok(typed.into()),
         None => session_in(roots, typed, source, None),
     }
@@ -37,14 +38,23 @@ pub(crate) fn session_in(
     source: Option<SourceKind>,
     project: Option<&str>,
 ) -> Result<PathBuf> {
-    let (id, shown) = (unquoted(id).to_lowercase(), text::one_line(id, 80));
+    let (typed, shown) = (unquoted(id).to_lowercase(), text::one_line(id, 80));
+    let id =
+        [".jsonl", ".json"].iter().find_map(|extension| typed.strip_suffix(extension)).unwrap_or(&typed).to_owned();
     if id.is_empty() {
         return Err(Error::invalid("no session was named"));
     }
-    let mut matches: Vec<(SourceKind, SessionFile)> = Vec::new();
-    for project in super::named_projects(roots, source, project)?.items {
-        let files = project.files(&mut Vec::new()).into_iter().map(|(_, file)| file);
-        matches.extend(files.filter(|file| file.id.to_lowercase().starts_with(&id)).map(|file| (project.source, file)));
+    let projects = super::named_projects(roots, source, project)?.items;
+    let files = projects.iter().flat_map(|project| project.files(&mut Vec::new()));
+    let (mut matches, mut others): (Vec<(SourceKind, SessionFile)>, Vec<_>) =
+        files.map(|(store, file)| (store.source, file)).partition(|(_, file)| file.id.to_lowercase().starts_with(&id));
+    if matches.is_empty() {
+        // An editor may show a session under an id of its own.
+        let mut aliases: Vec<(String, String)> =
+            source::ALL.iter().flat_map(|backend| backend.aliases(roots)).collect();
+        aliases.retain(|(alias, _)| alias.to_lowercase().starts_with(&id));
+        others.retain(|(_, file)| aliases.iter().any(|(_, own)| *own == file.id));
+        matches = others;
     }
     if matches.iter().any(|(_, file)| file.id.to_lowercase() == id) {
         matches.retain(|(_, file)| file.id.to_lowercase() == id);

@@ -14,11 +14,11 @@ pub(crate) use locate::{looks_like_id, session_in};
 pub use search::{Hit, search};
 pub(crate) use search::{Needle, searchable};
 
-use crate::model::lineage::Lineage;
-use crate::model::{Calibration, Conversation, Problem, ProblemKind, SourceKind, Store};
+use crate::model::{Conversation, Problem, ProblemKind, SourceKind, Store};
 pub use crate::source::Project;
 use crate::source::{self, Depth};
-use crate::{Error, ErrorCode, Progress, Result, Roots, text};
+use crate::tokens::Account;
+use crate::{Error, ErrorCode, Progress, Result, Roots, cut_folder, lineage, text};
 
 /// What a listing found, and what it had to skip.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -91,10 +91,15 @@ pub(crate) fn place_of(roots: &Roots, store: &Store, name: &str) -> Result<PathB
 
 /// Reads a session of any client whole, with what lies in other files: its subagents, its title and its lineage.
 pub fn open(roots: &Roots, path: &Path, progress: &Progress) -> Result<Conversation> {
-    let mut conversation = source::read(path, Depth::Full, progress)?;
+    complete(source::read(path, Depth::Full, progress)?, roots, progress)
+}
+
+/// Adds to a session what lies outside its log.
+pub(crate) fn complete(mut conversation: Conversation, roots: &Roots, progress: &Progress) -> Result<Conversation> {
     conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
-    Lineage::attach(&roots.data, &mut conversation);
-    if Calibration::is_stale(&conversation) {
+    lineage::attach(&roots.data, &mut conversation);
+    cut_folder::attach(&mut conversation, roots);
+    if Account::of(&conversation).is_stale {
         conversation.problems.push(Problem { kind: ProblemKind::StaleUsage, count: 1, line: None });
     }
     progress.check().map(|()| conversation)

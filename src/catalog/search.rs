@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::cache::{self, Stamp};
 use super::{Found, SessionInfo, listing};
-use crate::model::{Block, Content, Conversation, SourceKind};
+use crate::model::{Block, Content, Conversation, SourceKind, Text};
 use crate::source::{self, Depth};
 use crate::{Error, Progress, Result, Roots, text};
 
@@ -69,24 +69,15 @@ pub(crate) fn searchable(block: &Block, tools: bool) -> Option<Cow<'_, str>> {
     match &block.content {
         Content::Prompt(text) | Content::Interjection(text) | Content::Reply(text) => Some(text.get()),
         Content::Tool(call) if tools => {
-            let mut text = String::new();
-            gather_strings(&call.arguments(), &mut text);
+            let mut text = call.argument_text();
             text += &call.output.get();
             text.extend(
                 call.subagent.iter().filter_map(|block| searchable(block, true)).flat_map(|more| ["\n".into(), more]),
             );
             Some(text.into())
         }
+        Content::Tool(call) => call.said.as_ref().map(Text::get),
         _ => None,
-    }
-}
-
-fn gather_strings(value: &serde_json::Value, text: &mut String) {
-    match value {
-        serde_json::Value::String(string) => text.extend([string, "\n"]),
-        serde_json::Value::Array(items) => items.iter().for_each(|item| gather_strings(item, text)),
-        serde_json::Value::Object(members) => members.values().for_each(|member| gather_strings(member, text)),
-        _ => {}
     }
 }
 
@@ -126,7 +117,7 @@ fn cache_folder(roots: &Roots) -> PathBuf {
 }
 
 fn cache_name(session: &Path) -> String {
-    Sha256::digest(session.as_os_str().as_encoded_bytes()).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    text::hex(&Sha256::digest(session.as_os_str().as_encoded_bytes())[..16])
 }
 
 /// The text of a session that was deleted must not linger here.

@@ -14,11 +14,12 @@ const EXAMPLES: &str = "\
 Examples:
   threadtrim                              open the window
   threadtrim --demo                       look around with sample sessions
+  threadtrim continue                     go on in a slimmer clone of this folder's newest session
   threadtrim sessions --project .         the sessions of this folder
   threadtrim show 3307b33f                where a session's tokens went
   threadtrim clone 3307b33f --fit 80k     a clone that fits in 80,000 tokens
 
-SESSION is an id, a unique prefix of one, or a file's path.";
+SESSION is an id, a unique prefix of one, or the path of its file or folder.";
 
 /// See where the tokens of a Claude Code or Copilot chat went, and continue it from a slimmer clone.
 ///
@@ -35,7 +36,7 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = "On every command")]
     pub json: bool,
     /// How tokens are counted [default: the saved setting, or words]
-    #[arg(long, global = true, help_heading = "On every command")]
+    #[arg(long, global = true, ignore_case = true, help_heading = "On every command")]
     pub estimator: Option<Estimator>,
     #[command(flatten, next_help_heading = "On every command")]
     pub folders: Folders,
@@ -48,16 +49,46 @@ pub enum Command {
     /// List the projects that have sessions
     Projects {
         /// Only this client's
-        #[arg(long)]
+        #[arg(long, ignore_case = true)]
         source: Option<SourceKind>,
     },
     /// List sessions, newest first
     Sessions(Scope),
     /// Show a session's tokens, turn by turn
-    Show(Session),
+    Show {
+        #[command(flatten)]
+        session: Session,
+        /// Also each request to the model, with its size
+        #[arg(long)]
+        steps: bool,
+        /// Also each block in context with its id, and the totals by tool and by file
+        #[arg(long)]
+        items: bool,
+    },
     /// Write a slimmer copy that the client can continue
     #[command(after_help = clone::EXAMPLES)]
-    Clone(Box<clone::Flags>),
+    Clone {
+        #[command(flatten)]
+        session: Session,
+        #[command(flatten)]
+        flags: Box<clone::Flags>,
+    },
+    /// Clone this folder's newest session to a suggested size, and start its client on the clone
+    #[command(after_help = "Examples:\n  threadtrim continue\n  threadtrim continue 3307b33f --fit 40% --print")]
+    Continue {
+        /// An id, a unique prefix of one, or a file's path [default: the newest of this folder]
+        session: Option<String>,
+        /// Look only in this client
+        #[arg(long, ignore_case = true)]
+        source: Option<SourceKind>,
+        /// Print the command that continues the clone, and start nothing
+        #[arg(long)]
+        print: bool,
+        #[command(flatten)]
+        flags: Box<clone::Flags>,
+    },
+    /// Delete a clone that was never continued, with its cut files
+    Discard(Session),
     /// Find what would break or be lost on resume; exits 1 if anything
     Check(Session),
     /// Find text in titles, prompts and replies, in any case
@@ -75,7 +106,7 @@ pub enum Command {
     Export {
         #[command(flatten)]
         session: Session,
-        #[arg(long)]
+        #[arg(long, ignore_case = true)]
         format: Format,
         #[command(flatten)]
         options: ExportOptions,
@@ -112,14 +143,14 @@ pub struct Session {
     /// An id, a unique prefix of one, or a file's path
     pub session: String,
     /// Look the id up only in this client
-    #[arg(long)]
+    #[arg(long, ignore_case = true)]
     pub source: Option<SourceKind>,
 }
 
 #[derive(Args)]
 pub struct Scope {
     /// Only this client's
-    #[arg(long)]
+    #[arg(long, ignore_case = true)]
     pub source: Option<SourceKind>,
     /// Only this project's: its folder name or its path
     #[arg(long, allow_hyphen_values = true)]

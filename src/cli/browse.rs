@@ -48,10 +48,19 @@ pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
     })
 }
 
-pub fn show(context: &Context, named: &Session) -> Result<()> {
+/// What `show` adds to the turns.
+#[derive(Clone, Copy)]
+pub struct Details {
+    pub steps: bool,
+    pub items: bool,
+}
+
+pub fn show(context: &Context, named: &Session, details: Details) -> Result<()> {
     let conversation = context.open(named)?;
     let ledger = Ledger::new(&conversation, context.setup.estimator());
-    let shown = report::show(&conversation, &ledger);
+    let mut shown = report::show(&conversation, &ledger);
+    shown.steps = details.steps.then(|| report::steps(&conversation, &ledger));
+    shown.items = details.items.then(|| report::Items::of(&conversation, &ledger));
     context.success(&shown, &conversation.warnings, || {
         let rows = shown.turns.iter().map(|turn| {
             let mark = if turn.cancelled {
@@ -62,14 +71,58 @@ pub fn show(context: &Context, named: &Session) -> Result<()> {
                 "(compacted) "
             };
             let tokens = turn.tokens;
-            let [user, assistant, thinking, tool, total] =
-                [tokens.user, tokens.assistant, tokens.thinking, tokens.tool, turn.cumulative.total].map(text::tokens);
+            let [user, injected, assistant, thinking, tool, total] =
+                [tokens.user, tokens.injected, tokens.assistant, tokens.thinking, tokens.tool, turn.cumulative.total]
+                    .map(text::tokens);
             let number = turn.turn.map_or("-".into(), |number| number.to_string());
-            [number, user, assistant, thinking, tool, total, format!("{mark}{}", text::one_line(&turn.prompt, 56))]
+            [
+                number,
+                user,
+                injected,
+                assistant,
+                thinking,
+                tool,
+                total,
+                format!("{mark}{}", text::one_line(&turn.prompt, 56)),
+            ]
         });
-        let turns = table([">TURN", ">USER", ">ASSISTANT", ">THINKING", ">TOOL", ">CUMULATIVE", "PROMPT"], rows);
-        format!("{}\n\n{turns}", overview(&conversation, &ledger).join("\n"))
+        let turns =
+            table([">TURN", ">USER", ">(INJECTED)", ">ASSISTANT", ">THINKING", ">TOOL", ">CUMULATIVE", "PROMPT"], rows);
+        let mut sections = vec![overview(&conversation, &ledger).join("\n") + "\n", turns];
+        sections.extend(shown.steps.iter().map(|steps| {
+            let rows = (1..).zip(steps).map(|(number, step): (usize, _)| {
+                [number.to_string(), or_dash(step.turn), step.context_tokens.to_string(), or_dash(step.recorded_tokens)]
+            });
+            table([">STEP", ">TURN", ">CONTEXT", ">RECORDED"], rows)
+        }));
+        sections.extend(shown.items.iter().flat_map(item_tables));
+        sections.join("\n")
     })
+}
+
+fn or_dash(figure: Option<impl ToString>) -> String {
+    figure.map_or_else(|| "-".to_owned(), |figure| figure.to_string())
+}
+
+fn item_tables(items: &report::Items) -> [String; 3] {
+    let totals = |heading, totals: &[report::Total]| {
+        let rows = totals.iter().map(|total| [total.tokens.to_string(), total.count.to_string(), total.name.clone()]);
+        table([">TOKENS", ">CALLS", heading], rows)
+    };
+    let rows = items.items.iter().map(|item| {
+        [
+            item.id.to_string(),
+            or_dash(item.turn),
+            item.kind.into(),
+            item.tokens.to_string(),
+            text::one_line(&item.label, 72),
+        ]
+    });
+    [
+        table(["ITEM", ">TURN", "KIND", ">TOKENS", "WHAT"], rows),
+        totals("TOOL", &items.by_tool),
+        totals("FILE", &items.by_file),
+    ]
 }
 
 fn overview(conversation: &Conversation, ledger: &Ledger) -> Vec<String> {
@@ -80,12 +133,18 @@ fn overview(conversation: &Conversation, ledger: &Ledger) -> Vec<String> {
     ];
     lines.extend(conversation.project_path.iter().map(|path| format!("Project: {path}")));
     let share = match ledger.estimator {
-        Estimator::Model => format!(" of {}, with {} of fixed overhead", text::tokens(ledger.window), context.fixed()),
+        Estimator::Model => {
+            let guess = if ledger.window_stated { "" } else { " (a guess)" };
+            format!(" of {}{guess}, with {} of fixed overhead", text::tokens(ledger.window), context.fixed())
+        }
         _ => String::new(),
     };
     lines.push(format!("Context: {} tokens ({}){share}", context.total(), ledger.estimator.name()));
     lines.extend(ledger.recorded.map(|tokens| format!("Recorded by the API: {tokens} tokens")));
     lines.extend(conversation.lineage.iter().map(|from| format!("Cloned from {} {}", from.parent_id, from.recipe)));
+    if conversation.rewound_prompts > 0 {
+        lines.push(format!("Left behind by rewinding: {}", text::count(conversation.rewound_prompts, "prompt")));
+    }
     lines.extend(conversation.problems.iter().map(|problem| format!("Problem: {problem}")));
     lines
 }

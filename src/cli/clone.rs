@@ -1,6 +1,6 @@
-//! The `clone` command.
+//! The `clone` and `discard` commands.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -10,34 +10,37 @@ use super::Context;
 use super::args::Session;
 use super::output::table;
 use crate::clone::{self, CloneOptions, Cloned, Destination};
+use crate::model::ItemId;
 use crate::plan::{Band, Planner, Preset, Recipe, TurnSet, parse_tokens};
 use crate::summarize::{Choice, Provider};
-use crate::{Progress, Result, report, text};
+use crate::{Error, Progress, Result, catalog, report, text};
 
 pub const EXAMPLES: &str = "\
 Examples:
   threadtrim clone 3307b33f --fit 80k --pin 3
+  threadtrim clone 3307b33f --fit 40% --cut-item b12 --pin-item b40
   threadtrim clone 3307b33f --stub-tools=75 --dry-run
   threadtrim clone 3307b33f --band 0-50:heavy-compress --band 50-75:compress --keep-prompts
   threadtrim clone chat.jsonl --strip-tools --out slim.json";
 
 #[derive(clap::Args)]
 pub struct Flags {
-    #[command(flatten)]
-    session: Session,
-    /// Cut as little as possible to fit this many model tokens, fixed overhead included: 80000, 80k
-    #[arg(long, value_name = "TOKENS", value_parser = parse_tokens, help_heading = "What to cut")]
-    fit: Option<u64>,
+    /// Cut as little as possible to fit this many model tokens, fixed overhead included, or this share: 80k, 40%
+    #[arg(long, value_name = "SIZE", value_parser = budget, help_heading = "What to cut")]
+    fit: Option<Budget>,
     /// Start from a ready recipe
-    #[arg(long, help_heading = "What to cut")]
+    #[arg(long, ignore_case = true, help_heading = "What to cut")]
     preset: Option<Preset>,
     /// Remove calls and results from the oldest PCT% of turns [default: 100]
-    #[arg(long, value_name = "PCT", num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
+    #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     strip_tools: Option<f64>,
     /// Keep those calls, but shrink bulky inputs and results to stubs [default: 100]
-    #[arg(long, value_name = "PCT", num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
+    #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     stub_tools: Option<f64>,
-    /// Remove thinking; a Claude clone never has any
+    /// Cut bulky injected text and attachments from the oldest PCT% of turns [default: 100]
+    #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
+    cut_injected: Option<f64>,
+    /// Remove thinking that is only shown; no clone holds any that would be sent
     #[arg(long, help_heading = "What to cut")]
     strip_thinking: bool,
     /// Remove pictures
@@ -47,7 +50,7 @@ pub struct Flags {
     #[arg(long, help_heading = "What to cut")]
     drop_cancelled: bool,
     /// Remove the oldest PCT% of turns, rounded down
-    #[arg(long, value_name = "PCT", allow_negative_numbers = true, help_heading = "What to cut")]
+    #[arg(long, value_name = "PCT", value_parser = percent, allow_negative_numbers = true, help_heading = "What to cut")]
     drop_oldest: Option<f64>,
     /// Turns that nothing may cut, numbered from 1: 3,7-9
     #[arg(long, value_name = "TURNS", help_heading = "What to cut")]
@@ -55,6 +58,18 @@ pub struct Flags {
     /// Turns to leave out
     #[arg(long, value_name = "TURNS", help_heading = "What to cut")]
     drop: Vec<String>,
+    /// Blocks that nothing may cut, by their ids in `show --items`: b12,b40.1
+    #[arg(long, value_name = "IDS", value_delimiter = ',', help_heading = "What to cut")]
+    pin_item: Vec<ItemId>,
+    /// Blocks to move into cut files
+    #[arg(long, value_name = "IDS", value_delimiter = ',', help_heading = "What to cut")]
+    cut_item: Vec<ItemId>,
+    /// Blocks to remove for good
+    #[arg(long, value_name = "IDS", value_delimiter = ',', help_heading = "What to cut")]
+    drop_item: Vec<ItemId>,
+    /// Replace recognised secrets, in prompts and cut files too
+    #[arg(long, help_heading = "What to cut")]
+    redact: bool,
     /// Clone the session as it was at the end of this turn
     #[arg(long, value_name = "TURN", help_heading = "What to cut")]
     up_to: Option<usize>,
@@ -67,11 +82,14 @@ pub struct Flags {
     /// Bands leave your own words alone
     #[arg(long, help_heading = "Summaries")]
     keep_prompts: bool,
+    /// Bands leave the newest reply alone
+    #[arg(long, help_heading = "Summaries")]
+    keep_newest_reply: bool,
     /// Bands skip shorter messages [default: 30]
     #[arg(long, value_name = "N", help_heading = "Summaries")]
     min_tokens: Option<u64>,
     /// What writes the summaries [env: LLM_PROVIDER] [default: the saved setting, or offline]
-    #[arg(long, help_heading = "Summaries")]
+    #[arg(long, ignore_case = true, help_heading = "Summaries")]
     provider: Option<Provider>,
     /// The provider's model
     #[arg(long, value_name = "M", help_heading = "Summaries")]
@@ -93,16 +111,45 @@ pub struct Flags {
     dry_run: bool,
     /// Write only this file, instead of into the client's storage
     #[arg(long, value_name = "FILE", conflicts_with = "target_project", help_heading = "Where it goes")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
+    /// Do not save what is cut
+    #[arg(long, help_heading = "Where it goes")]
+    no_cut_files: bool,
     /// Let --out replace an existing file, though never the original
     #[arg(long, help_heading = "Where it goes")]
     force: bool,
-    /// Copilot: put the clone in another workspace, named by its folder or its path
+    /// For a Local Copilot chat: put the clone in another workspace, named by its folder or its path
     #[arg(long, value_name = "P", help_heading = "Where it goes")]
     target_project: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+enum Budget {
+    Tokens(u64),
+    Percent(f64),
+}
+
+fn budget(typed: &str) -> Result<Budget> {
+    if typed.trim_end().ends_with('%') {
+        percent(typed).map(Budget::Percent)
+    } else {
+        parse_tokens(typed).map(Budget::Tokens)
+    }
+}
+
+/// `50`, `50%` or `12,5`.
+fn percent(typed: &str) -> Result<f64> {
+    let number = typed.trim().trim_end_matches('%').trim_end().replace(',', ".").parse();
+    number.map_err(|_| Error::invalid(format!("{} is not a percentage, such as 50", text::one_line(typed, 40))))
+}
+
 impl Flags {
+    /// Whether they say how much to cut.
+    fn names_a_size(&self) -> bool {
+        let shares = [self.strip_tools, self.stub_tools, self.cut_injected, self.drop_oldest];
+        self.fit.is_some() || self.preset.is_some() || !self.band.is_empty() || shares.iter().any(Option::is_some)
+    }
+
     /// The preset, with each flag that was given in place of its part.
     fn recipe(&self) -> Result<Recipe> {
         let preset = self.preset.map(Preset::recipe).unwrap_or_default();
@@ -117,7 +164,14 @@ impl Flags {
             bands: if self.band.is_empty() { preset.bands } else { self.band.clone() },
             keep_prompts: self.keep_prompts || preset.keep_prompts,
             min_tokens: self.min_tokens,
-            fit: self.fit,
+            fit: if let Some(Budget::Tokens(tokens)) = self.fit { Some(tokens) } else { None },
+            fit_percent: if let Some(Budget::Percent(percent)) = self.fit { Some(percent) } else { None },
+            cut_injected: self.cut_injected.unwrap_or(preset.cut_injected),
+            // A band that is asked for by name covers all that it names.
+            keep_newest_reply: self.keep_newest_reply || (preset.keep_newest_reply && self.band.is_empty()),
+            pin_items: self.pin_item.iter().copied().collect(),
+            cut_items: self.cut_item.iter().copied().collect(),
+            drop_items: self.drop_item.iter().copied().collect(),
             pin: turns(&self.pin)?,
             drop: turns(&self.drop)?,
             up_to: self.up_to,
@@ -127,33 +181,60 @@ impl Flags {
     }
 }
 
-pub fn run(context: &Context, flags: Flags) -> Result<()> {
-    let recipe = flags.recipe()?;
-    let choice = Choice {
-        provider: flags.provider,
-        model: flags.model,
-        large_model: flags.large_model,
-        base_url: flags.base_url,
-    };
+/// The size of a clone whose flags name none.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Otherwise {
+    Whole,
+    Suggested,
+}
+
+pub fn run(context: &Context, named: &Session, flags: Flags) -> Result<()> {
+    flags.recipe()?;
+    let path = catalog::locate(&context.setup.roots(), &named.session, named.source)?;
+    create(context, &path, flags, Otherwise::Whole).map(drop)
+}
+
+/// Clones a session, and reports.
+pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: Otherwise) -> Result<Cloned> {
+    let (recipe, suggests) = (flags.recipe()?, otherwise == Otherwise::Suggested && !flags.names_a_size());
+    let Flags { provider, model, large_model, base_url, title, dry_run, debug_log, no_cut_files, redact, .. } = flags;
+    let choice = Choice { provider, model, large_model, base_url };
     let summarizer = context.setup.summarizer_for(&recipe, &choice)?;
     let destination = match (flags.out, flags.target_project) {
         (Some(path), _) => Destination::File { path, replace: flags.force },
         (None, Some(project)) => Destination::Project(project),
         (None, None) => Destination::Storage,
     };
-    let (estimator, title, dry_run, debug_log) =
-        (context.setup.estimator(), flags.title, flags.dry_run, flags.debug_log);
-    let options = CloneOptions { recipe, estimator, title, destination, dry_run, debug_log };
+    let estimator = context.setup.estimator();
+    let mut options = CloneOptions { recipe, estimator, title, destination, dry_run, debug_log, no_cut_files, redact };
     let interrupted = context.progress.clone();
     // Without the handler, Ctrl-C still ends the process, and a clone is still whole or absent.
     let _ = ctrlc::set_handler(move || interrupted.cancel());
-    let planner = Planner::with_config(context.open(&flags.session)?, summarizer.config().clone());
+    let planner = Planner::with_config(context.setup.open(path, &context.progress)?, summarizer.config().clone());
+    if suggests {
+        options.recipe.fit = Some(planner.suggested_budget(&options.recipe)?);
+    }
     let work = || clone::create(&planner, &options, &summarizer, &context.setup.roots(), &context.progress);
-    let cloned = match summarizer.destination() {
+    let mut cloned = match summarizer.destination() {
         Some(host) => with_bar(&host, &context.progress, work),
         None => work(),
     }?;
-    context.success(&report::clone(&cloned), &cloned.warnings, || describe(&cloned))
+    if options.recipe.bands.is_empty() && choice != Choice::default() {
+        cloned
+            .warnings
+            .push("the provider was not used: only --band and the presets that have bands summarise".to_owned());
+    }
+    context.success(&report::clone(&cloned), &cloned.warnings, || describe(&cloned))?;
+    Ok(cloned)
+}
+
+pub fn discard(context: &Context, named: &Session) -> Result<()> {
+    let roots = context.setup.roots();
+    let deleted = clone::discard(&roots, &catalog::locate(&roots, &named.session, named.source)?, &context.progress)?;
+    let paths: Vec<_> = deleted.iter().map(|path| path.to_string_lossy()).collect();
+    context.success(&serde_json::json!({"deleted": paths}), &[], || {
+        paths.iter().map(|path| format!("Deleted {path}\n")).collect()
+    })
 }
 
 /// The bar shows only on a terminal.
@@ -199,10 +280,19 @@ fn describe(cloned: &Cloned) -> String {
         let (done, skipped, failed) = (stats.messages_compressed, stats.messages_skipped, stats.messages_failed);
         format!("Summaries: {done} written, {skipped} too short, {failed} failed")
     }));
+    if !cloned.cuts.is_empty() {
+        let cuts = text::count(cloned.cuts.len(), "cut");
+        lines.push(match (&cloned.cut_folder, &cloned.path) {
+            (Some(folder), _) => format!("{cuts}, saved whole in {}", folder.display()),
+            (None, Some(_)) => format!("{cuts}, not saved: only the original has them"),
+            (None, None) => cuts,
+        });
+    }
     lines.extend(cloned.mended.iter().map(|mended| format!("Mended: {mended}")));
     let paths = [("Log", &cloned.debug_log), ("Backup", &cloned.backup), ("Clone", &cloned.path)];
     lines.extend(paths.into_iter().filter_map(|(name, path)| Some(format!("{name}: {}", path.as_ref()?.display()))));
     lines.push(cloned.next_step.clone().unwrap_or_else(|| "A dry run: no clone was written.".to_owned()));
     lines.extend(cloned.resume_command.iter().map(|command| format!("  {command}")));
+    lines.extend(cloned.open_url.iter().map(|url| format!("  {url}")));
     lines.join("\n")
 }

@@ -5,6 +5,7 @@ mod browse;
 mod clone;
 mod output;
 mod recording;
+mod resume;
 mod window;
 
 use std::process::ExitCode;
@@ -73,8 +74,16 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
         Some(Command::Open(named)) => window::open(context.setup, Some(&named), cli.demo),
         Some(Command::Projects { source }) => browse::projects(&context, source),
         Some(Command::Sessions(scope)) => browse::sessions(&context, &scope),
-        Some(Command::Show(named)) => browse::show(&context, &named),
-        Some(Command::Clone(flags)) => clone::run(&context, *flags),
+        Some(Command::Show { session, steps, items }) => {
+            browse::show(&context, &session, browse::Details { steps, items })
+        }
+        Some(Command::Clone { session, flags }) => clone::run(&context, &session, *flags),
+        Some(Command::Continue { session, source, print, flags }) => {
+            // The demo's sessions are gone when this process ends.
+            let start = if print || cli.demo || cli.json { resume::Start::Nothing } else { resume::Start::Client };
+            return resume::run(&context, session, source, *flags, start);
+        }
+        Some(Command::Discard(named)) => clone::discard(&context, &named),
         Some(Command::Check(named)) => return browse::check(&context, &named),
         Some(Command::Search { text, scope, tools }) => browse::search(&context, &text, &scope, tools),
         Some(Command::Export { session, format, options, out, force }) => {

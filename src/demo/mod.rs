@@ -4,6 +4,7 @@
 
 mod claude;
 mod copilot;
+mod copilot_events;
 mod filler;
 mod recording;
 mod script;
@@ -19,6 +20,7 @@ use crate::{Result, Roots};
 const CLAUDE_SCRIPTS: [&str; 2] =
     [include_str!("../../assets/demo/checkout.txt"), include_str!("../../assets/demo/claude.txt")];
 const COPILOT_SCRIPTS: &str = include_str!("../../assets/demo/copilot.txt");
+const COPILOT_EVENTS_SCRIPTS: &str = include_str!("../../assets/demo/copilot-events.txt");
 
 /// Writes the sample sessions below `roots`, the newest a few minutes before `now`. Equal times give equal files.
 pub fn write(roots: &Roots, now: Timestamp) -> Result<()> {
@@ -28,7 +30,9 @@ pub fn write(roots: &Roots, now: Timestamp) -> Result<()> {
     if let Some(user_folder) = roots.vscode.first() {
         copilot::write(user_folder, &script::parse(COPILOT_SCRIPTS, now))?;
     }
-    Ok(())
+    script::parse(COPILOT_EVENTS_SCRIPTS, now)
+        .iter()
+        .try_for_each(|script| copilot_events::write(&roots.copilot, script))
 }
 
 /// The sample sessions in a temporary folder, which goes when this is dropped.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use super::document::Document;
-use crate::model::{Block, Content, TurnKind};
+use crate::model::{Block, TurnKind};
 use crate::{report, secrets, text};
 
 /// How much of a prompt stands in its row of the CSV.
@@ -42,20 +42,8 @@ pub fn json(document: Document, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn block(block: &Block, tokens: Option<u64>) -> Value {
-    let kind = match block.content {
-        Content::Prompt(_) => "prompt",
-        Content::Interjection(_) => "interjection",
-        Content::Reply(_) => "reply",
-        Content::Thinking(_) => "thinking",
-        Content::Tool(_) => "tool",
-        Content::Image(_) => "image",
-        Content::Injected { .. } => "injected",
-        Content::Summary(_) => "compaction",
-        Content::Notice(_) => "error",
-        Content::Opaque(_) => "other",
-    };
     let in_context = tokens.is_some() && block.in_context();
-    let mut value = json!({"kind": kind, "text": block.text().get(), "tokens": tokens, "inContext": in_context});
+    let mut value = json!({"id": block.id(), "kind": block.kind(), "text": block.text().get(), "tokens": tokens, "inContext": in_context});
     if let Some(call) = block.tool() {
         value["name"] = json!(call.name);
         value["input"] = call.arguments();

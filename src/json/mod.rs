@@ -41,3 +41,9 @@ pub fn minify(json: &[u8]) -> Vec<u8> {
     }
     kept
 }
+
+/// JSON in one spelling, so that its size does not depend on what saved the file.
+pub fn canonical(json: &[u8]) -> std::borrow::Cow<'_, str> {
+    serde_json::from_slice::<serde_json::Value>(json)
+        .map_or_else(|_| crate::text::decode(json), |value| value.to_string().into())
+}

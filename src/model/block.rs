@@ -2,7 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::{Text, ToolCall};
+use super::{Image, ItemId, Purpose, Text, ToolCall};
+use crate::text;
 
 /// One prompt, reply, thought, tool call or attachment.
 #[derive(Debug, Clone)]
@@ -11,11 +12,37 @@ pub struct Block {
     pub content: Content,
     /// What the model gets, where that differs from what is shown: a slash command's markup.
     pub(crate) sent_as: Option<Box<Text>>,
-    /// False for what the client shows but never sends, such as Copilot's thinking.
+    /// False for what the client shows but never sends, such as a cancelled call.
     pub(crate) sent: bool,
     /// The index of the [`Content::Summary`] that replaced it.
     pub(crate) forgotten_at: Option<usize>,
     pub(crate) origin: Origin,
+    pub(crate) id: ItemId,
+    pub(crate) keeping: Keeping,
+    /// What injected text is for. A call's own is in its vocabulary.
+    pub(crate) purpose: Purpose,
+    /// For thinking, the length of the signature that holds it. The text is at most a summary.
+    pub(crate) signature_chars: u32,
+}
+
+/// What a reader knows about how a clone may hold a block.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Keeping {
+    /// Replies and results may be cut in pieces, and anything else stays or goes whole.
+    #[default]
+    Usual,
+    /// Injected text that may be cut in pieces.
+    Divisible,
+    /// The same, but its record cannot do without it, so at least a mark stays.
+    Required,
+    /// A reply that no model wrote.
+    Filler,
+    /// A passing note of the client's, or of ours. No clone holds it.
+    Passing,
+    /// No clone holds it, but the client adds it again.
+    Regenerated,
+    /// The API refuses its form, so a clone holds it as plain text.
+    Refused,
 }
 
 /// Where a block lies in its file. Only its source can read this.
@@ -56,40 +83,72 @@ pub enum Content {
     Opaque(Text),
 }
 
-/// What is known of a picture without drawing it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Image {
-    /// Such as `image/png`.
-    pub media_type: String,
-    /// Its length in base64, which is what the API limits.
-    pub encoded_bytes: u64,
-    /// Width and height, where the header could be read.
-    pub pixels: Option<(u32, u32)>,
-}
-
-impl Image {
-    pub(crate) fn from_base64(media_type: &str, data: &str) -> Self {
-        use base64::Engine;
-        // A JPEG's size can follow a thumbnail of up to 64 KiB.
-        let start = data.as_bytes().get(..128 * 1024).unwrap_or(data.as_bytes());
-        let header = base64::engine::general_purpose::STANDARD.decode(start).unwrap_or_default();
-        let size = imagesize::blob_size(&header).ok();
-        let pixels = size.and_then(|size| Some((size.width.try_into().ok()?, size.height.try_into().ok()?)));
-        Self { media_type: media_type.to_owned(), encoded_bytes: data.len() as u64, pixels }
-    }
-
-    /// Whether the API refuses it, and with it every later request of the session.
-    pub fn is_oversized(&self) -> bool {
-        self.media_type.starts_with("image/")
-            && (self.encoded_bytes > 5 << 20 || self.pixels.is_some_and(|(width, height)| width.max(height) > 8000))
-    }
-}
-
 impl Block {
-    pub(crate) fn new(content: Content, origin: Origin) -> Self {
+    pub(crate) fn new(content: Content, origin: Origin, id: ItemId) -> Self {
         let sent = !matches!(content, Content::Notice(_));
-        Self { content, sent_as: None, sent, forgotten_at: None, origin }
+        let (keeping, purpose) = (Keeping::Usual, Purpose::Other);
+        Self { content, sent_as: None, sent, forgotten_at: None, origin, id, keeping, purpose, signature_chars: 0 }
+    }
+
+    pub(crate) fn kept(self, keeping: Keeping) -> Self {
+        Self { keeping, ..self }
+    }
+
+    /// The name by which a recipe picks it.
+    pub fn id(&self) -> ItemId {
+        self.id
+    }
+
+    /// Its kind, as JSON names it.
+    pub(crate) fn kind(&self) -> &'static str {
+        match self.content {
+            Content::Prompt(_) => "prompt",
+            Content::Interjection(_) => "interjection",
+            Content::Reply(_) => "reply",
+            Content::Thinking(_) => "thinking",
+            Content::Tool(_) => "tool",
+            Content::Image(_) => "image",
+            Content::Injected { .. } => "injected",
+            Content::Summary(_) => "compaction",
+            Content::Notice(_) => "error",
+            Content::Opaque(_) => "other",
+        }
+    }
+
+    /// One line that tells it from its neighbours. Paths leave out the project's folder.
+    pub(crate) fn label(&self, project: Option<&str>) -> String {
+        const CHARS: usize = 200;
+        let start = |text: &Text| text::one_line(&text.get(), CHARS);
+        match &self.content {
+            Content::Tool(call) => {
+                let target = text::below(&call.action().target, project.unwrap_or_default());
+                text::one_line(&format!("{} {target}", call.name), CHARS)
+            }
+            Content::Image(Image { media_type, pixels: Some((width, height)), .. }) => {
+                text::one_line(&format!("{media_type} {width}×{height}"), CHARS)
+            }
+            Content::Image(image) => text::one_line(&image.media_type, CHARS),
+            Content::Injected { label, .. } => (*label).to_owned(),
+            Content::Thinking(text) if text.is_blank() => "Hidden thinking".to_owned(),
+            _ => start(self.text()),
+        }
+    }
+
+    pub(crate) fn purpose(&self) -> Purpose {
+        self.tool().map_or(self.purpose, ToolCall::purpose)
+    }
+
+    /// The picture that it is, or those in its result.
+    pub(crate) fn images(&self) -> &[Image] {
+        match &self.content {
+            Content::Tool(call) => &call.images,
+            Content::Image(image) => std::slice::from_ref(image),
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn has_flawed_image(&self) -> bool {
+        self.images().iter().any(|image| image.flaw.is_some())
     }
 
     pub(crate) fn sent_if(self, sent: bool) -> Self {

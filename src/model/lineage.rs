@@ -45,3 +45,56 @@ pub(crate) struct Calibration {
     /// False when no usage could be trusted and these are the defaults.
     pub anchored: bool,
 }
+
+/// What one block costs in `model` tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "[u32; 3]", into = "[u32; 3]")]
+pub(crate) struct Price {
+    /// What the formula makes of its text. A clone's block is known again by this.
+    pub formula: u32,
+    /// What that text really costs.
+    pub text: u32,
+    /// What is no text in the file: pictures, documents, hidden thinking and loaded tools.
+    pub unseen: u32,
+}
+
+impl Price {
+    pub fn total(self) -> u64 {
+        u64::from(self.text) + u64::from(self.unseen)
+    }
+}
+
+impl From<[u32; 3]> for Price {
+    fn from([formula, text, unseen]: [u32; 3]) -> Self {
+        Self { formula, text, unseen }
+    }
+}
+
+impl From<Price> for [u32; 3] {
+    fn from(price: Price) -> Self {
+        [price.formula, price.text, price.unseen]
+    }
+}
+
+/// One entry of the index in a clone's `cut` folder.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SavedCut {
+    pub number: u32,
+    /// The clone's turn that it belongs to, or 0 before the first.
+    pub turn: usize,
+    /// As `Block::kind` names it.
+    pub kind: String,
+    pub label: String,
+    /// The `model` tokens that it saved.
+    pub tokens: u64,
+    /// The extensions of the pictures and documents beside its text.
+    #[serde(default)]
+    pub attachments: Vec<String>,
+    /// Whether a summary stands in its place, rather than some of its lines.
+    #[serde(default)]
+    pub summarised: bool,
+    /// Whether the clone's list of calls names it.
+    #[serde(default)]
+    pub listed: bool,
+}

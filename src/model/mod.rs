@@ -1,7 +1,12 @@
-//! A session as every client has it: a [`Conversation`] of [`Turn`]s made of [`Block`]s. No I/O and no vendor's fields.
+//! A session as every client has it: a [`Conversation`] of [`Turn`]s, whose steps are made of [`Block`]s.
+//! No I/O and no vendor's fields.
 
 mod block;
+mod image;
+mod item;
 pub(crate) mod lineage;
+pub(crate) mod marks;
+pub(crate) mod models;
 mod problem;
 pub(crate) mod recipe;
 pub(crate) mod size;
@@ -16,16 +21,19 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-pub(crate) use block::Origin;
-pub use block::{Block, Content, Image};
-pub(crate) use lineage::Calibration;
+pub use block::{Block, Content};
+pub(crate) use block::{Keeping, Origin};
+pub use image::Image;
+pub(crate) use image::excess_pictures;
+pub use item::ItemId;
+pub(crate) use lineage::{Calibration, Price, SavedCut};
 pub(crate) use problem::Findings;
 pub use problem::{Problem, ProblemKind};
 pub use store::SourceKind;
 pub(crate) use store::{FolderSetting, Store};
 pub use text::Text;
-pub(crate) use tool::Vocabulary;
 pub use tool::{Action, ActionKind, Change, ToolCall};
+pub(crate) use tool::{Purpose, Vocabulary, patched_file};
 
 use self::lineage::Lineage;
 
@@ -63,8 +71,18 @@ pub struct Conversation {
     pub lineage: Option<Lineage>,
     /// The id that the file itself states, which differs from `id` once the file is renamed.
     pub(crate) stated_id: Option<String>,
-    /// The token counts that the API reported, in block order.
-    pub(crate) usage: Vec<Usage>,
+    /// In block order.
+    pub(crate) steps: Vec<Step>,
+    /// The largest request that the file records outside its steps.
+    pub(crate) peak: u64,
+    /// The fixed overhead, where the file states it.
+    pub(crate) overhead: Option<u64>,
+    /// If it is one of our clones, what its blocks cost in its original.
+    pub(crate) inherited: Vec<Price>,
+    /// If it is one of our clones, what its `cut` folder holds, by number.
+    pub(crate) cuts: Vec<SavedCut>,
+    /// How many prompts lie on branches that a rewind left behind.
+    pub(crate) rewound_prompts: usize,
     /// The model's window, where the file states it.
     pub(crate) window: Option<u64>,
     pub(crate) store: &'static Store,
@@ -92,7 +110,7 @@ pub struct Turn {
 pub enum TurnKind {
     /// A prompt that a person typed, numbered from 1.
     Numbered(usize),
-    /// A Copilot request that was cancelled: shown, but not counted.
+    /// A request that was cancelled: shown, but not counted.
     Cancelled,
     /// Whatever stands before the first prompt.
     Preamble,
@@ -108,14 +126,29 @@ impl Turn {
     }
 }
 
-/// What the API counted for one request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Usage {
+/// One request to the model. What it produced, and what followed, reach up to the next one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Step {
     /// The request held the context up to, not including, this block.
-    pub before: usize,
+    pub start: usize,
+    pub usage: Usage,
+}
+
+/// What the API counted for one request, as far as the file records it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
     /// Cached tokens included.
-    pub input: u64,
+    pub input: Option<u64>,
+    /// Thinking included. Some clients record it before the reply has ended.
     pub output: u64,
+    pub thinking: Option<u64>,
+}
+
+impl Usage {
+    /// A count of zero is no count.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input: (input > 0).then_some(input), output, thinking: None }
+    }
 }
 
 /// The first message of a chat that has none.
@@ -141,7 +174,12 @@ impl Conversation {
             warnings: Vec::new(),
             lineage: None,
             stated_id: None,
-            usage: Vec::new(),
+            steps: Vec::new(),
+            peak: 0,
+            overhead: None,
+            inherited: Vec::new(),
+            cuts: Vec::new(),
+            rewound_prompts: 0,
             window: None,
             store,
             is_subagent: false,
@@ -164,7 +202,31 @@ impl Conversation {
         self.turns.push(Turn { kind, blocks: self.blocks.len()..self.blocks.len(), time });
     }
 
-    pub(crate) fn push(&mut self, block: Block) {
+    /// Begins a step. The model's blocks that are pushed next belong to it.
+    pub(crate) fn open_step(&mut self, usage: Usage) {
+        self.steps.push(Step { start: self.blocks.len(), usage });
+    }
+
+    /// How many steps had begun by a block. It is the index of the next one.
+    pub(crate) fn steps_up_to(&self, block: usize) -> usize {
+        self.steps.partition_point(|step| step.start <= block)
+    }
+
+    /// The number of the turn that holds a block, or of the last one before it that has a number.
+    pub(crate) fn number_at(&self, block: usize) -> Option<usize> {
+        self.turns.iter().take(self.turn_of(block) + 1).rev().find_map(Turn::number)
+    }
+
+    pub(crate) fn push(&mut self, mut block: Block) {
+        if let Content::Reply(text) = &block.content {
+            if marks::is_note(text) {
+                (block.sent_as, block.keeping) = (Some(Box::new(marks::standard_note().clone())), Keeping::Passing);
+            } else if text.opens_with(marks::LIST) {
+                block.keeping = Keeping::Passing;
+            } else if text.opens_with(marks::CLOSING_REPLY) {
+                block.keeping = Keeping::Filler;
+            }
+        }
         self.blocks.push(block);
         match self.turns.last_mut() {
             Some(turn) => turn.blocks.end = self.blocks.len(),

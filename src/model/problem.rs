@@ -45,6 +45,18 @@ pub enum ProblemKind {
     StaleUsage,
     /// The chat is not in VS Code's index.
     NotIndexed,
+    /// A tool's call or result has a name, an id or a place that the API refuses.
+    RefusedToolBlock,
+    /// An attachment's bytes are not of the type that it states.
+    FalseAttachment,
+    /// There are more large pictures than one request may hold.
+    TooManyImages,
+    /// An attachment can no longer be found where the session says that it is.
+    MissingAttachment,
+    /// An event lacks something without which the client does not load the session.
+    RefusedEvent,
+    /// The file that describes the session cannot be parsed.
+    BrokenDescription,
 }
 
 impl ProblemKind {
@@ -75,7 +87,7 @@ impl ProblemKind {
                 "Replaced each half emoji with U+FFFD",
             ),
             Self::OversizedImage => {
-                ("An image is over 5 MB or 8,000 pixels, so the API refuses every request", "Removed oversized images")
+                ("An image is over 10 MB or 8,000 pixels, so the API refuses every request", "Removed oversized images")
             }
             Self::EmptyContent => ("A message has empty content, which the API refuses", "Removed empty content"),
             Self::MalformedContent => ("A message has a shape that the client refuses", "Rewrote malformed messages"),
@@ -83,6 +95,29 @@ impl ProblemKind {
             Self::StaleUsage => (
                 "The recorded token count is far above what the session holds, so the client takes it for full",
                 "Reset the stale token counts",
+            ),
+            Self::RefusedToolBlock => (
+                "A tool's call or result has a name, an id or a place that the API refuses",
+                "Rewrote the tool calls and results that the API refuses",
+            ),
+            Self::FalseAttachment => (
+                "An attachment is not of the type that it states, so the API refuses it",
+                "Removed attachments that were not of their stated type",
+            ),
+            Self::TooManyImages => (
+                "There are over 20 images and one is over 2,000 pixels, so the API refuses every request",
+                "Removed images until the API takes the rest",
+            ),
+            Self::MissingAttachment => {
+                ("An attachment can no longer be found", "Restored or removed attachments that could not be found")
+            }
+            Self::RefusedEvent => (
+                "An event is missing or incomplete, so the client calls the session corrupted",
+                "Wrote every event afresh",
+            ),
+            Self::BrokenDescription => (
+                "The file that describes the session is broken, so the client exits without a word",
+                "Described the session afresh",
             ),
             Self::NotIndexed => (
                 "The chat is missing from VS Code's index, so the history list does not show it",
@@ -158,7 +193,15 @@ impl Findings {
         self.warnings.first().map(String::as_str)
     }
 
+    /// Adds the problems that any store's pictures can have, and hands everything over.
     pub fn attach_to(mut self, conversation: &mut super::Conversation) {
+        let sent = || conversation.blocks.iter().enumerate().filter(|(_, block)| block.in_context());
+        for flaw in sent().flat_map(|(_, block)| block.images()).filter_map(|image| image.flaw) {
+            self.problem(flaw, None);
+        }
+        if !super::excess_pictures(sent()).is_empty() {
+            self.problem(ProblemKind::TooManyImages, None);
+        }
         if self.unlisted_warnings > 0 {
             self.warnings.push(format!("and {}", crate::text::count(self.unlisted_warnings, "more warning")));
         }

@@ -1,11 +1,13 @@
 //! What the user asks of a clone.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::ItemId;
 use super::size::Estimator;
 use crate::{Error, Result, text};
 
@@ -18,11 +20,11 @@ pub struct Recipe {
     pub strip_tools: f64,
     /// Shrink the tool calls of this percentage of the turns to stubs.
     pub stub_tools: f64,
-    /// Remove thinking. A Claude clone never has any.
+    /// Remove thinking that is only shown. No clone holds thinking that would be sent.
     pub strip_thinking: bool,
     /// Remove pictures, from prompts and from results.
     pub strip_images: bool,
-    /// Remove Copilot's cancelled requests.
+    /// Remove cancelled requests.
     pub drop_cancelled: bool,
     /// Remove `floor(turns × this / 100)` turns.
     pub drop_oldest: f64,
@@ -43,15 +45,38 @@ pub struct Recipe {
     /// Start from the original turns instead of a compaction's summary. The budget is then three quarters of the
     /// window, unless `fit` is set.
     pub restore_compacted: bool,
+    /// A budget as a percentage of the present context, where `fit` is not set.
+    pub fit_percent: Option<f64>,
+    /// Cut the bulky injected text and attachments of this percentage of the turns.
+    pub cut_injected: f64,
+    /// Bands leave the newest reply alone.
+    pub keep_newest_reply: bool,
+    /// Blocks that nothing may cut.
+    pub pin_items: BTreeSet<ItemId>,
+    /// Blocks to move into cut files.
+    pub cut_items: BTreeSet<ItemId>,
+    /// Blocks to remove for good.
+    pub drop_items: BTreeSet<ItemId>,
 }
 
 impl Recipe {
     /// Fails with `INVALID_REQUEST`, naming what is unsound.
     pub fn validate(&self) -> Result<()> {
-        let percents =
-            [("strip-tools", self.strip_tools), ("stub-tools", self.stub_tools), ("drop-oldest", self.drop_oldest)];
+        let percents = [
+            ("strip-tools", self.strip_tools),
+            ("stub-tools", self.stub_tools),
+            ("drop-oldest", self.drop_oldest),
+            ("cut-injected", self.cut_injected),
+        ];
         if let Some((name, percent)) = percents.into_iter().find(|(_, percent)| !(0.0..=100.0).contains(percent)) {
             return Err(Error::invalid(format!("{name} must be from 0 to 100, not {percent}")));
+        }
+        if let Some(percent) = self.fit_percent.filter(|percent| !(*percent > 0.0 && *percent <= 100.0)) {
+            return Err(Error::invalid(format!("a budget must be above 0% and at most 100%, not {percent}%")));
+        }
+        let pinned_too = self.pin_items.iter().find(|id| self.cut_items.contains(id) || self.drop_items.contains(id));
+        if let Some(id) = pinned_too.or(self.cut_items.intersection(&self.drop_items).next()) {
+            return Err(Error::invalid(format!("item {id} can be only one of pinned, cut and dropped")));
         }
         for (index, band) in self.bands.iter().enumerate() {
             if !(0.0 <= band.start && band.start < band.end && band.end <= 100.0) {
@@ -66,9 +91,14 @@ impl Recipe {
         Ok(())
     }
 
+    /// Whether it names a size, in tokens or as a share.
+    pub fn has_budget(&self) -> bool {
+        self.fit.is_some() || self.fit_percent.is_some()
+    }
+
     /// The estimator in force: only `model` may be compared with a budget.
     pub fn estimator(&self, chosen: Estimator) -> Estimator {
-        if self.fit.is_some() { Estimator::Model } else { chosen }
+        if self.has_budget() { Estimator::Model } else { chosen }
     }
 }
 
@@ -82,18 +112,29 @@ impl fmt::Display for Recipe {
         };
         let switch = |flag: &str, on: bool| on.then(|| format!("--{flag}"));
         let turns = |flag: &str, set: &TurnSet| (!set.is_empty()).then(|| format!("--{flag} {set}"));
+        let items = |flag: &str, ids: &BTreeSet<ItemId>| {
+            (!ids.is_empty())
+                .then(|| format!("--{flag} {}", ids.iter().map(ItemId::to_string).collect::<Vec<_>>().join(",")))
+        };
         let flags = [
-            self.fit.map(|tokens| format!("--fit {tokens}")),
+            self.fit
+                .map(|tokens| format!("--fit {tokens}"))
+                .or(self.fit_percent.map(|share| format!("--fit {share}%"))),
             share("strip-tools", self.strip_tools),
             share("stub-tools", self.stub_tools),
+            share("cut-injected", self.cut_injected),
             switch("strip-thinking", self.strip_thinking),
             switch("strip-images", self.strip_images),
             switch("drop-cancelled", self.drop_cancelled),
             (self.drop_oldest > 0.0).then(|| format!("--drop-oldest {}", self.drop_oldest)),
             switch("keep-prompts", self.keep_prompts && !self.bands.is_empty()),
+            switch("keep-newest-reply", self.keep_newest_reply && !self.bands.is_empty()),
             self.min_tokens.map(|tokens| format!("--min-tokens {tokens}")),
             turns("pin", &self.pin),
             turns("drop", &self.drop),
+            items("pin-item", &self.pin_items),
+            items("cut-item", &self.cut_items),
+            items("drop-item", &self.drop_items),
             self.up_to.map(|turn| format!("--up-to {turn}")),
             switch("restore-compacted", self.restore_compacted),
         ];
@@ -184,17 +225,22 @@ impl Preset {
     /// From the gentlest to the hardest.
     pub const ALL: [Self; 3] = [Self::Light, Self::Balanced, Self::Minimal];
 
-    /// Its options. Every preset keeps prompts word for word.
+    /// Its options. Every preset keeps your words and the newest reply, and cuts injected text as far as it cuts calls.
     pub fn recipe(self) -> Recipe {
         let band = |start, end, level| Band { start, end, level };
-        let light = Recipe { strip_thinking: true, keep_prompts: true, ..Recipe::default() };
+        let light = Recipe { strip_thinking: true, keep_prompts: true, keep_newest_reply: true, ..Recipe::default() };
         match self {
-            Self::Light => Recipe { stub_tools: 50.0, ..light },
-            Self::Balanced => {
-                Recipe { stub_tools: 90.0, strip_images: true, bands: vec![band(0.0, 50.0, Level::Compress)], ..light }
-            }
+            Self::Light => Recipe { stub_tools: 50.0, cut_injected: 50.0, ..light },
+            Self::Balanced => Recipe {
+                stub_tools: 90.0,
+                cut_injected: 90.0,
+                strip_images: true,
+                bands: vec![band(0.0, 50.0, Level::Compress)],
+                ..light
+            },
             Self::Minimal => Recipe {
                 strip_tools: 100.0,
+                cut_injected: 100.0,
                 strip_images: true,
                 drop_cancelled: true,
                 bands: vec![band(0.0, 50.0, Level::HeavyCompress), band(50.0, 80.0, Level::Compress)],
@@ -295,9 +341,12 @@ impl TryFrom<String> for TurnSet {
     }
 }
 
-/// Reads a count of tokens: `80000`, `80,000`, `80k` or `1.5m`.
+/// Reads a count of tokens: `80000`, `80,000`, `80k`, `40,5k` or `1.5m`.
 pub fn parse_tokens(count: &str) -> Result<u64> {
-    let digits = count.trim().to_ascii_lowercase().replace([',', '_'], "");
+    let typed = count.trim().to_ascii_lowercase().replace('_', "");
+    // A comma before three digits groups thousands, and any other is a decimal comma.
+    let is_group = |group: &str| group.bytes().take_while(u8::is_ascii_digit).count() == 3;
+    let digits = typed.replace(',', if typed.split(',').skip(1).all(is_group) { "" } else { "." });
     let scaled = |suffix, scale: f64| Some(digits.strip_suffix(suffix)?.trim().parse::<f64>().ok()? * scale);
     let tokens = scaled("k", 1e3).or_else(|| scaled("m", 1e6)).or_else(|| scaled("", 1.0));
     let tokens = tokens.filter(|tokens| (1.0..=1e12).contains(tokens)).map(|tokens| tokens.round() as u64);
@@ -324,6 +373,10 @@ mod tests {
     #[test]
     fn token_counts_take_suffixes() {
         let read = ["80k", "80,000", "1.5M", "0", "-3", "k", "NaN"].map(|count| parse_tokens(count).ok());
+        assert_eq!(
+            ["40,5k", "1,500,000", "1,2,3"].map(|count| parse_tokens(count).ok()),
+            [Some(40_500), Some(1_500_000), None]
+        );
         assert_eq!(read, [Some(80_000), Some(80_000), Some(1_500_000), None, None, None, None]);
     }
 }

@@ -40,12 +40,13 @@ impl Estimator {
 pub(crate) struct Size {
     words: u32,
     chars: u32,
-    formula: u32,
+    /// The formula, in hundredths of a token. Those of texts that end in white space add up to that of their sum.
+    pub weight: u64,
 }
 
-/// Hundredths of a token for each letter, word, mark, digit, newline and byte outside ASCII. The ASCII weights are
-/// rounded from a fit to the growth in recorded usage; `docs/performance.md` gives the method and the errors.
-const WEIGHTS: [u64; 6] = [16, 25, 100, 140, 80, 30];
+/// Hundredths of a token for each letter, word, mark, run of marks, digit and byte outside ASCII. They are rounded from
+/// a fit to the growth in recorded usage; `docs/performance.md` gives the method and the errors.
+const WEIGHTS: [u64; 6] = [20, 28, 5, 127, 81, 36];
 
 impl Size {
     pub fn of(text: &str) -> Self {
@@ -56,23 +57,22 @@ impl Size {
         for (before, run) in bytes.chunks(224).zip(rest.chunks(224)) {
             counts.iter_mut().zip(tally(before, run)).for_each(|(count, more)| *count += u64::from(more));
         }
-        let [letters, mut words, spaces, digits, newlines, wide] = counts;
+        let [letters, mut words, spaces, digits, runs, wide] = counts;
+        let marks = bytes.len() as u64 - letters - spaces - digits - wide;
+        let weight = [letters, words, marks, runs, digits, wide].iter().zip(WEIGHTS).map(|(n, each)| n * each).sum();
         if wide > 0 && has_wide_space(text) {
             words = text.split_whitespace().count() as u64;
         }
-        let marks = bytes.len() as u64 - letters - spaces - digits - wide;
-        let weighted =
-            [letters, words, marks, digits, newlines, wide].into_iter().zip(WEIGHTS).map(|(n, weight)| n * weight);
         let narrow = |n: u64| u32::try_from(n).unwrap_or(u32::MAX);
         let chars = if wide == 0 { bytes.len() } else { text.chars().count() };
-        Self { words: narrow(words), chars: narrow(chars as u64), formula: narrow(weighted.sum::<u64>().div_ceil(100)) }
+        Self { words: narrow(words), chars: narrow(chars as u64), weight }
     }
 
     pub fn tokens(self, estimator: Estimator) -> u64 {
         match estimator {
             Estimator::Words => (u64::from(self.words) * 3).div_ceil(4),
             Estimator::Chars => u64::from(self.chars).div_ceil(4),
-            Estimator::Model => self.formula.into(),
+            Estimator::Model => self.weight.div_ceil(100),
         }
     }
 }
@@ -87,16 +87,19 @@ fn has_wide_space(text: &str) -> bool {
 /// Counts classes of bytes in `run`, given the byte before each.
 fn tally(before: &[u8], run: &[u8]) -> [u8; 6] {
     let is_space = |byte: u8| (byte == b' ') | (byte.wrapping_sub(b'\t') < 5);
-    let [mut letters, mut words, mut spaces, mut digits, mut newlines, mut wide] = [0_u8; 6];
+    let is_letter = |byte: u8| (byte | 0x20).wrapping_sub(b'a') < 26;
+    let is_digit = |byte: u8| byte.wrapping_sub(b'0') < 10;
+    let is_mark = |byte: u8| (byte < 0x80) & !is_space(byte) & !is_letter(byte) & !is_digit(byte);
+    let [mut letters, mut words, mut spaces, mut digits, mut runs, mut wide] = [0_u8; 6];
     for (&before, &byte) in before.iter().zip(run) {
-        letters += u8::from((byte | 0x20).wrapping_sub(b'a') < 26);
+        letters += u8::from(is_letter(byte));
         words += u8::from(is_space(before) & !is_space(byte));
         spaces += u8::from(is_space(byte));
-        digits += u8::from(byte.wrapping_sub(b'0') < 10);
-        newlines += u8::from(byte == b'\n');
+        digits += u8::from(is_digit(byte));
+        runs += u8::from(!is_mark(before) & is_mark(byte));
         wide += byte >> 7;
     }
-    [letters, words, spaces, digits, newlines, wide]
+    [letters, words, spaces, digits, runs, wide]
 }
 
 #[cfg(test)]

@@ -71,8 +71,10 @@ pub(crate) struct Store {
     pub expiry_days: Option<i64>,
     /// The fixed overhead to assume when no usage is recorded.
     pub overhead: u64,
-    /// The context window of a model that is known to have taken `proven` tokens.
-    pub window: fn(model: &str, proven: u64) -> u64,
+    /// The windows that the client offers, rising. The first is that of an unknown model.
+    pub windows: &'static [u64],
+    /// The most that the client gives any model unless it is asked for more.
+    pub usual_window: u64,
 }
 
 /// Where a store lies, and how the user names another place.

@@ -35,6 +35,11 @@ impl Text {
         &self.stored
     }
 
+    /// Whether it starts with some plain ASCII, without decoding it. A quote before that is JSON's.
+    pub(crate) fn opens_with(&self, ascii: &str) -> bool {
+        self.stored.strip_prefix(b"\"").unwrap_or(&self.stored).starts_with(ascii.as_bytes())
+    }
+
     pub(crate) fn is_blank(&self) -> bool {
         self.size().tokens(Estimator::Words) == 0
     }

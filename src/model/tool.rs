@@ -11,6 +11,26 @@ use super::{Block, Image, Origin, Text};
 pub(crate) struct Vocabulary {
     pub action: fn(name: &str, input: &Value) -> Action,
     pub changes: fn(name: &str, input: &Value) -> Vec<Change>,
+    pub purpose: fn(name: &str) -> Purpose,
+    /// The arguments that hold text which an edit replaced.
+    pub replaced: &'static [&'static str],
+}
+
+/// What a tool is for. The planner and the window know tools only by this.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Purpose {
+    Read,
+    Edit,
+    Write,
+    Shell,
+    Search,
+    Question,
+    Plan,
+    /// Writes the whole todo list.
+    Todo,
+    Delegate,
+    Skill,
+    Other,
 }
 
 /// A call and its result.
@@ -31,7 +51,11 @@ pub struct ToolCall {
     pub(crate) id: String,
     /// Where the result lies, if it can be copied as it is.
     pub(crate) result: Option<Origin>,
-    vocabulary: &'static Vocabulary,
+    /// The user's own words in the result: an answer, or a reason for rejecting the call.
+    pub(crate) said: Option<Text>,
+    /// How many tools' definitions the result brought into the context.
+    pub(crate) loaded_tools: u32,
+    pub(crate) vocabulary: &'static Vocabulary,
     action: OnceLock<Action>,
 }
 
@@ -76,12 +100,48 @@ pub struct Change {
 
 impl ToolCall {
     pub(crate) fn new(id: String, name: String, input: Text, vocabulary: &'static Vocabulary) -> Self {
-        let (output, images, subagent, action) = Default::default();
-        Self { name, input, output, failed: false, images, subagent, id, result: None, vocabulary, action }
+        Self {
+            name,
+            input,
+            output: Text::default(),
+            failed: false,
+            images: Vec::new(),
+            subagent: Vec::new(),
+            id,
+            result: None,
+            said: None,
+            loaded_tools: 0,
+            vocabulary,
+            action: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn purpose(&self) -> Purpose {
+        (self.vocabulary.purpose)(&self.name)
     }
 
     pub(crate) fn arguments(&self) -> Value {
         serde_json::from_str(&self.input.get()).unwrap_or_default()
+    }
+
+    /// The JSON of a call's arguments, with their numbers as they were written. Some stores hold it in a string.
+    pub(crate) fn argument_bytes(input: &Text) -> bytes::Bytes {
+        if input.stored().starts_with(b"{") { input.stored().clone() } else { input.get().into_owned().into() }
+    }
+
+    /// The strings among its arguments, each on its own lines.
+    pub(crate) fn argument_text(&self) -> String {
+        fn gather(value: &Value, text: &mut String) {
+            match value {
+                Value::String(string) => text.extend([string, "\n"]),
+                Value::Array(items) => items.iter().for_each(|item| gather(item, text)),
+                Value::Object(members) => members.values().for_each(|member| gather(member, text)),
+                _ => {}
+            }
+        }
+        let mut text = String::new();
+        gather(&self.arguments(), &mut text);
+        text
     }
 
     /// What it did. Worked out on first use.
@@ -117,4 +177,9 @@ impl Change {
         let field = |key: &str| input.get(key)?.as_str().map(str::to_owned);
         Some(Self { old: field(old).unwrap_or_default(), new: field(new)? })
     }
+}
+
+/// The first file that a patch in OpenAI's `apply_patch` form names.
+pub(crate) fn patched_file(patch: &str) -> Option<&str> {
+    patch.lines().find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1))
 }

@@ -6,10 +6,10 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use super::{Fate, Planner, Recipe, Rule};
+use super::{Fate, Protected, Recipe, Rule, protect};
 use crate::model::{Content, Conversation, Text};
 use crate::summarize::{Level, Outcome, Role, Task, extract};
-use crate::tokens;
+use crate::{Result, tokens};
 
 /// One side's prose in one turn.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -47,38 +47,45 @@ impl Summaries {
 #[derive(Debug, Default)]
 pub struct Previews(Mutex<HashMap<BandTask, (u64, Option<Text>)>>);
 
-fn previews(planner: &Planner, tasks: &[BandTask], min_tokens: u64) -> Vec<Option<Text>> {
+fn previews(draft: &Draft, tasks: &[BandTask], min_tokens: u64) -> Result<Vec<Option<Text>>> {
+    let (planner, progress) = (draft.planner, draft.progress);
     let known = || planner.previews.0.lock().unwrap_or_else(PoisonError::into_inner);
     let missing: Vec<&BandTask> = {
         let known = known();
         tasks.iter().filter(|task| !known.contains_key(task)).collect()
     };
     let summarise = |task: &BandTask| {
+        progress.check()?;
         let Task { text, role, level, .. } = task.with_text(&planner.conversation);
-        (task.clone(), (tokens::by_chars(&text), extract(&text, role, planner.config.percent(level)).map(Text::from)))
+        let summary = extract(&text, role, planner.config.percent(level));
+        Ok((task.clone(), (tokens::by_chars(&text), summary.map(Text::from))))
     };
-    let made: Vec<_> = missing.into_par_iter().map(summarise).collect();
+    let made: Vec<_> = missing.into_par_iter().map(summarise).collect::<Result<_>>()?;
     let mut known = known();
     known.extend(made);
-    tasks.iter().map(|task| known.get(task).filter(|(tokens, _)| *tokens >= min_tokens)?.1.clone()).collect()
+    Ok(tasks.iter().map(|task| known.get(task).filter(|(tokens, _)| *tokens >= min_tokens)?.1.clone()).collect())
 }
 
 /// Puts each summary in place of its message's last block, and returns the tasks.
-pub fn apply(draft: &mut Draft, recipe: &Recipe, summaries: Option<&Summaries>) -> Vec<BandTask> {
+pub fn apply(draft: &mut Draft, recipe: &Recipe, summaries: Option<&Summaries>) -> Result<Vec<BandTask>> {
     let tasks = tasks(draft, recipe);
     let texts = match summaries {
         Some(done) => {
             tasks.iter().map(|task| done.0.get(&(task.shown_turn(draft.conversation), task.role)).cloned()).collect()
         }
-        None => previews(draft.planner, &tasks, recipe.min_tokens.unwrap_or(draft.planner.config.min_tokens)),
+        None => previews(draft, &tasks, recipe.min_tokens.unwrap_or(draft.planner.config.min_tokens))?,
     };
-    for (task, text) in tasks.iter().zip(texts) {
-        let Some((text, (&last, earlier))) = text.zip(task.blocks.split_last()) else { continue };
-        draft.set(task.turn, last, Fate::Replace { text, rule: Rule::Summaries });
-        draft.turns[task.turn].is_summarised |= task.role == Role::Assistant;
-        earlier.iter().for_each(|&block| draft.set(task.turn, block, Fate::Drop(Rule::Summaries)));
+    for (task, summary) in tasks.iter().zip(texts) {
+        let Some((summary, (&last, earlier))) = summary.zip(task.blocks.split_last()) else { continue };
+        let text = format!("{}\n{}", summary.get(), draft.planner.numbering.mark(last)).into();
+        let fate = Fate::Replace { text, rule: Rule::Summaries };
+        if draft.size_as(last, &fate) < task.blocks.iter().map(|&index| draft.size(index)).sum() {
+            draft.cut(last, fate);
+            earlier.iter().for_each(|&index| draft.set(index, Fate::Drop(Rule::Summaries)));
+            draft.joined.insert(last, earlier.to_vec());
+        }
     }
-    tasks
+    Ok(tasks)
 }
 
 fn tasks(draft: &Draft, recipe: &Recipe) -> Vec<BandTask> {
@@ -91,10 +98,13 @@ fn tasks(draft: &Draft, recipe: &Recipe) -> Vec<BandTask> {
                 let block = &draft.conversation.blocks[*index];
                 let spoken = match &block.content {
                     Content::Prompt(text) => role == Role::User && !recipe.keep_prompts && !text.is_blank(),
-                    Content::Reply(_) => role == Role::Assistant,
-                    _ => false,
+                    _ => role == Role::Assistant && protect::is_prose(block),
                 };
-                spoken && block.sent && matches!(draft.fates[*index], Fate::Keep)
+                let is_spared = match draft.protection[*index] {
+                    Some(Protected::NewestReply) => recipe.keep_newest_reply,
+                    other => other == Some(Protected::Pinned),
+                };
+                spoken && block.sent && draft.is_whole(*index) && !is_spared
             };
             let blocks: Vec<usize> = state.blocks.clone().filter(is_prose).collect();
             if !blocks.is_empty() {

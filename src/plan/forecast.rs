@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::draft::Draft;
-use super::{Fate, Insertion, InsertionKind, Rule};
-use crate::tokens::{Breakdown, Category, Counter, Estimator};
+use super::{Fate, Insertion, InsertionKind, Rule, insertions};
+use crate::tokens::{self, Breakdown, Category, Counter, Estimator};
 
 /// The size of a clone, before it is written.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,24 +27,38 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    pub(super) fn new(draft: &Draft, insertions: &[Insertion], counter: Counter) -> Self {
-        let mut before = Breakdown::with_fixed(counter.fixed());
-        let mut after = before;
+    pub(super) fn new(draft: &Draft, insertions: &[Insertion], estimator: Estimator) -> Self {
+        let counter = Counter { estimator, account: &draft.planner.account };
+        let is_model = estimator == Estimator::Model;
+        let before = draft.planner.context(estimator);
+        let mut after = Breakdown::with_fixed(if is_model { draft.overhead } else { 0 });
         let mut savings = BTreeMap::<Rule, u64>::new();
         let mut blocks = Vec::with_capacity(draft.fates.len());
-        for (block, fate) in draft.conversation.blocks.iter().zip(&draft.fates) {
-            let whole = Fate::Keep.tokens(block, counter);
-            let kept = if matches!(fate, Fate::Keep) { whole } else { fate.tokens(block, counter) };
-            before += Breakdown::only(Category::of(block), if block.in_context() { whole } else { 0 });
-            after += Breakdown::only(Category::of(block), kept);
-            if let Some(rule) = fate.rule().filter(|_| kept < whole) {
-                *savings.entry(rule).or_default() += whole - kept;
+        let mut logged = counter.fixed();
+        for (index, (block, fate)) in draft.conversation.blocks.iter().zip(&draft.fates).enumerate() {
+            let whole = if block.sent { counter.block(index, block) } else { 0 };
+            let kept = match draft.sends(index) {
+                true if is_model => draft.size(index),
+                true => tokens::plain_size(fate.input_of(block), fate.text_of(block), estimator),
+                false => 0,
+            };
+            after += Breakdown::of(block, kept);
+            logged += if block.in_context() { whole } else { 0 };
+            let was_cloned = draft.restores || block.forgotten_at.is_none_or(|at| at >= draft.end);
+            if let Some(rule) = fate.rule().filter(|_| was_cloned) {
+                *savings.entry(rule).or_default() += whole.saturating_sub(kept);
             }
             blocks.push(kept);
         }
+        // What was never logged leaves with the passing notes, and what the client adds again is no saving.
+        let passing = savings.entry(Rule::Passing).or_default();
+        *passing = (*passing + before.total().saturating_sub(logged)).saturating_sub(after.fixed() - counter.fixed());
+        savings.retain(|_, saved| *saved > 0);
         for insertion in insertions {
             let side = if insertion.kind == InsertionKind::Opening { Category::User } else { Category::Assistant };
-            after += Breakdown::only(side, counter.text(&insertion.text));
+            let size = insertion.text.size();
+            let tokens = if is_model { insertions::price(draft, size.weight).total() } else { size.tokens(estimator) };
+            after += Breakdown::only(side, tokens);
         }
         let is_cut_short = |turn: &&super::draft::TurnState| {
             turn.blocks.clone().any(|at| matches!(draft.fates[at], Fate::Drop(Rule::Turns))) && !turn.dropped
@@ -52,7 +66,7 @@ impl Forecast {
         let numbered = draft.turns.iter().zip(&draft.conversation.turns).filter(|(_, turn)| turn.number().is_some());
         let later = numbered.filter(|(state, turn)| is_cut_short(state) && draft.conversation.in_context(turn)).count();
         Self {
-            estimator: counter.estimator,
+            estimator,
             before,
             after,
             turns_before: draft.turn_count + later,

@@ -2,27 +2,36 @@
 //! writers all use. No I/O.
 
 mod bands;
+mod budget;
+mod cuts;
 mod draft;
 mod fit;
 mod forecast;
-mod note;
+mod inputs;
+mod insertions;
+mod items;
+mod pieces;
+mod protect;
+mod rank;
 mod rules;
 mod stub;
 
 use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
-
 pub(crate) use bands::Summaries;
+pub(crate) use cuts::PlannedCut;
 pub use forecast::Forecast;
+pub(crate) use insertions::{Insertion, InsertionKind};
+pub(crate) use protect::Protected;
 
 use self::bands::BandTask;
+use self::cuts::Numbering;
 use self::draft::Draft;
-use crate::Result;
 pub use crate::model::recipe::{Band, Preset, Recipe, TurnSet, parse_tokens};
-use crate::model::{Block, Calibration, Conversation, Text};
+use crate::model::{Block, Calibration, Conversation, Price, SavedCut, Text};
 use crate::summarize::{Config, Task};
-use crate::tokens::{Counter, Estimator, Ledger};
+use crate::tokens::{self, Account, Breakdown, Counter, Estimator, Ledger};
+use crate::{Progress, Result};
 
 /// What becomes of one block.
 #[derive(Debug, Clone)]
@@ -34,7 +43,7 @@ pub enum Fate {
     Gone,
     /// It is left out. A call takes its result with it.
     Drop(Rule),
-    /// Other text stands in its place.
+    /// Other text stands in its place. For a call, that is what the user said in its result.
     Replace {
         /// The new text.
         text: Text,
@@ -74,15 +83,28 @@ impl Fate {
         }
     }
 
-    fn tokens(&self, block: &Block, counter: Counter) -> u64 {
-        match (self, block.tool()) {
-            _ if !block.sent || !self.survives() => 0,
-            (Self::Stub { input, output, .. }, Some(call)) => {
-                let images = if output.is_some() { &[] } else { call.images.as_slice() };
-                counter.call(input.as_ref().unwrap_or(&call.input), self.text_of(block), images)
+    /// The arguments that the clone sends for a call that survives as one.
+    pub(crate) fn input_of<'a>(&'a self, block: &'a Block) -> Option<&'a Text> {
+        match self {
+            Self::Stub { input: Some(input), .. } => Some(input),
+            Self::Replace { .. } => None,
+            _ => block.tool().map(|call| &call.input),
+        }
+    }
+
+    /// What the block at an index costs in the clone.
+    fn price(&self, index: usize, block: &Block, account: &Account) -> Price {
+        let weight = || self.text_of(block).size().weight;
+        match self {
+            _ if !block.sent => Price::default(),
+            Self::Gone | Self::Drop(_) => Price::default(),
+            Self::Keep => account.prices[index],
+            Self::Replace { .. } => account.price_of_changed(index, tokens::text_formula(weight())),
+            Self::Stub { output, .. } => {
+                let input = self.input_of(block).map_or(0, |input| input.size().weight);
+                let unseen = if output.is_some() { 0 } else { account.prices[index].unseen };
+                Price { unseen, ..account.price_of_changed(index, tokens::call_formula(input + weight())) }
             }
-            (Self::Replace { text, .. }, _) => counter.text(text),
-            _ => counter.block(block),
         }
     }
 }
@@ -98,18 +120,24 @@ pub enum Rule {
     Images,
     /// A later read or write of the same file made a read obsolete.
     ObsoleteReads,
-    /// A call was shrunk to a stub.
+    /// A call lost some of its result or its arguments.
     Stubs,
     /// Prose was summarised.
     Summaries,
     /// A call was removed.
     Calls,
-    /// Text that the client had added was removed.
+    /// Text that the client had added was cut.
     Injected,
     /// A cancelled request was removed.
     Cancelled,
     /// A whole turn was removed.
     Turns,
+    /// Paragraphs of a reply, or of a compaction's summary, were cut.
+    Replies,
+    /// The client's passing notes, and what it sent without logging it, are in no clone.
+    Passing,
+    /// A block was cut or dropped by its id.
+    ByHand,
 }
 
 impl Rule {
@@ -119,37 +147,18 @@ impl Rule {
             Self::Thinking => "Thinking",
             Self::Images => "Images",
             Self::ObsoleteReads => "Obsolete file reads",
-            Self::Stubs => "Tool output, stubbed",
+            Self::Stubs => "Tool output, shortened",
             Self::Summaries => "Prose, summarised",
             Self::Calls => "Tool calls, removed",
             Self::Injected => "Injected context",
             Self::Cancelled => "Cancelled requests",
             Self::Turns => "Whole turns",
+            Self::Replies => "Replies, shortened",
+            Self::Passing => "Passing notes of the client",
+            Self::ByHand => "By hand",
         }
     }
 }
-
-/// A line of ours in the clone.
-#[derive(Debug, Clone)]
-pub(crate) struct Insertion {
-    /// The index of the block that it precedes.
-    pub before: usize,
-    pub kind: InsertionKind,
-    pub text: Text,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum InsertionKind {
-    /// On the user's side, where a clone would start with a reply.
-    Opening,
-    /// The files that dropped work read and changed.
-    Note,
-    /// Where a prompt would have no reply.
-    Placeholder,
-}
-
-/// The placeholder that ends a clone which would end on a prompt or a result.
-pub(crate) const CLOSING_REPLY: &str = "[No reply yet.]";
 
 /// The fate of every block under one recipe, and the size that results.
 #[derive(Debug, Clone)]
@@ -159,21 +168,37 @@ pub struct Plan {
     pub fates: Vec<Fate>,
     /// What the clone will measure when it is read back.
     pub forecast: Forecast,
+    /// What the recipe asked for and could not have.
+    pub warnings: Vec<String>,
     /// In order.
     pub(crate) insertions: Vec<Insertion>,
+    /// What is cut to save room, in block order.
+    pub(crate) cuts: Vec<PlannedCut>,
+    /// The original's own cuts that the clone takes along.
+    pub(crate) carried: Vec<SavedCut>,
+    /// Whether the original has marks whose cuts are not saved.
+    pub(crate) has_lost_cuts: bool,
+    /// Why each block is spared, if it is.
+    pub(crate) protection: Vec<Option<Protected>>,
+    /// What the clone's blocks cost, in order, and how to count anything else in it.
+    pub(crate) prices: Vec<Price>,
+    pub(crate) calibration: Calibration,
     band_tasks: Vec<BandTask>,
 }
 
-/// Plans clones of one session. It remembers stubs and offline summaries, so planning again is quick.
+/// Plans clones of one session. It remembers stubs, offline summaries and the ranking, so planning again is quick.
 #[derive(Debug)]
 pub struct Planner {
     conversation: Arc<Conversation>,
-    /// The session's `model` estimator.
-    model: Counter,
+    account: Account,
     config: Config,
-    /// For each block, its stub or its summaries.
-    shortened: Vec<[OnceLock<Option<Box<Fate>>>; 2]>,
+    numbering: Numbering,
+    /// The session's context under each estimator.
+    contexts: [OnceLock<Breakdown>; 3],
+    /// For each block, its stub.
+    stubs: Vec<OnceLock<Option<Box<Fate>>>>,
     previews: bands::Previews,
+    rankings: rank::Rankings,
 }
 
 impl Planner {
@@ -185,10 +210,16 @@ impl Planner {
     /// A planner whose summaries have the sizes of `config`.
     pub fn with_config(conversation: impl Into<Arc<Conversation>>, config: Config) -> Self {
         let conversation = conversation.into();
-        Ledger::measure(&conversation);
-        let model = Counter { estimator: Estimator::Model, calibration: Calibration::of(&conversation) };
-        let shortened = conversation.blocks.par_iter().map(|_| Default::default()).collect();
-        Self { conversation, model, config, shortened, previews: bands::Previews::default() }
+        Self {
+            account: Account::of(&conversation),
+            numbering: Numbering::of(&conversation),
+            contexts: Default::default(),
+            stubs: conversation.blocks.iter().map(|_| OnceLock::new()).collect(),
+            previews: bands::Previews::default(),
+            rankings: rank::Rankings::default(),
+            conversation,
+            config,
+        }
     }
 
     /// The session.
@@ -196,15 +227,16 @@ impl Planner {
         &self.conversation
     }
 
-    pub(crate) fn calibration(&self) -> Calibration {
-        self.model.calibration
+    fn context(&self, estimator: Estimator) -> Breakdown {
+        let count = || Ledger::counted(&self.conversation, Counter { estimator, account: &self.account }).context;
+        *self.contexts[estimator as usize].get_or_init(count)
     }
 
     /// Plans a clone, with the offline summariser standing in for any other. A budget puts `model` in force.
     ///
     /// Fails with `INVALID_REQUEST` for a recipe that is unsound or leaves nothing, and with `CANNOT_FIT`.
     pub fn plan(&self, recipe: &Recipe, estimator: Estimator) -> Result<Plan> {
-        self.plan_with(recipe, estimator, None)
+        self.plan_with(recipe, estimator, None, &Progress::default())
     }
 
     pub(crate) fn plan_with(
@@ -212,19 +244,44 @@ impl Planner {
         recipe: &Recipe,
         estimator: Estimator,
         summaries: Option<&Summaries>,
+        progress: &Progress,
     ) -> Result<Plan> {
-        recipe.validate()?;
-        let mut draft = Draft::new(self, recipe)?;
-        rules::apply(&mut draft, recipe)?;
-        let mut band_tasks = bands::apply(&mut draft, recipe, summaries);
-        if let Some(budget) = recipe.fit.or(draft.restores.then_some(self.model.calibration.window / 4 * 3)) {
-            fit::fit(&mut draft, budget)?;
+        let mut draft = self.draft(recipe, progress)?;
+        stub::apply(&mut draft, recipe)?;
+        let mut band_tasks = bands::apply(&mut draft, recipe, summaries)?;
+        let mut insertions = insertions::required(&draft);
+        if let Some(budget) = budget::of(&draft, recipe) {
+            fit::fit(&mut draft, &mut insertions, budget)?;
         }
+        insertions::explain(&draft, &mut insertions);
         band_tasks.retain(|task| !draft.turns[task.turn].dropped);
-        let insertions = draft.insertions();
-        let counter = Counter { estimator: recipe.estimator(estimator), ..self.model };
-        let forecast = Forecast::new(&draft, &insertions, counter);
-        Ok(Plan { fates: draft.fates, forecast, insertions, band_tasks })
+        let forecast = Forecast::new(&draft, &insertions, recipe.estimator(estimator));
+        Ok(Plan {
+            cuts: cuts::planned(&draft),
+            prices: insertions::prices(&draft, &insertions),
+            calibration: Calibration { overhead: draft.overhead, ..self.account.calibration },
+            has_lost_cuts: self.numbering.has_lost_cuts,
+            fates: draft.fates,
+            warnings: draft.warnings,
+            carried: draft.carried,
+            protection: draft.protection,
+            forecast,
+            insertions,
+            band_tasks,
+        })
+    }
+
+    /// The context that a recipe clones, less what it names outright.
+    fn draft<'a>(&'a self, recipe: &Recipe, progress: &'a Progress) -> Result<Draft<'a>> {
+        recipe.validate()?;
+        let mut draft = Draft::new(self, recipe, progress)?;
+        rules::apply(&mut draft, recipe)?;
+        Ok(draft)
+    }
+
+    /// A budget for a recipe: half of what it leaves above the overhead, but room for all that is protected.
+    pub fn suggested_budget(&self, recipe: &Recipe) -> Result<u64> {
+        self.draft(recipe, &Progress::default()).map(|draft| budget::suggested(&draft))
     }
 
     /// The messages that the plan's bands cover, those too short to summarise included.

@@ -1,110 +1,222 @@
-//! The cuts that a recipe names outright. Drops come first, so that nothing is shortened and then thrown away.
-
-use foldhash::{HashMap, HashSet};
+//! What a recipe names outright, and what no clone may hold. Drops come first, so that nothing is shortened and then
+//! thrown away.
 
 use super::draft::Draft;
-use super::{Fate, Recipe, Rule, stub};
-use crate::model::{ActionKind, Content, Image};
+use super::{Fate, Protected, Recipe, Rule, items, protect};
+use crate::model::{Block, Content, Keeping, ToolCall, excess_pictures, marks};
 use crate::{Error, Result};
 
 const IMAGE_REMOVED: &str = "[Image removed.]";
 
-pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
-    drop_turns(draft, recipe)?;
-    let blocks = &draft.conversation.blocks;
-    let keeps_thinking = draft.conversation.store.keeps_thinking;
-    for turn in 0..draft.turns.len() {
-        let free = !draft.turns[turn].pinned;
-        let strips_tools = free && draft.is_among_oldest(turn, recipe.strip_tools);
-        let unwanted = |image: &Image| image.is_oversized() || (free && recipe.strip_images);
-        for index in draft.turns[turn].blocks.clone() {
-            match &blocks[index].content {
-                Content::Thinking(_) if !keeps_thinking || (free && recipe.strip_thinking) => {
-                    draft.set(turn, index, Fate::Drop(Rule::Thinking));
-                }
-                Content::Tool(_) | Content::Opaque(_) if strips_tools => {
-                    draft.set(turn, index, Fate::Drop(Rule::Calls));
-                }
-                Content::Tool(call) if call.images.iter().any(unwanted) => remove_images(draft, turn, index),
-                Content::Image(image) if unwanted(image) => remove_images(draft, turn, index),
-                _ => {}
-            }
-        }
-    }
-    if recipe.stub_tools > 0.0 {
-        let mut calls = draft.cuttable();
-        calls.retain(|&(turn, index)| draft.is_among_oldest(turn, recipe.stub_tools) && blocks[index].tool().is_some());
-        stub::prepare(draft.planner, &calls);
-        let obsolete = obsolete_reads(draft);
-        for (turn, index) in calls {
-            let stub = if obsolete.contains(&index) { Some(stub::obsolete()) } else { stub::of(draft.planner, index) };
-            if let Some(stub) = stub.filter(|stub| draft.size_as(index, stub) < draft.size(index)) {
-                draft.set(turn, index, stub.clone());
-            }
-        }
-    }
-    Ok(())
-}
+/// A prompt this short could stand in a summary by chance.
+const SHORTEST_QUOTE: usize = 12;
 
-fn drop_turns(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
-    let oldest = (draft.turn_count as f64 * recipe.drop_oldest / 100.0).floor() as usize;
-    for (at, turn) in draft.conversation.turns.iter().enumerate() {
-        let state = &draft.turns[at];
-        let named = turn.number().is_some_and(|number| recipe.drop.contains(number));
-        if state.index.is_some_and(|index| named || index < oldest) && !state.pinned {
-            draft.drop_turn(at, Rule::Turns);
-        } else if state.cancelled && recipe.drop_cancelled {
-            draft.drop_turn(at, Rule::Cancelled);
-        }
-    }
-    if draft.turn_count > 0 && draft.turns.iter().all(|turn| turn.index.is_none() || turn.dropped) {
-        return Err(Error::invalid("that would drop every turn; keep at least one"));
-    }
-    let is_content = |block: &crate::model::Block| block.sent && !matches!(block.content, Content::Thinking(_));
-    if draft.turn_count == 0
-        && !draft.conversation.blocks.iter().zip(&draft.fates).any(|(b, f)| is_content(b) && f.survives())
-    {
+pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
+    let chosen = items::find(draft, recipe)?;
+    pin(draft, &chosen.pinned);
+    drop_turns(draft, recipe)?;
+    items::check_pinned(draft, &chosen)?;
+    leave_out_unsendable(draft, recipe);
+    items::drop(draft, &chosen.dropped);
+    strip(draft, recipe);
+    mend_pictures(draft);
+    items::cut(draft, &chosen.cut);
+    fill_blank_prompts(draft);
+    protect::apply(draft);
+    if draft.sent().next().is_none() && draft.turn_count == 0 {
         return Err(Error::invalid("the session has no messages to clone"));
     }
     Ok(())
 }
 
-/// Removes a picture, or those of a result. A prompt that was only a picture says so instead.
-pub fn remove_images(draft: &mut Draft, turn: usize, index: usize) {
-    let blocks = &draft.conversation.blocks;
-    let rule = Rule::Images;
-    if let Some(call) = blocks[index].tool() {
-        let output = format!("{}\n{IMAGE_REMOVED}", call.output.get()).trim_start().into();
-        return draft.set(turn, index, Fate::Stub { input: None, output: Some(output), rule });
-    }
-    draft.set(turn, index, Fate::Drop(rule));
-    let is_blank = |at: &usize| matches!(&blocks[*at].content, Content::Prompt(text) if text.is_blank());
-    if let Some(prompt) = draft.turns[turn].blocks.clone().find(is_blank) {
-        draft.set(turn, prompt, Fate::Replace { text: IMAGE_REMOVED.into(), rule });
+fn pin(draft: &mut Draft, items: &[usize]) {
+    let of_turns = draft.turns.iter().filter(|turn| turn.pinned).flat_map(|turn| turn.blocks.clone());
+    for index in of_turns.chain(items.iter().copied()) {
+        draft.protection[index] = Some(Protected::Pinned);
     }
 }
 
-/// The reads whose lines a later read shows again, or whose file was written anew, by a call that the clone holds.
-pub fn obsolete_reads(draft: &Draft) -> HashSet<usize> {
-    let mut later: HashMap<&str, Vec<(u64, u64)>> = HashMap::default();
-    let mut obsolete = HashSet::default();
-    for (index, block) in draft.conversation.blocks.iter().enumerate().rev() {
-        let Some(call) = block.tool().filter(|call| block.sent && !call.failed && draft.fates[index].survives()) else {
-            continue;
-        };
-        let action = call.action();
-        let (first, last) = match action.kind {
-            ActionKind::Read { first, last } => (first, last),
-            ActionKind::Write => (0, u64::MAX),
-            ActionKind::Edit | ActionKind::Other => continue,
-        };
-        let shown = later.entry(&action.target).or_default();
-        if shown.iter().any(|&(from, to)| from <= first && last <= to) {
-            obsolete.extend((action.kind != ActionKind::Write).then_some(index));
-        // A client answers a repeated read with a short line that points back to the earlier one.
-        } else if shown.len() < 32 && (action.kind == ActionKind::Write || !stub::is_short(&call.output)) {
-            shown.push((first, last));
+fn is_pinned(draft: &Draft, index: usize) -> bool {
+    draft.protection[index] == Some(Protected::Pinned)
+}
+
+fn drop_turns(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
+    let oldest = (draft.turn_count as f64 * recipe.drop_oldest / 100.0).floor() as usize;
+    let mut gone = Vec::new();
+    for (at, turn) in draft.conversation.turns.iter().enumerate() {
+        let state = &draft.turns[at];
+        let named = turn.number().filter(|&number| recipe.drop.contains(number));
+        let is_old =
+            state.index.is_some_and(|index| index < oldest) && !turn.blocks.clone().any(|b| is_pinned(draft, b));
+        if let Some(number) = named.filter(|_| state.index.is_none() && turn.blocks.start < draft.end) {
+            drop_compacted(draft, at, number);
+        } else if named.is_some() || is_old {
+            draft.with_followers(at).for_each(|turn| drop_turn(draft, turn, Rule::Turns));
+        } else if state.cancelled && recipe.drop_cancelled {
+            drop_turn(draft, at, Rule::Cancelled);
+        }
+        gone.extend(turn.number().filter(|_| draft.turns[at].dropped || turn.blocks.start >= draft.end));
+    }
+    draft.carried.retain(|cut| gone.binary_search(&cut.turn).is_err());
+    if draft.turn_count > 0 && draft.turns.iter().all(|turn| turn.index.is_none() || turn.dropped) {
+        return Err(Error::invalid("that would drop every turn; keep at least one"));
+    }
+    Ok(())
+}
+
+fn drop_turn(draft: &mut Draft, turn: usize, rule: Rule) {
+    draft.turns[turn].dropped = true;
+    for index in draft.members(turn) {
+        draft.set(index, Fate::Drop(rule));
+    }
+}
+
+/// Drops what a compaction left of a turn, and its prompt wherever a summary quotes it.
+fn drop_compacted(draft: &mut Draft, turn: usize, number: usize) {
+    drop_turn(draft, turn, Rule::Turns);
+    let is_prompt = |index: &usize| matches!(draft.block(*index).content, Content::Prompt(_));
+    let Some(prompt) = draft.members(turn).find(is_prompt) else { return };
+    // A writer that keeps the prompt's record for the summary's sake must know that the prompt has to go.
+    draft.fates[prompt] = Fate::Drop(Rule::Turns);
+    let typed = draft.block(prompt).text().get();
+    let summaries: Vec<usize> =
+        draft.sent().filter(|&at| matches!(draft.block(at).content, Content::Summary(_))).collect();
+    for index in summaries {
+        let summary = draft.fates[index].text_of(draft.block(index)).get().into_owned();
+        if typed.trim().len() >= SHORTEST_QUOTE && summary.contains(typed.trim()) {
+            let text = summary.replace(typed.trim(), marks::REMOVED).into();
+            draft.set(index, Fate::Replace { text, rule: Rule::Turns });
+        }
+        draft.warnings.push(format!(
+            "a compaction has summarised turn {number}, and its summary may still tell of it; to be rid of that, undo \
+             the compaction or drop item {}",
+            draft.block(index).id
+        ));
+    }
+}
+
+/// Thinking, passing notes, and forms that the API refuses.
+fn leave_out_unsendable(draft: &mut Draft, recipe: &Recipe) {
+    let keeps_shown_thinking = draft.conversation.store.keeps_thinking;
+    for (index, block) in draft.conversation.blocks.iter().enumerate() {
+        match (&block.content, block.keeping) {
+            (Content::Thinking(_), _) => {
+                if block.sent || !keeps_shown_thinking || (recipe.strip_thinking && !is_pinned(draft, index)) {
+                    draft.set(index, Fate::Drop(Rule::Thinking));
+                }
+            }
+            (_, Keeping::Passing) => draft.set(index, Fate::Drop(Rule::Passing)),
+            (_, Keeping::Regenerated) => {
+                // A history that is put together again would count each of the client's listings once for every part.
+                if block.forgotten_at.is_none() || !draft.restores {
+                    draft.overhead += draft.size(index);
+                }
+                draft.set(index, Fate::Drop(Rule::Passing));
+            }
+            (_, Keeping::Refused) => draft.set(index, Fate::Replace { text: block.text().clone(), rule: Rule::Calls }),
+            _ => {}
         }
     }
-    obsolete
+}
+
+fn strip(draft: &mut Draft, recipe: &Recipe) {
+    for index in draft.oldest(recipe.strip_tools) {
+        let fate = match &draft.block(index).content {
+            _ if is_pinned(draft, index) => continue,
+            Content::Tool(call) if draft.block(index).sent => words_of(call),
+            Content::Tool(_) | Content::Opaque(_) => None,
+            _ => continue,
+        };
+        draft.set(index, fate.unwrap_or(Fate::Drop(Rule::Calls)));
+    }
+    if recipe.strip_images {
+        let holders: Vec<usize> = (0..draft.fates.len()).filter(|&index| has_pictures(draft, index)).collect();
+        for index in holders {
+            if !is_pinned(draft, index) {
+                draft.set(index, without_pictures(draft.block(index), None));
+            }
+        }
+    }
+    // Cuts from an earlier clone go the same way as what they were cut from.
+    let numbered = draft.conversation.turns.iter().enumerate().filter_map(|(at, turn)| Some((turn.number()?, at)));
+    let states: foldhash::HashMap<usize, usize> = numbered.collect();
+    for mut cut in std::mem::take(&mut draft.carried) {
+        let turn = states.get(&cut.turn).copied().unwrap_or(0);
+        let is_free = draft.turns.get(turn).is_some_and(|turn| !turn.pinned);
+        let strips_pictures = is_free && recipe.strip_images;
+        if strips_pictures {
+            cut.attachments.clear();
+        }
+        let is_stripped = match cut.kind.as_str() {
+            "tool" | "other" => {
+                is_free && draft.is_among_oldest(turn, recipe.strip_tools) && !holds_mark(draft, turn, cut.number)
+            }
+            "image" => strips_pictures,
+            _ => false,
+        };
+        if !is_stripped {
+            draft.carried.push(cut);
+        }
+    }
+}
+
+/// Whether a call that was pinned by its id still bears the mark of a cut.
+fn holds_mark(draft: &Draft, turn: usize, number: u32) -> bool {
+    let mut pinned = draft.members(turn).filter(|&index| is_pinned(draft, index));
+    pinned.any(|index| draft.block(index).text().get().contains(&marks::mark(number)))
+}
+
+/// What the user said in a call's result, to stand by itself.
+fn words_of(call: &ToolCall) -> Option<Fate> {
+    let occasion = if call.failed { "on rejecting a call of" } else { "in answer to" };
+    let text = format!("[The user said, {occasion} {}:]\n{}", call.name, call.said.as_ref()?.get());
+    Some(Fate::Replace { text: text.into(), rule: Rule::Calls })
+}
+
+fn has_pictures(draft: &Draft, index: usize) -> bool {
+    draft.is_whole(index) && !draft.block(index).images().is_empty()
+}
+
+/// A picture, or a call, without its pictures. `mark` stands in their place if they are saved.
+fn without_pictures(block: &Block, mark: Option<String>) -> Fate {
+    let rule = Rule::Images;
+    match (block.tool(), mark) {
+        (Some(call), mark) => {
+            let output = format!("{}\n{}", call.output.get(), mark.as_deref().unwrap_or(IMAGE_REMOVED));
+            Fate::Stub { input: None, output: Some(output.trim_start().into()), rule }
+        }
+        (None, Some(mark)) => Fate::Replace { text: mark.into(), rule },
+        (None, None) => Fate::Drop(rule),
+    }
+}
+
+/// Takes out the pictures that the API would refuse, whatever is pinned.
+fn mend_pictures(draft: &mut Draft) {
+    let holders: Vec<usize> = draft.sent().filter(|&index| has_pictures(draft, index)).collect();
+    let mut refused = excess_pictures(holders.iter().map(|&index| (index, draft.block(index))));
+    refused.extend(holders.into_iter().filter(|&index| draft.block(index).has_flawed_image()));
+    for index in refused {
+        let block = draft.block(index);
+        if block.images().iter().any(|image| image.encoded_bytes > 0) {
+            draft.cut(index, without_pictures(block, Some(draft.planner.numbering.mark(index))));
+        } else {
+            draft.set(index, without_pictures(block, None));
+        }
+    }
+}
+
+/// A prompt that was only pictures says so once they are gone, since no client takes an empty one.
+fn fill_blank_prompts(draft: &mut Draft) {
+    for turn in 0..draft.turns.len() {
+        let own = || draft.members(turn).take_while(|&index| !draft.block(index).is_from_model());
+        let blank =
+            own().find(|&index| matches!(&draft.block(index).content, Content::Prompt(text) if text.is_blank()));
+        let pictures: Vec<usize> = own().filter(|&index| !draft.block(index).images().is_empty()).collect();
+        if let Some(prompt) = blank.filter(|&prompt| draft.is_whole(prompt))
+            && !pictures.is_empty()
+            && pictures.iter().all(|&index| !draft.is_whole(index))
+        {
+            draft.set(prompt, Fate::Replace { text: IMAGE_REMOVED.into(), rule: Rule::Images });
+        }
+    }
 }

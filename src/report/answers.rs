@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::Items;
 use crate::catalog::SessionInfo;
 use crate::clone::Cloned;
 use crate::model::lineage::Lineage;
-use crate::model::{Conversation, TurnKind};
-use crate::tokens::{Breakdown, Category, Estimator, Ledger};
+use crate::model::{Conversation, Step, TurnKind};
+use crate::tokens::{Breakdown, Category, Estimator, Ledger, StepTokens};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,11 +21,18 @@ pub struct Show<'a> {
     recorded_tokens: Option<u64>,
     fixed_tokens: u64,
     window_tokens: u64,
+    window_stated: bool,
+    /// Prompts that a rewind left behind.
+    rewound_prompts: usize,
     model: Option<&'a str>,
     lineage: Option<&'a Lineage>,
     /// What stands before the first prompt.
     preamble: Option<Tokens>,
     pub turns: Vec<ShownTurn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<ShownStep>>,
+    #[serde(flatten)]
+    pub items: Option<Items>,
 }
 
 #[derive(Serialize)]
@@ -40,10 +48,31 @@ pub struct ShownTurn {
     pub cumulative: Tokens,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ShownStep {
+    /// `None` before the first prompt.
+    pub turn: Option<usize>,
+    pub context_tokens: u64,
+    pub recorded_tokens: Option<u64>,
+}
+
+pub fn steps(conversation: &Conversation, ledger: &Ledger) -> Vec<ShownStep> {
+    let step = |(step, tokens): (&Step, &StepTokens)| ShownStep {
+        // The block before it is in its turn even where it produced none.
+        turn: conversation.number_at(step.start.saturating_sub(1)),
+        context_tokens: tokens.context.total(),
+        recorded_tokens: tokens.recorded,
+    };
+    conversation.steps.iter().zip(&ledger.steps).map(step).collect()
+}
+
 /// The total is the sum of the four, without the fixed overhead.
 #[derive(Clone, Copy, Serialize)]
 pub struct Tokens {
     pub user: u64,
+    /// The part of `user` that nobody typed.
+    pub injected: u64,
     pub assistant: u64,
     pub thinking: u64,
     pub tool: u64,
@@ -53,7 +82,14 @@ pub struct Tokens {
 impl From<Breakdown> for Tokens {
     fn from(breakdown: Breakdown) -> Self {
         let [user, assistant, thinking, tool] = Category::ALL.map(|category| breakdown.get(category));
-        Self { user, assistant, thinking, tool, total: breakdown.total() - breakdown.fixed() }
+        Self {
+            user,
+            injected: breakdown.injected(),
+            assistant,
+            thinking,
+            tool,
+            total: breakdown.total() - breakdown.fixed(),
+        }
     }
 }
 
@@ -76,10 +112,14 @@ pub fn show<'a>(conversation: &'a Conversation, ledger: &Ledger) -> Show<'a> {
         recorded_tokens: ledger.recorded,
         fixed_tokens: ledger.context.fixed(),
         window_tokens: ledger.window,
+        window_stated: ledger.window_stated,
+        rewound_prompts: conversation.rewound_prompts,
         model: conversation.model.as_deref(),
         lineage: conversation.lineage.as_ref(),
         preamble,
         turns: turns.collect(),
+        steps: None,
+        items: None,
     }
 }
 
@@ -105,7 +145,7 @@ pub fn clone(cloned: &Cloned) -> Value {
         "compressionRatio": forecast.percent_removed(),
         "compression": cloned.compression,
     });
-    without_nulls(json!({
+    let mut answer = without_nulls(json!({
         "success": true,
         "session": {"sessionId": cloned.id, "customTitle": cloned.title},
         "stats": without_nulls(stats),
@@ -117,10 +157,17 @@ pub fn clone(cloned: &Cloned) -> Value {
         "debugLogPath": path(&cloned.debug_log),
         "estimator": forecast.estimator,
         "resumeCommand": cloned.resume_command,
-    }))
+    }));
+    let cuts = cloned.cuts.iter();
+    answer["cutFolder"] = json!(path(&cloned.cut_folder));
+    answer["cuts"] = cuts
+        .map(|cut| json!({"number": cut.number, "item": cut.item, "tokens": cut.tokens, "path": path(&cut.path)}))
+        .collect();
+    answer["openUrl"] = json!(cloned.open_url);
+    answer
 }
 
-/// The fields of a clone's answer are optional, not nullable.
+/// These fields of a clone's answer are optional, not nullable.
 fn without_nulls(mut object: Value) -> Value {
     if let Some(members) = object.as_object_mut() {
         members.retain(|_, value| !value.is_null());

@@ -1,10 +1,12 @@
 //! The JSON that the commands and the routes answer with. Scripts depend on these field names.
 
 mod answers;
+mod items;
 
 use serde::Serialize;
 
-pub use answers::{check, clone, show};
+pub use answers::{check, clone, show, steps};
+pub use items::{Items, Total};
 
 use crate::Error;
 

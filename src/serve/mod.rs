@@ -21,7 +21,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use self::guard::Guard;
 use crate::report::{self, Failure};
 use crate::settings::Setup;
-use crate::{Error, ErrorCode, Result, limits};
+use crate::{Error, ErrorCode, Progress, Result, limits};
 
 /// How long a client may take over the head of a request, and again over its body.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -104,6 +104,15 @@ async fn respond(
     Ok(response)
 }
 
+/// Cancels a request's work when nobody waits for it any more, as when its client hangs up.
+struct CancelOnDrop(Progress);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
 async fn answer(shared: Arc<(Guard, Setup)>, request: Request<Incoming>) -> std::result::Result<String, Refusal> {
     let (head, body) = request.into_parts();
     shared.0.admit(&head)?;
@@ -116,6 +125,9 @@ async fn answer(shared: Arc<(Guard, Setup)>, request: Request<Incoming>) -> std:
         Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large().into()),
         _ => return Err(Error::invalid("the body did not arrive whole").into()),
     };
-    let work = tokio::task::spawn_blocking(move || routes::answer(&shared.1, &head.method, &head.uri, &body));
+    let waiting = CancelOnDrop(Progress::default());
+    let progress = waiting.0.clone();
+    let work =
+        tokio::task::spawn_blocking(move || routes::answer(&shared.1, &head.method, &head.uri, &body, &progress));
     work.await.map_err(|_| Error::new(ErrorCode::Io, "the request stopped unexpectedly"))?
 }

@@ -16,7 +16,13 @@ use crate::summarize::Choice;
 use crate::tokens::Ledger;
 use crate::{Error, Progress, Result, catalog};
 
-pub(super) fn answer(setup: &Setup, method: &Method, uri: &Uri, body: &[u8]) -> std::result::Result<String, Refusal> {
+pub(super) fn answer(
+    setup: &Setup,
+    method: &Method,
+    uri: &Uri,
+    body: &[u8],
+    progress: &Progress,
+) -> std::result::Result<String, Refusal> {
     let segments: Vec<_> =
         uri.path().trim_matches('/').split('/').map(|s| percent_decode_str(s).decode_utf8_lossy()).collect();
     let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
@@ -25,7 +31,7 @@ pub(super) fn answer(setup: &Setup, method: &Method, uri: &Uri, body: &[u8]) -> 
         ["api", route @ ..] => (SourceKind::Claude, route),
         _ => (SourceKind::Claude, [].as_slice()),
     };
-    let (roots, progress) = (setup.roots(), Progress::default());
+    let roots = setup.roots();
     let wants = |wanted: Method| match *method == wanted {
         true => Ok(()),
         false => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, Error::invalid(format!("this route takes {wanted}")))),
@@ -38,19 +44,19 @@ pub(super) fn answer(setup: &Setup, method: &Method, uri: &Uri, body: &[u8]) -> 
         }
         ["projects", project, "sessions"] => {
             wants(Method::GET)?;
-            let found = catalog::sessions(&roots, Some(source), Some(project), &progress)?;
+            let found = catalog::sessions(&roots, Some(source), Some(project), progress)?;
             success(&json!({"sessions": found.items}), &found.warnings)
         }
         ["session", id, "turns"] => {
             wants(Method::GET)?;
             let source = query(uri, "source")?.or((source == SourceKind::Copilot).then_some(source));
             let estimator = query(uri, "estimator")?.unwrap_or(setup.estimator());
-            let conversation = setup.open(&catalog::session_in(&roots, id, source, None)?, &progress)?;
+            let conversation = setup.open(&catalog::session_in(&roots, id, source, None)?, progress)?;
             success(&report::show(&conversation, &Ledger::new(&conversation, estimator)), &conversation.warnings)
         }
         ["clone"] => {
             wants(Method::POST)?;
-            let cloned = clone(setup, source, body)?;
+            let cloned = clone(setup, source, body, progress)?;
             success(&report::clone(&cloned), &cloned.warnings)
         }
         _ => Err(Error::not_found("no such route").into()),
@@ -91,7 +97,7 @@ struct Options {
     fit: Option<u64>,
 }
 
-fn clone(setup: &Setup, source: SourceKind, body: &[u8]) -> Result<clone::Cloned> {
+fn clone(setup: &Setup, source: SourceKind, body: &[u8], progress: &Progress) -> Result<clone::Cloned> {
     let (request, ignored) = body::read::<CloneRequest>(body)?;
     let workspace = request.workspace_hash.filter(|hash| source == SourceKind::Copilot && !hash.is_empty());
     if source == SourceKind::Copilot && workspace.is_none() {
@@ -112,13 +118,14 @@ fn clone(setup: &Setup, source: SourceKind, body: &[u8]) -> Result<clone::Cloned
         destination: asked.target_workspace_hash.map_or(Destination::Storage, Destination::Project),
         dry_run: asked.write_to_disk == Some(false),
         debug_log: asked.debug_log == Some(true),
+        ..CloneOptions::default()
     };
     options.recipe.validate()?;
-    let (roots, progress) = (setup.roots(), Progress::default());
+    let roots = setup.roots();
     let summarizer = setup.summarizer_for(&options.recipe, &Choice::default())?;
     let path = catalog::session_in(&roots, &request.session_id, Some(source), workspace.as_deref())?;
-    let planner = Planner::with_config(setup.open(&path, &progress)?, summarizer.config().clone());
-    let mut cloned = clone::create(&planner, &options, &summarizer, &roots, &progress)?;
+    let planner = Planner::with_config(setup.open(&path, progress)?, summarizer.config().clone());
+    let mut cloned = clone::create(&planner, &options, &summarizer, &roots, progress)?;
     cloned.warnings.extend(ignored);
     Ok(cloned)
 }

@@ -1,5 +1,7 @@
 //! How a clone gets from us to its client.
 
+use std::path::PathBuf;
+
 /// What to tell the user once a clone is written.
 #[derive(Debug, Default)]
 pub(crate) struct Handover {
@@ -19,15 +21,22 @@ pub(crate) struct Resume {
     pub arguments: Vec<String>,
     /// Where it must run.
     pub folder: Option<String>,
+    /// Names the client's folder, where that is not the one it would look in.
+    pub variable: Option<(&'static str, PathBuf)>,
 }
 
 impl Resume {
     /// As one line for this platform's shell.
     pub fn command_line(&self) -> String {
         let resume = format!("{} {}", self.program, self.arguments.join(" "));
+        let resume = match self.variable.as_ref().map(|(name, folder)| (name, quoted(&folder.to_string_lossy()))) {
+            Some((name, folder)) if cfg!(windows) => format!("$env:{name} = {folder}; {resume}"),
+            Some((name, folder)) => format!("{name}={folder} {resume}"),
+            None => resume,
+        };
         match self.folder.as_deref().filter(|path| !path.contains(char::is_control) && !path.starts_with('-')) {
             // PowerShell 5 has no `&&`.
-            Some(folder) if cfg!(windows) => format!("cd -LiteralPath {}; {resume}", quoted(folder)),
+            Some(folder) if cfg!(windows) => format!("cd -LiteralPath {}; if ($?) {{ {resume} }}", quoted(folder)),
             Some(folder) => format!("cd {} && {resume}", quoted(folder)),
             None => resume,
         }

@@ -2,6 +2,7 @@
 
 mod claude;
 mod copilot_chat;
+mod copilot_events;
 mod folders;
 mod handover;
 mod project;
@@ -22,10 +23,14 @@ use self::sniff::Opening;
 use crate::files::{self, Publication, TextFile};
 use crate::model::{Conversation, SourceKind, Store};
 use crate::plan::Plan;
-use crate::{Error, Progress, Result, Roots, limits};
+use crate::{Error, Progress, Result, Roots, limits, secrets};
 
 /// Every store. Of a source's stores, the one that clients write today comes first.
-pub(crate) static ALL: [&dyn Backend; 2] = [&claude::Claude, &copilot_chat::CopilotChat];
+pub(crate) static ALL: [&dyn Backend; 3] =
+    [&claude::Claude, &copilot_events::CopilotEvents, &copilot_chat::CopilotChat];
+
+/// Stands in for the result of a call that has none, so that the model still knows what was tried.
+const NO_RESULT: &str = "(no result was recorded)";
 
 /// What a store does. What it is stands in its [`Store`] table.
 pub(crate) trait Backend: Sync {
@@ -45,6 +50,11 @@ pub(crate) trait Backend: Sync {
 
     /// Fills in the titles that are kept outside the sessions' own files.
     fn entitle(&self, _files: &mut [&mut SessionFile], _roots: &Roots, _warnings: &mut Vec<String>) {}
+
+    /// Other ids by which a client shows sessions, each with the session's own.
+    fn aliases(&self, _roots: &Roots) -> Vec<(String, String)> {
+        Vec::new()
+    }
 
     /// The log of the session that owns a folder.
     fn log_of(&self, _folder: &Path) -> Option<PathBuf> {
@@ -71,6 +81,12 @@ pub(crate) trait Backend: Sync {
     /// Where the files of a session in `home` lie.
     fn layout(&self, home: &Path, id: &str, roots: &Roots) -> Layout;
 
+    /// The folder of a session that was read, if it can have one.
+    fn folder_of(&self, session: &Conversation, roots: &Roots) -> Option<PathBuf> {
+        let id = crate::text::last_name(&session.id);
+        Some(self.layout(session.path.parent()?, id, roots).folder)
+    }
+
     /// The files that the client needs beside the log, by their names in the session's folder.
     fn companions(&self, _original: &Conversation, _identity: &Identity) -> Vec<(&'static str, String)> {
         Vec::new()
@@ -84,6 +100,11 @@ pub(crate) trait Backend: Sync {
     /// Publishes a clone in the client's storage, so that the client lists it.
     fn install(&self, clone: Publication, _home: &Path, _identity: &Identity, _roots: &Roots) -> Result<Installed> {
         clone.publish(|| Ok(())).map(|()| Installed::default())
+    }
+
+    /// Makes the client forget a clone, and returns the files that are then to be deleted.
+    fn uninstall(&self, clone: &Conversation, _roots: &Roots) -> Result<Vec<PathBuf>> {
+        Ok(vec![clone.path.clone()])
     }
 
     /// How to continue a clone of `original`.
@@ -168,9 +189,26 @@ pub(crate) fn read(path: &Path, depth: Depth, progress: &Progress) -> Result<Con
     backend.read(path, file, depth, progress)
 }
 
+/// Reads a session as if its recognised secrets had been replaced in the file. Also returns how many there were.
+pub(crate) fn read_redacted(path: &Path, progress: &Progress) -> Result<(Conversation, usize)> {
+    let (backend, file) = sniff::backend_of(path, files::open_text(path, limits::CONVERSATION_BYTES)?)?;
+    let metadata = file.metadata.clone();
+    let original = file.into_bytes(path)?;
+    let redacted = secrets::redact_json(&original).into_owned();
+    let marks = |bytes: &[u8]| memchr::memmem::find_iter(bytes, secrets::MARK).count();
+    let count = marks(&redacted).saturating_sub(marks(&original));
+    let file = TextFile { reader: Box::new(io::Cursor::new(redacted)), metadata };
+    Ok((backend.read(path, file, Depth::Full, progress)?, count))
+}
+
 /// The log of the session that owns a folder.
 pub(crate) fn log_of(folder: &Path) -> Option<PathBuf> {
     ALL.iter().find_map(|backend| backend.log_of(folder))
+}
+
+/// The store whose format has this name.
+pub(crate) fn store_named(format: &str) -> Option<&'static Store> {
+    ALL.iter().map(|backend| backend.store()).find(|store| store.format == format)
 }
 
 /// The refusal of a file that no store knows. `detail` is what a reader met first.

@@ -2,9 +2,7 @@
 
 use std::ops::{AddAssign, SubAssign};
 
-use rayon::prelude::*;
-
-use super::{Counter, Estimator};
+use super::{Account, Counter, Estimator};
 use crate::model::{Block, Calibration, Content, Conversation};
 
 /// The four kinds of content that the charts tell apart.
@@ -50,6 +48,7 @@ impl Category {
 pub struct Breakdown {
     fixed: u64,
     by_category: [u64; 4],
+    injected: u64,
 }
 
 impl Breakdown {
@@ -61,6 +60,30 @@ impl Breakdown {
         let mut breakdown = Self::default();
         breakdown.by_category[category as usize] = tokens;
         breakdown
+    }
+
+    /// Some tokens, under the category of a block.
+    pub(crate) fn of(block: &Block, tokens: u64) -> Self {
+        let is_injected = matches!(block.content, Content::Injected { .. } | Content::Summary(_));
+        Self { injected: if is_injected { tokens } else { 0 }, ..Self::only(Category::of(block), tokens) }
+    }
+
+    /// Adds what requests held beyond the file, as injected text. What a client leaves out is first old thinking, and
+    /// then old results.
+    pub(crate) fn with_unlogged(mut self, tokens: i64) -> Self {
+        let (added, mut left_out) = (tokens.max(0).unsigned_abs(), tokens.min(0).unsigned_abs());
+        self += Self { injected: added, ..Self::only(Category::User, added) };
+        for category in [Category::Thinking, Category::Tool, Category::Assistant, Category::User] {
+            let own = &mut self.by_category[category as usize];
+            let part = left_out.min(*own);
+            (*own, left_out) = (*own - part, left_out - part);
+        }
+        Self { injected: self.injected.min(self.get(Category::User)), ..self }
+    }
+
+    /// The part of [`Category::User`] that nobody typed.
+    pub fn injected(&self) -> u64 {
+        self.injected
     }
 
     /// The tokens of one category.
@@ -82,6 +105,7 @@ impl Breakdown {
 impl AddAssign for Breakdown {
     fn add_assign(&mut self, other: Self) {
         self.fixed += other.fixed;
+        self.injected += other.injected;
         self.by_category.iter_mut().zip(other.by_category).for_each(|(mine, theirs)| *mine += theirs);
     }
 }
@@ -89,6 +113,7 @@ impl AddAssign for Breakdown {
 impl SubAssign for Breakdown {
     fn sub_assign(&mut self, other: Self) {
         self.fixed = self.fixed.saturating_sub(other.fixed);
+        self.injected = self.injected.saturating_sub(other.injected);
         self.by_category
             .iter_mut()
             .zip(other.by_category)
@@ -129,61 +154,106 @@ pub struct Ledger {
     pub anchored: bool,
     /// The model's context window. Compare it only with `model` tokens.
     pub window: u64,
+    /// False when the window is a guess from the model's name.
+    pub window_stated: bool,
+    pub(crate) steps: Vec<StepTokens>,
+}
+
+/// The figures of one step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct StepTokens {
+    /// What its request held.
+    pub context: Breakdown,
+    /// What the API counted for that.
+    pub recorded: Option<u64>,
+}
+
+/// A context as a walk through the session finds it.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    blocks: Breakdown,
+    unlogged: i64,
+}
+
+impl Tally {
+    fn sum(self) -> Breakdown {
+        self.blocks.with_unlogged(self.unlogged)
+    }
 }
 
 impl Ledger {
     /// Counts a session. The first count of a session measures all its text, on every core.
     pub fn new(conversation: &Conversation, estimator: Estimator) -> Self {
-        Self::measure(conversation);
-        Self::counted(conversation, Counter { estimator, calibration: Calibration::of(conversation) })
-    }
-
-    pub(crate) fn measure(conversation: &Conversation) {
-        conversation.blocks.par_iter().with_min_len(256).for_each(|block| _ = Counter::FORMULA.block(block));
+        Self::counted(conversation, Counter { estimator, account: &Account::of(conversation) })
     }
 
     pub(crate) fn counted(conversation: &Conversation, counter: Counter) -> Self {
-        let counts = |block: &Block| block.sent || Category::of(block) == Category::Thinking;
-        let blocks: Vec<u64> =
-            conversation.blocks.iter().map(|b| if counts(b) { counter.block(b) } else { 0 }).collect();
-        let mut context = Breakdown::with_fixed(counter.fixed());
+        let size = |(index, block): (usize, &Block)| {
+            if block.sent || Category::of(block) == Category::Thinking { counter.block(index, block) } else { 0 }
+        };
+        let blocks: Vec<u64> = conversation.blocks.iter().enumerate().map(size).collect();
+        let mut context = Tally { blocks: Breakdown::with_fixed(counter.fixed()), unlogged: 0 };
         let mut running = context;
         let mut forgotten = foldhash::HashMap::<usize, Breakdown>::default();
         let mut turns = Vec::with_capacity(conversation.turns.len());
+        let mut steps = Vec::with_capacity(conversation.steps.len());
         let mut last_summary = None;
         for turn in &conversation.turns {
-            let (mut own, mut before_compaction, mut peak) = (Breakdown::default(), None, None);
-            for (index, block) in turn.blocks.clone().zip(conversation.blocks_of(turn)) {
-                let size = Breakdown::only(Category::of(block), blocks[index]);
-                if !matches!(block.content, Content::Summary(_)) {
-                    own += size;
-                } else if let Some(gone) = forgotten.remove(&index) {
-                    before_compaction.get_or_insert(context);
-                    peak.get_or_insert(running);
-                    context -= gone;
-                    running = context;
-                    last_summary = Some(index);
+            let (mut own, mut before_compaction, mut peak) = (Tally::default(), None, None);
+            // A step that produced nothing can start where its turn ends.
+            for index in turn.blocks.start..=turn.blocks.end {
+                while let Some(step) = conversation.steps.get(steps.len()).filter(|step| step.start <= index) {
+                    for tally in [&mut own, &mut context, &mut running] {
+                        tally.unlogged += counter.unlogged(steps.len());
+                    }
+                    steps.push(StepTokens { context: context.sum(), recorded: step.usage.input });
+                }
+                let Some(block) = conversation.blocks.get(index).filter(|_| index < turn.blocks.end) else { break };
+                let size = Breakdown::of(block, blocks[index]);
+                if matches!(block.content, Content::Summary(_)) {
+                    context.unlogged = 0;
+                    if let Some(gone) = forgotten.remove(&index) {
+                        before_compaction.get_or_insert(Tally { unlogged: running.unlogged, ..context }.sum());
+                        peak.get_or_insert(running);
+                        context.blocks -= gone;
+                        running = context;
+                        last_summary = Some(index);
+                    }
+                    running.unlogged = 0;
+                } else {
+                    own.blocks += size;
                 }
                 if block.forgotten_at.is_some_and(|at| at < index) {
                     continue;
                 }
-                running += size;
+                running.blocks += size;
                 if block.sent {
-                    context += size;
+                    context.blocks += size;
                     if let Some(at) = block.forgotten_at {
                         *forgotten.entry(at).or_default() += size;
                     }
                 }
             }
-            turns.push(TurnTokens { own, context, before_compaction, cumulative: peak.unwrap_or(running) });
+            let cumulative = peak.unwrap_or(running).sum();
+            turns.push(TurnTokens { own: own.sum(), context: context.sum(), before_compaction, cumulative });
         }
         if let Some(last) = turns.last_mut() {
-            last.cumulative = running;
+            last.cumulative = running.sum();
         }
-        let current = conversation.usage.last().filter(|usage| Some(usage.before) > last_summary);
-        let Calibration { anchored, window, .. } = counter.calibration;
-        let recorded = current.map(|usage| usage.input + usage.output);
-        Self { estimator: counter.estimator, blocks, turns, context, recorded, anchored, window }
+        let current = conversation.steps.iter().rev().take_while(|step| Some(step.start) > last_summary);
+        let recorded = current.map(|step| step.usage).find_map(|usage| Some(usage.input? + usage.output));
+        let Calibration { anchored, window, .. } = counter.account.calibration;
+        Self {
+            estimator: counter.estimator,
+            blocks,
+            turns,
+            context: context.sum(),
+            recorded,
+            anchored,
+            window,
+            window_stated: counter.account.window_stated,
+            steps,
+        }
     }
 
     /// The indexes of the largest blocks in context, largest first.

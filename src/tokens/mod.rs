@@ -1,72 +1,53 @@
 //! The estimators. Nothing else counts tokens.
 
-mod calibration;
+mod account;
+mod formula;
 mod ledger;
+mod spans;
 
-#[doc(hidden)]
-pub use calibration::{Growth, growth};
+pub(crate) use account::Account;
+pub(crate) use formula::{call_formula, text_formula};
+pub(crate) use ledger::StepTokens;
 pub use ledger::{Breakdown, Category, Ledger, TurnTokens};
+#[doc(hidden)]
+pub use spans::{Growth, growth};
 
 pub use crate::model::size::Estimator;
-use crate::model::{Block, Calibration, Content, Image, Text};
+use crate::model::{Block, Text};
 
 /// The `chars` estimate of a text: `ceil(characters / 4)`.
 pub(crate) fn by_chars(text: &str) -> u64 {
     (text.chars().count() as u64).div_ceil(4)
 }
 
-/// What the API adds around a tool call with its result, and around any other block. Fitted with [`Size`].
-const CALL_FRAME: u64 = 75;
-const TEXT_FRAME: u64 = 6;
-
-/// An estimator with one session's calibration.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Counter {
+/// An estimator with one session's account.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Counter<'a> {
     pub estimator: Estimator,
-    pub calibration: Calibration,
+    pub account: &'a Account,
 }
 
-impl Counter {
-    /// `model` before any calibration.
-    pub const FORMULA: Self = Self { estimator: Estimator::Model, calibration: Calibration::NEUTRAL };
-
+impl Counter<'_> {
     /// What every request holds beside the conversation. Only `model` counts it.
     pub fn fixed(self) -> u64 {
-        if self.estimator == Estimator::Model { self.calibration.overhead } else { 0 }
+        if self.estimator == Estimator::Model { self.account.calibration.overhead } else { 0 }
     }
 
-    /// The size of a block if it is sent.
-    pub fn block(self, block: &Block) -> u64 {
-        match &block.content {
-            Content::Tool(call) => self.call(&call.input, &call.output, &call.images),
-            Content::Image(image) => self.framed(0, image_tokens(image)),
-            _ => self.text(block.sent_text()),
-        }
+    /// What a step's request held beyond, or short of, what the file holds. Only `model` counts it.
+    pub fn unlogged(self, step: usize) -> i64 {
+        if self.estimator == Estimator::Model { self.account.unlogged[step] } else { 0 }
     }
 
-    pub fn text(self, text: &Text) -> u64 {
-        match text.size().tokens(self.estimator) {
-            0 => 0,
-            tokens => self.framed(tokens, TEXT_FRAME),
-        }
-    }
-
-    pub fn call(self, input: &Text, output: &Text, images: &[Image]) -> u64 {
-        let text = input.size().tokens(self.estimator) + output.size().tokens(self.estimator);
-        self.framed(text, CALL_FRAME + images.iter().map(image_tokens).sum::<u64>())
-    }
-
-    /// Each block is rounded alone, so that sizes add up the same way in a forecast and in the clone.
-    fn framed(self, text: u64, not_text: u64) -> u64 {
+    /// The size of the block at an index, if it is sent.
+    pub fn block(self, index: usize, block: &Block) -> u64 {
         match self.estimator {
-            Estimator::Model => ((text + not_text) * self.calibration.permille).div_ceil(1000),
-            Estimator::Words | Estimator::Chars => text,
+            Estimator::Model => self.account.prices[index].total(),
+            plain => plain_size(block.tool().map(|call| &call.input), block.sent_text(), plain),
         }
     }
 }
 
-/// Anthropic's rule: a token for 750 pixels, after scaling down to about 1,600 tokens.
-fn image_tokens(image: &Image) -> u64 {
-    const MOST: u64 = 1600;
-    image.pixels.map_or(MOST, |(width, height)| (u64::from(width) * u64::from(height)).div_ceil(750).min(MOST))
+/// The size of a text, with a call's input if it is a result, under an estimator that counts only text.
+pub(crate) fn plain_size(input: Option<&Text>, text: &Text, estimator: Estimator) -> u64 {
+    input.map_or(0, |input| input.size().tokens(estimator)) + text.size().tokens(estimator)
 }

@@ -9,8 +9,8 @@ use crate::app::browser::{Browser, Column, Row};
 use crate::app::env::Env;
 use crate::app::{Action, Arrival};
 use crate::catalog::SessionInfo;
-use crate::text;
 use crate::tokens::Estimator;
+use crate::{source, text};
 
 const ROW_HEIGHT: f32 = 48.0;
 const BUTTONS_WIDTH: f32 = 150.0;
@@ -183,6 +183,9 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool) 
     let mut top = cell(ui, top, Align::Min);
     if let Some(problems @ 1..) = session.tokens.map(|tokens| tokens.problems) {
         widgets::badge(&mut top, &text::count(problems, "problem"), theme.warning);
+    }
+    if let Some((mark, meaning)) = source::store_named(&session.format).and_then(|store| store.mark) {
+        widgets::badge(&mut top, mark, theme.dim).on_hover_text(meaning);
     }
     line(&mut top, &session.title, bold(13.0), if session.turn_count == 0 { theme.faint } else { theme.text });
     let second = match &session.cloned_from {

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::support::files_below;
 
 /// A module may use only those before it.
-const ORDER: [&str; 26] = [
+const ORDER: [&str; 27] = [
     "error",
     "text",
     "limits",
@@ -23,6 +23,7 @@ const ORDER: [&str; 26] = [
     "recording",
     "source",
     "lineage",
+    "cut_folder",
     "catalog",
     "clone",
     "archive",

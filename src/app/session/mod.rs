@@ -39,6 +39,7 @@ pub struct Loaded {
     pub planner: Planner,
     pub outline: Outline,
     pub title: String,
+    pub suggested_budget: u64,
     /// One for each estimator, so that switching is instant.
     counts: Vec<Counted>,
     /// The window size of the settings when it was read.
@@ -63,6 +64,8 @@ impl Loaded {
         let counts = Estimator::ALL.iter().map(count).collect();
         Ok(Self {
             title: conversation.display_title(),
+            // A session that cannot be cloned needs none.
+            suggested_budget: planner.suggested_budget(&Default::default()).unwrap_or(0),
             conversation,
             planner,
             outline,

@@ -68,10 +68,7 @@ pub struct Panel {
 impl Panel {
     /// Starts from a budget where the user counts in `model` tokens, and from the balanced preset elsewhere.
     pub fn new(loaded: &Loaded, estimator: Estimator) -> Self {
-        let ledger = &loaded.counted(Estimator::Model).ledger;
-        let half = ledger.context.fixed().midpoint(ledger.context.total());
-        let budget = half.min((ledger.window * 2 / 5).max(ledger.context.fixed() * 2)).next_multiple_of(1000);
-        let mut panel = Self { budget, ..Self::default() };
+        let mut panel = Self { budget: loaded.suggested_budget, ..Self::default() };
         panel.choose((estimator != Estimator::Model).then_some(Preset::Balanced));
         panel
     }
@@ -154,8 +151,9 @@ impl Panel {
         if self.open && !self.planning.is_running() && !is_planned {
             self.planned = Some((self.recipe.clone(), estimator));
             let (loaded, recipe) = (Arc::clone(loaded), self.recipe.clone());
-            self.planning
-                .start(&env.workers, move |_| Ok(Preview::new(&loaded, loaded.planner.plan(&recipe, estimator)?)));
+            self.planning.start(&env.workers, move |progress| {
+                Ok(Preview::new(&loaded, loaded.planner.plan_with(&recipe, estimator, None, progress)?))
+            });
         }
         if self.open && !self.planning.is_running() && self.sized.replace(estimator) != Some(estimator) {
             let (loaded, roots) = (Arc::clone(loaded), env.roots.clone());
@@ -188,6 +186,7 @@ impl Panel {
             destination: file.map_or_else(in_storage, |Answer { path, replace }| Destination::File { path, replace }),
             dry_run: false,
             debug_log: self.debug_log && !self.recipe.bands.is_empty(),
+            ..CloneOptions::default()
         };
         self.outcome = None;
         let remote = env.summarizer.as_ref().ok().and_then(Summarizer::destination);

@@ -2,10 +2,13 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::entry::{COMMAND, Entry, Role, ToolResult};
+use super::calls::{Calls, ServerCalls};
+use super::entry::{ADDED, COMMAND, Entry, Role};
 use super::markup;
-use super::tree::Links;
-use crate::model::{Block, Content, Conversation, Findings, Origin, ProblemKind, Text, ToolCall, Usage};
+use super::tree::{Links, Node};
+use crate::model::{
+    Block, Content, Conversation, Findings, ItemId, Keeping, Origin, ProblemKind, Purpose, Text, Usage,
+};
 
 /// A node in the order that it is shown.
 struct Slot {
@@ -16,70 +19,149 @@ struct Slot {
     outdated: bool,
 }
 
-/// Stands in for the result of a call that has none, so that the model still knows what was tried.
-const NO_RESULT: &str = "(no result was recorded)";
-
 pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Conversation, findings: &mut Findings) {
     let nodes = &links.tree.nodes;
-    let slots = resolve_compactions(links, &links.live_branch(findings), findings);
-    let summaries: HashSet<usize> = slots.iter().filter_map(|slot| slot.forgotten_by).collect();
-    let mut summary_blocks = HashMap::default();
-    let mut calls = Calls::default();
-    let mut replies = Replies::default();
+    let branch = links.live_branch(findings);
+    conversation.rewound_prompts = links.left_behind(&branch, findings);
+    let slots = resolve_compactions(links, &branch, findings);
     conversation.blocks.reserve_exact(entries.iter().map(|entry| entry.blocks.len()).sum());
+    let mut assembly = Assembly {
+        conversation,
+        findings,
+        summaries: slots.iter().filter_map(|slot| Some((slot.forgotten_by?, None))).collect(),
+        calls: Calls::default(),
+        server_calls: ServerCalls::default(),
+        reply_turns: HashMap::default(),
+        reply: None,
+        has_request: false,
+    };
     for (position, slot) in slots.iter().enumerate() {
         let node = &nodes[slot.node];
         let mut empty = Entry::default();
         let entry = node.entry.and_then(|index| entries.get_mut(index)).unwrap_or(&mut empty);
-        // Damage that a compaction has summarised away does not touch a resume.
-        let mut report = |kind| {
-            if slot.forgotten_by.is_none() {
-                findings.problem(kind, Some(node.line));
-            }
-        };
-        entry.defects.iter().for_each(|&kind| report(kind));
-        let mut blocks = std::mem::take(&mut entry.blocks);
         let later = slots[position + 1..].iter().map(|slot| nodes[slot.node].role);
-        if node.role == Role::Prompt || (node.role == Role::Command && is_answered(later)) {
-            conversation.open_turn(false, entry.record.time);
-            blocks.iter_mut().filter(|_| node.role == Role::Command).any(promote_command);
+        let is_prompt = node.role == Role::Command && entry.opens_turn.unwrap_or_else(|| is_answered(later));
+        if is_prompt {
+            entry.blocks.iter_mut().any(promote_command);
         }
-        if summaries.contains(&slot.node) {
-            summary_blocks.insert(slot.node, conversation.blocks.len());
+        if is_prompt || node.role == Role::Prompt {
+            assembly.conversation.open_turn(false, entry.record.time);
+        }
+        assembly.add(slot, node, entry, links.is_retracted(slot.node));
+    }
+    assembly.finish();
+}
+
+struct Assembly<'a> {
+    conversation: &'a mut Conversation,
+    findings: &'a mut Findings,
+    /// The block of each node that is a compaction's summary, once it is placed.
+    summaries: HashMap<usize, Option<usize>>,
+    calls: Calls,
+    server_calls: ServerCalls,
+    /// The turn in which each reply id was seen.
+    reply_turns: HashMap<u64, usize>,
+    /// The id of the reply that the last step is.
+    reply: Option<u64>,
+    /// Whether a request was made since the start or the last compaction.
+    has_request: bool,
+}
+
+impl Assembly<'_> {
+    fn add(&mut self, slot: &Slot, node: &Node, entry: &mut Entry, is_retracted: bool) {
+        let mut problems = std::mem::take(&mut entry.defects);
+        let mut blocks = std::mem::take(&mut entry.blocks);
+        // Before the first request, the client's own notes are part of the fixed overhead.
+        blocks.retain(|block| self.has_request || !matches!(block.keeping, Keeping::Passing | Keeping::Regenerated));
+        if let Some(place) = self.summaries.get_mut(&slot.node) {
+            (*place, self.has_request) = (Some(self.conversation.blocks.len()), false);
             if blocks.is_empty() {
-                blocks.push(Block::new(Content::Summary(Text::default()), Origin::default()));
+                let id = ItemId::new(0, node.line, 0);
+                blocks.push(Block::new(Content::Summary(Text::default()), Origin::default(), id));
             }
         }
-        if node.role == Role::Reply && !replies.note(entry, slot.outdated, conversation) && !blocks.is_empty() {
-            report(ProblemKind::ReusedId);
+        if node.role == Role::Reply {
+            if !self.note_reply(entry, slot.outdated) && !blocks.is_empty() {
+                problems.push(ProblemKind::ReusedId);
+            }
+        } else if !blocks.is_empty() || !entry.results.is_empty() {
+            self.server_calls.end_message();
         }
         for result in entry.results.drain(..) {
-            if result.images.iter().any(|image| image.is_oversized()) {
-                report(ProblemKind::OversizedImage);
-            }
-            if let Some(orphan) = calls.answer(result, &mut conversation.blocks) {
-                report(ProblemKind::OrphanResult);
-                conversation.push(Block { forgotten_at: slot.forgotten_by, ..orphan });
+            if let Some(orphan) = self.calls.answer(result, &mut self.conversation.blocks) {
+                problems.push(ProblemKind::OrphanResult);
+                self.conversation.push(Block { forgotten_at: slot.forgotten_by, ..orphan });
             }
         }
+        for part in entry.server_parts.drain(..) {
+            let block = self.conversation.blocks.len() + part.block;
+            self.server_calls.add(part, block, node.line);
+        }
+        for mut block in blocks {
+            if block.tool().is_some_and(|call| !self.calls.open(call, self.conversation.blocks.len(), node.line)) {
+                problems.push(ProblemKind::ReusedId);
+            }
+            if matches!(block.content, Content::Injected { label: ADDED, .. }) && self.awaits_skill_text() {
+                block.purpose = Purpose::Skill;
+            }
+            block.sent &= !is_retracted;
+            self.conversation.push(Block { forgotten_at: slot.forgotten_by, ..block });
+        }
+        // Damage that is never sent does not touch a resume.
+        if slot.forgotten_by.is_none() && !is_retracted {
+            problems.into_iter().for_each(|kind| self.findings.problem(kind, Some(node.line)));
+        }
+    }
+
+    /// Whether the last block invoked a skill or a slash command.
+    fn awaits_skill_text(&self) -> bool {
+        self.conversation.blocks.last().is_some_and(|last| match &last.content {
+            Content::Tool(call) => call.purpose() == Purpose::Skill,
+            Content::Prompt(_) => last.sent_as.is_some(),
+            _ => false,
+        })
+    }
+
+    /// Makes one step of the lines of a reply, which all repeat its usage. Returns whether it has an id of its own.
+    fn note_reply(&mut self, entry: &Entry, outdated: bool) -> bool {
+        let (id, turn) = (entry.record.reply, self.conversation.turn_count());
+        let usage = Usage { input: entry.usage.input.filter(|_| !outdated), ..entry.usage };
+        let is_own = id.is_some_and(|id| *self.reply_turns.entry(id).or_insert(turn) == turn);
+        // Some gateways give every reply one id, or none. Then a new count is what tells a new request.
+        let continues = |last: Usage| match last.input.zip(usage.input) {
+            Some((last, new)) => last == new,
+            None => is_own,
+        };
+        match self.conversation.steps.last_mut() {
+            Some(last) if self.has_request && self.reply == id && continues(last.usage) => {
+                last.usage = Usage { input: usage.input.or(last.usage.input), ..usage };
+            }
+            _ => self.conversation.open_step(usage),
+        }
+        if self.reply != id {
+            self.server_calls.end_message();
+        }
+        (self.reply, self.has_request) = (id, true);
+        is_own
+    }
+
+    fn finish(self) {
+        let blocks = &mut self.conversation.blocks;
+        for (index, line) in self.calls.close(blocks) {
+            if blocks[index].in_context() {
+                self.findings.problem(ProblemKind::MissingResult, Some(line));
+            }
+        }
+        for (index, line) in self.server_calls.refused() {
+            blocks[index].keeping = Keeping::Refused;
+            if blocks[index].in_context() {
+                self.findings.problem(ProblemKind::RefusedToolBlock, Some(line));
+            }
+        }
+        // Until here `forgotten_at` has held the summary's node.
         for block in blocks {
-            if matches!(&block.content, Content::Image(image) if image.is_oversized()) {
-                report(ProblemKind::OversizedImage);
-            }
-            if block.tool().is_some_and(|call| !calls.open(call, conversation.blocks.len(), node.line)) {
-                report(ProblemKind::ReusedId);
-            }
-            conversation.push(Block { forgotten_at: slot.forgotten_by, ..block });
+            block.forgotten_at = block.forgotten_at.and_then(|node| *self.summaries.get(&node)?);
         }
-    }
-    for (index, line) in calls.close(&mut conversation.blocks) {
-        if conversation.blocks[index].forgotten_at.is_none() {
-            findings.problem(ProblemKind::MissingResult, Some(line));
-        }
-    }
-    // Until here `forgotten_at` has held the summary's node.
-    for block in &mut conversation.blocks {
-        block.forgotten_at = block.forgotten_at.and_then(|node| summary_blocks.get(&node).copied());
     }
 }
 
@@ -129,73 +211,4 @@ fn promote_command(block: &mut Block) -> bool {
     block.sent_as = Some(Box::new(text.clone()));
     block.content = Content::Prompt(markup::command_line(&text.get()).into());
     true
-}
-
-/// Counts each reply's usage once, though every line of the reply repeats it.
-#[derive(Default)]
-struct Replies {
-    /// The turn in which each reply id was seen.
-    turns: HashMap<u64, usize>,
-    counted: Option<u64>,
-}
-
-impl Replies {
-    /// Returns whether the reply has an id of its own.
-    fn note(&mut self, entry: &Entry, outdated: bool, conversation: &mut Conversation) -> bool {
-        let id = entry.record.reply;
-        if let Some((input, output)) = entry.usage.filter(|_| !outdated) {
-            let repeated =
-                conversation.usage.pop_if(|last| self.counted == id && (id.is_some() || last.input == input));
-            let before =
-                repeated.filter(|last| last.input == input).map_or(conversation.blocks.len(), |last| last.before);
-            conversation.usage.push(Usage { before, input, output });
-            self.counted = id;
-        }
-        let turn = conversation.turn_count();
-        id.is_some_and(|id| *self.turns.entry(id).or_insert(turn) == turn)
-    }
-}
-
-/// Joins results to calls.
-#[derive(Default)]
-pub struct Calls {
-    /// The block and line of each call, until its result comes.
-    open: HashMap<String, Option<(usize, usize)>>,
-    displaced: Vec<(usize, usize)>,
-}
-
-impl Calls {
-    /// Returns whether the call's id is new.
-    pub fn open(&mut self, call: &ToolCall, block: usize, line: usize) -> bool {
-        let earlier = self.open.insert(call.id.clone(), Some((block, line)));
-        self.displaced.extend(earlier.flatten());
-        earlier.is_none()
-    }
-
-    /// Returns a block to show the result in, if it answers no call.
-    pub fn answer(&mut self, result: ToolResult, blocks: &mut [Block]) -> Option<Block> {
-        let ToolResult { call_id, output, failed, images, origin } = result;
-        let waiting = self.open.get_mut(&call_id).and_then(Option::take).and_then(|(index, _)| blocks.get_mut(index));
-        let fill = |call: &mut ToolCall| {
-            (call.output, call.failed, call.images, call.result) = (output, failed, images, origin);
-        };
-        if let Some(Block { content: Content::Tool(call), .. }) = waiting {
-            fill(call);
-            return None;
-        }
-        let mut call = ToolCall::new(call_id, "Result".to_owned(), "{}".into(), &super::tools::VOCABULARY);
-        fill(&mut call);
-        Some(Block::new(Content::Tool(Box::new(call)), origin.unwrap_or_default()).sent_if(false))
-    }
-
-    /// Fails the calls that never got a result, and returns the block and line of each.
-    pub fn close(mut self, blocks: &mut [Block]) -> Vec<(usize, usize)> {
-        self.displaced.extend(self.open.into_values().flatten());
-        for &(index, _) in &self.displaced {
-            if let Some(Block { content: Content::Tool(call), .. }) = blocks.get_mut(index) {
-                (call.output, call.failed) = (NO_RESULT.into(), true);
-            }
-        }
-        self.displaced
-    }
 }

@@ -12,6 +12,9 @@ use crate::model::Conversation;
 use crate::source::{self, Project, SessionFile};
 use crate::{Error, ErrorCode, Result, Roots, files, limits};
 
+/// How many of a project's logs are opened to find its path.
+const LOGS_TRIED: usize = 8;
+
 pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
     let folders = source::entries(&storage(roots)?, warnings).into_iter().filter(|(_, metadata)| metadata.is_dir());
     let projects = folders.map(|(directory, _)| {
@@ -44,34 +47,42 @@ fn project_path(directory: &Path, folder: &str) -> Option<String> {
     logs.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")));
     logs.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     let mut other = None;
-    for cwd in logs.iter().filter_map(|log| first_cwd(log)).take(8) {
+    for (log, cwd) in logs.iter().filter_map(|log| Some((log, find_cwd(log, &|_| true)?))).take(LOGS_TRIED) {
         if folder_name(&cwd) == folder {
             return Some(cwd);
         }
-        other.get_or_insert(cwd);
+        other.get_or_insert((log, cwd));
     }
-    other
+    // A session that was moved here names its new folder only further down.
+    let (log, first) = other?;
+    find_cwd(log, &|cwd| folder_name(cwd) == folder).or(Some(first))
 }
 
-fn first_cwd(log: &Path) -> Option<String> {
+/// The first folder that the start of a log names and `wanted` accepts.
+fn find_cwd(log: &Path, wanted: &dyn Fn(&str) -> bool) -> Option<String> {
     let reader = files::open_text(log, limits::STREAMED_FILE_BYTES).ok()?.reader;
-    let mut first = FirstCwd(None);
+    let mut finder = CwdFinder { wanted, found: None };
     // The error is the sink's way to stop.
-    let _ = records::stream(log, reader.take(limits::SMALL_FILE_BYTES), &mut first);
-    first.0
+    let _ = records::stream(log, reader.take(limits::SMALL_FILE_BYTES), &mut finder);
+    finder.found
 }
 
-struct FirstCwd(Option<String>);
+struct CwdFinder<'a> {
+    wanted: &'a dyn Fn(&str) -> bool,
+    found: Option<String>,
+}
 
-impl Sink<'_> for FirstCwd {
+impl Sink<'_> for CwdFinder<'_> {
     fn take(&mut self, record: Record) -> Result<(), Refusal> {
-        #[derive(Deserialize)]
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
         struct Line<'a> {
-            #[serde(borrow, default)]
             cwd: Raw<'a>,
+            relocated_cwd: Raw<'a>,
         }
-        self.0 = serde_json::from_str::<Line>(record.json)?.cwd.str().map(String::from);
-        if self.0.is_some() { Err(Error::new(ErrorCode::Cancelled, "found").into()) } else { Ok(()) }
+        let line: Line = serde_json::from_str(record.json)?;
+        self.found = line.relocated_cwd.str().or(line.cwd.str()).filter(|cwd| (self.wanted)(cwd)).map(String::from);
+        if self.found.is_some() { Err(Error::new(ErrorCode::Cancelled, "found").into()) } else { Ok(()) }
     }
 
     /// Damage is for whoever reads the session to report.
@@ -106,11 +117,6 @@ pub fn home_of(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
         return Err(Error::invalid(format!("{path} names no project folder; choose where the clone goes with --out")));
     };
     Ok(storage(roots)?.join(folder_name(cwd)))
-}
-
-/// The window that the client gives a model unless a larger one is asked for.
-pub fn window_of(model: &str, proven: u64) -> u64 {
-    if model.ends_with("[1m]") || proven > 200_000 { proven.max(1_000_000) } else { 200_000 }
 }
 
 #[cfg(test)]

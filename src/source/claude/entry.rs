@@ -1,84 +1,27 @@
 //! One line of a session, read into blocks.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use bytes::Bytes;
 use serde::Deserialize;
 
 use super::markup::{self, Piece};
-use super::{Record, tools};
+use super::wire::{Line, Message, Part};
+use super::{Record, attachment, narration, tools, user_words};
+use crate::json;
 use crate::json::lenient::{self, Raw, Shape};
-use crate::model::{Block, Content, Image, Origin, ProblemKind, Text, ToolCall};
-use crate::plan::CLOSING_REPLY;
+use crate::model::{
+    Block, Content, Image, ItemId, Keeping, Origin, ProblemKind, Purpose, Text, ToolCall, Usage, marks,
+};
 use crate::source::Depth;
 
-/// The fields that we read, of every type of line.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Line<'a> {
-    pub r#type: Raw<'a>,
-    pub subtype: Raw<'a>,
-    pub uuid: Raw<'a>,
-    pub session_id: Raw<'a>,
-    pub parent_uuid: Raw<'a>,
-    pub logical_parent_uuid: Raw<'a>,
-    pub is_sidechain: Raw<'a>,
-    pub timestamp: Raw<'a>,
-    pub cwd: Raw<'a>,
-    pub message: Shape<'a, Message<'a>>,
-    pub compact_metadata: Raw<'a>,
-    pub leaf_uuid: Raw<'a>,
-    pub explicit: Raw<'a>,
-    pub custom_title: Raw<'a>,
-    pub ai_title: Raw<'a>,
-    pub summary: Raw<'a>,
-    is_meta: Raw<'a>,
-    is_compact_summary: Raw<'a>,
-    is_api_error_message: Raw<'a>,
-    origin: Raw<'a>,
-    content: Raw<'a>,
-    attachment: Shape<'a, Attachment<'a>>,
-    rendered: Raw<'a>,
-}
+/// The longest name of a tool that the API takes.
+const NAME_CHARS: usize = 200;
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Message<'a> {
-    pub model: Raw<'a>,
-    id: Raw<'a>,
-    content: Shape<'a, Part<'a>>,
-    usage: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
-    pub text: Raw<'a>,
-    r#type: Raw<'a>,
-    thinking: Raw<'a>,
-    id: Raw<'a>,
-    name: Raw<'a>,
-    input: Raw<'a>,
-    tool_use_id: Raw<'a>,
-    content: Raw<'a>,
-    is_error: Raw<'a>,
-    source: Shape<'a, Media<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Media<'a> {
-    media_type: Raw<'a>,
-    data: Raw<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Attachment<'a> {
-    r#type: Raw<'a>,
-    prompt: Raw<'a>,
-    command_mode: Raw<'a>,
-}
+/// Values of `marks::ROLE_KEY` on a slash command, which say whether the model answered it.
+pub const ANSWERED: &str = "prompt";
+pub const UNANSWERED: &str = "aside";
 
 /// The place of an entry in the conversation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -109,15 +52,31 @@ pub enum Role {
 pub struct Entry {
     pub blocks: Vec<Block>,
     pub results: Vec<ToolResult>,
-    /// Input, then output.
-    pub usage: Option<(u64, u64)>,
+    pub usage: Usage,
+    /// Its calls and results of tools that run on the server.
+    pub server_parts: Vec<ServerPart>,
+    /// For a slash command that one of our clones holds, whether it opens a turn.
+    pub opens_turn: Option<bool>,
     pub defects: Vec<ProblemKind>,
     pub record: Record,
 }
 
 #[derive(Debug)]
-pub struct ToolResult {
+pub struct ServerPart {
+    /// An index of the entry's blocks.
+    pub block: usize,
     pub call_id: String,
+    pub is_call: bool,
+    /// False for a form that only other providers take.
+    pub is_sound: bool,
+}
+
+#[derive(Debug)]
+pub struct ToolResult {
+    pub id: ItemId,
+    pub call_id: String,
+    pub said: Option<Text>,
+    pub loaded_tools: u32,
     pub output: Text,
     pub failed: bool,
     pub images: Vec<Image>,
@@ -125,39 +84,37 @@ pub struct ToolResult {
     pub origin: Option<Origin>,
 }
 
-/// Attachments that hold something of the user's. The client writes the other kinds afresh when they are absent.
-const KEPT_ATTACHMENTS: [(&str, &str); 14] = [
-    ("file", "Attached file"),
-    ("directory", "Attached folder"),
-    ("already_read_file", "Attached file"),
-    ("compact_file_reference", "Attached file"),
-    ("pdf_reference", "Attached file"),
-    ("edited_text_file", "Changed file"),
-    ("selected_lines_in_ide", "Editor context"),
-    ("opened_file_in_ide", "Editor context"),
-    ("hook_additional_context", "Hook output"),
-    ("plan_file_reference", "Plan"),
-    ("invoked_skills", "Skills in use"),
-    ("mcp_resource", "Attached resource"),
-    ("agent_mention", "Mentioned agent"),
-    ("queued_command", "Task notification"),
-];
-
 pub fn hash(id: &str) -> u64 {
     foldhash::quality::FixedState::default().hash_one(id)
+}
+
+/// Who wrote the text of a user entry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sender {
+    Person,
+    /// A person, while the model worked.
+    MidTurn,
+    Client,
+}
+
+#[derive(Default, Deserialize)]
+struct Origination {
+    kind: Option<String>,
 }
 
 /// Reads the content of one line, which will be record number `index`.
 pub struct EntryReader<'a> {
     json: &'a str,
     index: usize,
+    /// Its place among the records of its file, whatever is kept of them.
+    ordinal: usize,
     depth: Depth,
     entry: Entry,
 }
 
 impl<'a> EntryReader<'a> {
-    pub fn read(json: &'a str, line: &Line<'a>, index: usize, depth: Depth) -> (Role, Entry) {
-        let mut reader = Self { json, index, depth, entry: Entry::default() };
+    pub fn read(json: &'a str, line: &Line<'a>, index: usize, ordinal: usize, depth: Depth) -> (Role, Entry) {
+        let mut reader = Self { json, index, ordinal, depth, entry: Entry::default() };
         let no_message = Message::default();
         let message = line.message.object().unwrap_or(&no_message);
         let role = match (&*line.r#type.text(), &*line.subtype.text()) {
@@ -195,10 +152,20 @@ impl<'a> EntryReader<'a> {
         Text::encoded(self.keep(value.json()), lenient::string)
     }
 
-    fn push(&mut self, content: Content, part: usize) {
+    /// Adds the block that a part of the content holds.
+    fn push(&mut self, content: Content, part: usize) -> &mut Block {
+        self.push_as(content, part, ItemId::new(self.ordinal, part, 0))
+    }
+
+    /// Adds one of the pieces into which a user's text falls.
+    fn push_piece(&mut self, content: Content, piece: usize) -> &mut Block {
+        self.push_as(content, 0, ItemId::new(self.ordinal, 0, piece))
+    }
+
+    fn push_as(&mut self, content: Content, part: usize, id: ItemId) -> &mut Block {
         self.keep("");
         self.entry.blocks.reserve_exact(usize::from(self.entry.blocks.is_empty()));
-        self.entry.blocks.push(Block::new(content, Origin { record: self.index, part }));
+        self.entry.blocks.push_mut(Block::new(content, Origin { record: self.index, part }, id))
     }
 
     fn user(&mut self, line: &Line, message: &Message) -> Role {
@@ -219,21 +186,26 @@ impl<'a> EntryReader<'a> {
             self.push(Content::Summary(texts.join("\n").into()), 0);
             return Role::Summary;
         }
-        #[derive(Default, Deserialize)]
-        struct Sender {
-            kind: Option<String>,
-        }
-        let automatic =
-            line.is_meta.is_true() || line.origin.parse::<Sender>().kind.is_some_and(|kind| kind != "human");
-        let mut role = self.user_texts(&texts, automatic, has_results);
+        let sender = match &*line.threadtrim.text() {
+            marks::TYPED => Sender::MidTurn,
+            _ if line.is_meta.is_true()
+                || line.origin.parse::<Origination>().kind.is_some_and(|kind| kind != "human") =>
+            {
+                Sender::Client
+            }
+            _ if has_results => Sender::MidTurn,
+            _ => Sender::Person,
+        };
+        self.entry.opens_turn = line.threadtrim.str().map(|role| role == ANSWERED);
+        let mut role = self.user_texts(&texts, sender, if has_results { Role::Results } else { Role::Aside });
         for (index, part) in parts() {
             match &*part.r#type.text() {
                 "text" => {}
                 "tool_result" => self.result(part, index),
                 "image" | "document" => {
-                    if role == Role::Aside && !automatic {
+                    if role == Role::Aside && sender == Sender::Person {
                         role = Role::Prompt;
-                        self.push(Content::Prompt(Text::default()), 0);
+                        self.push_piece(Content::Prompt(Text::default()), self.entry.blocks.len());
                     }
                     self.image(part, index);
                 }
@@ -243,16 +215,15 @@ impl<'a> EntryReader<'a> {
         role
     }
 
-    fn user_texts(&mut self, texts: &[std::borrow::Cow<str>], automatic: bool, has_results: bool) -> Role {
+    fn user_texts(&mut self, texts: &[Cow<str>], sender: Sender, mut role: Role) -> Role {
         let pieces: Vec<Piece> = texts.iter().flat_map(|text| markup::split(text)).collect();
         let typed = pieces.iter().filter_map(|piece| if let Piece::Typed(text) = piece { Some(*text) } else { None });
         let mut typed = Some(typed.collect::<Vec<_>>().join("\n"));
-        let mut role = if has_results { Role::Results } else { Role::Aside };
-        for piece in &pieces {
+        for (number, piece) in pieces.iter().enumerate() {
             let content = match *piece {
-                Piece::Typed(text) | Piece::Command(text) if automatic => injected("Added by the client", text),
+                Piece::Typed(text) | Piece::Command(text) if sender == Sender::Client => injected(ADDED, text),
                 Piece::Typed(_) => match typed.take() {
-                    Some(text) if has_results => Content::Interjection(text.into()),
+                    Some(text) if sender == Sender::MidTurn => Content::Interjection(text.into()),
                     Some(text) => {
                         role = Role::Prompt;
                         Content::Prompt(text.into())
@@ -269,33 +240,64 @@ impl<'a> EntryReader<'a> {
                     injected(label, text)
                 }
             };
-            self.push(content, 0);
+            let block = self.push_piece(content, number);
+            if let Content::Injected { label, text } = &block.content {
+                // Beside a prompt, what is left of a piece would read as typed.
+                if pieces.len() == 1 && markup::is_divisible(label) {
+                    block.keeping = Keeping::Divisible;
+                }
+                if *label == markup::NOTIFICATION {
+                    block.purpose = Purpose::Delegate;
+                } else if text.opens_with("Base directory for this skill") {
+                    block.purpose = Purpose::Skill;
+                }
+            }
         }
         role
     }
 
+    /// Ids from 1 tell these parts from the pieces of the entry's text.
+    fn push_beside_text(&mut self, content: Content, part: usize) {
+        self.push_as(content, part, ItemId::new(self.ordinal, part + 1, 0));
+    }
+
     fn image(&mut self, part: &Part, index: usize) {
         if self.depth == Depth::Full {
-            self.push(Content::Image(image(part)), index);
+            let image = self.media(part);
+            self.push_beside_text(Content::Image(image), index);
         }
+    }
+
+    fn media(&mut self, part: &Part) -> Image {
+        let media = part.source.object();
+        let kind = media.and_then(|media| media.media_type.str()).unwrap_or_else(|| part.r#type.text());
+        let data = media.filter(|media| media.r#type.text() != "text").map(|media| self.string(media.data));
+        Image::from_base64(&kind, data.unwrap_or_default())
     }
 
     fn opaque(&mut self, part: &Part, index: usize) {
         if self.depth == Depth::Full {
-            let text =
-                format!("{} {}{}{}", part.r#type.text(), part.text.text(), part.input.json(), part.content.json());
-            self.push(Content::Opaque(text.trim_end().into()), index);
+            let (kind, name, text) = (part.r#type.text(), part.name.text(), part.text.text());
+            let fields = [&*kind, &name, &text, part.input.json(), part.content.json()];
+            let text = fields.into_iter().filter(|field| !field.is_empty()).collect::<Vec<_>>().join(" ");
+            self.push_beside_text(Content::Opaque(text.into()), index);
         }
     }
 
     fn result(&mut self, part: &Part, index: usize) {
+        let content = part.content.json();
+        let id = ItemId::new(self.ordinal, index + 1, 0);
+        let decoded = user_words::may_be_in(content).then(|| tools::decode_content(content.as_bytes()));
+        let said = decoded.as_deref().and_then(user_words::find).map(Text::from);
         if self.depth < Depth::Full {
+            // There is no call to hold them, and a search must find them.
+            if let Some(said) = said {
+                self.push_as(Content::Interjection(said), index, id);
+            }
             return;
         }
-        let content = part.content.json();
         let inner: Shape<Part> = if content.starts_with('[') { part.content.parse() } else { Shape::Other };
         let of_type = |wanted: &'static [&str]| inner.objects().filter(|part| wanted.contains(&&*part.r#type.text()));
-        let images: Vec<Image> = of_type(&["image", "document"]).map(image).collect();
         let failed = part.is_error.is_true();
         let mut output = Text::encoded(self.keep(content), tools::decode_content);
         let defect = if !(content.is_empty() || content.starts_with(['"', '['])) {
@@ -311,22 +313,28 @@ impl<'a> EntryReader<'a> {
             None
         };
         self.entry.defects.extend(defect);
-        let origin = defect.is_none().then_some(Origin { record: self.index, part: index });
-        let images = if defect.is_none() { images } else { Vec::new() };
-        self.entry.results.push(ToolResult { call_id: part.tool_use_id.text().into(), output, failed, images, origin });
+        let call_id = part.tool_use_id.text().into();
+        let mut result =
+            ToolResult { id, call_id, said, loaded_tools: 0, output, failed, images: Vec::new(), origin: None };
+        if defect.is_none() {
+            result.origin = Some(Origin { record: self.index, part: index });
+            result.images = of_type(&["image", "document"]).map(|part| self.media(part)).collect();
+            result.loaded_tools = u32::try_from(of_type(&["tool_reference"]).count()).unwrap_or(u32::MAX);
+        }
+        self.entry.results.push(result);
     }
 
     fn assistant(&mut self, line: &Line, message: &Message) -> Role {
         self.entry.record.reply = message.id.str().map(|id| hash(&id));
         let is_error = line.is_api_error_message.is_true();
-        let closes = message.content.objects().any(|part| part.text.json().trim_matches('"') == CLOSING_REPLY);
+        let closes = message.content.objects().any(|part| part.text.json().trim_matches('"') == marks::CLOSING_REPLY);
         let role = if is_error || closes || message.model.text() == "<synthetic>" { Role::Filler } else { Role::Reply };
         if self.depth == Depth::Prompts {
             return role;
         }
         let prose = if is_error { Content::Notice } else { Content::Reply };
         match &message.content {
-            Shape::String(text) if !text.trim().is_empty() => self.push(prose(text.as_ref().into()), 0),
+            Shape::String(text) if !text.trim().is_empty() => _ = self.push(prose(text.as_ref().into()), 0),
             Shape::List(parts) if !parts.is_empty() => {}
             _ => self.entry.defects.push(ProblemKind::EmptyContent),
         }
@@ -338,59 +346,103 @@ impl<'a> EntryReader<'a> {
                     continue;
                 }
                 "text" => prose(self.string(part.text)),
+                "thinking" if !is_blank(part.thinking) && narration::is_narration(&part.signature.text()) => {
+                    prose(self.string(part.thinking))
+                }
                 _ if self.depth < Depth::Full => continue,
-                "thinking" | "redacted_thinking" => Content::Thinking(self.string(part.thinking)),
+                "thinking" | "redacted_thinking" => {
+                    let text = self.string(part.thinking);
+                    let signature = part.signature.json().len() + part.data.json().len();
+                    self.push(Content::Thinking(text), index).signature_chars =
+                        signature.try_into().unwrap_or(u32::MAX);
+                    continue;
+                }
                 "tool_use" => Content::Tool(Box::new(self.call(part))),
                 _ => {
-                    self.opaque(part, index);
+                    self.server_part(part, index);
                     continue;
                 }
             };
-            self.push(content, index);
+            self.push(content, index).keeping = if role == Role::Filler { Keeping::Filler } else { Keeping::Usual };
         }
         if self.depth == Depth::Full {
-            self.entry.usage = usage(message.usage);
+            self.entry.usage = message.usage();
         }
         role
     }
 
+    fn server_part(&mut self, part: &Part, index: usize) {
+        let (kind, block) = (part.r#type.text(), self.entry.blocks.len());
+        self.opaque(part, index);
+        if let Some(opaque) = self.entry.blocks.last_mut() {
+            opaque.id = ItemId::new(self.ordinal, index, 0);
+        }
+        let is_call = kind.ends_with("tool_use");
+        if is_call || kind.ends_with("tool_result") {
+            let call_id = if is_call { part.id.text() } else { part.tool_use_id.text() }.into_owned();
+            let is_sound = match &*kind {
+                "server_tool_use" => {
+                    call_id.starts_with("srvtoolu_") && is_valid_id(&call_id) && !call_id.contains('-')
+                }
+                other => other != "tool_result",
+            };
+            self.entry.server_parts.push(ServerPart { block, call_id, is_call, is_sound });
+        }
+    }
+
     fn call(&mut self, part: &Part) -> ToolCall {
         let name = part.name.str().filter(|name| !name.is_empty());
-        let json = part.input.json();
-        if name.is_none() || !json.starts_with('{') {
+        let stored = part.input.json();
+        if name.is_none() || !stored.starts_with('{') {
             self.entry.defects.push(ProblemKind::MalformedContent);
         }
-        let input = match json.bytes().next() {
-            Some(b'{') => self.keep(json),
-            Some(_) => format!("{{\"input\":{json}}}").into(),
+        let input = match stored.bytes().next() {
+            Some(b'{') => self.keep(stored),
+            Some(_) => format!("{{\"input\":{stored}}}").into(),
             None => Bytes::from_static(b"{}"),
         };
-        let name = name.map_or_else(|| "unknown".to_owned(), Into::into);
-        ToolCall::new(part.id.text().into(), name, Text::encoded(input, tools::decode_json), &tools::VOCABULARY)
+        let (id, name) = (part.id.text(), name.unwrap_or("unknown".into()));
+        let fitting = crate::text::head(&name, NAME_CHARS);
+        if fitting.len() < name.len() || !is_valid_id(&id) {
+            self.entry.defects.push(ProblemKind::RefusedToolBlock);
+        }
+        ToolCall::new(id.into(), fitting.to_owned(), Text::encoded(input, json::canonical), &tools::VOCABULARY)
     }
 
     fn attachment(&mut self, line: &Line) -> Role {
-        let Some(attachment) = line.attachment.object() else { return Role::Link };
-        let kind = attachment.r#type.text();
-        let Some(&(_, label)) = KEPT_ATTACHMENTS.iter().find(|(kept, _)| *kept == kind) else { return Role::Link };
-        if kind == "queued_command" && attachment.command_mode.str().is_none_or(|mode| mode == "prompt") {
-            let text = Text::encoded(self.keep(attachment.prompt.json()), tools::decode_content);
-            self.push(Content::Interjection(text), 0);
-            let parts: Shape<Part> = attachment.prompt.parse();
-            parts
-                .items()
-                .filter(|(_, part)| part.r#type.text() == "image")
-                .for_each(|(index, part)| self.image(part, index));
+        let Some(attached) = line.attachment.object() else { return Role::Link };
+        let Some((label, keeping)) = attachment::classify(attached, line) else { return Role::Link };
+        if attached.r#type.text() == "queued_command" && attached.command_mode.str().is_none_or(|mode| mode == "prompt")
+        {
+            self.queued_prompt(attached.prompt);
         } else if self.depth == Depth::Full {
-            let rendered: Shape<Part> = line.rendered.parse();
-            let texts: Vec<_> =
-                rendered.objects().map(|part| tools::decode_content(part.content.json().as_bytes())).collect();
-            let stored =
-                || serde_json::from_str::<serde_json::Value>(self.json).unwrap_or_default()["attachment"].to_string();
-            let text = if texts.is_empty() { stored() } else { texts.join("\n") };
-            self.push(Content::Injected { label, text: text.into() }, 0);
+            let text = attachment::text(line, self.json);
+            if keeping == Keeping::Usual || text.len() >= attachment::LEAST_PASSING_BYTES {
+                let block = self.push(Content::Injected { label, text: text.into() }, 0);
+                block.keeping = keeping;
+                block.purpose = match &*attached.r#type.text() {
+                    "invoked_skills" => Purpose::Skill,
+                    "plan_file_reference" => Purpose::Plan,
+                    "queued_command" => Purpose::Delegate,
+                    _ => Purpose::Other,
+                };
+            }
         }
         Role::Aside
+    }
+
+    fn queued_prompt(&mut self, prompt: Raw) {
+        let parts: Shape<Part> = prompt.parse();
+        let texts = parts.objects().filter_map(|part| part.text.str());
+        let (cuts, typed): (Vec<_>, Vec<_>) = texts.partition(|text| marks::numbers(text).is_some());
+        let typed = if matches!(parts, Shape::List(_)) { typed.join("\n").into() } else { prompt.text() };
+        self.push_piece(Content::Interjection((*typed).into()), 0);
+        for (number, mark) in (1..).zip(cuts) {
+            self.push_piece(injected(markup::CUT, &mark), number);
+        }
+        for (index, part) in parts.items().filter(|(_, part)| part.r#type.text() == "image") {
+            self.image(part, index);
+        }
     }
 
     fn local_command(&mut self, line: &Line) -> Role {
@@ -403,6 +455,14 @@ impl<'a> EntryReader<'a> {
 /// The label of a slash command, until the model turns out to have answered it.
 pub const COMMAND: &str = "Command";
 
+/// The label of text that the client wrote and did not wrap.
+pub const ADDED: &str = "Added by the client";
+
+/// Whether the API takes it as the id of a call.
+pub fn is_valid_id(id: &str) -> bool {
+    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+}
+
 fn injected(label: &'static str, text: &str) -> Content {
     Content::Injected { label, text: text.into() }
 }
@@ -411,25 +471,4 @@ fn is_blank(text: Raw) -> bool {
     let plain_start =
         text.json().as_bytes().get(1).is_some_and(u8::is_ascii_alphanumeric) && text.json().starts_with('"');
     !plain_start && text.text().trim().is_empty()
-}
-
-fn image(part: &Part) -> Image {
-    let media = part.source.object();
-    let kind = media.and_then(|media| media.media_type.str()).unwrap_or_else(|| part.r#type.text());
-    Image::from_base64(&kind, &media.map(|media| media.data.text()).unwrap_or_default())
-}
-
-fn usage(json: Raw) -> Option<(u64, u64)> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, bound(deserialize = "'de: 'a"))]
-    struct Usage<'a> {
-        input_tokens: Raw<'a>,
-        cache_creation_input_tokens: Raw<'a>,
-        cache_read_input_tokens: Raw<'a>,
-        output_tokens: Raw<'a>,
-    }
-    let usage: Usage = json.parse();
-    let input =
-        usage.input_tokens.count() + usage.cache_creation_input_tokens.count() + usage.cache_read_input_tokens.count();
-    (input > 0).then(|| (input, usage.output_tokens.count()))
 }

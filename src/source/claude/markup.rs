@@ -1,5 +1,7 @@
 //! Tells what a person typed from what the client wrote into a user entry.
 
+use crate::model::marks;
+
 /// A stretch of a user entry's text.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Piece<'a> {
@@ -13,13 +15,23 @@ pub enum Piece<'a> {
 /// Its label tells the reader that the command before it was handled by the client.
 pub const COMMAND_OUTPUT: &str = "Command output";
 
+pub const NOTIFICATION: &str = "Task notification";
+
+/// The label of a mark of ours.
+pub const CUT: &str = "Cut";
+
+/// Whether text with this label can lose some of its lines and still mean what it did. Half a reminder cannot.
+pub fn is_divisible(label: &str) -> bool {
+    [super::entry::ADDED, COMMAND_OUTPUT, NOTIFICATION, "Shell output", "Teammate message"].contains(&label)
+}
+
 /// Texts that are the client's from start to end.
 const OPENINGS: [(&str, &str); 8] = [
     ("<local-command-caveat>", "Reminder"),
     ("<local-command-", COMMAND_OUTPUT),
     ("<bash-input>", "Shell command"),
     ("<bash-", "Shell output"),
-    ("<task-notification>", "Task notification"),
+    ("<task-notification>", NOTIFICATION),
     ("<teammate-message", "Teammate message"),
     ("<user-memory-input>", "Memory note"),
     ("[Request interrupted by user", "Interrupted"),
@@ -36,6 +48,9 @@ const WRAPPERS: [(&str, &str, &str); 5] = [
 
 /// Splits a text into its pieces, none of them blank. A text that is all typed comes back unchanged.
 pub fn split(text: &str) -> Vec<Piece<'_>> {
+    if marks::numbers(text).is_some() {
+        return vec![Piece::Injected(CUT, text)];
+    }
     let (mut pieces, mut trailing, mut rest) = (Vec::new(), Vec::new(), text);
     while let Some((label, element, after)) = leading_element(rest.trim_start()) {
         pieces.push(Piece::Injected(label, element));

@@ -1,13 +1,19 @@
 //! Claude Code: a JSONL file for each session, whose entries form a tree.
 
 mod assemble;
+mod attachment;
+mod calls;
+mod chain;
 mod discover;
 mod entry;
 mod markup;
+mod narration;
 mod read;
 mod subagents;
 mod tools;
 mod tree;
+mod user_words;
+mod wire;
 mod write;
 
 use std::io::{self, Write};
@@ -40,8 +46,9 @@ static STORE: Store = Store {
     moves: false,
     has_cancelled: false,
     expiry_days: Some(30),
-    overhead: 16_000,
-    window: discover::window_of,
+    overhead: 33_000,
+    windows: &[200_000, 1_000_000],
+    usual_window: 1_000_000,
 };
 
 /// Lines that hold no conversation, and can be all that a file has.
@@ -62,6 +69,8 @@ pub(super) struct Claude;
 #[derive(Debug, Default)]
 struct Log {
     records: Vec<Record>,
+    /// Whether the session has moved from the folder that its earlier lines name.
+    is_relocated: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -127,7 +136,7 @@ impl Backend for Claude {
         Layout { log: home.join(format!("{id}.jsonl")), folder: home.join(id) }
     }
 
-    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, _: &Roots) -> Handover {
+    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
         let next_step = match placed {
             Placed::Storage => "Continue it in Claude Code:".to_owned(),
             Placed::File(_) => {
@@ -135,7 +144,8 @@ impl Backend for Claude {
             }
         };
         let arguments = vec!["--resume".to_owned(), identity.id.to_string()];
-        let resume = Resume { program: "claude", arguments, folder: original.project_path.clone() };
+        let variable = roots.is_unusual(&roots.claude).then(|| ("CLAUDE_CONFIG_DIR", roots.claude.clone()));
+        let resume = Resume { program: "claude", arguments, folder: original.project_path.clone(), variable };
         Handover { next_step, resume: Some(resume), ..Handover::default() }
     }
 }

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::entry::{self, Entry, EntryReader, Line, Role};
+use super::entry::{self, Entry, EntryReader, Role};
 use super::tree::{Links, Tree};
+use super::wire::Line;
 use super::{BOOKKEEPING, Log, STORE, assemble, subagents};
 use crate::files::TextFile;
 use crate::json;
@@ -27,7 +28,11 @@ struct Reader {
     kept_bytes: u64,
     findings: Findings,
     recognised: bool,
+    /// How many records have been read.
+    records: usize,
     cwd: Option<String>,
+    /// The folder that the session last moved to.
+    relocated: Option<String>,
     model: Option<String>,
     times: Option<(Timestamp, Timestamp)>,
     custom_title: Option<String>,
@@ -63,6 +68,7 @@ impl Sink<'_> for Reader {
             Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(record.line)),
             Standing::Apart | Standing::Salvaged => {}
         }
+        self.records += 1;
         self.line(record.line, &json, &line, matches!(json, Cow::Owned(_)));
         if self.kept_bytes + self.main.bytes() + self.side.bytes() > limits::CONVERSATION_BYTES {
             let most = limits::CONVERSATION_BYTES >> 30;
@@ -89,6 +95,7 @@ impl Reader {
                 self.summaries.extend(title(line.summary).map(|text| (entry::hash(&line.leaf_uuid.text()), text)));
             }
             "last-prompt" => self.main.point(line),
+            "relocated" => self.relocated = title(line.relocated_cwd).or(self.relocated.take()),
             kind if BOOKKEEPING.contains(&kind) => {}
             kind if line.uuid.is_present() || matches!(kind, "user" | "assistant") => {
                 self.chained(number, json, line, had_half_emoji);
@@ -99,7 +106,7 @@ impl Reader {
     }
 
     fn chained(&mut self, number: usize, json: &str, line: &Line, had_half_emoji: bool) {
-        let (role, mut entry) = EntryReader::read(json, line, self.entries.len(), self.depth);
+        let (role, mut entry) = EntryReader::read(json, line, self.entries.len(), self.records, self.depth);
         let is_side = line.is_sidechain.is_true();
         if self.cwd.is_none() {
             self.cwd = line.cwd.str().map(String::from);
@@ -146,7 +153,8 @@ impl Reader {
         let own_summary = self.summaries.into_iter().rfind(|(leaf, _)| self.main.has(*leaf)).map(|(_, title)| title);
         conversation.title = self.custom_title.or(self.ai_title).or(own_summary);
         conversation.stated_id = self.titled_id;
-        conversation.project_path = self.cwd;
+        let is_relocated = self.relocated.is_some();
+        conversation.project_path = self.relocated.or(self.cwd);
         conversation.model = self.model;
         if let Some((first, last)) = self.times {
             (conversation.created, conversation.modified) = (first, last);
@@ -155,10 +163,19 @@ impl Reader {
         if self.depth == Depth::Full {
             subagents::attach_inline(&Links::new(&self.side, false), &mut self.entries, &mut conversation);
         }
+        conversation.title = conversation.title.take().or_else(|| plan_title(&conversation));
         let records = self.entries.into_iter().map(|entry| entry.record).collect();
-        conversation.set_native(Log { records });
+        conversation.set_native(Log { records, is_relocated });
         conversation.is_subagent = is_subagent;
         self.findings.attach_to(&mut conversation);
         conversation
     }
+}
+
+/// A session that carries out a plan opens with a fixed line, so the plan's heading says more.
+fn plan_title(conversation: &Conversation) -> Option<String> {
+    let prompt = conversation.turns.iter().find_map(|turn| conversation.prompt_block(turn))?.text().get();
+    let plan = prompt.trim_start().strip_prefix("Implement the following plan:")?;
+    let heading = plan.lines().find(|line| line.starts_with('#')).or(plan.trim_start().lines().next())?;
+    Some(heading.trim_start_matches('#').trim().to_owned()).filter(|heading| !heading.is_empty())
 }

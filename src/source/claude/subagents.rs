@@ -6,20 +6,18 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::assemble::Calls;
+use super::calls::Calls;
 use super::entry::Entry;
 use super::tree::Links;
 use super::{Log, read};
 use crate::json::lenient::{Raw, Shape};
-use crate::model::{Block, Content, Conversation, ToolCall};
+use crate::model::{Block, Content, Conversation, Purpose, ToolCall};
 use crate::source::{self, Depth};
 use crate::{ErrorCode, Progress, files, limits};
 
 fn starters(blocks: &mut [Block]) -> impl Iterator<Item = &mut ToolCall> {
     blocks.iter_mut().filter_map(|block| match &mut block.content {
-        Content::Tool(call) if matches!(call.name.as_str(), "Task" | "Agent") && call.subagent.is_empty() => {
-            Some(&mut **call)
-        }
+        Content::Tool(call) if call.purpose() == Purpose::Delegate && call.subagent.is_empty() => Some(&mut **call),
         _ => None,
     })
 }

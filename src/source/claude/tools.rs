@@ -4,12 +4,27 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::entry::Part;
+use super::wire::Part;
 use crate::json::lenient::{self, Shape};
-use crate::model::{Action, ActionKind, Change, Vocabulary};
-use crate::text;
+use crate::model::{Action, ActionKind, Change, Purpose, Vocabulary};
 
-pub static VOCABULARY: Vocabulary = Vocabulary { action, changes };
+pub static VOCABULARY: Vocabulary = Vocabulary { action, changes, purpose, replaced: &["old_string"] };
+
+fn purpose(name: &str) -> Purpose {
+    match name {
+        "Read" | "NotebookRead" => Purpose::Read,
+        "Edit" | "MultiEdit" | "NotebookEdit" => Purpose::Edit,
+        "Write" => Purpose::Write,
+        "Bash" | "BashOutput" | "PowerShell" => Purpose::Shell,
+        "Grep" | "Glob" | "LS" | "WebSearch" => Purpose::Search,
+        "AskUserQuestion" => Purpose::Question,
+        "ExitPlanMode" | "exit_plan_mode" => Purpose::Plan,
+        "TodoWrite" => Purpose::Todo,
+        "Task" | "Agent" => Purpose::Delegate,
+        "Skill" => Purpose::Skill,
+        _ => Purpose::Other,
+    }
+}
 
 /// `Read` stops here unless it is given a limit.
 const LINES_READ: u64 = 2000;
@@ -42,11 +57,6 @@ fn changes(name: &str, input: &Value) -> Vec<Change> {
     }
 }
 
-/// JSON in one spelling, so that its size does not depend on what saved the file.
-pub fn decode_json(json: &[u8]) -> Cow<'_, str> {
-    serde_json::from_slice::<Value>(json).map_or_else(|_| text::decode(json), |value| value.to_string().into())
-}
-
 /// The text of content that is a string or a list of parts.
 pub fn decode_content(json: &[u8]) -> Cow<'_, str> {
     if json.starts_with(b"\"") {
@@ -56,6 +66,6 @@ pub fn decode_content(json: &[u8]) -> Cow<'_, str> {
         Ok(parts @ Shape::List(_)) => {
             parts.objects().filter_map(|part| part.text.str()).collect::<Vec<_>>().join("\n").into()
         }
-        _ => decode_json(json),
+        _ => crate::json::canonical(json),
     }
 }

@@ -1,9 +1,10 @@
 //! The tree of a session's entries, and the branch of it that is live.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::entry::{Line, Role, hash};
+use super::entry::{Role, hash};
+use super::wire::Line;
 use crate::json::lenient::{Raw, Shape};
 use crate::model::{Findings, ProblemKind};
 
@@ -53,6 +54,8 @@ pub struct Tree {
     by_key: HashMap<Key, u32>,
     boundaries: HashMap<usize, Boundary>,
     pointer: Option<Pointer>,
+    /// Replies that the client took back, and does not send.
+    retracted: HashSet<usize>,
 }
 
 impl Tree {
@@ -83,6 +86,11 @@ impl Tree {
                 (self.nodes.len() - 1, None)
             }
         };
+        if line.retracted_message_uuids.is_present() {
+            let named: Vec<Raw> = line.retracted_message_uuids.parse();
+            let retracted: Vec<usize> = named.into_iter().filter_map(|uuid| self.find(key(uuid)?)).collect();
+            self.retracted.extend(retracted);
+        }
         if role == Role::Boundary {
             self.boundaries.insert(index, Boundary::read(line));
         }
@@ -239,11 +247,40 @@ impl<'a> Links<'a> {
     /// The last node before a boundary. Its logical parent can lie further up, above what was summarised or preserved.
     fn before_boundary(&self, boundary: usize) -> Option<usize> {
         let parent = self.parents[boundary]?;
+        if let Some(earlier) = self.skipped_boundary(boundary, parent) {
+            return Some(self.newest_leaf(earlier, boundary));
+        }
         let preserved = self.preserved(boundary, &mut Findings::default());
         if preserved.before_summary {
             return Some(self.newest_leaf(parent, boundary));
         }
         preserved.nodes.into_iter().filter(|&node| node < boundary).chain([parent]).max()
+    }
+
+    /// A client can write old rows again before it compacts a second time, and hang the new boundary on those. What was
+    /// said since the earlier boundary then lies off the walk. Returns that boundary.
+    fn skipped_boundary(&self, boundary: usize, parent: usize) -> Option<usize> {
+        let nodes = &self.tree.nodes;
+        let earlier = (0..boundary).rfind(|&node| nodes[node].role == Role::Boundary)?;
+        let mut upwards = std::iter::successors(Some(parent), |&node| self.parents[node].filter(|&up| up < node));
+        let said = upwards.find(|&node| matches!(nodes[node].role, Role::Prompt | Role::Reply | Role::Boundary))?;
+        (said < earlier && nodes[said].line > nodes[earlier].line).then_some(earlier)
+    }
+
+    pub fn is_retracted(&self, node: usize) -> bool {
+        self.tree.retracted.contains(&node)
+    }
+
+    /// How many prompts are not on a branch. A rewind leaves them so, but a compaction among them is worth a warning.
+    pub fn left_behind(&self, branch: &[usize], findings: &mut Findings) -> usize {
+        let mut is_live = vec![false; self.parents.len()];
+        branch.iter().for_each(|&node| is_live[node] = true);
+        let others = || self.tree.nodes.iter().zip(&is_live).filter(|(_, is_live)| !**is_live).map(|(node, _)| node);
+        if let Some(boundary) = others().find(|node| node.role == Role::Boundary) {
+            let line = boundary.line;
+            findings.warn(format_args!("the compaction on line {line} and what follows it lie off the live branch"));
+        }
+        others().filter(|node| node.role == Role::Prompt).count()
     }
 
     /// The nodes of the live branch, oldest first, through every compaction.

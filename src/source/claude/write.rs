@@ -3,25 +3,24 @@
 use std::io::{self, Write};
 
 use foldhash::HashSet;
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 use uuid::Uuid;
 
+use super::chain::Chain;
+use super::entry::{ANSWERED, COMMAND, UNANSWERED, is_valid_id};
 use super::{Log, Record};
 use crate::json::Node;
-use crate::model::{Block, Content, Conversation, ToolCall};
+use crate::model::{Block, Content, Conversation, Text, ToolCall, marks};
 use crate::plan::{Fate, Insertion, InsertionKind, Plan};
 use crate::source::Identity;
-
-/// Fields that point into the original, or would tie the clone to it.
-const STALE_FIELDS: [&str; 6] =
-    ["logicalParentUuid", "slug", "session_id", "agentId", "forkedFrom", "interruptedMessageId"];
 
 type Kept<'a> = (&'a Block, &'a Fate);
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
     let log: &Log = original.native().ok_or(io::ErrorKind::InvalidInput)?;
-    let chain = Chain::new(identity, original.created, out);
+    let mut chain = Chain::new(identity, original.created, out);
+    chain.cwd = original.project_path.as_deref().filter(|_| log.is_relocated);
     let mut writer = Writer {
         original,
         log,
@@ -39,7 +38,10 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
             writer.insert(insertion)?;
         }
         let blank_summary = matches!(&block.content, Content::Summary(text) if text.get().trim().is_empty());
-        if block.sent && fate.survives() && !blank_summary {
+        if let (Content::Tool(_), Fate::Replace { text, .. }) = (&block.content, fate) {
+            writer.line(&std::mem::take(&mut line))?;
+            writer.words(text)?;
+        } else if block.sent && fate.survives() && !blank_summary {
             if line.last().is_some_and(|(last, _)| last.origin.record != block.origin.record) {
                 writer.line(&std::mem::take(&mut line))?;
             }
@@ -76,9 +78,11 @@ impl Writer<'_> {
         let record = self.record(first.origin.record)?.clone();
         let mut line = Node::Raw(record.json.clone());
         let untouched = record.whole == Some(kept.len()) && kept.iter().all(|(_, fate)| matches!(fate, Fate::Keep));
+        let holds = |wanted: fn(&Content) -> bool| kept.iter().any(|(block, _)| wanted(&block.content));
         match line.get_str("type").as_deref() {
             Some("assistant") => return self.reply_line(line, &record, kept),
-            Some("user") if !untouched => {
+            _ if untouched => {}
+            Some("user") => {
                 let parts = content(&mut line);
                 let rebuilt: Vec<Node> = kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect();
                 let content = match kept {
@@ -86,15 +90,16 @@ impl Writer<'_> {
                     _ => Node::Array(rebuilt),
                 };
                 set_content(&mut line, content);
-                line.remove(&["toolUseResult", "sourceToolAssistantUUID", "imagePasteIds"]);
+                line.remove(&["toolUseResult", "sourceToolAssistantUUID", "imagePasteIds", "planContent"]);
                 // Text that shared its entry with a result would open a turn once it stands alone.
-                if kept.iter().any(|(block, _)| matches!(block.content, Content::Interjection(_)))
-                    || !kept.iter().any(|(block, _)| matches!(block.content, Content::Prompt(_) | Content::Summary(_)))
-                {
+                if !holds(|content| matches!(content, Content::Prompt(_) | Content::Summary(_))) {
                     line.set("isMeta", Node::new(true));
                 }
+                if holds(|content| matches!(content, Content::Interjection(_))) {
+                    line.set(marks::ROLE_KEY, Node::new(marks::TYPED));
+                }
             }
-            Some("attachment") if !untouched && matches!(first.content, Content::Interjection(_)) => {
+            _ if holds(|content| matches!(content, Content::Interjection(_) | Content::Image(_))) => {
                 line.remove(&["rendered"]);
                 if let Some(attachment) = line.get("attachment") {
                     let parts = attachment.take("prompt").map(Node::into_items).unwrap_or_default();
@@ -102,10 +107,33 @@ impl Writer<'_> {
                         .set("prompt", Node::Array(kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect()));
                 }
             }
-            _ => {}
+            // Other attachments have no place for text of ours.
+            _ => line = self.meta_line(&kept.iter().map(|(b, fate)| fate.text_of(b).get()).collect::<String>()),
+        }
+        // Whether a slash command opens a turn depends on what follows it, and that may have been cut.
+        if kept.iter().any(|(block, _)| matches!(block.content, Content::Prompt(_)) && block.sent_as.is_some()) {
+            line.set(marks::ROLE_KEY, Node::new(ANSWERED));
+        } else if holds(|content| matches!(content, Content::Injected { label: COMMAND, .. })) {
+            line.set(marks::ROLE_KEY, Node::new(UNANSWERED));
         }
         self.close_reply()?;
         self.chain.push(line, record.time).map(drop)
+    }
+
+    /// Text on the user's side that opens no turn.
+    fn meta_line(&self, text: &str) -> Node {
+        let mut line = self.new_line("user");
+        line.set("isMeta", Node::new(true));
+        set_content(&mut line, Node::new(json!([{"type": "text", "text": text}])));
+        line
+    }
+
+    /// What the user said in the result of a call that is left out.
+    fn words(&mut self, text: &Text) -> io::Result<()> {
+        self.close_reply()?;
+        let mut line = self.meta_line(&text.get());
+        line.set(marks::ROLE_KEY, Node::new(marks::TYPED));
+        self.chain.push(line, None).map(drop)
     }
 
     fn reply_line(&mut self, mut line: Node, record: &Record, kept: &[Kept]) -> io::Result<()> {
@@ -164,9 +192,7 @@ impl Writer<'_> {
 
     /// The call's own id, unless the API would refuse it.
     fn call_id(&mut self, call: &ToolCall) -> String {
-        let valid = !call.id.is_empty()
-            && call.id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
-        if valid && self.call_ids.insert(call.id.clone()) {
+        if is_valid_id(&call.id) && self.call_ids.insert(call.id.clone()) {
             call.id.clone()
         } else {
             format!("toolu_{}", self.chain.uuid().simple())
@@ -209,13 +235,11 @@ impl Writer<'_> {
 
     fn insert(&mut self, insertion: &Insertion) -> io::Result<()> {
         self.close_reply()?;
-        let parts = Node::new(json!([{"type": "text", "text": insertion.text.get()}]));
         if insertion.kind == InsertionKind::Opening {
-            let mut line = self.new_line("user");
-            line.set("isMeta", Node::new(true));
-            set_content(&mut line, parts);
+            let line = self.meta_line(&insertion.text.get());
             return self.chain.push(line, None).map(drop);
         }
+        let parts = Node::new(json!([{"type": "text", "text": insertion.text.get()}]));
         let mut line = self.new_line("assistant");
         let model = self.original.model.as_deref().unwrap_or("<synthetic>");
         line.set(
@@ -245,8 +269,9 @@ fn set_content(line: &mut Node, content: Node) {
 fn plain_part((block, fate): Kept, original: &[Node]) -> Option<Node> {
     let stored = original.get(block.origin.part);
     match (&block.content, fate) {
-        (Content::Image(_) | Content::Opaque(_), _) => stored.cloned(),
-        (Content::Reply(_), Fate::Keep) if stored.is_some() => stored.cloned(),
+        (Content::Image(_) | Content::Opaque(_), Fate::Keep) => stored.cloned(),
+        // Narration is stored as thinking, and must not be copied so.
+        (Content::Reply(_), Fate::Keep) if stored.is_some_and(is_text) => stored.cloned(),
         _ => {
             let text = fate.text_of(block).get();
             (!text.trim().is_empty()).then(|| Node::new(json!({"type": "text", "text": text})))
@@ -254,59 +279,6 @@ fn plain_part((block, fate): Kept, original: &[Node]) -> Option<Node> {
     }
 }
 
-/// Gives lines their uuids, parents and rising times.
-struct Chain<'a> {
-    identity: &'a Identity,
-    out: &'a mut dyn Write,
-    random: fastrand::Rng,
-    parent: Option<Uuid>,
-    time: Timestamp,
-    /// The newest line. It waits, because the last one takes the present time, which puts the clone first in the picker.
-    held: Option<Node>,
-}
-
-impl<'a> Chain<'a> {
-    fn new(identity: &'a Identity, start: Timestamp, out: &'a mut dyn Write) -> Self {
-        let (high, low) = identity.id.as_u64_pair();
-        let time = start.checked_sub(SignedDuration::from_millis(1)).unwrap_or(start);
-        Self { identity, out, random: fastrand::Rng::with_seed(high ^ low), parent: None, time, held: None }
-    }
-
-    fn uuid(&mut self) -> Uuid {
-        uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).into_uuid()
-    }
-
-    fn advance(&mut self, wanted: Option<Timestamp>) -> Node {
-        let next = self.time.checked_add(SignedDuration::from_millis(1)).unwrap_or(self.time);
-        self.time = wanted.map_or(next, |wanted| wanted.max(next));
-        Node::new(format!("{:.3}", self.time))
-    }
-
-    fn push(&mut self, mut line: Node, time: Option<Timestamp>) -> io::Result<Uuid> {
-        let uuid = self.uuid();
-        line.remove(&STALE_FIELDS);
-        line.set("parentUuid", Node::new(self.parent.replace(uuid).map(|parent| parent.to_string())));
-        line.set("uuid", Node::new(uuid.to_string()));
-        line.set("sessionId", Node::new(self.identity.id.to_string()));
-        line.set("isSidechain", Node::new(false));
-        line.set("entrypoint", Node::new("cli"));
-        line.set("timestamp", self.advance(time));
-        self.held.replace(line).map_or(Ok(()), |line| self.emit(&line))?;
-        Ok(uuid)
-    }
-
-    fn emit(&mut self, line: &Node) -> io::Result<()> {
-        line.write(self.out)?;
-        self.out.write_all(b"\n")
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        if let Some(mut last) = self.held.take() {
-            last.set("timestamp", self.advance(Some(self.identity.now)));
-            self.emit(&last)?;
-        }
-        // The picker reads only the ends of a file.
-        let Identity { id, title, .. } = self.identity;
-        self.emit(&Node::new(json!({"type": "custom-title", "customTitle": title, "sessionId": id.to_string()})))
-    }
+fn is_text(part: &Node) -> bool {
+    part.clone().get_str("type").as_deref() == Some("text")
 }

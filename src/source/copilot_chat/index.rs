@@ -18,7 +18,6 @@ use crate::source::{Identity, Installed};
 use crate::{Error, ErrorCode, Result, Roots, text};
 
 const KEY: &str = "chat.ChatSessionStore.index";
-const INSTEAD: &str = "or save the clone with --out (Save as…) and open it with \"Chat: Import Chat\"";
 
 /// How many chats VS Code lists: up to 1.99, and since its entries have a `timing`. Still later versions list 400.
 const OLD_CHAT_LIMIT: usize = 25;
@@ -65,7 +64,8 @@ pub fn titles(chats: &Path) -> Result<Option<HashMap<String, Option<String>>>> {
 /// A running VS Code would overwrite a new entry. It locks the database only briefly, so its process is what tells.
 pub fn check_closed(chats: &Path) -> Result<()> {
     let Some(evidence) = running::evidence(chats) else { return Ok(()) };
-    let message = format!("VS Code is running ({evidence}), so its chat index cannot be changed. Close it, {INSTEAD}");
+    let message =
+        format!("VS Code is running ({evidence}), so its chat index cannot be changed. Close it, and try again");
     Err(Error::new(ErrorCode::VscodeLocked, message))
 }
 
@@ -87,20 +87,14 @@ pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &
     if !path.is_file() {
         return Err(Error::io("update", &path, "not a regular file"));
     }
-    let failed = |error: rusqlite::Error| match error.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::DatabaseBusy | rusqlite::ErrorCode::DatabaseLocked) => {
-            let message = format!("{} is locked by another program. Close VS Code, {INSTEAD}", path.display());
-            Error::new(ErrorCode::VscodeLocked, message)
-        }
-        _ => Error::io("update", &path, format_args!("{error}. Mend it, {INSTEAD}")),
-    };
+    let failed = |error| update_failed(&path, &error);
     let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failed)?;
     connection.busy_timeout(Duration::from_secs(3)).map_err(failed)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
     let table = "CREATE TABLE IF NOT EXISTS ItemTable (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)";
     transaction.execute(table, []).map_err(failed)?;
     let mut index = Index::open(stored_index(&transaction).map_err(failed)?).ok_or_else(|| {
-        Error::io("update", &path, format_args!("its chat index is damaged or of a newer kind. Mend it, {INSTEAD}"))
+        Error::io("update", &path, format_args!("its chat index is damaged or of a newer kind. Mend it, and try again"))
     })?;
     let warnings = index.full_warning().into_iter().collect();
 
@@ -122,6 +116,39 @@ pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &
     left.into_iter().for_each(Pending::clear);
     backups.prune(&backup);
     Ok(Installed { backup: Some(backup), warnings })
+}
+
+/// Takes a clone of ours out of the index, if it is there.
+pub fn remove(chats: &Path, id: &str, backups: &Path) -> Result<()> {
+    check_closed(chats)?;
+    let path = database(chats);
+    if !path.is_file() {
+        return Ok(());
+    }
+    let failed = |error| update_failed(&path, &error);
+    let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failed)?;
+    connection.busy_timeout(Duration::from_secs(3)).map_err(failed)?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+    let Some(mut index) = Index::open(stored_index(&transaction).map_err(failed)?) else { return Ok(()) };
+    if index.stored.get("entries").and_then(|entries| entries.take(id)).is_none() {
+        return Ok(());
+    }
+    let backups = Backups::of(chats, backups);
+    let backup = backups.add(&path, uuid::Uuid::new_v4())?;
+    transaction.execute("UPDATE ItemTable SET value = ?2 WHERE key = ?1", [KEY, &index.text()]).map_err(failed)?;
+    transaction.commit().map_err(failed)?;
+    backups.prune(&backup);
+    Ok(())
+}
+
+fn update_failed(path: &Path, error: &rusqlite::Error) -> Error {
+    match error.sqlite_error_code() {
+        Some(rusqlite::ErrorCode::DatabaseBusy | rusqlite::ErrorCode::DatabaseLocked) => {
+            let message = format!("{} is locked by another program. Close VS Code, and try again", path.display());
+            Error::new(ErrorCode::VscodeLocked, message)
+        }
+        _ => Error::io("update", path, format_args!("{error}. Mend it, and try again")),
+    }
 }
 
 /// An index that VS Code would accept.

@@ -10,6 +10,7 @@ mod rendered;
 mod replay;
 mod request;
 mod running;
+mod shown;
 mod tools;
 mod write;
 
@@ -21,7 +22,7 @@ use rayon::prelude::*;
 use super::{Backend, Depth, Handover, Identity, Installed, Layout, Opening, Placed, Project, SessionFile};
 use crate::files::{Publication, TextFile};
 use crate::json::Node;
-use crate::model::{Conversation, FolderSetting, Problem, ProblemKind, SourceKind, Store};
+use crate::model::{Conversation, FolderSetting, ItemId, Problem, ProblemKind, SourceKind, Store};
 use crate::plan::Plan;
 use crate::{Progress, Result, Roots};
 
@@ -38,13 +39,14 @@ static STORE: Store = Store {
     },
     extension: "json",
     keeps_thinking: true,
-    thinking_note: "Copilot never sends it again, so removing it saves only disk",
+    thinking_note: "what Copilot would send again can be signed, so a clone keeps only what is merely shown",
     alternates: false,
     moves: true,
     has_cancelled: true,
     expiry_days: None,
     overhead: 12_000,
-    window: |_, proven| [128_000, 200_000, 400_000, 1_000_000].into_iter().find(|&n| n >= proven).unwrap_or(proven),
+    windows: &[128_000, 200_000, 400_000, 1_000_000],
+    usual_window: 128_000,
 };
 
 pub(super) struct CopilotChat;
@@ -54,13 +56,13 @@ pub(super) struct CopilotChat;
 struct Chat {
     /// Everything but the requests.
     head: Node,
-    /// The live requests, one for each turn.
+    /// The live requests, indexed by `Origin::record`.
     requests: Vec<Node>,
     /// Where each block lies in its request.
     places: Vec<Place>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
     /// `message`, and its copy in `renderedUserMessage`.
     Prompt,
@@ -68,7 +70,14 @@ enum Place {
     Rendered,
     /// The request's nth picture.
     Image(usize),
-    Thinking,
+    /// Its nth document.
+    Document(usize),
+    /// The nth mark of ours before the prompt.
+    Mark(usize),
+    /// The thinking of a round.
+    Thinking(usize),
+    /// The thinking at this index of `response`.
+    ShownThinking(usize),
     /// The text of a round.
     Round(usize),
     /// A round, and the call in it.
@@ -78,6 +87,33 @@ enum Place {
     /// What starts at this index of `response`, and has no copy in the rounds.
     Shown(usize),
     Notice,
+}
+
+impl Place {
+    fn id(self, request: usize) -> ItemId {
+        const FIRST_ROUND: usize = 5;
+        let (group, part) = match self {
+            Self::Prompt => (0, 0),
+            Self::Rendered => (0, 1),
+            Self::Notice => (0, 2),
+            Self::Image(n) => (1, n),
+            Self::Document(n) => (2, n),
+            Self::Mark(n) => (3, n),
+            Self::Shown(index) | Self::ShownThinking(index) => (4, index),
+            Self::Round(round) => (FIRST_ROUND + round, 0),
+            Self::Thinking(round) => (FIRST_ROUND + round, 1),
+            Self::Summary(round) => (FIRST_ROUND + round, 2),
+            Self::Call(round, call) => (FIRST_ROUND + round, 3 + call),
+        };
+        ItemId::new(request + 1, group, part)
+    }
+
+    fn round(self) -> Option<usize> {
+        match self {
+            Self::Round(round) | Self::Thinking(round) | Self::Summary(round) | Self::Call(round, _) => Some(round),
+            _ => None,
+        }
+    }
 }
 
 impl Backend for CopilotChat {
@@ -156,6 +192,13 @@ impl Backend for CopilotChat {
         index::install(clone, folder, identity, &roots.data.join("backups"))
     }
 
+    fn uninstall(&self, clone: &Conversation, roots: &Roots) -> Result<Vec<PathBuf>> {
+        let Some(chats) = discover::storage_of(&clone.path) else { return Ok(vec![clone.path.clone()]) };
+        index::remove(&chats, &clone.id, &roots.data.join("backups"))?;
+        // Once VS Code has opened the chat, it has both forms.
+        Ok(["json", "jsonl"].map(|extension| clone.path.with_extension(extension)).into())
+    }
+
     fn handover(&self, _: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
         let next_step = match placed {
             Placed::Storage if index::is_missing_for(identity, roots) => {
@@ -164,7 +207,11 @@ impl Backend for CopilotChat {
             Placed::Storage => {
                 format!("Open the workspace in VS Code and choose \"{}\" from the chat history.", identity.title)
             }
-            Placed::File(path) => format!("In VS Code, run \"Chat: Import Chat\" and choose {}.", path.display()),
+            Placed::File(path) => format!(
+                "To continue it, close VS Code and clone into its storage instead. \"Chat: Import Chat\" opens {}, but \
+                 VS Code never saves an imported chat, so every turn made in it is lost when it closes.",
+                path.display()
+            ),
         };
         Handover { next_step, ..Handover::default() }
     }

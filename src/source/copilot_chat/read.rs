@@ -15,7 +15,9 @@ use super::{Chat, Place, STORE, replay, tools};
 use crate::files::TextFile;
 use crate::json::Node;
 use crate::json::lenient::{self, Raw, Shape};
-use crate::model::{Block, Content, Conversation, Findings, Image, Origin, ProblemKind, Text, ToolCall, Usage};
+use crate::model::{
+    Block, Content, Conversation, Findings, Image, Keeping, Origin, ProblemKind, Purpose, Text, ToolCall, Usage, marks,
+};
 use crate::source::Depth;
 use crate::{Progress, Result};
 
@@ -27,6 +29,11 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
     let mut findings = Findings::default();
     let mut head = replay::load(path, file, &mut findings, progress)?;
     let mut requests = head.take("requests").map(Node::into_items).unwrap_or_default();
+    for (index, request) in requests.iter_mut().enumerate() {
+        if request.as_object().is_none() {
+            findings.warn(format_args!("request {} was skipped: it is not an object", index + 1));
+        }
+    }
     requests.retain_mut(|request| request.as_object().is_some_and(|o| !o.is_empty()) && !request::is_undone(request));
     describe(&mut head, &mut requests, &mut conversation);
 
@@ -35,12 +42,16 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
     let outcomes: Vec<Outcome> = stored.par_iter().with_min_len(64).map(|json| parse(json)).collect();
     let results: Vec<Stored> = stored.iter().zip(&outcomes).map(|(json, outcome)| Stored { json, outcome }).collect();
     let summaries = results.iter().filter_map(|result| result.metadata()?.summary()).collect();
-    let mut reader = Reader { conversation, places: Vec::new(), findings, summaries, remembered_from: 0, depth };
+    let links_are_dead = outcomes.last().is_some_and(Outcome::missed_an_attachment);
+    let places = Vec::new();
+    let mut reader =
+        Reader { conversation, places, findings, summaries, remembered_from: 0, request: 0, links_are_dead, depth };
     let shown = |request: &mut Node| display::parts(request.get("response").filter(|_| depth != Depth::Prompts));
     for (first, batch) in (0..).step_by(BATCH).zip(requests.chunks_mut(BATCH)) {
         progress.check()?;
         let parts: Vec<_> = batch.par_iter_mut().with_min_len(64).map(shown).collect();
         for ((index, request), parts) in (first..).zip(batch).zip(parts) {
+            reader.request = index;
             reader.request(request, &parts, results[index], results.get(index + 1).copied());
         }
     }
@@ -95,20 +106,38 @@ struct Reader<'a> {
     summaries: HashMap<Cow<'a, str>, Cow<'a, str>>,
     /// The first block that no summary has replaced.
     remembered_from: usize,
+    /// The index of the request being read.
+    request: usize,
+    /// Whether the last request failed on a picture that the service no longer has.
+    links_are_dead: bool,
     depth: Depth,
 }
 
 impl Reader<'_> {
     fn push(&mut self, content: Content, place: Place, sent: bool) {
-        self.conversation.push(Block::new(content, Origin::default()).sent_if(sent));
+        self.push_block(self.block(content, place).sent_if(sent), place);
+    }
+
+    fn block(&self, content: Content, place: Place) -> Block {
+        Block::new(content, Origin { record: self.request, part: 0 }, place.id(self.request))
+    }
+
+    fn push_block(&mut self, block: Block, place: Place) {
+        self.conversation.push(block);
         self.places.push(place);
     }
 
     fn request(&mut self, request: &mut Node, parts: &[Part], result: Stored, next: Option<Stored>) {
         let cancelled = request::is_cancelled(request);
-        self.conversation.open_turn(cancelled, time(request, "timestamp"));
-        let answered = ["response", "result"].into_iter().any(|key| request.get(key).is_some_and(|v| !v.is_null()));
-        self.prompt(request, result, answered);
+        let (typed, loads) = request::prompt(&member(request, "message"));
+        if !loads {
+            self.findings.problem(ProblemKind::MalformedContent, None);
+        }
+        let (is_untyped, is_compact) = (request::is_untyped(request, &typed), request::is_compact(&typed));
+        if !is_untyped {
+            self.conversation.open_turn(cancelled, time(request, "timestamp"));
+        }
+        self.prompt(request, typed, is_untyped, result);
         if self.depth == Depth::Prompts {
             return;
         }
@@ -117,12 +146,16 @@ impl Reader<'_> {
         let has_calls = rounds.objects().any(|round| round.tool_calls.objects().next().is_some());
         let has_text = rounds.objects().any(|round| round.response.json().len() > 2);
         let has_rounds = rounds.objects().next().is_some();
-        let last_call =
-            if has_rounds { self.rounds(rounds, parts, result, next, cancelled) } else { self.places.len() };
+        let steps_before = self.conversation.steps.len();
+        if has_rounds {
+            self.rounds(rounds, parts, result, next, cancelled);
+        } else if !parts.is_empty() {
+            self.conversation.open_step(Usage::default());
+        }
         let owners = display::owners(parts);
         for (index, part) in parts.iter().enumerate() {
             match part.role {
-                Role::Thinking if !has_rounds => self.thought(part),
+                Role::Thinking if !has_rounds => self.thought(index, part),
                 _ if part.is_prose() && !has_text && !display::continues(parts, index) => {
                     let text = display::prose(parts, index);
                     if !text.is_empty() {
@@ -137,79 +170,111 @@ impl Reader<'_> {
         if let Some(error) = error.filter(|_| !cancelled) {
             self.push(Content::Notice((&*error).into()), Place::Notice, false);
         }
-        self.usage(request, result, last_call);
+        // The count of `/compact` is of the context before it, and that of a request which lost its rounds is of those.
+        let usage = usage(request, result);
+        match self.conversation.steps[steps_before..].last_mut() {
+            Some(last) if !is_compact && (has_rounds || !cancelled) => last.usage = usage,
+            _ => self.conversation.peak = self.conversation.peak.max(usage.input.unwrap_or(0)),
+        }
     }
 
-    fn prompt(&mut self, request: &mut Node, result: Stored, sent: bool) {
-        let (typed, loads) = request::prompt(&member(request, "message"));
-        if !loads {
-            self.findings.problem(ProblemKind::MalformedContent, None);
-        }
+    fn prompt(&mut self, request: &mut Node, typed: String, is_untyped: bool, result: Stored) {
+        let sent = ["response", "result"].into_iter().any(|key| request.get(key).is_some_and(|v| !v.is_null()));
         let rendered = result.metadata().filter(|_| self.depth == Depth::Full).map(|m| m.rendered_user_message.json());
         let rendered = rendered.and_then(|json| Rendered::read(json.as_bytes(), &typed));
         let sent_as = rendered.as_ref().filter(|r| r.prompt != typed).map(|r| Box::new(r.prompt.as_str().into()));
-        let prompt = Block::new(Content::Prompt(typed.into()), Origin::default()).sent_if(sent);
-        self.conversation.push(Block { sent_as, ..prompt });
-        self.places.push(Place::Prompt);
-        let images = match rendered {
-            Some(Rendered { before, after, images, .. }) => {
-                let text = before + &after;
-                if !text.trim().is_empty() {
-                    self.push(Content::Injected { label: "Context", text: text.into() }, Place::Rendered, sent);
-                }
-                images
-            }
-            None if self.depth == Depth::Full => attached_images(request),
-            None => Vec::new(),
+        let message = if is_untyped {
+            let content = Content::Injected { label: "Request by the client", text: typed.into() };
+            self.block(content, Place::Prompt).kept(Keeping::Required)
+        } else {
+            self.block(Content::Prompt(typed.into()), Place::Prompt)
         };
-        for (index, image) in images.into_iter().enumerate() {
-            if image.is_oversized() {
-                self.findings.problem(ProblemKind::OversizedImage, None);
-            }
-            self.push(Content::Image(image), Place::Image(index), sent);
+        self.push_block(Block { sent_as, ..message.sent_if(sent) }, Place::Prompt);
+        if self.depth < Depth::Full {
+            return;
+        }
+        let mut attached = attached_images(request);
+        let rendered = rendered
+            .unwrap_or_else(|| Rendered { images: attached.drain(..).map(Some).collect(), ..Rendered::default() });
+        for (number, mark) in rendered.marks.into_iter().enumerate() {
+            self.push(Content::Injected { label: "Cut", text: mark.into() }, Place::Mark(number), sent);
+        }
+        let context = rendered.before + &rendered.after;
+        if !context.trim().is_empty() {
+            self.push(Content::Injected { label: "Context", text: context.into() }, Place::Rendered, sent);
+        }
+        for (number, inline) in rendered.images.into_iter().enumerate() {
+            let image = inline.unwrap_or_else(|| self.linked_image(attached.get(number)));
+            self.push(Content::Image(image), Place::Image(number), sent);
+        }
+        for (number, document) in rendered.documents.into_iter().enumerate() {
+            self.push(Content::Image(document), Place::Document(number), sent);
         }
     }
 
-    fn thought(&mut self, part: &Part) {
+    /// A picture that is sent as a link. The request's own copy, if it has one, can stand in for it.
+    fn linked_image(&mut self, copy: Option<&Image>) -> Image {
+        let mut image = copy.cloned().unwrap_or_else(|| Image::from_base64("image/png", Text::default()));
+        if self.links_are_dead && image.encoded_bytes == 0 {
+            image.flaw = Some(ProblemKind::MissingAttachment);
+        } else if self.links_are_dead {
+            self.findings.problem(ProblemKind::MissingAttachment, None);
+        }
+        image
+    }
+
+    fn thought(&mut self, index: usize, part: &Part) {
         if !part.text.trim().is_empty() {
-            self.push(Content::Thinking(part.text.as_str().into()), Place::Thinking, false);
+            self.push(Content::Thinking(part.text.as_str().into()), Place::ShownThinking(index), false);
         }
     }
 
-    /// Returns the index of the first block that the request's last call to the model produced.
-    fn rounds(
-        &mut self,
-        rounds: &Shape<Round>,
-        parts: &[Part],
-        result: Stored,
-        next: Option<Stored>,
-        cancelled: bool,
-    ) -> usize {
-        let tools_before = parts.iter().scan(0, |tools, part| {
-            *tools += usize::from(part.role == Role::Tool);
-            Some((*tools, part))
-        });
-        let is_thought = |part: &Part| part.role == Role::Thinking && !part.text.trim().is_empty();
-        let mut thoughts = tools_before.filter(|(_, part)| is_thought(part)).peekable();
-        let shows_thoughts = thoughts.peek().is_some();
-        let overflow = next.filter(|_| result.metadata().is_some_and(|m| m.max_tool_calls_exceeded.is_true()));
-        let (mut calls_before, mut last_call) = (0, 0);
+    /// Copilot sends a round's thinking again for as long as the model stays the same.
+    fn resends_thinking(&self, round: &Round) -> bool {
+        let model = round.model_id.str().filter(|_| round.thinking.object().is_some());
+        model.is_some_and(|model| Some(model.trim_start_matches("copilot/")) == self.conversation.model.as_deref())
+    }
+
+    fn rounds(&mut self, rounds: &Shape<Round>, parts: &[Part], result: Stored, next: Option<Stored>, cancelled: bool) {
+        // Each thought on display, after how many calls. They are copies, where the rounds' own are sent.
+        let mut thoughts = Vec::new();
+        if !rounds.objects().any(|round| self.resends_thinking(round)) {
+            let mut tools = 0;
+            for (index, part) in parts.iter().enumerate() {
+                tools += usize::from(part.role == Role::Tool);
+                thoughts
+                    .extend((part.role == Role::Thinking && !part.text.trim().is_empty()).then_some((tools, index)));
+            }
+        }
+        let shows_thoughts = !thoughts.is_empty();
+        let mut thoughts = thoughts.into_iter().peekable();
+        // At its limit of calls Copilot stops to ask, and runs the last ones in the next request or never.
+        let hit_limit = result.metadata().is_some_and(|metadata| metadata.max_tool_calls_exceeded.is_true());
+        let holders = [Some(result), next.filter(|_| hit_limit)];
+        let answer = |id: &str| holders.into_iter().flatten().find_map(|r| Some((r, r.metadata()?.result(id)?)));
+        let mut calls_before = 0;
         for (number, round) in rounds.items() {
-            last_call = self.places.len();
-            while let Some((_, part)) = thoughts.next_if(|(tools, _)| *tools <= calls_before) {
-                self.thought(part);
+            if round.threadtrim.text() == marks::TYPED {
+                self.push(
+                    Content::Interjection(result.text(round.response, lenient::string)),
+                    Place::Round(number),
+                    true,
+                );
+                continue;
             }
-            if let Some(thought) = round.thinking.object().filter(|_| !shows_thoughts) {
-                self.push(Content::Thinking(request::joined(thought.text).into()), Place::Thinking, false);
+            self.conversation.open_step(Usage::default());
+            while let Some((_, index)) = thoughts.next_if(|(tools, _)| *tools <= calls_before) {
+                self.thought(index, &parts[index]);
             }
-            let answer = |id: &str| {
-                [Some(result), overflow].into_iter().flatten().find_map(|r| Some((r, r.metadata()?.result(id)?)))
-            };
             let calls: Vec<_> =
                 round.tool_calls.items().map(|(index, call)| (index, call, answer(&call.id.text()))).collect();
             calls_before += calls.len();
+            let sent = calls.is_empty() || calls.iter().any(|(.., answer)| answer.is_some());
+            if let Some(thought) = round.thinking.object().filter(|_| !shows_thoughts) {
+                let is_resent = sent && self.resends_thinking(round);
+                self.push(Content::Thinking(request::joined(thought.text).into()), Place::Thinking(number), is_resent);
+            }
             if round.response.str().is_some_and(|text| !text.trim().is_empty()) {
-                let sent = calls.is_empty() || calls.iter().any(|(.., answer)| answer.is_some());
                 self.push(Content::Reply(result.text(round.response, lenient::string)), Place::Round(number), sent);
             }
             for (index, call, answer) in calls {
@@ -219,8 +284,9 @@ impl Reader<'_> {
                     Some((holder, answer)) => {
                         call.output = holder.text(answer, tools::decode_result);
                         (call.failed, call.images) = tools::marks(answer);
+                        call.said = (call.purpose() == Purpose::Question && !call.failed).then(|| call.output.clone());
                     }
-                    None if cancelled => {}
+                    None if cancelled || hit_limit => {}
                     None => self.findings.problem(ProblemKind::MissingResult, None),
                 }
                 self.push(Content::Tool(Box::new(call)), Place::Call(number, index), answer.is_some());
@@ -234,8 +300,7 @@ impl Reader<'_> {
                 self.push(Content::Summary(summary.into()), Place::Summary(number), true);
             }
         }
-        thoughts.for_each(|(_, part)| self.thought(part));
-        last_call
+        thoughts.for_each(|(_, index)| self.thought(index, &parts[index]));
     }
 
     /// A call that only the display remembers.
@@ -250,19 +315,18 @@ impl Reader<'_> {
         let call = ToolCall::new(part.call_id.clone(), name.to_owned(), input.to_string().into(), &tools::VOCABULARY);
         self.push(Content::Tool(Box::new(call)), Place::Shown(index), false);
     }
+}
 
-    /// Versions of Copilot put the counts in three places.
-    fn usage(&mut self, request: &mut Node, result: Stored, before: usize) {
-        let mut own = |key| parse::<Raw>(&member(request, key)).count();
-        let counts = [
-            result.metadata().map(|metadata| (metadata.prompt_tokens.count(), metadata.output_tokens.count())),
-            result.outcome.usage.object().map(|usage| (usage.prompt_tokens.count(), usage.completion_tokens.count())),
-            Some((own("promptTokens"), own("completionTokens"))),
-        ];
-        if let Some((input, output)) = counts.into_iter().flatten().find(|(input, _)| *input > 0) {
-            self.conversation.usage.push(Usage { before, input, output });
-        }
-    }
+/// The counts of the request's last call to the model. Versions of Copilot put them in three places.
+fn usage(request: &mut Node, result: Stored) -> Usage {
+    let mut own = |key| parse::<Raw>(&member(request, key)).count();
+    let counts = [
+        result.metadata().map(|metadata| (metadata.prompt_tokens.count(), metadata.output_tokens.count())),
+        result.outcome.usage.object().map(|usage| (usage.prompt_tokens.count(), usage.completion_tokens.count())),
+        Some((own("promptTokens"), own("completionTokens"))),
+    ];
+    let (input, output) = counts.into_iter().flatten().find(|(input, _)| *input > 0).unwrap_or_default();
+    Usage::new(input, output)
 }
 
 /// The attachments of a request.
@@ -275,8 +339,13 @@ pub fn is_image(variable: &mut Node) -> bool {
 }
 
 fn attached_images(request: &mut Node) -> Vec<Image> {
-    let images = variables(request).into_iter().flatten().filter_map(|variable| is_image(variable).then_some(variable));
+    let mut images = Vec::new();
+    for variable in variables(request).into_iter().flatten() {
+        if is_image(variable) {
+            let media_type = variable.get_str("mimeType").unwrap_or_else(|| "image/png".into());
+            let data = variable.get("value").and_then(|value| value.get_str("$base64"));
+            images.push(Image::from_base64(&media_type, data.unwrap_or_default().into()));
+        }
+    }
     images
-        .map(|image| Image::from_base64(&image.get_str("mimeType").unwrap_or_else(|| "image/png".into()), ""))
-        .collect()
 }

@@ -1,12 +1,14 @@
 //! `renderedUserMessage`: the prompt as the model gets it, inside the context that Copilot adds.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::Deserialize;
 
+use super::Place;
 use crate::json::Node;
 use crate::json::lenient::{Raw, Shape};
-use crate::model::Image;
+use crate::model::{Image, marks};
 
 const OPEN: &str = "<userRequest>\n";
 const CLOSE: &str = "\n</userRequest>";
@@ -16,6 +18,7 @@ const CLOSE: &str = "\n</userRequest>";
 struct Part<'a> {
     text: Raw<'a>,
     image_url: Shape<'a, ImageUrl<'a>>,
+    document_data: Shape<'a, Document<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -24,27 +27,47 @@ struct ImageUrl<'a> {
     url: Raw<'a>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Document<'a> {
+    media_type: Raw<'a>,
+    data: Raw<'a>,
+}
+
+#[derive(Default)]
 pub struct Rendered {
+    /// Ours, in place of attachments that were cut.
+    pub marks: Vec<String>,
     pub before: String,
     pub prompt: String,
     pub after: String,
-    pub images: Vec<Image>,
+    /// `None` for one that is only a link to GitHub's copy.
+    pub images: Vec<Option<Image>>,
+    pub documents: Vec<Image>,
 }
 
 impl Rendered {
     pub fn read(json: &[u8], typed: &str) -> Option<Self> {
-        let (mut text, images) = match serde_json::from_slice::<Shape<Part>>(json).ok()? {
-            Shape::String(text) => (text.into_owned(), Vec::new()),
-            parts @ Shape::List(_) => {
-                let images = parts.objects().filter_map(|part| Some(image(&part.image_url.object()?.url.text())));
-                (parts.objects().map(|part| part.text.text()).collect(), images.collect())
-            }
+        let parts = serde_json::from_slice::<Shape<Part>>(json).ok()?;
+        let whole = match &parts {
+            Shape::String(text) => text.clone(),
+            Shape::List(_) => Cow::Owned(parts.objects().map(|part| part.text.text()).collect()),
             _ => return None,
         };
-        let place = locate(&text, typed);
-        let after = text.split_off(place.end);
-        let prompt = text.split_off(place.start);
-        Some(Self { before: text, prompt, after, images })
+        let (marks, text) = marks::leading(&whole);
+        let place = locate(text, typed);
+        let document = |data: &Document| Image::from_base64(&data.media_type.text(), (*data.data.text()).into());
+        Some(Self {
+            marks: marks.into_iter().map(str::to_owned).collect(),
+            before: text.get(..place.start)?.to_owned(),
+            after: text.get(place.end..)?.to_owned(),
+            prompt: text.get(place)?.to_owned(),
+            images: parts
+                .objects()
+                .filter_map(|part| Some(inline_image(&part.image_url.object()?.url.text())))
+                .collect(),
+            documents: parts.objects().filter_map(|part| part.document_data.object()).map(document).collect(),
+        })
     }
 }
 
@@ -57,19 +80,35 @@ fn locate(text: &str, typed: &str) -> Range<usize> {
     if text == typed { whole } else { exact.or_else(tagged).or_else(|| text.rfind(typed).map(at)).unwrap_or(whole) }
 }
 
-fn image(url: &str) -> Image {
-    let inline = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
-    let (media_type, data) = inline.unwrap_or(("image/png", ""));
-    Image::from_base64(media_type, data)
+fn inline_image(url: &str) -> Option<Image> {
+    let (media_type, data) = url.strip_prefix("data:")?.split_once(";base64,")?;
+    Some(Image::from_base64(media_type, data.into()))
 }
 
-/// Puts `text` in place of the message's text, and keeps the pictures that `keeps_image` names.
-pub fn rewrite(message: &mut Node, text: String, keeps_image: impl Fn(usize) -> bool) {
+/// Keeps the pictures and documents that `kept` returns. A link can expire, so a picture at hand takes its place.
+pub fn keep_attachments<'a>(message: &mut Node, kept: impl Fn(Place) -> Option<&'a Image>) {
+    let Some(parts) = message.as_array() else { return };
+    let (mut images, mut documents) = (0, 0);
+    for mut part in std::mem::take(parts) {
+        if let Some(link) = part.get("imageUrl").filter(|link| !link.is_null()) {
+            images += 1;
+            let Some(image) = kept(Place::Image(images - 1)) else { continue };
+            if image.encoded_bytes > 0 && !link.get_str("url").is_some_and(|url| url.starts_with("data:")) {
+                link.set("url", Node::new(format!("data:{};base64,{}", image.media_type, image.base64().get())));
+            }
+        } else if part.get("documentData").is_some_and(|data| !data.is_null()) {
+            documents += 1;
+            if kept(Place::Document(documents - 1)).is_none() {
+                continue;
+            }
+        }
+        parts.push(part);
+    }
+}
+
+/// Puts `text` in place of all the message's text.
+pub fn set_text(message: &mut Node, text: String) {
     let Some(parts) = message.as_array() else { return *message = Node::new(text) };
-    let mut images = 0..;
-    parts.retain_mut(|part| match part.get("imageUrl") {
-        Some(_) => images.next().is_some_and(&keeps_image),
-        None => part.get("text").is_none(),
-    });
+    parts.retain_mut(|part| part.get("text").is_none());
     parts.insert(0, Node::new(serde_json::json!({"type": 1, "text": text})));
 }

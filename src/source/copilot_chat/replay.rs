@@ -18,6 +18,8 @@ use crate::json::{self, Node, Object};
 use crate::model::{Findings, ProblemKind};
 use crate::{Error, Progress, Result, limits, text};
 
+const ASTRAY: &str = "its path leads to nothing";
+
 pub fn load(path: &Path, file: TextFile, findings: &mut Findings, progress: &Progress) -> Result<Node> {
     let length = file.metadata.len();
     if length > limits::DOCUMENT_BYTES {
@@ -38,7 +40,7 @@ pub fn load(path: &Path, file: TextFile, findings: &mut Findings, progress: &Pro
     let changed = (had_errors || matches!(mended, Cow::Owned(_))).then(|| Bytes::from(mended.to_string()));
     let text = changed.as_deref().map_or(mended, text::decode);
     let whole = changed.as_ref().unwrap_or(&bytes);
-    let mut log = Log { whole, state: None, has_start: false, is_log: false, findings, progress };
+    let mut log = Log { whole, state: None, has_start: false, is_log: false, placed: 0, findings, progress };
     records::split(&text, &mut log)?;
     let Log { state, has_start, is_log, findings, .. } = log;
     let Some(state) = state else {
@@ -96,11 +98,12 @@ impl<'a> Record<'a> {
     }
 
     fn take_requests(&mut self, whole: &Bytes) -> Option<Node> {
-        Some(Node::Array(self.requests.take()?.list().iter().map(|item| object(whole, item.object())).collect()))
+        let request = |item: &Shape<Members>| item.object().map_or(Node::new(Value::Null), |own| object(whole, own));
+        Some(Node::Array(self.requests.take()?.list().iter().map(request).collect()))
     }
 
     fn into_node(mut self, whole: &Bytes) -> Node {
-        let mut node = object(whole, Some(&self.members));
+        let mut node = object(whole, &self.members);
         if let Some(requests) = self.take_requests(whole) {
             node.set("requests", requests);
         }
@@ -108,9 +111,8 @@ impl<'a> Record<'a> {
     }
 }
 
-fn object(whole: &Bytes, members: Option<&Members>) -> Node {
-    let members = members.into_iter().flatten();
-    members.map(|(key, value)| (key.clone(), Node::slice(whole, value.get()))).collect::<Object>().into()
+fn object(whole: &Bytes, members: &Members) -> Node {
+    members.iter().map(|(key, value)| (key.clone(), Node::slice(whole, value.get()))).collect::<Object>().into()
 }
 
 struct Log<'a> {
@@ -118,6 +120,8 @@ struct Log<'a> {
     state: Option<Node>,
     has_start: bool,
     is_log: bool,
+    /// In a log without its start, how many requests are known to stand at their true index.
+    placed: usize,
     findings: &'a mut Findings,
     progress: &'a Progress,
 }
@@ -165,12 +169,34 @@ impl Log<'_> {
         }
     }
 
+    /// An entry shows that there are `length` requests. Those that went with the log's start stand before the ones
+    /// that were added since, so that each reply still finds its prompt.
+    fn make_room(&mut self, length: u64) -> std::result::Result<(), &'static str> {
+        let length = usize::try_from(length).ok().filter(|&length| length <= limits::LIST_ITEMS).ok_or(ASTRAY)?;
+        let list = child(self.state.get_or_insert_default(), &"requests".into())?;
+        let mut requests = std::mem::take(list).into_items();
+        if length >= requests.len().max(1) {
+            let (at, lost) = (self.placed.min(requests.len()), length - requests.len());
+            requests.splice(at..at, std::iter::repeat_n(Node::Raw(Bytes::from_static(b"{}")), lost));
+            self.placed = length;
+        }
+        *list = Node::Array(requests);
+        Ok(())
+    }
+
     fn change(&mut self, kind: &str, record: &Record, value: Option<Node>) -> std::result::Result<(), &'static str> {
         let keys: Vec<Value> = record.json("k").and_then(|k| serde_json::from_str(k).ok()).ok_or("it has no path")?;
         if keys.len() > limits::PATH_DEPTH {
             return Err("its path is too deep");
         }
         let (last, parents) = keys.split_last().ok_or("its path is empty")?;
+        if !self.has_start && keys[0] == "requests" {
+            let length = match keys.get(1) {
+                Some(index) => index.as_u64().map(|index| index.saturating_add(1)),
+                None => record.json("i").and_then(|length| length.parse().ok()),
+            };
+            self.make_room(length.unwrap_or(0))?;
+        }
         let parent = parents.iter().try_fold(self.state.get_or_insert_default(), child)?;
         match (kind, value) {
             ("1", Some(value)) => *child(parent, last)? = value,
@@ -192,7 +218,6 @@ impl Log<'_> {
 
 /// A list grows by one item at most, which stands in for a request whose own line was lost.
 fn child<'a>(parent: &'a mut Node, key: &Value) -> std::result::Result<&'a mut Node, &'static str> {
-    const ASTRAY: &str = "its path leads to nothing";
     if let Some(key) = key.as_str() {
         if parent.as_object().is_none() && parent.as_array().is_none() {
             *parent = Node::default();

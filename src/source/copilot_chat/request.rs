@@ -22,6 +22,15 @@ pub fn is_undone(request: &mut Node) -> bool {
     member(request, "isHidden") == "true" || !matches!(&*member(request, "shouldBeRemovedOnSend"), b"" | b"false")
 }
 
+/// Whether the client made it by itself, or a button or the `/compact` command did.
+pub fn is_untyped(request: &mut Node, text: &str) -> bool {
+    member(request, "isSystemInitiated") == "true" || !member(request, "confirmation").is_empty() || is_compact(text)
+}
+
+pub fn is_compact(text: &str) -> bool {
+    text.split_whitespace().next() == Some("/compact")
+}
+
 /// A request that is pending or waits for input loads as cancelled.
 pub fn is_cancelled(request: &mut Node) -> bool {
     let state = request.get("modelState").map(|state| member(state, "value")).unwrap_or_default();
@@ -65,6 +74,16 @@ pub struct Outcome<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct ErrorDetails<'a> {
     pub message: Raw<'a>,
+}
+
+impl Outcome<'_> {
+    /// Whether the request failed because the service could not fetch a picture that it had stored.
+    pub fn missed_an_attachment(&self) -> bool {
+        let message = self.error_details.object().map(|details| details.message.text()).unwrap_or_default();
+        ["attachment_not_accessible", "Error while downloading", "Unable to download", "invalid_image_url"]
+            .iter()
+            .any(|cause| message.contains(cause))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -114,6 +133,9 @@ pub struct Round<'a> {
     pub tool_calls: Shape<'a, Call<'a>>,
     pub thinking: Shape<'a, Thought<'a>>,
     pub summary: Raw<'a>,
+    pub model_id: Raw<'a>,
+    /// See `marks::ROLE_KEY`.
+    pub threadtrim: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]

@@ -6,9 +6,25 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json::lenient::{self, Raw, Shape};
-use crate::model::{Action, ActionKind, Change, Image, Vocabulary};
+use crate::model::{Action, ActionKind, Change, Image, Purpose, Vocabulary, patched_file};
 
-pub static VOCABULARY: Vocabulary = Vocabulary { action, changes };
+pub static VOCABULARY: Vocabulary = Vocabulary { action, changes, purpose, replaced: &["oldString"] };
+
+fn purpose(name: &str) -> Purpose {
+    match name {
+        "read_file" => Purpose::Read,
+        "replace_string_in_file" | "multi_replace_string_in_file" | "insert_edit_into_file" => Purpose::Edit,
+        "edit_notebook_file" | "apply_patch" | "edit" => Purpose::Edit,
+        "create_file" => Purpose::Write,
+        "run_in_terminal" | "get_terminal_output" => Purpose::Shell,
+        "grep_search" | "file_search" | "semantic_search" | "list_dir" => Purpose::Search,
+        "ask_questions" | "vscode_askQuestions" => Purpose::Question,
+        "manage_todo_list" => Purpose::Todo,
+        "runSubagent" | "search_subagent" => Purpose::Delegate,
+        "skill" => Purpose::Skill,
+        _ => Purpose::Other,
+    }
+}
 
 fn action(name: &str, input: &Value) -> Action {
     let file = ["filePath"];
@@ -25,8 +41,7 @@ fn action(name: &str, input: &Value) -> Action {
         "multi_replace_string_in_file" => Action::on(ActionKind::Edit, &input["replacements"][0], &file),
         "create_file" => Action::on(ActionKind::Write, input, &file),
         "apply_patch" => {
-            let mut lines = input["input"].as_str().unwrap_or_default().lines();
-            let patched = lines.find_map(|line| Some(line.strip_prefix("*** ")?.split_once(" File: ")?.1));
+            let patched = input["input"].as_str().and_then(patched_file);
             Action::on(ActionKind::Edit, &serde_json::json!({"filePath": patched}), &file)
         }
         _ => Action::on(ActionKind::Other, input, &["command", "query", "urls", "filePath", "filePaths", "path"]),
@@ -106,6 +121,6 @@ pub fn marks(result: Raw) -> (bool, Vec<Image>) {
     let images = result.content.objects().filter(|item| item.mime_type.text().starts_with("image/"));
     (
         result.has_error.is_true(),
-        images.map(|item| Image::from_base64(&item.mime_type.text(), &item.data.text())).collect(),
+        images.map(|item| Image::from_base64(&item.mime_type.text(), (*item.data.text()).into())).collect(),
     )
 }

@@ -9,10 +9,11 @@ use serde_json::json;
 use super::display::{self, Part, Role};
 use super::rendered::{self, Rendered};
 use super::request::{self, member};
+use super::shown::Shown;
 use super::{Chat, Place, read};
 use crate::json::{Node, Object};
-use crate::model::{Block, Conversation, ToolCall};
-use crate::plan::{Fate, Plan};
+use crate::model::{Block, Content, Conversation, Image, ToolCall, marks};
+use crate::plan::{Fate, Insertion, Plan};
 use crate::source::Identity;
 
 /// These would make Copilot or its server put the original back, run old calls, or take the clone for full.
@@ -27,21 +28,29 @@ const STALE_METADATA: [&str; 9] = [
     "outputTokens",
     "promptTokenDetails",
 ];
-const STALE_IN_ROUND: [&str; 3] = ["statefulMarker", "compaction", "summary"];
+const STALE_IN_ROUND: [&str; 4] = ["statefulMarker", "compaction", "summary", "thinking"];
 
-pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+pub fn write<'a>(
+    original: &'a Conversation,
+    plan: &'a Plan,
+    identity: &Identity,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let chat: &Chat = original.native().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut edits = Vec::new();
-    for (turn, request) in original.turns.iter().zip(&chat.requests) {
-        let items = turn.blocks.clone().map(|i| Item {
-            place: chat.places[i],
-            block: &original.blocks[i],
-            fate: &plan.fates[i],
-        });
-        let note = plan.insertions.iter().find(|note| turn.blocks.contains(&note.before.saturating_sub(1)));
-        let edit = Edit { items: items.collect(), note: note.map(|note| note.text.get().into_owned()) };
-        if edit.items.iter().any(|item| item.fate.survives()) {
-            edits.push((edit, request));
+    let item =
+        |(index, block): (usize, &'a Block)| Item { index, place: chat.places[index], block, fate: &plan.fates[index] };
+    let items: Vec<Item> = original.blocks.iter().enumerate().map(item).collect();
+    let mut edits: Vec<(Edit, &Node)> = Vec::new();
+    for items in items.chunk_by(|a, b| a.block.origin.record == b.block.origin.record) {
+        if items.iter().any(|item| item.fate.survives()) {
+            edits.push((Edit::new(items), &chat.requests[items[0].block.origin.record]));
+        }
+    }
+    for insertion in &plan.insertions {
+        // It goes to the last request that stays and begins before it.
+        let after = edits.partition_point(|(edit, _)| edit.items[0].index < insertion.before);
+        if let Some((edit, _)) = edits.get_mut(after.saturating_sub(1)) {
+            edit.insertions.push(insertion);
         }
     }
     let edits = edits.par_iter().with_min_len(64).enumerate();
@@ -61,6 +70,12 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
         "initialLocation": "panel",
     }));
     head.remove(&["pendingRequests", "computedTitle", "hasPendingEdits", "isImported"]);
+    // What was typed and never sent is no part of the conversation.
+    if let Some(input) = head.get("inputState").filter(|input| !input.is_null()) {
+        input.set("inputText", Node::new(""));
+        input.set("attachments", Node::Array(Vec::new()));
+        input.set("selections", Node::Array(Vec::new()));
+    }
     if let Some((clone, head)) = clone.as_object().zip(head.as_object()) {
         head.drain(..).for_each(|(key, value)| _ = clone.entry(key).or_insert(value));
     }
@@ -70,6 +85,8 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
 
 #[derive(Clone, Copy)]
 struct Item<'a> {
+    /// Of the block.
+    index: usize,
     place: Place,
     block: &'a Block,
     fate: &'a Fate,
@@ -85,6 +102,24 @@ impl Item<'_> {
         self.block.sent && self.fate.survives()
     }
 
+    /// Whether it stays as a call, rather than as the words that the user said in it.
+    fn is_call(&self) -> bool {
+        self.block.tool().is_some() && matches!(self.fate, Fate::Keep | Fate::Stub { .. })
+    }
+
+    fn is_on_user_side(&self) -> bool {
+        matches!(self.place, Place::Prompt | Place::Rendered | Place::Image(_) | Place::Document(_) | Place::Mark(_))
+    }
+
+    /// Whether a mark stands for it before the prompt.
+    fn is_mark(&self) -> bool {
+        match self.place {
+            Place::Mark(_) => self.fate.survives(),
+            Place::Rendered | Place::Image(_) | Place::Document(_) => matches!(self.fate, Fate::Replace { .. }),
+            _ => false,
+        }
+    }
+
     fn text(&self) -> String {
         self.fate.text_of(self.block).get().into_owned()
     }
@@ -92,97 +127,139 @@ impl Item<'_> {
 
 /// What the plan does to one request.
 struct Edit<'a> {
-    items: Vec<Item<'a>>,
-    /// A reply of ours that comes before the model's.
-    note: Option<String>,
+    /// Never empty.
+    items: &'a [Item<'a>],
+    by_place: HashMap<Place, Item<'a>>,
+    /// Replies of ours.
+    insertions: Vec<&'a Insertion>,
 }
 
 impl<'a> Edit<'a> {
-    fn find(&self, place: Place) -> Option<Item<'a>> {
-        self.items.iter().copied().find(|item| item.place == place)
+    fn new(items: &'a [Item<'a>]) -> Self {
+        Self { items, by_place: items.iter().map(|item| (item.place, *item)).collect(), insertions: Vec::new() }
     }
 
-    fn keeps(&self, place: Place) -> bool {
-        self.find(place).is_none_or(|item| item.fate.survives())
+    fn find(&self, place: Place) -> Option<Item<'a>> {
+        self.by_place.get(&place).copied()
+    }
+
+    /// The picture or document at a place, if it stays.
+    fn attachment(&self, place: Place) -> Option<&'a Image> {
+        self.find(place).filter(Item::is_untouched)?.block.images().first()
     }
 
     fn apply(&self, mut request: Node, fresh_id: &str) -> Node {
         request.remove(&["promptTokens", "completionTokens", "promptTokenDetails"]);
         let (typed, loads) = request::prompt(&member(&mut request, "message"));
-        let summarised = self.find(Place::Prompt).filter(|item| matches!(item.fate, Fate::Replace { .. }));
-        if summarised.is_some() || !loads || !member(&mut request, "message").starts_with(b"{") {
-            request.set("message", message(&summarised.map_or_else(|| typed.clone(), |item| item.text())));
-        }
-        match read::variables(&mut request) {
-            Some(variables) => {
-                let mut images = 0..;
-                variables
-                    .retain_mut(|v| !read::is_image(v) || images.next().is_some_and(|n| self.keeps(Place::Image(n))));
+        let prompt = self.items[0];
+        match prompt.fate {
+            Fate::Replace { .. } => request.set("message", message(&prompt.text())),
+            // The request stays only to hold a compaction's summary.
+            Fate::Drop(_) => request.set("message", message(marks::REMOVED)),
+            _ if !loads || !member(&mut request, "message").starts_with(b"{") => {
+                request.set("message", message(&typed))
             }
-            None => request.set("variableData", Node::new(json!({"variables": []}))),
+            _ => {}
+        }
+        if matches!(prompt.block.content, Content::Injected { .. }) && !prompt.is_untouched() {
+            request.set("isSystemInitiated", Node::new(true));
+        }
+        self.variables(&mut request);
+        if self.items.iter().any(|item| item.is_mark() && item.block.sent) && member(&mut request, "result").is_empty()
+        {
+            request.set("result", Node::default());
         }
         let mut has_rounds = false;
-        if let Some(result) = request.get("result") {
+        if let Some(result) = request.get("result").filter(|result| !result.is_null()) {
             result.remove(&["usage"]);
-            if let Some(metadata) = result.get("metadata").filter(|metadata| !metadata.is_null()) {
-                metadata.remove(&STALE_METADATA);
-                self.rendered(metadata, &typed);
-                has_rounds = self.rounds(metadata, fresh_id);
-            }
+            let mut metadata = result.take("metadata").filter(|metadata| !metadata.is_null()).unwrap_or_default();
+            metadata.remove(&STALE_METADATA);
+            self.rendered(&mut metadata, &typed);
+            has_rounds = self.rounds(&mut metadata, fresh_id);
+            result.set("metadata", metadata);
         }
         let is_list =
             request.get("response").is_none_or(|response| response.is_null() || response.as_array().is_some());
-        if !is_list || self.note.is_some() || !self.items.iter().all(Item::is_untouched) {
+        if !is_list || !self.insertions.is_empty() || !self.items.iter().all(Item::is_untouched) {
             let parts = display::parts(request.get("response"));
-            if !parts.is_empty() || self.note.is_some() {
+            if !parts.is_empty() || !self.insertions.is_empty() {
                 request.set("response", Node::Array(self.response(parts, has_rounds)));
             }
         }
         request
     }
 
+    /// The attachments as VS Code keeps them. They hold a copy of what was rendered.
+    fn variables(&self, request: &mut Node) {
+        let Some(variables) = read::variables(request) else {
+            return request.set("variableData", Node::new(json!({"variables": []})));
+        };
+        let is_context = |item: &&Item| matches!(item.place, Place::Rendered | Place::Document(_));
+        let keeps_context = self.items.iter().filter(is_context).all(Item::is_untouched);
+        let mut images = 0;
+        for mut variable in std::mem::take(variables) {
+            let is_image = read::is_image(&mut variable);
+            let image = is_image.then(|| self.find(Place::Image(images))).flatten();
+            images += usize::from(is_image);
+            if image.map_or(keeps_context, |image| image.is_untouched()) {
+                variables.push(variable);
+            }
+        }
+    }
+
     fn rendered(&self, metadata: &mut Node, typed: &str) {
-        let is_user = |item: &&Item| matches!(item.place, Place::Prompt | Place::Rendered | Place::Image(_));
-        let Some(prompt) = self.find(Place::Prompt) else { return };
+        let prompt = self.items[0];
         if !prompt.fate.survives() {
             return metadata.remove(&["renderedUserMessage"]);
         }
-        if self.items.iter().filter(is_user).all(Item::is_untouched) {
+        let user_side = || self.items.iter().take_while(|item| item.is_on_user_side());
+        let marks: String = user_side().filter(|item| item.is_mark()).map(|item| item.text() + "\n").collect();
+        let stored = metadata.get("renderedUserMessage").map(|message| message.to_bytes());
+        let Some(Rendered { before, after, .. }) = stored.and_then(|json| Rendered::read(&json, typed)) else {
+            if !marks.is_empty() {
+                // Copilot no longer renders this message itself, so the pictures that stay must be in it.
+                let pictures = user_side().filter_map(|item| self.attachment(item.place)).map(|image| {
+                    json!({"type": 0, "imageUrl": {"url": format!("data:{};base64,{}", image.media_type, image.base64().get())}})
+                });
+                let text = json!({"type": 1, "text": marks + &prompt.text()});
+                metadata.set("renderedUserMessage", Node::new(pictures.chain([text]).collect::<Vec<_>>()));
+            }
             return;
-        }
+        };
         let Some(message) = metadata.get("renderedUserMessage") else { return };
-        let Some(Rendered { before, after, .. }) = Rendered::read(&message.to_bytes(), typed) else { return };
-        let text = if self.keeps(Place::Rendered) { before + &prompt.text() + &after } else { prompt.text() };
-        rendered::rewrite(message, text, |image| self.keeps(Place::Image(image)));
+        rendered::keep_attachments(message, |place| self.attachment(place));
+        if !user_side().all(Item::is_untouched) {
+            let keeps_context = self.find(Place::Rendered).is_none_or(|item| item.is_untouched());
+            let text = if keeps_context { before + &prompt.text() + &after } else { prompt.text() };
+            rendered::set_text(message, marks + &text);
+        }
     }
 
     /// Returns whether the request has rounds.
     fn rounds(&self, metadata: &mut Node, fresh_id: &str) -> bool {
         let stored = metadata.get("toolCallRounds").map(|rounds| rounds.clone().into_items()).unwrap_or_default();
-        if stored.is_empty() {
+        if stored.iter().all(|round| round.clone().as_object().is_none()) {
             return false;
         }
-        let mut by_round: HashMap<usize, Vec<Item>> = HashMap::default();
-        for item in self.items.iter().filter(|item| item.is_sent()) {
-            if let Place::Round(round) | Place::Call(round, _) | Place::Summary(round) = item.place {
-                by_round.entry(round).or_default().push(*item);
+        let plain_round = |text: &str, number: usize| {
+            Node::new(
+                json!({"response": text, "toolCalls": [], "toolInputRetry": 0, "id": format!("{fresh_id}-{number}")}),
+            )
+        };
+        let (mut rounds, mut results) = (Vec::new(), Object::default());
+        let mut insertions = self.insertions.iter().peekable();
+        let sent: Vec<Item> = self.items.iter().copied().filter(|i| i.is_sent() && i.place.round().is_some()).collect();
+        for items in sent.chunk_by(|a, b| a.place.round() == b.place.round()) {
+            while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= items[0].index) {
+                rounds.push(plain_round(&insertion.text.get(), rounds.len()));
             }
-        }
-        let plain_round =
-            |text: &str| Node::new(json!({"response": text, "toolCalls": [], "toolInputRetry": 0, "id": fresh_id}));
-        let mut rounds: Vec<Node> = self.note.as_deref().map(plain_round).into_iter().collect();
-        let mut results = Object::default();
-        let keeps_thinking = self.keeps(Place::Thinking);
-        for (number, mut round) in stored.into_iter().enumerate() {
-            let Some(items) = by_round.remove(&number) else { continue };
+            let mut round = items[0].place.round().and_then(|number| stored.get(number)).cloned().unwrap_or_default();
             round.remove(&STALE_IN_ROUND);
-            if !keeps_thinking {
-                round.remove(&["thinking"]);
-            }
             let stored_calls = round.get("toolCalls").map(|calls| calls.clone().into_items()).unwrap_or_default();
-            let (mut text, mut calls) = (String::new(), Vec::new());
+            let (mut text, mut calls, mut words) = (String::new(), Vec::new(), Vec::new());
             for item in items {
                 match (item.place, item.block.tool()) {
+                    (Place::Call(..), _) if !item.is_call() => words.push(item.text()),
                     (Place::Call(_, index), Some(call)) => {
                         let (node, result) = call_with_result(stored_calls[index].clone(), call, item.fate);
                         calls.push(node);
@@ -200,11 +277,20 @@ impl<'a> Edit<'a> {
             }
             round.set("response", Node::new(text));
             round.set("toolCalls", Node::Array(calls));
-            rounds.push(round);
+            if words.len() < items.len() {
+                rounds.push(round);
+            }
+            // A request has no place for the user in its middle, so their words stand as a round.
+            for text in words {
+                rounds.push_mut(plain_round(&text, rounds.len())).set(marks::ROLE_KEY, Node::new(marks::TYPED));
+            }
+        }
+        for insertion in insertions {
+            rounds.push(plain_round(&insertion.text.get(), rounds.len()));
         }
         // With no round at all, Copilot would send the display instead.
         if rounds.is_empty() {
-            rounds.push(plain_round(""));
+            rounds.push(plain_round("", 0));
         }
         metadata.set("toolCallRounds", Node::Array(rounds));
         metadata.set("toolCallResults", results.into());
@@ -237,26 +323,28 @@ impl<'a> Edit<'a> {
         let owners = display::owners(&parts);
         let calls = self.shown_calls(&parts, &owners);
         let continues: Vec<bool> = (0..parts.len()).map(|index| display::continues(&parts, index)).collect();
-        let keeps_thinking = self.keeps(Place::Thinking);
-        let keeps_a_call = self.items.iter().any(|item| item.block.tool().is_some() && item.fate.survives());
+        let is_thought = |item: &&Item| matches!(item.block.content, Content::Thinking(_));
+        let keeps_thinking = self.items.iter().filter(is_thought).all(|item| item.fate.survives());
+        let keeps_a_call = self.items.iter().any(Item::is_call);
         // The display does not say which round its prose came from, so changed prose is laid out afresh.
         let afresh = has_rounds && self.changes_prose();
-        let texts = self.items.iter().filter(|item| afresh && item.fate.survives());
-        let mut texts = texts
-            .filter_map(|item| if let Place::Round(n) = item.place { Some((n, item.text())) } else { None })
-            .peekable();
+        let relaid =
+            self.items.iter().filter(|item| afresh && item.fate.survives() && matches!(item.place, Place::Round(_)));
+        let ours = self.insertions.iter().map(|insertion| (insertion.before, insertion.text.get().into_owned()));
+        let mut texts: Vec<(usize, String)> = ours.chain(relaid.map(|item| (item.index, item.text()))).collect();
+        texts.sort_by_key(|(index, _)| *index);
+        let mut texts = texts.into_iter().peekable();
+        let first_answer = self.items.iter().find(|item| !item.is_on_user_side()).map_or(0, |item| item.index);
         let mut shown = Shown::default();
-        shown.parts.extend(self.note.iter().map(|note| Part::markdown(format!("{note}\n\n"))));
         let mut prose = None;
         for (index, mut part) in parts.drain(..).enumerate() {
             let call = owners[index].and_then(|owner| calls.get(&owner));
-            if let Some(Place::Call(round, _)) = call.map(|call| call.place) {
-                while let Some((_, text)) = texts.next_if(|(number, _)| *number <= round) {
-                    shown.push_apart(Part::markdown(text));
-                }
-            }
             if part.is_prose() && !continues[index] {
                 prose = self.find(Place::Shown(index));
+            }
+            let reached = call.or(prose.as_ref()).map_or(first_answer, |item| item.index);
+            while let Some((_, text)) = texts.next_if(|(before, _)| *before <= reached) {
+                shown.push_apart(Part::markdown(text));
             }
             let keep = match (part.role, prose.map(|item| item.fate), call.map(|call| call.fate)) {
                 (Role::Thinking, ..) => keeps_thinking,
@@ -266,7 +354,7 @@ impl<'a> Edit<'a> {
                     true
                 }
                 (Role::Edit, _, Some(Fate::Stub { input, .. })) => input.is_none(),
-                (Role::Tool | Role::Prepare | Role::Edit, _, fate) => fate.is_none_or(Fate::survives),
+                (Role::Tool | Role::Prepare | Role::Edit, ..) => call.is_none_or(Item::is_call),
                 (Role::Other, ..) => true,
                 (_, Some(Fate::Replace { text, .. }), _) if !continues[index] => {
                     part.set_text(text.get().into_owned());
@@ -278,58 +366,6 @@ impl<'a> Edit<'a> {
         }
         texts.for_each(|(_, text)| shown.push_apart(Part::markdown(text)));
         shown.finish()
-    }
-}
-
-/// The parts of a new `response`.
-#[derive(Default)]
-struct Shown {
-    parts: Vec<Part>,
-    /// Whether something was left out since the last part.
-    gap: bool,
-}
-
-impl Shown {
-    fn push_if(&mut self, keep: bool, mut part: Part) {
-        let was_only_a_fence = part.role == Role::Markdown && part.fenced && part.text.trim().is_empty();
-        if !keep || was_only_a_fence {
-            self.gap = true;
-            return;
-        }
-        if part.role == Role::Markdown && part.fenced {
-            part.set_text(part.text.clone());
-        }
-        // VS Code joins neighbouring Markdown with nothing in between.
-        if part.role != Role::Thinking
-            && std::mem::take(&mut self.gap)
-            && part.is_prose()
-            && let Some(last) = self.parts.iter_mut().rfind(|last| last.role != Role::Thinking)
-            && last.role == Role::Markdown
-            && !last.text.ends_with("\n\n")
-        {
-            last.set_text(format!("{}\n\n", last.text));
-        }
-        self.parts.push(part);
-    }
-
-    fn push_apart(&mut self, part: Part) {
-        self.gap = true;
-        self.push_if(true, part);
-    }
-
-    /// Puts the fences back around the edits that had them.
-    fn finish(self) -> Vec<Node> {
-        let (mut nodes, mut open) = (Vec::new(), false);
-        let fence = || Part::markdown("\n```\n".to_owned()).node;
-        for part in self.parts {
-            let inside = part.role == Role::Edit && part.fenced;
-            if inside != std::mem::replace(&mut open, inside) {
-                nodes.push(fence());
-            }
-            nodes.push(part.node);
-        }
-        nodes.extend(open.then(fence));
-        nodes
     }
 }
 

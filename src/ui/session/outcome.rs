@@ -96,8 +96,15 @@ fn report(ui: &mut Ui, cloned: &Cloned) {
     section(ui, "Next");
     cloned.next_step.iter().for_each(|step| _ = paragraph(ui, text::plain(step), theme.text));
     cloned.resume_command.iter().for_each(|command| code_block(ui, "command", command, None));
+    if let Some(url) = &cloned.open_url
+        && button(ui, "Open in the editor").on_hover_text(url).clicked()
+    {
+        ui.ctx().open_url(egui::OpenUrl::new_tab(url));
+    }
     section(ui, "Saved");
-    for (name, path) in [("clone", &cloned.path), ("backup", &cloned.backup), ("log", &cloned.debug_log)] {
+    for (name, path) in
+        [("clone", &cloned.path), ("cuts", &cloned.cut_folder), ("backup", &cloned.backup), ("log", &cloned.debug_log)]
+    {
         let Some(path) = path.as_ref().map(|path| path.display().to_string()) else { continue };
         let shown = |ui: &mut Ui| {
             label(ui, format!("{name:<6}"), mono(12.0), theme.faint);

@@ -1,0 +1,334 @@
+//! Makes a clone: plan, summarise, write, read back, publish.
+
+mod discard;
+mod target;
+mod title;
+
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use uuid::Uuid;
+
+pub use self::discard::discard;
+use self::target::Target;
+use crate::files::{self, Existing, Publication};
+use crate::lineage::{self, Fingerprint, Stored};
+use crate::model::lineage::Lineage;
+use crate::model::marks::{self, Pointing};
+use crate::model::{Block, Content, Conversation, ItemId, ProblemKind};
+use crate::plan::{Fate, Forecast, InsertionKind, Plan, PlannedCut, Planner, Recipe, Rule, Summaries};
+use crate::source::{self, Depth, Handover, Identity, Placed, Resume};
+use crate::summarize::{self, Outcome, Stats, Status, Summarizer, Task};
+use crate::tokens::{Estimator, Ledger};
+use crate::{Error, ErrorCode, Progress, Result, Roots, catalog, cut_folder, secrets, text};
+
+/// How to clone.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct CloneOptions {
+    /// What to cut.
+    pub recipe: Recipe,
+    /// The estimator of the report. A budget puts `model` in its place.
+    pub estimator: Estimator,
+    /// In place of `Clone: <title>`.
+    pub title: Option<String>,
+    /// Where the clone goes.
+    pub destination: Destination,
+    /// Do everything, summaries included, but write no clone.
+    pub dry_run: bool,
+    /// Write a page with each summary beside its original, among our own logs.
+    pub debug_log: bool,
+    /// Do not save what is cut. The clone's marks then point nowhere.
+    pub no_cut_files: bool,
+    /// Replace recognised secrets, in prompts and cut files too.
+    pub redact: bool,
+}
+
+/// Where a clone goes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Destination {
+    /// Into the client's storage, beside the original.
+    #[default]
+    Storage,
+    /// Into another workspace, named by its folder or its path.
+    Project(String),
+    /// Into one file, which the client does not list.
+    File {
+        /// The file.
+        path: PathBuf,
+        /// Whether an existing file may be replaced. The original never is.
+        replace: bool,
+    },
+}
+
+/// What came of cloning.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Cloned {
+    /// The clone's id.
+    pub id: String,
+    /// Its title.
+    pub title: String,
+    /// Its size beside the original's.
+    pub forecast: Forecast,
+    /// What the bands saved. `None` without bands.
+    pub compression: Option<Stats>,
+    /// The messages in the bands.
+    pub tasks: Vec<Task>,
+    /// What became of each of them.
+    pub outcomes: Vec<Outcome>,
+    /// The clone's file. `None` after a dry run.
+    pub path: Option<PathBuf>,
+    /// The copy of the client's index from before the clone was entered in it.
+    pub backup: Option<PathBuf>,
+    /// The page of summaries.
+    pub debug_log: Option<PathBuf>,
+    /// How to continue the clone, in a sentence.
+    pub next_step: Option<String>,
+    /// The command that continues it, where the client has one.
+    pub resume_command: Option<String>,
+    /// A link that opens it in an editor, where the client has one.
+    pub open_url: Option<String>,
+    /// The original's problems that the clone does not have.
+    pub mended: Vec<String>,
+    /// What was skipped, failed or changed unasked.
+    pub warnings: Vec<String>,
+    /// The folder of its cut files, if it has any.
+    pub cut_folder: Option<PathBuf>,
+    /// What was cut to save room, in the session's order.
+    pub cuts: Vec<Cut>,
+    pub(crate) resume: Option<Resume>,
+}
+
+/// Something that a clone lacks to save room.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Cut {
+    /// The number in its mark.
+    pub number: u32,
+    /// The original's block.
+    pub item: ItemId,
+    /// The `model` tokens that it saves.
+    pub tokens: u64,
+    /// The file that holds the whole block, where one was written.
+    pub path: Option<PathBuf>,
+}
+
+/// Clones the planner's session. The clone appears whole or not at all, and the original is only read.
+///
+/// `progress` counts summaries, and can cancel.
+pub fn create(
+    planner: &Planner,
+    options: &CloneOptions,
+    summarizer: &Summarizer,
+    roots: &Roots,
+    progress: &Progress,
+) -> Result<Cloned> {
+    if !options.redact {
+        return make(planner, options, summarizer, roots, progress);
+    }
+    // Planning from a session that has no secrets keeps them out of every summary, cut file and title.
+    let (session, count) = source::read_redacted(&planner.conversation().path, progress)?;
+    let mut session = catalog::complete(session, roots, progress)?;
+    session.title = session.title.map(|title| secrets::redact(&title).into_owned());
+    session.window = planner.conversation().window;
+    let mut cloned =
+        make(&Planner::with_config(session, summarizer.config().clone()), options, summarizer, roots, progress)?;
+    cloned.warnings.extend((count == 0).then(|| "no secret was recognised, so nothing was redacted".to_owned()));
+    Ok(cloned)
+}
+
+fn make(
+    planner: &Planner,
+    options: &CloneOptions,
+    summarizer: &Summarizer,
+    roots: &Roots,
+    progress: &Progress,
+) -> Result<Cloned> {
+    let original = planner.conversation();
+    let preview = planner.plan_with(&options.recipe, options.estimator, None, progress)?;
+    let parent_title = title::of_original(original, &preview);
+    let chosen =
+        options.title.as_deref().map(|title| text::one_line(title, title::CHARS)).filter(|title| !title.is_empty());
+    let title = chosen.unwrap_or_else(|| title::of_clone(&parent_title));
+    let identity = Identity { id: Uuid::new_v4(), title, now: Timestamp::now() };
+    let target = Target::new(original, options, &identity, roots)?;
+    let (mut plan, tasks, outcomes) = summarise(planner, preview, options, summarizer, progress)?;
+    let debug_log = options.debug_log.then(|| write_log(&tasks, &outcomes, &identity, roots)).transpose()?;
+    let mut warnings = [original.warnings.as_slice(), &plan.warnings].concat();
+    warnings.extend(check_summaries(&outcomes, summarizer)?);
+    warnings.extend(thinking_warning(original, &plan, &options.recipe));
+    progress.check()?;
+
+    let has_cuts = !options.no_cut_files && !(plan.cuts.is_empty() && plan.carried.is_empty());
+    let cut_folder = target.as_ref().and_then(Target::cut_folder).filter(|_| has_cuts);
+    let (mut backup, mut handover) = (None, Handover::default());
+    if let Some(target) = &target {
+        point_note(&mut plan, cut_folder.as_deref());
+        let staged = target.stage(original, &plan, &identity, has_cuts)?;
+        if let Some(folder) = &cut_folder {
+            let inherited = cut_folder::of(original, roots);
+            let writer = cut_folder::Writer {
+                original,
+                plan: &plan,
+                inherited: inherited.as_deref(),
+                folder,
+                redacts: options.redact,
+            };
+            warnings.extend(writer.stage(&staged, progress)?);
+        }
+        let mut stored = remembered(original, parent_title, &options.recipe, &plan, identity.now);
+        warnings.extend(read_back(&staged, target.log(), &mut stored, &plan.forecast, progress)?);
+        progress.check()?;
+        let saved = stored
+            .save(&roots.data, identity.id)
+            .map_err(|error| warnings.push(format!("the clone has no lineage: {error}")));
+        let installed = target.publish(staged, original.store, &identity, roots);
+        let installed = installed.inspect_err(|_| _ = saved.as_ref().map(std::fs::remove_file))?;
+        handover = original.store.backend().handover(original, &identity, target.placed(), roots);
+        backup = installed.backup;
+        warnings.extend(installed.warnings.into_iter().chain(std::mem::take(&mut handover.warnings)));
+    }
+    let is_listed = match &target {
+        Some(target) => matches!(target.placed(), Placed::Storage),
+        None => !matches!(options.destination, Destination::File { .. }),
+    };
+    let mended = original.problems.iter().filter(|problem| is_listed || problem.kind != ProblemKind::NotIndexed);
+    let cut = |cut: &PlannedCut| Cut {
+        number: cut.number,
+        item: original.blocks[cut.block].id,
+        tokens: cut.tokens,
+        path: cut_folder.as_ref().map(|folder| cut_folder::text_file(folder, cut.number)),
+    };
+    Ok(Cloned {
+        id: identity.id.to_string(),
+        title: identity.title,
+        compression: (!options.recipe.bands.is_empty()).then(|| Stats::of(&tasks, &outcomes)),
+        next_step: target.is_some().then_some(handover.next_step),
+        resume_command: handover.resume.as_ref().map(Resume::command_line),
+        resume: handover.resume,
+        open_url: handover.url,
+        mended: mended.map(|problem| problem.mended()).collect(),
+        path: target.map(|target| target.log().to_owned()),
+        cuts: plan.cuts.iter().map(cut).collect(),
+        forecast: plan.forecast,
+        cut_folder,
+        tasks,
+        outcomes,
+        backup,
+        debug_log,
+        warnings,
+    })
+}
+
+/// Has the clone's note say where its cuts are.
+fn point_note(plan: &mut Plan, folder: Option<&Path>) {
+    let folder = folder.map(Path::to_string_lossy);
+    let pointing = match &folder {
+        Some(folder) if plan.has_lost_cuts => Pointing::Partly(folder),
+        Some(folder) => Pointing::Folder(folder),
+        None => Pointing::Nowhere,
+    };
+    if let Some(note) = plan.insertions.iter_mut().find(|insertion| insertion.kind == InsertionKind::Note) {
+        note.text = marks::note(pointing).into();
+    }
+}
+
+fn remembered(original: &Conversation, parent_title: String, recipe: &Recipe, plan: &Plan, now: Timestamp) -> Stored {
+    let lineage = Lineage {
+        version: lineage::VERSION,
+        parent_id: original.id.clone(),
+        parent_title,
+        parent_path: std::path::absolute(&original.path)
+            .as_ref()
+            .unwrap_or(&original.path)
+            .to_string_lossy()
+            .into_owned(),
+        created_at: now,
+        recipe: recipe.clone(),
+        estimator: plan.forecast.estimator,
+        original_tokens: plan.forecast.before.total(),
+        cloned_tokens: plan.forecast.after.total(),
+        calibration: plan.calibration,
+    };
+    Stored { lineage, prices: plan.prices.clone(), fingerprint: None }
+}
+
+/// The plan with the summariser's summaries in it, and the tasks that it still covers.
+fn summarise(
+    planner: &Planner,
+    preview: Plan,
+    options: &CloneOptions,
+    summarizer: &Summarizer,
+    progress: &Progress,
+) -> Result<(Plan, Vec<Task>, Vec<Outcome>)> {
+    let tasks = planner.tasks(&preview);
+    if tasks.is_empty() {
+        return Ok((preview, tasks, Vec::new()));
+    }
+    let mut summarizer = summarizer.clone();
+    summarizer.config_mut().min_tokens = options.recipe.min_tokens.unwrap_or(summarizer.config().min_tokens);
+    let outcomes = summarizer.run(&tasks, progress)?;
+    let plan =
+        planner.plan_with(&options.recipe, options.estimator, Some(&Summaries::new(&tasks, &outcomes)), progress)?;
+    // Summaries longer than the preview's can make a budget drop more turns.
+    let covered: foldhash::HashSet<usize> = planner.tasks(&plan).iter().map(|task| task.turn).collect();
+    let (tasks, outcomes) = tasks.into_iter().zip(outcomes).filter(|(task, _)| covered.contains(&task.turn)).unzip();
+    Ok((plan, tasks, outcomes))
+}
+
+/// Fails when a provider wrote no summary at all, and otherwise says how many messages stayed whole.
+fn check_summaries(outcomes: &[Outcome], summarizer: &Summarizer) -> Result<Option<String>> {
+    let failures =
+        outcomes.iter().filter_map(|o| if let Status::Failed(cause) = &o.status { Some(cause) } else { None });
+    let Some(cause) = failures.clone().next() else { return Ok(None) };
+    let messages = text::count(failures.count(), "message");
+    if !summarizer.is_offline() && outcomes.iter().all(|outcome| outcome.summary().is_none()) {
+        let message = format!("every summary failed ({messages}), so nothing was written. The first: {cause}");
+        return Err(Error::new(ErrorCode::ProviderFailed, message));
+    }
+    Ok(Some(format!("{messages} stayed whole because the summary failed. The first: {cause}")))
+}
+
+fn thinking_warning(original: &Conversation, plan: &Plan, recipe: &Recipe) -> Option<String> {
+    let is_left_out = |(block, fate): (&Block, &Fate)| {
+        matches!(block.content, Content::Thinking(_)) && fate.rule() == Some(Rule::Thinking)
+    };
+    let is_unasked = !recipe.strip_thinking && original.blocks.iter().zip(&plan.fates).any(is_left_out);
+    is_unasked.then(|| format!("thinking was left out: {}", original.store.thinking_note))
+}
+
+fn write_log(tasks: &[Task], outcomes: &[Outcome], identity: &Identity, roots: &Roots) -> Result<PathBuf> {
+    let folder = roots.data.join("logs");
+    files::create_private_dir(&folder)?;
+    let path = folder.join(format!("{}.md", identity.id));
+    files::write_atomic(&path, Existing::Refuse, summarize::debug_log(tasks, outcomes).as_bytes()).map(|()| path)
+}
+
+/// A clone with a problem is an error. One of another size than forecast is a warning. Takes its fingerprint.
+fn read_back(
+    staged: &Publication,
+    log: &Path,
+    stored: &mut Stored,
+    forecast: &Forecast,
+    progress: &Progress,
+) -> Result<Option<String>> {
+    let unsound = |cause: &dyn std::fmt::Display| {
+        Error::io("write", log, format_args!("the clone failed its check, so it was discarded: {cause}"))
+    };
+    let clone = source::read(staged.staged_log(), Depth::Full, progress);
+    let mut clone =
+        clone.map_err(|error| if error.code() == ErrorCode::Cancelled { error } else { unsound(&error) })?;
+    if let Some(problem) = clone.problems.first() {
+        return Err(unsound(problem));
+    }
+    let turns = clone.turns.iter().filter(|turn| turn.number().is_some() && clone.in_context(turn)).count();
+    if turns != forecast.turns_after {
+        return Err(unsound(&format_args!("it has {turns} turns, not {}", forecast.turns_after)));
+    }
+    stored.give_to(&mut clone);
+    let (measured, expected) = (Ledger::new(&clone, forecast.estimator).context.total(), forecast.after.total());
+    stored.fingerprint = Some(Fingerprint::of(&clone));
+    Ok((measured != expected).then(|| format!("the clone measures {measured} tokens, not the {expected} forecast")))
+}

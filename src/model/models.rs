@@ -1,0 +1,59 @@
+//! What is known of current models by their names.
+
+/// How a model counts, and how much it takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Model {
+    /// `None` for a model that is not in the table. Gateways and settings can lower it, so it is always a guess.
+    pub window: Option<u64>,
+    /// Whether it has the tokenizer and the picture patches that came with Claude Opus 4.7.
+    pub is_dense: bool,
+}
+
+const MILLION: u64 = 1_000_000;
+
+/// A family, the first version that the row holds for, its window, and whether it is dense. The first match counts.
+const MODELS: [(&str, (u32, u32), u64, bool); 10] = [
+    ("opus", (4, 7), MILLION, true),
+    ("sonnet", (5, 0), MILLION, true),
+    ("fable", (0, 0), MILLION, true),
+    ("opus", (0, 0), 200_000, false),
+    ("sonnet", (0, 0), 200_000, false),
+    ("haiku", (0, 0), 200_000, false),
+    ("gpt", (5, 0), 272_000, false),
+    ("gpt", (0, 0), 128_000, false),
+    ("gemini", (2, 0), MILLION, false),
+    ("grok", (0, 0), 256_000, false),
+];
+
+impl Model {
+    /// Takes names such as `claude-opus-4-8`, `claude-opus-4.8` and `us.anthropic.claude-sonnet-4-5-20250929-v1:0`.
+    pub fn named(name: &str) -> Self {
+        let name = name.to_ascii_lowercase();
+        let row = MODELS.iter().find(|(family, first, ..)| version(&name, family).is_some_and(|own| own >= *first));
+        let window = if name.ends_with("[1m]") { Some(MILLION) } else { row.map(|row| row.2) };
+        Self { window, is_dense: row.is_some_and(|row| row.3) }
+    }
+}
+
+/// The two numbers after the family's name. A date is no version.
+fn version(name: &str, family: &str) -> Option<(u32, u32)> {
+    let after = name.split_once(family)?.1.split(['-', '.', '[', '@']).skip(1);
+    let mut numbers = after.map_while(|part| part.parse().ok().filter(|_| part.len() <= 2));
+    Some((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_follows_the_version_and_not_the_date() {
+        let window = |name| Model::named(name).window.map(|window| window / 1000);
+        let large = ["claude-opus-4-7", "claude-opus-5.5", "claude-fable-5", "claude-sonnet-5", "claude-opus-4-6[1m]"];
+        assert_eq!(large.map(window), [Some(1000); 5]);
+        let small =
+            ["claude-opus-4-6", "claude-opus-4-20250514", "claude-3-opus-20240229", "claude-sonnet-4-5-20250929"];
+        assert_eq!(small.map(window), [Some(200); 4]);
+        assert_eq!(["gpt-5.4-mini", "gpt-4o", "llama"].map(window), [Some(272), Some(128), None]);
+    }
+}

@@ -1,0 +1,113 @@
+//! How much of one block a clone holds while it is being filled.
+
+use std::ops::Range;
+
+use super::super::draft::Draft;
+use super::super::pieces::Kind;
+use super::super::rank::{Form, Part};
+use super::super::{Fate, Rule};
+use crate::tokens;
+
+pub struct Slot<'a> {
+    pub block: usize,
+    /// `None` for a block that stays as it is or not at all.
+    pub form: Option<&'a Form>,
+    /// The slots before it that come back whole when it does.
+    pub glued: Range<usize>,
+    /// Whether it comes back only with a later slot.
+    pub is_glued: bool,
+    /// Whether its turn had to go.
+    pub is_dropped: bool,
+    pub state: State,
+    /// Which pieces stay.
+    kept: Vec<bool>,
+}
+
+/// All that the cost of a slot depends on.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct State {
+    pub is_present: bool,
+    /// How many of the ranked pieces are still out. With none, the text is whole.
+    pieces_out: usize,
+    /// The weight of the pieces that stay, and how many marks stand among them.
+    weight: u64,
+    marks: u64,
+    /// The bits of the groups of arguments that are still out.
+    groups_out: usize,
+}
+
+impl<'a> Slot<'a> {
+    /// Absent, and ready to come back bare.
+    pub fn new(block: usize, form: Option<&'a Form>) -> Self {
+        let pieces = form.map_or(&[][..], |form| &form.pieces);
+        let kept: Vec<bool> = pieces.iter().map(|piece| piece.kind == Kind::Fixed).collect();
+        let state = State {
+            is_present: false,
+            pieces_out: pieces.iter().filter(|piece| piece.kind == Kind::Ranked).count(),
+            weight: pieces.iter().filter(|piece| piece.kind == Kind::Fixed).map(|piece| piece.weight).sum(),
+            marks: kept.chunk_by(|a, b| a == b).filter(|run| !run[0]).count() as u64,
+            groups_out: form.map_or(0, Form::all_groups),
+        };
+        Self { block, form, glued: 0..0, is_glued: false, is_dropped: false, state, kept }
+    }
+
+    /// Its state with one more part.
+    pub fn with(&self, part: Part) -> State {
+        let mut state = State { is_present: true, ..self.state };
+        match (part, self.form) {
+            (Part::Whole, _) => (state.pieces_out, state.groups_out) = (0, 0),
+            (Part::Arguments(group), _) => state.groups_out &= !group.bit(),
+            (Part::Piece(at), Some(form)) if state.pieces_out > 0 && !self.kept[at] => {
+                let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().flatten();
+                let still_out = neighbours.filter(|&other| self.kept.get(other) == Some(&false)).count() as u64;
+                // It closes a gap, shortens one, or splits one in two.
+                state.marks = state.marks + still_out - 1;
+                state.weight += form.pieces[at].weight;
+                state.pieces_out -= 1;
+            }
+            _ => {}
+        }
+        state
+    }
+
+    pub fn add(&mut self, part: Part) {
+        self.state = self.with(part);
+        if let Part::Piece(at) = part {
+            self.kept[at] = true;
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.state == self.with(Part::Whole)
+    }
+
+    pub fn has_piece(&self, at: usize) -> bool {
+        self.state.is_present && (self.state.pieces_out == 0 || self.kept.get(at) == Some(&true))
+    }
+
+    pub fn cost(&self, state: State, draft: &Draft) -> u64 {
+        let form = match self.form {
+            _ if !state.is_present => return 0,
+            Some(form) if state.pieces_out > 0 || state.groups_out > 0 => form,
+            _ => return draft.size(self.block),
+        };
+        let block = draft.block(self.block);
+        let text = match state.pieces_out {
+            0 => block.sent_text().size().weight,
+            _ => state.weight + state.marks * form.mark_weight,
+        };
+        let formula = match block.tool() {
+            Some(call) => {
+                tokens::call_formula(text + form.input_weight(state.groups_out).unwrap_or(call.input.size().weight))
+            }
+            None => tokens::text_formula(text),
+        };
+        draft.planner.account.price_of_changed(self.block, formula).total()
+    }
+
+    /// The fate of a slot that is present and not whole.
+    pub fn shortened(&self, draft: &Draft, rule: Rule) -> Option<Fate> {
+        let kept = (self.state.pieces_out > 0).then_some(self.kept.as_slice());
+        Some(self.form?.fate(draft.block(self.block), kept, self.state.groups_out, rule))
+    }
+}

@@ -1,0 +1,87 @@
+//! What a piece has in common with the rest of the session: terms that are in use, and lines that are shown again.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+/// Shorter words are too common to tell anything.
+const TERM_BYTES: usize = 5;
+
+/// Shorter lines recur by chance.
+const LINE_BYTES: usize = 12;
+
+/// After this many steps, a term is half as warm.
+const HALF_HEAT_AGE: f32 = 8.0;
+
+/// Added to a piece's length, so that one term does not make a scrap look dense.
+const LENGTH_FLOOR: f32 = 300.0;
+
+fn hash(bytes: &[u8]) -> u64 {
+    FixedState::default().hash_one(bytes)
+}
+
+/// The hash of each term of a text.
+pub fn terms(text: &str) -> impl Iterator<Item = u64> {
+    let words = text.as_bytes().split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && *byte != b'_');
+    words.filter(|word| word.len() >= TERM_BYTES).map(hash)
+}
+
+/// The hash of each line, without the number or the sign that a listing or a diff puts before it.
+fn lines(text: &str) -> Vec<u64> {
+    let is_prefix = |c: char| c.is_ascii_digit() || c.is_ascii_whitespace() || matches!(c, '→' | '.' | ':' | '+' | '-');
+    let bare = text.lines().map(|line| line.trim_start_matches(is_prefix).trim_end());
+    bare.filter(|line| line.len() >= LINE_BYTES).map(|line| hash(line.as_bytes())).collect()
+}
+
+/// The terms that prompts, replies and arguments use, each with how lately.
+#[derive(Default)]
+pub struct Heat {
+    ids: HashMap<u64, u32>,
+    heats: Vec<f32>,
+}
+
+/// One piece's terms that are in use, and its lines.
+pub struct Evidence {
+    terms: Vec<u32>,
+    pub lines: Vec<u64>,
+    length: usize,
+}
+
+impl Heat {
+    pub fn add(&mut self, terms: &[u64], age: usize) {
+        let heat = 1.0 / (1.0 + age as f32 / HALF_HEAT_AGE);
+        for &term in terms {
+            let id = *self.ids.entry(term).or_insert(self.heats.len() as u32);
+            match self.heats.get_mut(id as usize) {
+                Some(known) => *known = known.max(heat),
+                None => self.heats.push(heat),
+            }
+        }
+    }
+
+    pub fn evidence(&self, text: &str) -> Evidence {
+        let mut terms: Vec<u32> = terms(text).filter_map(|term| self.ids.get(&term).copied()).collect();
+        terms.sort_unstable();
+        terms.dedup();
+        terms.shrink_to_fit();
+        Evidence { terms, lines: lines(text), length: text.len() }
+    }
+
+    /// What each term is worth: the more, the warmer it is and the fewer pieces have it.
+    pub fn worth<'a>(&self, pieces: impl Iterator<Item = &'a Evidence>) -> Vec<f32> {
+        let (mut count, mut holders) = (0.0, vec![0_u32; self.heats.len()]);
+        for piece in pieces {
+            count += 1.0;
+            piece.terms.iter().for_each(|&term| holders[term as usize] += 1);
+        }
+        self.heats.iter().zip(holders).map(|(heat, holders)| heat * (count / holders.max(1) as f32).ln_1p()).collect()
+    }
+}
+
+impl Evidence {
+    pub fn overlap(&self, worth: &[f32]) -> f32 {
+        let sum: f32 = self.terms.iter().map(|&term| worth[term as usize]).sum();
+        (100.0 * sum / (self.length as f32 + LENGTH_FLOOR)).ln_1p()
+    }
+}

@@ -1,0 +1,89 @@
+//! Attachments: what the client adds to a request beside the user's words.
+
+use serde_json::Value;
+
+use super::tools;
+use super::wire::{Attachment, Line, Part};
+use crate::json::lenient::Shape;
+use crate::model::Keeping;
+
+/// Attachments that hold something of the user's. A clone keeps these, and no others.
+const KEPT: [(&str, &str); 14] = [
+    ("file", "Attached file"),
+    ("directory", "Attached folder"),
+    ("already_read_file", "Attached file"),
+    ("compact_file_reference", "Attached file"),
+    ("pdf_reference", "Attached file"),
+    ("edited_text_file", "Changed file"),
+    ("selected_lines_in_ide", "Editor context"),
+    ("opened_file_in_ide", "Editor context"),
+    ("hook_additional_context", "Hook output"),
+    ("plan_file_reference", "Plan"),
+    ("invoked_skills", "Skills in use"),
+    ("mcp_resource", "Attached resource"),
+    ("agent_mention", "Mentioned agent"),
+    ("queued_command", "Task notification"),
+];
+
+/// Those that describe the client's own state, and that it writes afresh when they are absent.
+const REGENERATED: [(&str, &str); 6] = [
+    ("skill_listing", "Skill listing"),
+    ("deferred_tools_delta", "Tool listing"),
+    ("agent_listing_delta", "Agent listing"),
+    ("mcp_instructions_delta", "MCP instructions"),
+    ("nested_memory", "Memory file"),
+    ("environment", "Environment"),
+];
+
+/// Those that are sent though the line does not say how.
+const PASSING: [(&str, &str); 3] =
+    [("diagnostics", "Diagnostics"), ("task_reminder", "Reminder"), ("todo_reminder", "Reminder")];
+
+/// A passing note with less text is not worth a block. Its few tokens count with its neighbours.
+pub const LEAST_PASSING_BYTES: usize = 400;
+
+/// The label of an attachment that is sent, and what a clone does with it.
+pub fn classify(attachment: &Attachment, line: &Line) -> Option<(&'static str, Keeping)> {
+    let kind = attachment.r#type.text();
+    let among =
+        |table: &[(&str, &'static str)]| table.iter().find(|(known, _)| *known == kind).map(|(_, label)| *label);
+    if let Some(label) = among(&KEPT) {
+        return Some((label, Keeping::Usual));
+    }
+    if let Some(label) = among(&REGENERATED) {
+        // The client writes one listing afresh, however often it has repeated it.
+        let is_repeat = attachment.is_initial.json() == "false";
+        return Some((label, if is_repeat { Keeping::Passing } else { Keeping::Regenerated }));
+    }
+    let is_sent_hook = kind == "hook_success" && attachment.hook_event.text() == "UserPromptSubmit";
+    let label = among(&PASSING).or((line.rendered.is_present() || is_sent_hook).then_some("Reminder"));
+    label.map(|label| (label, Keeping::Passing))
+}
+
+/// What the model gets. Older clients do not record it, and then the attachment's own strings stand for it.
+pub fn text(line: &Line, json: &str) -> String {
+    let rendered: Shape<Part> = line.rendered.parse();
+    let texts: Vec<_> = rendered.objects().map(|part| tools::decode_content(part.content.json().as_bytes())).collect();
+    if !texts.is_empty() {
+        return texts.join("\n");
+    }
+    let mut strings = Vec::new();
+    let whole: Value = serde_json::from_str(json).unwrap_or_default();
+    gather(&whole["attachment"], &mut strings);
+    strings.join("\n")
+}
+
+fn gather<'a>(value: &'a Value, strings: &mut Vec<&'a str>) {
+    /// Members that are not sent, or that repeat another.
+    const UNSENT: [&str; 5] = ["type", "toolUseID", "addedNames", "stdout", "displayPath"];
+    match value {
+        Value::String(text) => strings.push(text),
+        Value::Array(items) => items.iter().for_each(|item| gather(item, strings)),
+        Value::Object(members) => {
+            for (_, member) in members.iter().filter(|(key, _)| !UNSENT.contains(&key.as_str())) {
+                gather(member, strings);
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,117 @@
+//! The members of a line that we read. Any of them may be absent, null or of another type.
+
+use serde::Deserialize;
+
+use crate::json::lenient::{Raw, Shape};
+use crate::model::Usage;
+
+/// The fields that we read, of every type of line.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Line<'a> {
+    pub r#type: Raw<'a>,
+    pub subtype: Raw<'a>,
+    pub uuid: Raw<'a>,
+    pub session_id: Raw<'a>,
+    pub parent_uuid: Raw<'a>,
+    pub logical_parent_uuid: Raw<'a>,
+    pub is_sidechain: Raw<'a>,
+    pub timestamp: Raw<'a>,
+    pub cwd: Raw<'a>,
+    pub message: Shape<'a, Message<'a>>,
+    pub compact_metadata: Raw<'a>,
+    pub leaf_uuid: Raw<'a>,
+    pub explicit: Raw<'a>,
+    pub custom_title: Raw<'a>,
+    pub ai_title: Raw<'a>,
+    pub summary: Raw<'a>,
+    pub is_meta: Raw<'a>,
+    pub is_compact_summary: Raw<'a>,
+    pub is_api_error_message: Raw<'a>,
+    pub origin: Raw<'a>,
+    pub content: Raw<'a>,
+    pub attachment: Shape<'a, Attachment<'a>>,
+    pub rendered: Raw<'a>,
+    pub relocated_cwd: Raw<'a>,
+    pub retracted_message_uuids: Raw<'a>,
+    /// See `marks::ROLE_KEY`.
+    pub threadtrim: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Message<'a> {
+    pub model: Raw<'a>,
+    pub id: Raw<'a>,
+    pub content: Shape<'a, Part<'a>>,
+    pub usage: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Part<'a> {
+    pub text: Raw<'a>,
+    pub r#type: Raw<'a>,
+    pub thinking: Raw<'a>,
+    pub signature: Raw<'a>,
+    /// Of redacted thinking.
+    pub data: Raw<'a>,
+    pub id: Raw<'a>,
+    pub name: Raw<'a>,
+    pub input: Raw<'a>,
+    pub tool_use_id: Raw<'a>,
+    pub content: Raw<'a>,
+    pub is_error: Raw<'a>,
+    pub source: Shape<'a, Media<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct Media<'a> {
+    pub r#type: Raw<'a>,
+    pub media_type: Raw<'a>,
+    pub data: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Attachment<'a> {
+    pub r#type: Raw<'a>,
+    pub prompt: Raw<'a>,
+    pub command_mode: Raw<'a>,
+    pub is_initial: Raw<'a>,
+    pub hook_event: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Counts<'a> {
+    r#type: Raw<'a>,
+    input_tokens: Raw<'a>,
+    cache_creation_input_tokens: Raw<'a>,
+    cache_read_input_tokens: Raw<'a>,
+    output_tokens: Raw<'a>,
+    output_tokens_details: Shape<'a, Details<'a>>,
+    iterations: Shape<'a, Box<Counts<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Details<'a> {
+    thinking_tokens: Raw<'a>,
+}
+
+impl Message<'_> {
+    pub fn usage(&self) -> Usage {
+        let all: Counts = self.usage.parse();
+        let thinking = all.output_tokens_details.object().map(|details| details.thinking_tokens);
+        // With iterations the counts at the top are sums, and the context is that of the model's last.
+        let last = all.iterations.objects().filter(|counts| counts.r#type.text() == "message").last();
+        let counts = last.map_or(&all, |last| last);
+        let input = [counts.input_tokens, counts.cache_creation_input_tokens, counts.cache_read_input_tokens];
+        Usage {
+            thinking: thinking.filter(|tokens| tokens.is_present()).map(Raw::count),
+            ..Usage::new(input.map(Raw::count).iter().sum(), counts.output_tokens.count())
+        }
+    }
+}

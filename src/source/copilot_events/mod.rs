@@ -1,0 +1,196 @@
+//! Copilot's sessions of today: a folder for each, with a log of events. The command line and VS Code share them.
+
+mod assemble;
+mod discover;
+mod editor;
+mod event;
+mod markup;
+mod read;
+mod thread;
+mod tools;
+mod workspace;
+mod write;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use foldhash::HashMap;
+use jiff::Timestamp;
+use rayon::prelude::*;
+
+use self::workspace::Workspace;
+use super::{Backend, Depth, Handover, Identity, Layout, Opening, Placed, Project, Resume, SessionFile};
+use crate::files::TextFile;
+use crate::model::{Conversation, FolderSetting, SourceKind, Store};
+use crate::plan::Plan;
+use crate::{Error, Progress, Result, Roots};
+
+static STORE: Store = Store {
+    format: "copilot-events",
+    source: SourceKind::Copilot,
+    client: "Copilot",
+    mark: None,
+    folder: FolderSetting {
+        name: "Copilot",
+        question: "Choose Copilot's folder",
+        in_force: |roots| std::slice::from_ref(&roots.copilot),
+        named: |folders| &mut folders.copilot_dir,
+    },
+    extension: "jsonl",
+    keeps_thinking: false,
+    thinking_note: "it can be signed together with what precedes it, and Copilot gives up when a signature fails",
+    alternates: true,
+    moves: false,
+    has_cancelled: false,
+    expiry_days: None,
+    // What the client reports for its own prompt and tools, with no instructions or servers added.
+    overhead: 16_000,
+    windows: &[128_000, 200_000, 272_000, 400_000, 1_000_000],
+    usual_window: 272_000,
+};
+
+const LOG: &str = "events.jsonl";
+
+pub(super) struct CopilotEvents;
+
+/// What the writer needs of the original.
+#[derive(Debug, Default)]
+struct Log {
+    /// The `data` of `session.start`.
+    start: Bytes,
+    /// The events that blocks came from, indexed by `Origin::record`.
+    events: Vec<Stored>,
+    /// The `data` of each `session.binary_asset`, by its id.
+    assets: HashMap<String, Bytes>,
+}
+
+#[derive(Debug)]
+struct Stored {
+    data: Bytes,
+    time: Option<Timestamp>,
+}
+
+impl Backend for CopilotEvents {
+    fn store(&self) -> &'static Store {
+        &STORE
+    }
+
+    fn recognises(&self, opening: &Opening) -> bool {
+        let types = ["session.start", "session.resume", "user.message", "assistant.message", "tool.execution_complete"];
+        opening.has("data") && opening.name("type").is_some_and(|kind| types.contains(&kind))
+    }
+
+    fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
+        discover::projects(roots, warnings)
+    }
+
+    fn watched(&self, roots: &Roots) -> Vec<PathBuf> {
+        discover::watched(roots)
+    }
+
+    fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
+        discover::file(place, warnings).into_iter().collect()
+    }
+
+    fn entitle(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
+        let shown = editor::sessions(roots, warnings);
+        files.par_iter_mut().for_each(|file| {
+            let renamed = shown.get(&file.id).and_then(|session| session.title.clone());
+            // A description that cannot be read was reported with the projects.
+            file.title = renamed.or_else(|| Workspace::beside(&file.path).ok()?.title);
+        });
+    }
+
+    fn aliases(&self, roots: &Roots) -> Vec<(String, String)> {
+        editor::sessions(roots, &mut Vec::new()).into_iter().map(|(own, shown)| (shown.id, own)).collect()
+    }
+
+    fn log_of(&self, folder: &Path) -> Option<PathBuf> {
+        Some(folder.join(LOG)).filter(|log| log.is_file())
+    }
+
+    fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+        read::read(path, file, depth, progress)
+    }
+
+    fn read_neighbours(&self, conversation: &mut Conversation, roots: &Roots, _: &Progress) {
+        if !conversation.path.ends_with(LOG) {
+            return;
+        }
+        match Workspace::beside(&conversation.path) {
+            Ok(Workspace { cwd, title }) => {
+                (conversation.title, conversation.project_path) = (title, cwd.or(conversation.project_path.take()));
+            }
+            Err(error) => {
+                conversation.warnings.push(format!("its title is unknown: {error}"));
+                conversation.problems.extend(workspace::problem(&error));
+            }
+        }
+        let shown = editor::sessions(roots, &mut conversation.warnings).remove(&conversation.id);
+        conversation.title = shown.and_then(|shown| shown.title).or(conversation.title.take());
+    }
+
+    fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+        write::write(original, plan, identity, out)
+    }
+
+    fn home_of(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
+        if original.project_path.is_none() {
+            let path = original.path.display();
+            return Err(Error::invalid(format!(
+                "{path} names no project folder; choose where the clone goes with --out"
+            )));
+        }
+        discover::storage(roots)
+    }
+
+    fn layout(&self, home: &Path, id: &str, _: &Roots) -> Layout {
+        Layout { log: home.join(id).join(LOG), folder: home.join(id) }
+    }
+
+    fn folder_of(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
+        session.path.parent().filter(|_| session.path.ends_with(LOG)).map(Path::to_owned)
+    }
+
+    fn companions(&self, original: &Conversation, identity: &Identity) -> Vec<(&'static str, String)> {
+        vec![(workspace::FILE, workspace::describe(original, identity))]
+    }
+
+    fn uninstall(&self, clone: &Conversation, roots: &Roots) -> Result<Vec<PathBuf>> {
+        let Some(folder) = self.folder_of(clone, roots) else { return Ok(vec![clone.path.clone()]) };
+        if let Some(lock) = discover::lock_in(&folder) {
+            return Err(Error::invalid(format!(
+                "the clone is open in Copilot; close it, or remove {}",
+                lock.display()
+            )));
+        }
+        Ok(vec![clone.path.clone(), folder.join(workspace::FILE)])
+    }
+
+    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
+        let (id, cwd) = (identity.id.to_string(), original.project_path.as_deref());
+        let variable = roots.is_unusual(&roots.copilot).then(|| ("COPILOT_HOME", roots.copilot.clone()));
+        // The client changes to the session's folder by itself.
+        let resume =
+            Resume { program: "copilot", arguments: vec!["--resume".into(), id.clone()], folder: None, variable };
+        let mut handover = Handover { resume: Some(resume), ..Handover::default() };
+        if let Placed::File(_) = placed {
+            let log = self.layout(&roots.copilot.join(discover::STORAGE), &id, roots).log;
+            handover.next_step = format!(
+                "To continue it, copy it to {}. VS Code lists only a clone that is made in its storage. Then run:",
+                log.display()
+            );
+            return handover;
+        }
+        handover.next_step =
+            "Continue it in VS Code, by its link or among the External sessions, or in Copilot CLI:".to_owned();
+        handover.url = cwd.and_then(|cwd| editor::link(cwd, &id));
+        handover.warnings.extend(cwd.filter(|cwd| editor::is_worktree(cwd, roots)).map(|cwd| {
+            format!(
+                "{cwd} is a worktree of VS Code's: archiving the original deletes it, and the clone then fails to open"
+            )
+        }));
+        handover
+    }
+}

@@ -1,0 +1,72 @@
+//! `workspace.yaml`, which holds a session's title and folder.
+
+use std::path::Path;
+
+use yaml_rust2::{Yaml, YamlLoader};
+
+use super::Log;
+use crate::json::Node;
+use crate::model::{Conversation, Problem, ProblemKind};
+use crate::source::Identity;
+use crate::{Error, ErrorCode, Result, files, text};
+
+pub const FILE: &str = "workspace.yaml";
+
+/// The file has a dozen lines, of which one can be a whole prompt.
+const MOST_BYTES: u64 = 4 << 20;
+
+pub struct Workspace {
+    pub cwd: Option<String>,
+    pub title: Option<String>,
+}
+
+impl Workspace {
+    pub fn beside(log: &Path) -> Result<Self> {
+        let path = log.with_file_name(FILE);
+        let documents = YamlLoader::load_from_str(&files::read_text(&path, MOST_BYTES)?);
+        let documents = documents.map_err(|error| Error::unreadable(&path, error))?;
+        let members = documents.first().filter(|first| first.is_hash());
+        let members = members.ok_or_else(|| Error::unreadable(&path, "it holds no keys"))?;
+        // A prompt such as `42` is written without quotes.
+        let string = |key: &str| match &members[key] {
+            Yaml::String(text) | Yaml::Real(text) if !text.trim().is_empty() => Some(text.clone()),
+            Yaml::Integer(number) => Some(number.to_string()),
+            _ => None,
+        };
+        let title = string("name").or_else(|| string("summary"));
+        Ok(Self { cwd: string("cwd"), title: title.and_then(|title| title.trim().lines().next().map(str::to_owned)) })
+    }
+}
+
+/// The client resumes without the file, but not with a broken one.
+pub fn problem(error: &Error) -> Option<Problem> {
+    (error.code() == ErrorCode::Unreadable).then_some(Problem {
+        kind: ProblemKind::BrokenDescription,
+        count: 1,
+        line: None,
+    })
+}
+
+/// The file of a clone. VS Code lists it only with this client's name and some repository.
+pub fn describe(original: &Conversation, identity: &Identity) -> String {
+    let cwd = original.project_path.as_deref().unwrap_or_default();
+    let mut start = Node::Raw(original.native::<Log>().map(|log| log.start.clone()).unwrap_or_default());
+    let recorded = start.get("context").and_then(|context| context.get_str("repository"));
+    let repository = recorded.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| text::last_name(cwd).to_owned());
+    let (id, now) = (identity.id, identity.now);
+    format!(
+        "id: {id}\ncwd: {}\nrepository: {}\nclient_name: github/cli\nname: {}\nuser_named: true\n\
+         created_at: {now:.3}\nupdated_at: {now:.3}\n",
+        quoted(cwd),
+        quoted(&repository),
+        quoted(&identity.title),
+    )
+}
+
+/// A JSON string is YAML, once it has no character that YAML takes for a control or a line break.
+fn quoted(text: &str) -> String {
+    let is_special =
+        |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}');
+    let escape = |c: char| if is_special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    serde_json::Value::from(text).to_string().chars().map(escape).collect()
+}

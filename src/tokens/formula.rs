@@ -1,0 +1,81 @@
+//! What a block is expected to cost, from the file alone.
+
+use crate::model::models::Model;
+use crate::model::{Block, Content, Image};
+
+/// What the API adds around a tool call with its result, and around any other block. Fitted with the text's weights.
+const CALL_FRAME: u64 = 80;
+const TEXT_FRAME: u64 = 4;
+
+/// A dense model's tokens for a thousand of the formula's. Fitted with them too.
+const DENSE_PERMILLE: u64 = 1225;
+
+/// The formula's tokens for a hundred characters of the signature that holds some thinking.
+const SIGNATURE_PERCENT: u64 = 22;
+
+/// Anthropic gives 1,500 to 3,000.
+const PAGE_TOKENS: u64 = 2000;
+
+/// A tool's definition. They differ widely, so recorded usage soon overrules this.
+const TOOL_TOKENS: u64 = 600;
+
+/// A picture costs a token for each square of this many pixels on a dense model, up to a cap.
+const PATCH_SIDE: u32 = 28;
+const MOST_PATCHES: u64 = 4784;
+
+/// Other models take a token for this many pixels, up to a cap, which is also the guess for an unknown size.
+const PIXELS_A_TOKEN: u64 = 750;
+const MOST_PIXEL_TOKENS: u64 = 1600;
+
+/// The formula for a block of text with this weight.
+pub fn text_formula(weight: u64) -> u64 {
+    if weight == 0 { 0 } else { weight.div_ceil(100) + TEXT_FRAME }
+}
+
+/// The formula for a call whose input and result have this weight together.
+pub fn call_formula(weight: u64) -> u64 {
+    weight.div_ceil(100) + CALL_FRAME
+}
+
+/// The formula for the text of a block.
+pub fn of_text(block: &Block) -> u64 {
+    match &block.content {
+        Content::Tool(call) => call_formula(call.input.size().weight + call.output.size().weight),
+        Content::Thinking(_) if block.signature_chars > 0 => 0,
+        _ => text_formula(block.sent_text().size().weight),
+    }
+}
+
+/// The formula for what the model wrote of a block: a call without its result.
+pub fn of_output(block: &Block) -> u64 {
+    block.tool().map_or_else(|| of_text(block), |call| call.input.size().weight.div_ceil(100) + CALL_FRAME / 2)
+}
+
+/// The formula for the thinking in a block's signature, which holds at least what its summary says.
+pub fn of_signature(block: &Block) -> u64 {
+    (u64::from(block.signature_chars) * SIGNATURE_PERCENT / 100).max(text_formula(block.text().size().weight))
+}
+
+/// The tokens of a block's pictures, documents and loaded tools.
+pub fn of_attachments(block: &Block, model: Model) -> u64 {
+    let tools = block.tool().map_or(0, |call| u64::from(call.loaded_tools) * TOOL_TOKENS);
+    tools + block.images().iter().map(|image| of_image(image, model)).sum::<u64>()
+}
+
+fn of_image(image: &Image, model: Model) -> u64 {
+    match (image.pages, image.pixels) {
+        (Some(pages), _) => u64::from(pages) * PAGE_TOKENS,
+        (None, Some((width, height))) if model.is_dense => {
+            (u64::from(width.div_ceil(PATCH_SIDE)) * u64::from(height.div_ceil(PATCH_SIDE))).min(MOST_PATCHES)
+        }
+        (None, Some((width, height))) => {
+            (u64::from(width) * u64::from(height)).div_ceil(PIXELS_A_TOKEN).min(MOST_PIXEL_TOKENS)
+        }
+        (None, None) => MOST_PIXEL_TOKENS,
+    }
+}
+
+/// A model's tokens for a thousand of the formula's, before a session shows better.
+pub fn usual_permille(model: Model) -> u64 {
+    if model.is_dense { DENSE_PERMILLE } else { 1000 }
+}

@@ -85,6 +85,7 @@ pub(crate) struct Folders {
     pub claude_dir: Option<PathBuf>,
     /// Copilot's folder, which holds session-state/ [env: COPILOT_HOME] [default: ~/.copilot]
     #[arg(long, global = true, value_name = "DIR")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub copilot_dir: Option<PathBuf>,
     /// VS Code's User folder, or its workspaceStorage [env: VSCODE_STORAGE_PATH] [default: every edition's]
     #[arg(long, global = true, value_name = "DIR")]

@@ -176,7 +176,7 @@ pub struct Plan {
     pub(crate) cuts: Vec<PlannedCut>,
     /// The original's own cuts that the clone takes along.
     pub(crate) carried: Vec<SavedCut>,
-    /// Whether the original has marks whose cuts are not saved.
+    /// Whether some marks of an earlier clone may have no file.
     pub(crate) has_lost_cuts: bool,
     /// Why each block is spared, if it is.
     pub(crate) protection: Vec<Option<Protected>>,
@@ -260,7 +260,8 @@ impl Planner {
             cuts: cuts::planned(&draft),
             prices: insertions::prices(&draft, &insertions),
             calibration: Calibration { overhead: draft.overhead, ..self.account.calibration },
-            has_lost_cuts: self.numbering.has_lost_cuts,
+            // The marks of earlier cuts stay even where the recipe removes what they stood for.
+            has_lost_cuts: self.numbering.has_lost_cuts || draft.carried.len() < self.conversation.cuts.len(),
             fates: draft.fates,
             warnings: draft.warnings,
             carried: draft.carried,

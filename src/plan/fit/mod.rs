@@ -19,11 +19,14 @@ use super::insertions::{self, Insertion};
 use super::rank::{self, Part, Ranking};
 use super::{Fate, Protected, Rule, items, protect};
 use crate::model::size::Size;
-use crate::model::{Content, marks};
+use crate::model::{Block, Content, marks};
 use crate::{Error, ErrorCode, Result};
 
 /// A reply of no more tokens costs about what its mark would, so it is never cut by itself.
 const TINY_REPLY: u64 = 24;
+
+/// A reply of no more tokens that leads up to a call says little without it.
+const LEAD_IN: u64 = 40;
 
 /// How many parts are tried between looks at the cancel flag.
 const BATCH: usize = 4096;
@@ -96,9 +99,9 @@ impl<'a> Filling<'a> {
         filling
     }
 
-    fn is_tiny(&self, slot: usize) -> bool {
+    fn is_short(&self, slot: usize, tokens: u64) -> bool {
         let index = self.slots[slot].block;
-        protect::is_prose(self.draft.block(index)) && self.draft.is_whole(index) && self.draft.size(index) <= TINY_REPLY
+        protect::is_prose(self.draft.block(index)) && self.draft.is_whole(index) && self.draft.size(index) <= tokens
     }
 
     /// A few words before a call go with that call. Parts of an unknown kind may be a call and its result, so all from
@@ -110,7 +113,8 @@ impl<'a> Filling<'a> {
         for step in blocks.chunk_by(|&a, &b| conversation.steps_up_to(a) == conversation.steps_up_to(b)) {
             let is_opaque = |block: &usize| matches!(draft.block(*block).content, Content::Opaque(_));
             let opaque = step.iter().position(is_opaque).zip(step.iter().rposition(is_opaque));
-            let leads_call = self.is_tiny(start) && step.get(1).is_some_and(|&next| draft.block(next).tool().is_some());
+            let leads_call =
+                self.is_short(start, LEAD_IN) && step.get(1).is_some_and(|&next| draft.block(next).tool().is_some());
             let is_spared = draft.protection[step[0]].is_some_and(|reason| reason != Protected::ClosingReply);
             if let Some((first, last)) = opaque.or((leads_call && !is_spared).then_some((0, 1))) {
                 self.slots[start + last].glued = start + first..start + last;
@@ -130,13 +134,22 @@ impl<'a> Filling<'a> {
         match self.draft.protection[index] {
             Some(Protected::Pinned) => Some(Part::Whole),
             Some(Protected::Words) => Some(Part::Bare),
-            _ if is_ours || is_mark || (self.is_tiny(slot) && !self.slots[slot].is_glued) => Some(Part::Whole),
-            // A clone must not open with the model.
-            _ if items::is_required(block) || (slot == 0 && !block.is_from_model()) => {
+            _ if is_ours || is_mark || (self.is_short(slot, TINY_REPLY) && !self.slots[slot].is_glued) => {
+                Some(Part::Whole)
+            }
+            _ if items::is_required(block) || (slot == 0 && self.must_open()) => {
                 Some(if self.draft.size(index) <= TINY_REPLY { Part::Whole } else { Part::Bare })
             }
             _ => None,
         }
+    }
+
+    /// Whether the first block has to stay so that the clone does not open with the model.
+    fn must_open(&self) -> bool {
+        let mut blocks = self.slots.iter().map(|slot| self.draft.block(slot.block));
+        let is_on_user_side = blocks.next().is_some_and(|first| !first.is_from_model());
+        is_on_user_side
+            && blocks.find(|block| block.is_from_model() || items::is_required(block)).is_none_or(Block::is_from_model)
     }
 
     fn size(&self) -> u64 {

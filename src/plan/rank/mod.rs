@@ -21,27 +21,26 @@ use crate::model::{ActionKind, Block, Content, Purpose};
 use crate::summarize::is_error_line;
 
 // What each term of the formula weighs.
-const OVERLAP: f32 = 2.0;
-const REPEAT: f32 = 4.0;
+const OVERLAP: f32 = 1.6;
+const REPEAT: f32 = 2.0;
 
 // What a part's kind adds to its priority.
 const LIST_LINE: f32 = 5.0;
-const BARE: f32 = 1.0;
+/// A call without its bulk.
+const BARE: f32 = 0.5;
+/// What a call wrote.
+const WRITTEN: f32 = 1.0;
+/// Any text of a file that the session changed.
+const EDITED: f32 = 0.5;
 /// The first piece of a block, and the last of a command's output.
 const EDGE: f32 = 0.5;
 /// Output of commands, searches and unknown tools.
-const OUTPUT: f32 = -1.0;
+const OUTPUT: f32 = -2.0;
+const INJECTED: f32 = -1.0;
 /// What an edit replaced, and a read of a file that was written anew since.
 const REPLACED: f32 = -3.0;
 /// Error lines of a call that failed.
 const ERROR: f32 = 2.0;
-const PROSE: f32 = 0.0;
-const INJECTED: f32 = 0.0;
-const AGE: f32 = 1.0;
-const INPUT: f32 = 0.0;
-const READ: f32 = 0.0;
-const EDITED: f32 = 0.0;
-const BARE_OVERLAP: f32 = 2.0;
 
 /// Something on the user's side is worth a mark by itself from this many tokens.
 const WORTH_A_MARK: u64 = 150;
@@ -160,8 +159,7 @@ fn rank(draft: &Draft) -> Result<Ranking> {
         for &Candidate { block, part, ref evidence, bonus } in of_block {
             let repeated = evidence.lines.iter().filter(|line| shown_later.contains(line)).count();
             let repeat = repeated as f32 / evidence.lines.len().max(1) as f32;
-            let overlap = if part == Part::Bare { BARE_OVERLAP } else { OVERLAP };
-            let priority = recency(age(block)) + overlap * evidence.overlap(&worth) - REPEAT * repeat + bonus;
+            let priority = recency(age(block)) + OVERLAP * evidence.overlap(&worth) - REPEAT * repeat + bonus;
             units.push(Unit { block, part, tier: tier(draft, block, part), priority });
         }
         // What an edit replaced is no longer in the file, so it stands in for nothing.
@@ -192,7 +190,7 @@ fn rank(draft: &Draft) -> Result<Ranking> {
 }
 
 fn recency(age: usize) -> f32 {
-    -AGE * (2.0 + age as f32).ln()
+    -(2.0 + age as f32).ln()
 }
 
 fn tier(draft: &Draft, index: usize, part: Part) -> Option<Protected> {
@@ -265,14 +263,13 @@ fn candidates(draft: &Draft, index: usize, form: Option<&Form>, bonus: f32, heat
         found.push(candidate(Part::Bare, "", BARE));
     }
     for group in Group::ALL {
-        let own = if group == Group::Replaced { REPLACED } else { INPUT + bonus };
+        let own = if group == Group::Replaced { REPLACED } else { WRITTEN + bonus };
         found.extend(form.arguments[group as usize].as_ref().map(|text| candidate(Part::Arguments(group), text, own)));
     }
     let ranked: Vec<usize> = (0..form.pieces.len()).filter(|&at| form.pieces[at].kind == Kind::Ranked).collect();
     let purpose = block.purpose();
     let kind = match (&block.content, purpose) {
-        (Content::Reply(_), _) => PROSE,
-        (Content::Tool(_), Purpose::Read | Purpose::Edit | Purpose::Write) => READ + bonus,
+        (Content::Tool(_), Purpose::Read | Purpose::Edit | Purpose::Write) => bonus,
         (Content::Tool(_), Purpose::Shell | Purpose::Search | Purpose::Other) => OUTPUT,
         (Content::Injected { .. }, _) => INJECTED,
         _ => 0.0,

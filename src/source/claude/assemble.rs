@@ -4,8 +4,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::calls::{Calls, ServerCalls};
 use super::entry::{ADDED, COMMAND, Entry, Role};
-use super::markup;
 use super::tree::{Links, Node};
+use super::{attachment, markup};
 use crate::model::{
     Block, Content, Conversation, Findings, ItemId, Keeping, Origin, ProblemKind, Purpose, Text, Usage,
 };
@@ -34,6 +34,7 @@ pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Convers
         reply_turns: HashMap::default(),
         reply: None,
         has_request: false,
+        regenerated: HashSet::default(),
     };
     for (position, slot) in slots.iter().enumerate() {
         let node = &nodes[slot.node];
@@ -65,16 +66,24 @@ struct Assembly<'a> {
     reply: Option<u64>,
     /// Whether a request was made since the start or the last compaction.
     has_request: bool,
+    /// What the client has said of its own state since then. It says each thing again only once, however often it did.
+    regenerated: HashSet<u64>,
 }
 
 impl Assembly<'_> {
     fn add(&mut self, slot: &Slot, node: &Node, entry: &mut Entry, is_retracted: bool) {
         let mut problems = std::mem::take(&mut entry.defects);
         let mut blocks = std::mem::take(&mut entry.blocks);
+        for block in blocks.iter_mut().filter(|block| block.keeping == Keeping::Regenerated) {
+            if !self.regenerated.insert(attachment::identity(block)) {
+                block.keeping = Keeping::Passing;
+            }
+        }
         // Before the first request, the client's own notes are part of the fixed overhead.
         blocks.retain(|block| self.has_request || !matches!(block.keeping, Keeping::Passing | Keeping::Regenerated));
         if let Some(place) = self.summaries.get_mut(&slot.node) {
             (*place, self.has_request) = (Some(self.conversation.blocks.len()), false);
+            self.regenerated.clear();
             if blocks.is_empty() {
                 let id = ItemId::new(0, node.line, 0);
                 blocks.push(Block::new(Content::Summary(Text::default()), Origin::default(), id));

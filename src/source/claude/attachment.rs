@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::tools;
 use super::wire::{Attachment, Line, Part};
+use super::{entry, tools};
 use crate::json::lenient::Shape;
-use crate::model::Keeping;
+use crate::model::{Block, Content, Keeping};
 
 /// Attachments that hold something of the user's. A clone keeps these, and no others.
 const KEPT: [(&str, &str); 14] = [
@@ -27,13 +27,15 @@ const KEPT: [(&str, &str); 14] = [
 
 /// Those that describe the client's own state, and that it writes afresh when they are absent.
 const REGENERATED: [(&str, &str); 6] = [
-    ("skill_listing", "Skill listing"),
+    ("skill_listing", SKILLS),
     ("deferred_tools_delta", "Tool listing"),
     ("agent_listing_delta", "Agent listing"),
     ("mcp_instructions_delta", "MCP instructions"),
     ("nested_memory", "Memory file"),
     ("environment", "Environment"),
 ];
+
+const SKILLS: &str = "Skill listing";
 
 /// Those that are sent though the line does not say how.
 const PASSING: [(&str, &str); 3] =
@@ -58,6 +60,15 @@ pub fn classify(attachment: &Attachment, line: &Line) -> Option<(&'static str, K
     let is_sent_hook = kind == "hook_success" && attachment.hook_event.text() == "UserPromptSubmit";
     let label = among(&PASSING).or((line.rendered.is_present() || is_sent_hook).then_some("Reminder"));
     label.map(|label| (label, Keeping::Passing))
+}
+
+/// Equal for two regenerated blocks of which the later takes the place of the earlier.
+pub fn identity(block: &Block) -> u64 {
+    match &block.content {
+        // Each listing of the skills is a whole one, whereas the others each add something.
+        Content::Injected { label: SKILLS, .. } => entry::hash(SKILLS),
+        _ => entry::hash(&block.text().get()),
+    }
 }
 
 /// What the model gets. Older clients do not record it, and then the attachment's own strings stand for it.

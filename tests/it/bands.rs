@@ -64,10 +64,11 @@ fn the_stats_are_true_to_what_was_written() {
     let (answer, clone) = home.clone_of(&path, &["--band", "0-50:heavy-compress", "--band", "50-100:compress"]);
     let written = read_json(&clone)["requests"].take();
     let tokens = |text: &str| text.chars().count().div_ceil(4) as u64;
+    // The note opens the first reply.
     let summaries =
-        [&written[0]["message"]["text"], &written[0]["response"][0]["value"], &written[1]["response"][0]["value"]];
-    let [original, compressed] =
-        [["ask", "answer", "other"].map(|name| tokens(&long(name))), summaries.map(|s| tokens(text(s)))];
+        [&written[0]["message"]["text"], &written[0]["response"][1]["value"], &written[1]["response"][0]["value"]]
+            .map(|marked| text(marked).rsplit_once("\n[Cut #").unwrap().0);
+    let [original, compressed] = [["ask", "answer", "other"].map(|name| tokens(&long(name))), summaries.map(tokens)];
     for ((before, after), percent) in original.iter().zip(compressed).zip([10, 10, 35]) {
         assert!(after * 100 <= before * percent + 100, "{after} of {before} at {percent}%");
     }
@@ -78,8 +79,8 @@ fn the_stats_are_true_to_what_was_written() {
         "reductionPercent": ((original - compressed) as f64 * 100.0 / original as f64).round() as u64,
     });
     assert_eq!(answer["stats"]["compression"], expected);
-    assert!(text(summaries[0]).contains("src/ask.rs") && written[1]["message"]["text"] == "Hi");
-    assert_eq!(written[0]["response"][0]["kind"], "markdownContent");
+    assert!(summaries[0].contains("src/ask.rs") && written[1]["message"]["text"] == "Hi");
+    assert_eq!(written[0]["response"][1]["kind"], "markdownContent");
     assert_eq!(fs::read(&path).unwrap(), before);
 }
 
@@ -90,9 +91,9 @@ fn every_copy_in_a_chat_is_replaced_and_tool_items_stay() {
     let (_, clone) = home.clone_of(&path, &["--band", "0-100:heavy-compress"]);
     let [before, after] = [&path, &clone].map(|file| read_json(file)["requests"][0].take());
     assert!(!after.to_string().contains("about it. We then"), "{after}");
-    assert_eq!(after["response"][0], before["response"][0]);
+    assert_eq!(after["response"][1], before["response"][0], "the note comes first");
     assert!(
-        after["response"][1].get("kind").is_none() && text(&after["response"][1]["value"]).contains("src/answer.rs"),
+        after["response"][2].get("kind").is_none() && text(&after["response"][2]["value"]).contains("src/answer.rs"),
         "{after}"
     );
     assert_eq!(after["result"]["metadata"]["toolCallResults"], before["result"]["metadata"]["toolCallResults"]);

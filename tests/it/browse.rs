@@ -128,7 +128,7 @@ fn both_sources_count_words_alike_and_ignore_recorded_usage() {
         assert_eq!(shown["estimator"], "words");
         assert_eq!(
             shown["turns"][0]["tokens"],
-            json!({"user": 75, "assistant": 3, "thinking": 0, "tool": 0, "total": 78})
+            json!({"user": 75, "injected": 0, "assistant": 3, "thinking": 0, "tool": 0, "total": 78})
         );
         assert_eq!(column(&column(&shown["turns"], "cumulative"), "total"), json!([78, 81]));
         assert_eq!(shown["contextTokens"], 81);

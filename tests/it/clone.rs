@@ -32,7 +32,9 @@ fn every_recorded_session_clones_with_its_prompts_and_stays_as_it_was() {
         assert!(items(&shown["turns"]).iter().all(|turn| turn["toolCalls"] == 0), "{path:?}");
         assert_eq!(shown["contextTokens"], answer["stats"]["clonedTokens"], "{path:?}");
         assert_eq!(shown["session"]["title"], format!("Clone: {}", text(&session["title"])));
-        assert_eq!(clone.parent(), path.parent());
+        let store =
+            |log: &Path| log.ancestors().nth(1 + usize::from(log.ends_with("events.jsonl"))).map(Path::to_owned);
+        assert_eq!(store(&clone), store(path));
         home.json(&["check", arg(&clone)]);
         if session["source"] == "claude" {
             claude::assert_sound(&clone);
@@ -157,7 +159,7 @@ fn a_running_vs_code_leaves_only_saving_to_a_file() {
     let path = copilot::store(&home, &copilot::working(1));
     home.write("vscode/code.lock", std::process::id().to_string());
     let before = files_below(home.path());
-    assert!(home.fails(&["clone", arg(&path)], "VSCODE_LOCKED").contains("Chat: Import Chat"));
+    assert!(home.fails(&["clone", arg(&path)], "VSCODE_LOCKED").contains("Close it"));
     assert!(files_below(home.path()) == before);
     home.clone_of(&path, &["--out", "saved.json"]);
     // The lock that a crash leaves behind names no process.

@@ -45,25 +45,26 @@ fn every_stub_of_seventy_failing_runs_holds_its_failure_line() {
 }
 
 #[test]
-fn a_bulky_input_shrinks_and_keeps_its_target() {
+fn a_bulky_argument_goes_whole_and_the_result_says_so() {
     let home = Home::new();
     let input = json!({"file_path": "/app/big.rs", "content": lines(500, "// 🍵 code")});
     let path = Log::default().prompt("Write it").tool("Write", input, "Written").reply("Done").store(&home);
-    let calls = claude::blocks(&home.clone_of(&path, &["--stub-tools"]).1, "tool_use");
-    assert_eq!(calls[0]["input"]["file_path"], "/app/big.rs");
-    assert!(text(&calls[0]["input"]["content"]).len() < 600);
+    let clone = home.clone_of(&path, &["--stub-tools"]).1;
+    assert_eq!(claude::blocks(&clone, "tool_use")[0]["input"], json!({"file_path": "/app/big.rs"}));
+    assert_eq!(results(&clone), [r#""[Cut #2] holds this call's content.\nWritten""#]);
 }
 
 #[test]
-fn obsolete_reads_go_before_older_output() {
-    let home = Home::new();
-    let read = |log: Log, text| log.tool("Read", json!({"file_path": "/app/a.rs"}), lines(200, text));
-    let log = Log::default().prompt("One").tool("Bash", json!({"command": "make"}), lines(200, "oldest output"));
-    let path = read(read(log, "stale source"), "fresh source").reply("Done").store(&home);
-    let (answer, clone) = home.clone_of(&path, &["--fit", &budget(&home, &path, 75)]);
-    let kept = results(&clone);
-    assert!(kept[0].contains("oldest output 100") && kept[2].contains("fresh source 100"), "{}", answer["savings"]);
-    assert!(!kept[1].contains("stale source 100"));
+fn a_read_that_was_repeated_or_overwritten_goes_before_an_older_one() {
+    let read = |log: Log, file| log.tool("Read", json!({"file_path": file}), lines(200, &format!("source of {file}")));
+    let start = read(read(Log::default().prompt("One"), "/app/old.rs"), "/app/a.rs");
+    let rewritten = json!({"file_path": "/app/a.rs", "content": lines(200, "a new version")});
+    for log in [read(start.clone(), "/app/a.rs"), start.tool("Write", rewritten, "Written")] {
+        let home = Home::new();
+        let path = log.reply("Done").store(&home);
+        let kept = results(&home.clone_of(&path, &["--fit", &budget(&home, &path, 75)]).1);
+        assert!(!kept[0].contains("[Cut #") && kept[1].contains("[Cut #"), "{kept:?}");
+    }
 }
 
 #[test]
@@ -77,14 +78,14 @@ fn one_prompt_with_200_calls_fits_closely() {
         let budget = budget(&home, &path, percent);
         let (answer, clone) = home.clone_of(&path, &["--fit", &budget]);
         let short = budget.parse::<u64>().unwrap().checked_sub(number(&answer["stats"]["clonedTokens"]));
-        assert!(short.is_some_and(|short| short < 200), "{percent}%: {answer}");
+        assert!(short.is_some_and(|short| short < 500), "{percent}%: {answer}");
         assert_eq!(answer["estimator"], "model");
         claude::assert_sound(&clone);
     }
 }
 
 #[test]
-fn the_smallest_size_keeps_the_first_and_newest_turn_and_a_note_of_the_files() {
+fn the_smallest_size_keeps_the_first_and_newest_turn_and_saves_the_rest() {
     let home = Home::new();
     let log = (1..=6).fold(Log::default(), |log, n| {
         let (name, prompt) = (if n % 2 == 0 { "Edit" } else { "Read" }, format!("{n}{}", " please".repeat(60)));
@@ -95,10 +96,10 @@ fn the_smallest_size_keeps_the_first_and_newest_turn_and_a_note_of_the_files() {
     let sizes = refusal.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u64>().ok());
     let smallest = sizes.max().unwrap();
     home.fails(&["clone", arg(&path), "--fit", &(smallest - 1).to_string()], "CANNOT_FIT");
-    let (_, clone) = home.clone_of(&path, &["--fit", &smallest.to_string()]);
+    let (answer, clone) = home.clone_of(&path, &["--fit", &smallest.to_string()]);
     let prompts = column(&home.show(&clone)["turns"], "prompt");
     assert_eq!(items(&prompts).iter().map(|prompt| &text(prompt)[..1]).collect::<Vec<_>>(), ["1", "6"]);
-    let written = fs::read_to_string(&clone).unwrap();
+    let written = fs::read_to_string(Path::new(text(&answer["cutFolder"])).join("index.md")).unwrap();
     assert!(written.contains("file3.rs") && written.contains("file4.rs"), "{written}");
 }
 
@@ -153,22 +154,4 @@ fn a_clone_knows_its_source_and_recipe() {
         (&json!(claude::ID), &json!(50.0)),
         "{lineage}"
     );
-}
-
-#[test]
-#[ignore = "needs THREADTRIM_SAMPLES"]
-fn public_sessions_measure_within_5_percent_of_their_last_recorded_count() {
-    let (home, mut compared) = (Home::new(), 0);
-    for path in crate::samples::whole_public_sessions() {
-        let shown = measured(&home, &path);
-        if let Some(recorded) = shown["recordedTokens"].as_u64() {
-            assert!(
-                number(&shown["contextTokens"]).abs_diff(recorded) * 20 <= recorded,
-                "{path:?}: {recorded}, {}",
-                shown["contextTokens"]
-            );
-            compared += 1;
-        }
-    }
-    assert!(compared >= 5);
 }

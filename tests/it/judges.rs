@@ -1,4 +1,4 @@
-//! Clones, given to the real clients. `THREADTRIM_JUDGES` names the folder of the two programs that run them.
+//! Clones, given to the real clients. `THREADTRIM_JUDGES` names the folder of the programs that run them.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -7,28 +7,34 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::fit::budget;
-use crate::support::{Home, arg, claude, column, items, number, read_json, text};
+use crate::support::{Home, arg, claude, column, fixture, items, number, read_json, text};
 
-/// The verdict, or `None` with a loud line when the client could not be run.
-fn verdict(program: &str, options: &[&str], file: &Path) -> Option<Value> {
+fn verdict(program: &str, options: &[&str], file: &Path) -> Value {
     let (judges, scratch) = (std::env::var_os("THREADTRIM_JUDGES").expect("THREADTRIM_JUDGES is not set"), Home::new());
     let mut command = Command::new(Path::new(&judges).join(program));
     // The judges download their clients into this cache, once.
     command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("judges"));
     let output = command.env("HOME", scratch.path()).args(options).arg(file).output().unwrap();
-    if output.status.code() == Some(2) {
-        // Written directly, since the test harness would hide `eprintln!`.
-        let notice = format!("\n!!! NOT JUDGED: {program} could not run: {output:?}\n");
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-        return None;
+    assert_ne!(output.status.code(), Some(2), "{program} could not run: {output:?}");
+    serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+}
+
+/// Asserts that Copilot CLI resumes a clone with every prompt that we say it has.
+fn continued(home: &Home, clone: &Path) {
+    let judged = verdict("cli-judge", &["--client", "copilot", "--strict"], clone.parent().unwrap());
+    assert_eq!(judged["ok"], true, "{clone:?}: {}", judged["problems"]);
+    let start =
+        |prompt: &Value| text(prompt).split_whitespace().collect::<String>().chars().take(40).collect::<String>();
+    let mut delivered = items(&judged["prompts"]).iter().map(start);
+    for prompt in items(&column(&home.show(clone)["turns"], "prompt")).iter().map(start) {
+        assert!(delivered.any(|sent| sent == prompt), "{clone:?}: {prompt:?} is not in {}", judged["prompts"]);
     }
-    Some(serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")))
 }
 
 /// Asserts that Claude Code resumes a clone with the prompts and calls that we say it has.
-fn resumed(home: &Home, clone: &Path) -> Option<Value> {
+fn resumed(home: &Home, clone: &Path) -> Value {
     let request = home.path().join("request.json");
-    let verdict = verdict("resume-judge", &["--strict", "--dump", arg(&request)], clone)?;
+    let verdict = verdict("resume-judge", &["--strict", "--dump", arg(&request)], clone);
     assert_eq!(verdict["ok"], true, "{clone:?}: {} {}", verdict["problems"], verdict["warnings"]);
     let turns = home.show(clone)["turns"].take();
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
@@ -45,56 +51,95 @@ fn resumed(home: &Home, clone: &Path) -> Option<Value> {
     }
     let calls: u64 = items(&turns).iter().map(|turn| number(&turn["toolCalls"])).sum();
     assert!(number(&verdict["tool_calls"]) >= calls, "{clone:?}");
-    Some(verdict)
+    verdict
 }
 
 /// Asserts that VS Code opens a clone with its prompts, and with no warning that the original lacks.
-fn opened(home: &Home, original: &Path, clone: &Path, options: &[&str]) -> Option<Value> {
-    let judged = verdict("vscode-judge/run", options, clone)?;
+fn opened(home: &Home, original: &Path, clone: &Path, options: &[&str]) -> Value {
+    let judged = verdict("vscode-judge/run", options, clone);
     assert_eq!(judged["ok"], true, "{clone:?}: {}", judged["problems"]);
     assert_eq!(judged["prompts"], column(&home.show(clone)["turns"], "prompt"), "{original:?}");
     if judged["warnings"] != json!([]) {
-        let old = verdict("vscode-judge/run", options, original)?["warnings"].take();
+        let old = verdict("vscode-judge/run", options, original)["warnings"].take();
         assert!(items(&judged["warnings"]).iter().all(|warning| items(&old).contains(warning)), "{judged}");
     }
-    Some(judged)
+    judged
 }
 
-/// The sessions of a source that have turns, the longest first.
-fn sessions(home: &Home, source: &str) -> Vec<PathBuf> {
-    let mut listed = items(&home.json(&["sessions", "--source", source])["sessions"]).to_vec();
-    listed.retain(|session| session["turnCount"] != 0);
+/// The sessions of a format that have turns, the longest first.
+fn sessions(home: &Home, format: &str) -> Vec<PathBuf> {
+    let mut listed = items(&home.json(&["sessions"])["sessions"]).to_vec();
+    listed.retain(|session| session["turnCount"] != 0 && session["format"] == format);
     listed.sort_by_key(|session| std::cmp::Reverse(number(&session["sizeBytes"])));
     listed.iter().map(|session| text(&session["path"]).into()).collect()
 }
 
-fn plain_recipes(home: &Home, session: &Path) -> Option<()> {
-    let stripped = resumed(home, &home.clone_of(session, &["--strip-tools", "--strip-thinking"]).1)?;
+fn plain_recipes(home: &Home, session: &Path) {
+    let stripped = resumed(home, &home.clone_of(session, &["--strip-tools", "--strip-thinking"]).1);
     assert_eq!([&stripped["tool_calls"], &stripped["thinking_blocks"]], [0, 0], "{session:?}");
-    resumed(home, &home.clone_of(session, &["--strip-tools=50"]).1)?;
-    resumed(home, &home.clone_of(session, &["--drop-oldest", "40"]).1).map(drop)
+    resumed(home, &home.clone_of(session, &["--strip-tools=50"]).1);
+    resumed(home, &home.clone_of(session, &["--drop-oldest", "40"]).1);
+}
+
+// Each probe gives a judge a file that its client wrote, so it fails only where the judge cannot run.
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn probe_claude() {
+    let home = Home::recorded();
+    assert_ne!(verdict("resume-judge", &[], &sessions(&home, "claude")[0])["client_version"], "");
 }
 
 #[test]
 #[ignore = "needs THREADTRIM_JUDGES"]
-fn quick_a_fitted_and_a_summarised_clone_of_each_client() {
+fn probe_copilot() {
+    assert_eq!(verdict("cli-judge", &["--client", "copilot"], &fixture("copilot-events/clone"))["ok"], true);
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn probe_vscode() {
+    let home = Home::recorded();
+    assert_eq!(verdict("vscode-judge/run", &[], &sessions(&home, "copilot-chat")[0])["ok"], true);
+}
+
+const SUMMARISED: [&str; 2] = ["--band", "0-100:heavy-compress"];
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn quick_claude_resumes_a_fitted_and_a_summarised_clone() {
     let home = Home::demo();
-    let (session, chat) = (&sessions(&home, "claude")[0], &sessions(&home, "copilot")[0]);
-    let [fitted, summarised] = [["--fit", &budget(&home, chat, 40)], ["--band", "0-100:heavy-compress"]];
-    let (answer, clone) = home.clone_of(session, &summarised);
+    let session = &sessions(&home, "claude")[0];
+    let (answer, clone) = home.clone_of(session, &SUMMARISED);
     assert!(number(&answer["stats"]["compression"]["messagesCompressed"]) > 10);
     resumed(&home, &clone);
     resumed(&home, &home.clone_of(session, &["--fit", "80k"]).1);
-    opened(&home, chat, &home.clone_of(chat, &fitted).1, &[]);
+}
 
-    let (answer, clone) = home.clone_of(chat, &summarised);
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn quick_copilot_resumes_a_fitted_and_a_summarised_clone() {
+    let home = Home::demo();
+    let session = &sessions(&home, "copilot-events")[0];
+    continued(&home, &home.clone_of(session, &SUMMARISED).1);
+    continued(&home, &home.clone_of(session, &["--fit", &budget(&home, session, 40)]).1);
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn quick_vscode_opens_a_fitted_and_a_summarised_clone() {
+    let home = Home::demo();
+    let chat = &sessions(&home, "copilot-chat")[0];
+    opened(&home, chat, &home.clone_of(chat, &["--fit", &budget(&home, chat, 40)]).1, &[]);
+
+    let (answer, clone) = home.clone_of(chat, &SUMMARISED);
     assert!(number(&answer["stats"]["compression"]["messagesCompressed"]) > 0);
     let original = threadtrim::catalog::open(&home.roots(), chat, &Default::default()).unwrap();
     let replies = original.blocks.iter().filter(|block| matches!(block.content, threadtrim::model::Content::Reply(_)));
     let longest = json!(replies.map(|block| block.text().get()).max_by_key(|reply| reply.len())).to_string();
     let holds = |verdict: Value| verdict["history"].to_string().contains(longest.trim_matches('"'));
-    assert!(verdict("vscode-judge/run", &["--full"], chat).is_none_or(holds));
-    assert!(!opened(&home, chat, &clone, &["--full"]).is_some_and(holds));
+    assert!(holds(verdict("vscode-judge/run", &["--full"], chat)));
+    assert!(!holds(opened(&home, chat, &clone, &["--full"])));
 }
 
 #[test]
@@ -136,12 +181,12 @@ fn the_bytes_sent_fall_in_step_with_the_forecast() {
     let session = &sessions(&home, "claude")[0];
     let sent = |percent| {
         let clone = home.clone_of(session, &["--fit", &budget(&home, session, percent)]).1;
-        resumed(&home, &clone).map(|verdict| number(&verdict["history_bytes"]))
+        number(&resumed(&home, &clone)["history_bytes"])
     };
-    let Some(whole) = sent(100) else { return };
+    let whole = sent(100);
     for percent in [75, 50, 25] {
-        let share = sent(percent).map(|bytes| bytes * 100 / whole);
-        assert!(share.is_none_or(|share| share.abs_diff(percent) <= 10), "{share:?}% for {percent}%");
+        let share = sent(percent) * 100 / whole;
+        assert!(share.abs_diff(percent) <= 10, "{share}% for {percent}%");
     }
 }
 
@@ -149,10 +194,10 @@ fn the_bytes_sent_fall_in_step_with_the_forecast() {
 #[ignore = "needs THREADTRIM_JUDGES"]
 fn recorded_copilot_chats() {
     let home = Home::recorded();
-    for chat in sessions(&home, "copilot") {
+    for chat in sessions(&home, "copilot-chat") {
         let stripped = home.clone_of(&chat, &["--strip-tools"]).1;
         for options in [&[][..], &["--import"]] {
-            let Some(judged) = opened(&home, &chat, &stripped, options) else { continue };
+            let judged = opened(&home, &chat, &stripped, options);
             assert!(
                 items(&judged["history"]).iter().all(|turn| turn["toolResults"].as_u64().unwrap_or(0) == 0),
                 "{judged}"
@@ -166,9 +211,52 @@ fn recorded_copilot_chats() {
 #[ignore = "needs THREADTRIM_JUDGES"]
 fn a_mended_and_restored_copilot_chat() {
     let home = Home::recorded();
-    let chat = sessions(&home, "copilot").into_iter().find(|chat| chat.extension().unwrap() == "jsonl").unwrap();
+    let chat = sessions(&home, "copilot-chat").into_iter().find(|chat| chat.extension().unwrap() == "jsonl").unwrap();
     std::fs::File::options().append(true).open(&chat).unwrap().write_all(br#"{"kind":1,"k":["cu"#).unwrap();
     let (answer, clone) = home.clone_of(&chat, &["--restore-compacted"]);
     assert_ne!(answer["mended"], json!([]));
     opened(&home, &chat, &clone, &[]);
+}
+
+fn every_kind_of_copilot_clone(home: &Home, session: &Path) {
+    for options in [&["--strip-tools"][..], &["--stub-tools"], &SUMMARISED, &["--restore-compacted"]] {
+        continued(home, &home.clone_of(session, options).1);
+    }
+    // The shortest sessions are smaller than the note that a budget would add.
+    let (_, answer) = home.run(&["clone", arg(session), "--fit", &budget(home, session, 60)]);
+    if answer["error"]["code"] != "CANNOT_FIT" {
+        continued(home, text(&answer["sessionPath"]).as_ref());
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn recorded_copilot_sessions() {
+    let home = Home::recorded();
+    crate::events::from_vs_code(&home);
+    sessions(&home, "copilot-events").iter().for_each(|session| every_kind_of_copilot_clone(&home, session));
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn mended_copilot_sessions() {
+    for log in crate::events::refused() {
+        let home = Home::new();
+        continued(&home, &home.clone_of(&log.store(&home), &[]).1);
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES and THREADTRIM_SAMPLES"]
+fn long_sessions_of_every_store() {
+    let fitted = |home: &Home, path: &Path| home.clone_of(path, &["--fit", &budget(home, path, 25)]).1;
+    for (_, home, path) in crate::long::stored("claude") {
+        resumed(&home, &fitted(&home, &path));
+    }
+    for (_, home, path) in crate::long::stored("copilot-cli") {
+        every_kind_of_copilot_clone(&home, &path);
+    }
+    for (_, home, path) in crate::long::stored("copilot") {
+        opened(&home, &path, &fitted(&home, &path), &[]);
+    }
 }

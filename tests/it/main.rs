@@ -3,18 +3,24 @@
 
 mod bands;
 mod browse;
+mod by_hand;
+mod cases;
 mod clone;
+mod events;
 mod export;
 mod faults;
 mod fit;
 mod judges;
 mod layers;
 mod local_store;
+mod long;
+mod promise;
 mod properties;
 mod providers;
 mod recorder;
 mod recordings;
 mod reports;
+mod resume;
 mod samples;
 mod search;
 mod serve;

@@ -13,75 +13,18 @@ use threadtrim::recording::Recording;
 use threadtrim::summarize::Summarizer;
 use threadtrim::tokens::{Estimator, Ledger};
 
-use crate::support::claude::{self, Log, PIXEL};
-use crate::support::{Home, copilot, fixture, seeded};
+use crate::support::script::{self, Step, steps};
+use crate::support::{Home, fixture, seeded};
 
-#[derive(Debug, Clone)]
-enum Step {
-    Prompt(usize),
-    Reply(usize),
-    Thinking,
-    Image,
-    Tool { name: &'static str, file: u8, lines: usize },
-    Compaction,
-    Cancelled,
+fn planners(home: &Home, steps: &[Step]) -> Vec<Planner> {
+    script::in_every_store(home, steps).iter().map(|stored| Planner::new(open(home, &stored.path).unwrap())).collect()
 }
 
-fn steps() -> impl Strategy<Value = Vec<Step>> {
-    let names = proptest::sample::select(&["Read", "Write", "Bash"]);
-    let step = prop_oneof![
-        6 => (1..12_usize).prop_map(Step::Prompt),
-        5 => (1..25_usize).prop_map(Step::Reply),
-        2 => Just(Step::Thinking),
-        1 => Just(Step::Image),
-        9 => (names, 0..3_u8, 0..60_usize).prop_map(|(name, file, lines)| Step::Tool { name, file, lines }),
-        1 => Just(Step::Compaction),
-        1 => Just(Step::Cancelled),
-    ];
-    proptest::collection::vec(step, 1..30)
-}
-
-fn prose(at: usize, sentences: usize) -> String {
-    (0..sentences)
-        .map(|n| format!("Step {at} moved \"item_{n}\" 🍵 to src/茶{n}.rs as we had agreed before.\n"))
-        .collect()
-}
-
-fn claude_session(home: &Home, steps: &[Step]) -> PathBuf {
-    let log = steps.iter().enumerate().fold(Log::default().prompt("Begin"), |log, (at, step)| match *step {
-        Step::Prompt(size) => log.prompt(&prose(at, size)),
-        Step::Reply(size) => log.reply(&prose(at, size)),
-        Step::Thinking => log.thinking(&prose(at, 3)),
-        Step::Image => log.tool("Read", json!({"file_path": "/a.png"}), json!([claude::image(PIXEL)])),
-        Step::Tool { name, file, lines } => log.tool(name, json!({"file_path": format!("/f{file}")}), prose(at, lines)),
-        Step::Compaction => log.compact(&prose(at, 10)).prompt("Carry on"),
-        Step::Cancelled => log.prompt("[Request interrupted by user]"),
-    });
-    log.store(home)
-}
-
-fn copilot_chat(home: &Home, steps: &[Step]) -> PathBuf {
-    let requests = steps.iter().enumerate().filter_map(|(at, step)| match *step {
-        Step::Prompt(size) => Some(copilot::request(&prose(at, size), "Yes")),
-        Step::Reply(size) => Some(copilot::request(&prose(at, 1), &prose(at, size))),
-        Step::Tool { lines, file, .. } => {
-            Some(copilot::agent_request(&prose(at, 1), &prose(at, lines), &prose(at, usize::from(file) * 6)))
-        }
-        Step::Cancelled => Some(copilot::cancelled(copilot::agent_request(&prose(at, 1), &prose(at, 9), "So"))),
-        Step::Thinking | Step::Image | Step::Compaction => None,
-    });
-    copilot::store(home, &copilot::chat([copilot::request("Begin", "Yes")].into_iter().chain(requests)))
-}
-
-fn both(home: &Home, steps: &[Step]) -> [Planner; 2] {
-    [claude_session(home, steps), copilot_chat(home, steps)].map(|path| Planner::new(open(home, &path).unwrap()))
-}
-
-fn open(home: &Home, path: &Path) -> threadtrim::Result<Conversation> {
+pub fn open(home: &Home, path: &Path) -> threadtrim::Result<Conversation> {
     threadtrim::catalog::open(&home.roots(), path, &Default::default())
 }
 
-fn recipes() -> impl Strategy<Value = Recipe> {
+pub fn recipes() -> impl Strategy<Value = Recipe> {
     let percent = || prop_oneof![Just(0.0), 0.0..100.0];
     (percent(), percent(), percent(), any::<[bool; 6]>()).prop_map(|(strip, stub, drop, flags)| {
         let mut recipe = Recipe::default();
@@ -116,9 +59,15 @@ fn write(home: &Home, planner: &Planner, recipe: &Recipe) -> threadtrim::Result<
 }
 
 /// The budget that leaves a share of what lies above the fixed overhead.
-fn budget(planner: &Planner, share: f64) -> u64 {
+pub fn budget(planner: &Planner, share: f64) -> u64 {
     let before = planner.plan(&Recipe::default(), Estimator::Model).unwrap().forecast.before;
     before.fixed() + ((before.total() - before.fixed()) as f64 * share) as u64
+}
+
+/// A budget may be too small. No other failure is expected.
+#[track_caller]
+pub fn if_it_fits<T>(result: threadtrim::Result<T>) -> Option<T> {
+    result.map_err(|error| assert_eq!(error.code(), ErrorCode::CannotFit, "{error}")).ok()
 }
 
 /// Replaces, in a JSON value, the member or item that `path` leads to.
@@ -155,7 +104,9 @@ fn damaged(sample: &str, (swaps, flips): &Damage) -> Vec<u8> {
     bytes
 }
 
-const CHATS: [&str; 4] = [
+const CHATS: [&str; 6] = [
+    "copilot-events/session-state/565e5309-0ebc-4a37-b3cd-5dd46bdccd33/events.jsonl",
+    "copilot-events/session-state/bcf1becd-05d5-4ca0-ac4b-c02f5d6ea1ed/events.jsonl",
     "claude/projects/-home-dev-shop/c69eaaf2-9c33-4b64-bbde-4f63542d1f31.jsonl",
     "claude/projects/-home-dev-shop/3307b33f-75a8-4edb-bb76-b7ff9dd4de3a.jsonl",
     "copilot/User/workspaceStorage/1c9bf8005b2b819c58fb795373834ce9/chatSessions/0b7b413d-579b-4815-9bbd-eb7e21726816.jsonl",
@@ -170,7 +121,8 @@ proptest! {
         steps in steps(), mut recipe in recipes(), share in proptest::option::of(0.0..1.0),
     ) {
         let home = Home::new();
-        for (n, planner) in both(&home, &steps).iter().enumerate() {
+        for stored in script::in_every_store(&home, &steps) {
+            let planner = &Planner::new(open(&home, &stored.path).unwrap());
             recipe.fit = share.map(|share| budget(planner, share));
             match write(&home, planner, &recipe) {
                 Ok((cloned, path)) => {
@@ -178,9 +130,7 @@ proptest! {
                     prop_assert_eq!(Ledger::new(&clone, Estimator::Model).context.total(), cloned.forecast.after.total());
                     prop_assert_eq!(&clone.problems, &[]);
                     prop_assert!(recipe.fit.is_none_or(|budget| cloned.forecast.after.total() <= budget));
-                    if n == 0 {
-                        claude::assert_sound(&path);
-                    }
+                    (stored.assert_sound)(&path);
                 }
                 Err(error) => prop_assert_eq!(error.code(), ErrorCode::CannotFit, "{}", error),
             }
@@ -189,11 +139,11 @@ proptest! {
 
     #[test]
     fn a_smaller_budget_never_gives_a_larger_clone(steps in steps()) {
-        for planner in both(&Home::new(), &steps) {
+        for planner in planners(&Home::new(), &steps) {
             let sizes = (0..=40).map(|step| {
                 let mut recipe = Recipe::default();
                 recipe.fit = Some(budget(&planner, f64::from(step) / 40.0));
-                planner.plan(&recipe, Estimator::Model).ok().map(|plan| plan.forecast.after.total())
+                if_it_fits(planner.plan(&recipe, Estimator::Model)).map(|plan| plan.forecast.after.total())
             });
             let sizes: Vec<_> = sizes.collect();
             prop_assert!(sizes.is_sorted(), "{:?}", sizes);
@@ -203,13 +153,14 @@ proptest! {
     #[test]
     fn a_pinned_turn_keeps_its_text(steps in steps(), mut recipe in recipes(), pick: Index, share in 0.3..1.0) {
         let home = Home::new();
-        for planner in both(&home, &steps) {
+        for planner in planners(&home, &steps) {
             let original = planner.conversation();
             let turns: Vec<_> = original.turns.iter().filter(|t| t.number().is_some() && original.in_context(t)).collect();
-            let pinned = *pick.get(&turns);
+            // A compaction may have left no prompt in context.
+            let Some(&pinned) = turns.get(pick.index(turns.len().max(1))) else { continue };
             recipe.pin = pinned.number().unwrap().to_string().parse().unwrap();
             recipe.fit = Some(budget(&planner, share));
-            let Ok((_, path)) = write(&home, &planner, &recipe) else { continue };
+            let Some((_, path)) = if_it_fits(write(&home, &planner, &recipe)) else { continue };
             let clone = open(&home, &path).unwrap();
             let is_sent = |block: &&threadtrim::model::Block| {
                 use threadtrim::model::Content::{Prompt, Reply, Tool};

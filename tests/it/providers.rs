@@ -142,7 +142,10 @@ fn an_unusable_reply_leaves_its_message_whole() {
         let stats = &answer["stats"]["compression"];
         assert_eq!([&stats["messagesCompressed"], &stats["messagesFailed"]], [1, 1], "{shown}: {answer}");
         assert_eq!(stats["tokensRemoved"], long("good").trim().len().div_ceil(4) - 3, "{shown}");
-        assert!(written(&answer).contains(&long("bad")) && written(&answer).contains(r#""Fixed it.""#), "{shown}");
+        assert!(
+            written(&answer).contains(&long("bad")) && written(&answer).contains(r#""Fixed it.\n[Cut #"#),
+            "{shown}"
+        );
         assert!(answer["warnings"].to_string().contains("whole"), "{answer}");
     }
 }

@@ -35,7 +35,7 @@ fn exchange() -> Log {
 /// Each kind of damage in a Claude session, with the prompts that its clone holds.
 pub fn damaged() -> Vec<(&'static str, String, &'static [&'static str])> {
     let two = |log: Log| log.prompt("Two").reply("Second answer").text();
-    let huge = json!([{"type": "text", "text": "A screenshot"}, claude::image(&"A".repeat(5_300_000))]);
+    let huge = json!([{"type": "text", "text": "A screenshot"}, claude::image(&claude::png_of(11_000_000))]);
     let mut cycle = exchange().prompt("Two").reply("Second answer");
     cycle.0[0]["parentUuid"] = uuid(3).into();
     let dangling = exchange().prompt("Two").with(json!({"parentUuid": uuid(99)})).reply("Second answer");

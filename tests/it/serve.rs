@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::bands::long;
 use crate::support::claude::{self, Log};
 use crate::support::copilot::{self, WORKSPACE, chat, request};
-use crate::support::{Home, Running, column, files_below, number, text};
+use crate::support::{Home, Running, column, events, files_below, number, text};
 
 struct Server {
     address: String,
@@ -79,6 +79,20 @@ fn projects_sessions_and_turns_are_what_the_commands_give() {
     assert_eq!(server.get(&format!("/api/session/{}/turns", claude::ID)), (200, home.show(&session)));
     assert_eq!(server.get(&format!("/api/session/{}/turns?source=copilot", copilot::ID)), (200, home.show(&chat)));
     assert_eq!(code(server.get("/api/session/nope/turns")), "404 NOT_FOUND");
+}
+
+#[test]
+fn a_log_of_events_is_listed_and_cloned_through_the_copilot_routes() {
+    let home = Home::new();
+    events::Events::working(2).store(&home);
+    let server = Server::start(&home);
+    let project = server.get("/api/copilot/projects").1["projects"][0]["folder"].take();
+    let listed = server.get(&format!("/api/copilot/projects/{}/sessions", text(&project))).1;
+    assert_eq!(column(&listed["sessions"], "sessionId"), json!([events::ID]));
+    let asked = json!({"sessionId": events::ID, "workspaceHash": project, "options": {"removeToolCalls": true}});
+    let (status, answer) = server.post("/api/copilot/clone", asked);
+    assert!(status == 200 && number(&answer["stats"]["removedTokens"]) > 100, "{answer}");
+    events::assert_sound(text(&answer["sessionPath"]).as_ref());
 }
 
 #[test]

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::claude::{self, Log};
 use crate::support::copilot;
+use crate::support::events::{self, Events};
 use crate::support::{Home, arg, column, fixture, items};
 
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -48,7 +49,8 @@ fn sessions_read_list_and_clone_the_same_in_every_form() {
         json!({"kind": 0, "v": copilot::working(1)}),
         json!({"kind": 2, "k": ["requests"], "v": [copilot::request("Ünïcode 茶 🍵", "Ça va")]})
     );
-    let forms: [(String, &str, &[&str]); 3] = [
+    let forms: [(String, &str, &[&str]); 4] = [
+        (Events::working(2).prompt("Ünïcode 茶 🍵").reply("Ça va").text(), "events", &["agentId", "ephemeral"]),
         (log, "claude", &["isMeta", "message", "isCompactSummary", "logicalParentUuid", "toolUseResult"]),
         (copilot::working(2).to_string() + "\n", "chat.json", &["customTitle", "inputState"]),
         (changes, "chat.jsonl", &["i"]),
@@ -56,8 +58,11 @@ fn sessions_read_list_and_clone_the_same_in_every_form() {
     for (clean, name, absent) in forms {
         let result = |bytes: Vec<u8>| {
             let home = Home::new();
-            let path =
-                if name == "claude" { claude::store(&home, bytes) } else { copilot::store_as(&home, name, bytes) };
+            let path = match name {
+                "claude" => claude::store(&home, bytes),
+                "events" => events::store(&home, bytes),
+                _ => copilot::store_as(&home, name, bytes),
+            };
             let listed = home.json(&["sessions"])["sessions"].take();
             let found = column(&home.json(&["search", "reply 1"])["hits"], "turn");
             let cloned = home.show(&home.clone_of(&path, &["--stub-tools"]).1)["turns"].take();

@@ -25,6 +25,12 @@ pub fn image(data: &str) -> Value {
     json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}})
 }
 
+/// That pixel, padded to so many characters of base64.
+pub fn png_of(characters: usize) -> String {
+    let start = PIXEL.trim_end_matches('=');
+    start.to_owned() + &"A".repeat(characters - start.len())
+}
+
 impl Log {
     /// Turns of a prompt, a shell command with twenty lines of output, and a reply.
     pub fn working(turns: usize) -> Self {

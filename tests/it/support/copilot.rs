@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::Home;
+use super::claude::PIXEL;
+use super::{Home, items, read_json, text};
 
 pub const ID: &str = "c0b170f0-0000-4000-8000-000000000001";
 pub const WORKSPACE: &str = "abc123";
@@ -41,6 +42,89 @@ pub fn agent_request(prompt: &str, output: &str, reply: &str) -> Value {
         "toolCallResults": {id: {"$mid": 20, "content": [{"$mid": 21, "value": output}]}},
     }});
     request
+}
+
+/// A request of agent mode, built round by round.
+#[derive(Debug, Default)]
+pub struct Request(pub Value);
+
+impl Request {
+    pub fn new(prompt: &str, with_picture: bool) -> Self {
+        let mut asked = request(prompt, "");
+        let mut sent = vec![json!({"type": 1, "text": format!("<userRequest>\n{prompt}\n</userRequest>")})];
+        if with_picture {
+            sent.push(json!({"type": 0, "imageUrl": {"url": format!("data:image/png;base64,{PIXEL}")}}));
+            let picture =
+                json!({"kind": "image", "name": "a.png", "mimeType": "image/png", "value": {"$base64": PIXEL}});
+            asked["variableData"]["variables"] = json!([picture]);
+        }
+        asked["response"] = json!([]);
+        asked["result"] =
+            json!({"metadata": {"renderedUserMessage": sent, "toolCallRounds": [], "toolCallResults": {}}});
+        Self(asked)
+    }
+
+    fn metadata(&mut self, key: &str) -> &mut Value {
+        &mut self.0["result"]["metadata"][key]
+    }
+
+    /// The id of the next round, and of its call.
+    fn next_id(&mut self) -> String {
+        let rounds = items(self.metadata("toolCallRounds")).len();
+        format!("{}_{rounds}", text(&self.0["requestId"]))
+    }
+
+    fn round(&mut self, shown: Value, response: &str, calls: Value) {
+        let round = json!({"id": self.next_id(), "response": response, "toolCalls": calls});
+        self.metadata("toolCallRounds").as_array_mut().unwrap().push(round);
+        self.0["response"].as_array_mut().unwrap().push(shown);
+    }
+
+    /// Sets a member of the last round.
+    pub fn set_in_round(&mut self, key: &str, value: Value) {
+        self.metadata("toolCallRounds").as_array_mut().unwrap().last_mut().unwrap()[key] = value;
+    }
+
+    pub fn attach(&mut self, file: &str) {
+        let sent = &mut self.metadata("renderedUserMessage")[0]["text"];
+        *sent = format!("<attachments>\n{file}\n</attachments>\n{}", text(sent)).into();
+    }
+
+    pub fn reply(&mut self, reply: &str) {
+        self.round(json!({"value": reply}), reply, json!([]));
+    }
+
+    fn call(&mut self, name: &str, input: &Value, output: Value) {
+        let id = self.next_id();
+        let shown = json!({"kind": "toolInvocationSerialized", "toolId": name, "toolCallId": id, "isComplete": true});
+        self.round(shown, "", json!([{"name": name, "arguments": input.to_string(), "id": id}]));
+        self.metadata("toolCallResults")[id] = json!({"$mid": 20, "content": [output]});
+    }
+
+    pub fn tool(&mut self, name: &str, input: &Value, output: &str) {
+        self.call(name, input, json!({"$mid": 21, "value": output}));
+    }
+
+    pub fn screenshot(&mut self) {
+        self.call(
+            "view_image",
+            &json!({"filePath": "/a.png"}),
+            json!({"$mid": 24, "mimeType": "image/png", "data": PIXEL}),
+        );
+    }
+}
+
+/// Checks, without the product's reader, that a clone pairs each call with a result and holds no thinking.
+pub fn assert_sound(clone: &Path) {
+    for request in items(&read_json(clone)["requests"]) {
+        let metadata = &request["result"]["metadata"];
+        for round in metadata["toolCallRounds"].as_array().into_iter().flatten() {
+            assert!(round.get("thinking").is_none(), "{round}");
+            for call in items(&round["toolCalls"]) {
+                assert!(metadata["toolCallResults"].get(text(&call["id"])).is_some(), "{request}");
+            }
+        }
+    }
 }
 
 pub fn cancelled(mut request: Value) -> Value {

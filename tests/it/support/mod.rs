@@ -2,7 +2,9 @@
 
 pub mod claude;
 pub mod copilot;
+pub mod events;
 pub mod provider;
+pub mod script;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -107,10 +109,14 @@ impl Home {
         Self(tempfile::tempdir().unwrap())
     }
 
-    /// With the recorded sessions of both clients.
+    /// With the recorded sessions of every store.
     pub fn recorded() -> Self {
         let home = Self::new();
-        for (from, to) in [("claude/projects", "claude/projects"), ("copilot/User", "vscode/User")] {
+        for (from, to) in [
+            ("claude/projects", "claude/projects"),
+            ("copilot/User", "vscode/User"),
+            ("copilot-events/session-state", "copilot/session-state"),
+        ] {
             for (path, content) in files_below(&fixture(from)) {
                 home.write(&format!("{to}/{}", path.display()), content);
             }

@@ -25,7 +25,10 @@ fn lineage_v1_is_shown_whole() {
     let (home, sample) = (Home::new(), fixture("stored/lineage-v1.json"));
     home.write(&format!("threadtrim/lineage/{}.json", claude::ID), fs::read(&sample).unwrap());
     let path = Log::working(1).store(&home);
-    assert_eq!(home.show(&path)["lineage"], read_json(&sample));
+    let (mut shown, stored) = (home.show(&path)["lineage"].take(), read_json(&sample));
+    // Options that came later are shown too, at their defaults.
+    shown["recipe"].as_object_mut().unwrap().retain(|key, _| stored["recipe"].get(key).is_some());
+    assert_eq!(shown, stored);
     App::on(&home, &path).shows("Cloned from").shows("What does a scone cost?");
 }
 

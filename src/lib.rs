@@ -18,29 +18,19 @@
 //! # }
 //! ```
 //!
-//! # Code map
-//!
-//! Data flows one way: `source` reads files into a [`model::Conversation`], [`plan`] gives each block a fate,
-//! [`summarize`] shortens prose, and [`clone`] has `source` write the result, reads it back and publishes it.
-//!
-//! | Module | Job |
-//! |---|---|
-//! | [`model`], [`tokens`] | A session, and its size |
-//! | `source`, `json` | Each client's files, read tolerantly and written faithfully |
-//! | `secrets` | The well-known forms of keys, and their redaction |
-//! | [`catalog`] | Listing, id lookup, search, and their cache |
-//! | [`plan`], [`summarize`], [`clone`] | Cloning |
-//! | [`recording`] | Workspace recordings |
-//! | `report`, [`export`] | The JSON of commands and routes; sessions as documents |
-//! | `cli`, `serve`, `app` and [`ui`] | Three front ends over the same calls |
+//! [`catalog`] finds a session and reads it into a [`model::Conversation`], which [`tokens`] measures. [`plan`] gives each
+//! block a fate, [`summarize`] shortens prose, and [`clone`] writes the result, reads it back and publishes it.
+//! `docs/architecture.md` has the layers and a glossary.
 //!
 //! # Invariants
 //!
 //! - Only `source` knows a client's field names. Values that a clone does not change are copied byte for byte.
 //! - The preview, a dry run and the writers use one [`plan::Plan`]. A call and its result share a fate.
-//! - `model`, `tokens` and `plan` do no I/O. Every folder comes from [`Roots`].
+//! - `model`, `tokens` and `plan` do no I/O.
+//! - The clients' storage and our own folders come from [`Roots`]. Any other path is one that the user or a session named.
 //! - Readers return warnings with their result. One bad line never loses a session.
-//! - A frame of the window does no I/O. `app` runs slow work as jobs, and `ui` only draws and emits actions.
+//! - A frame of the window does no I/O, and `app` runs slow work as jobs. `ui` edits simple state in place, such as a
+//!   field's text, and emits an action for everything else.
 
 mod app;
 pub mod catalog;

@@ -301,6 +301,21 @@ fn a_preset_cuts_old_copies_of_an_attachment() {
 }
 
 #[test]
+fn a_prompt_that_copilot_reworded_measures_the_same_without_its_context() {
+    let (home, mut request) = (Home::new(), copilot::Request::new("Fix it (See the attachments above.)", false));
+    request.0["message"] = json!({"text": "Fix it", "parts": []});
+    request.attach(&"a line of the attached file\n".repeat(200));
+    request.reply("Done");
+    let path = copilot::store(&home, &copilot::chat([request.0]));
+    let (answer, clone) = home.clone_of(&path, &["--cut-injected", "--estimator", "model"]);
+    assert_eq!(
+        home.json(&["show", arg(&clone), "--estimator", "model"])["contextTokens"],
+        answer["stats"]["clonedTokens"]
+    );
+    assert!(holds(&clone, "(See the attachments above.)") && !holds(&clone, "a line of"));
+}
+
+#[test]
 fn arguments_that_are_not_cut_keep_their_bytes() {
     let clone = Case::new("planning/big-number.jsonl");
     let written = fs::read_to_string(clone.cloned(&["--stub-tools"]).1).unwrap();

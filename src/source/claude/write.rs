@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::json;
 use uuid::Uuid;
@@ -28,6 +28,7 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
         reply: None,
         results: Vec::new(),
         first_result: None,
+        parsed: HashMap::default(),
         call_ids: HashSet::default(),
     };
     let mut insertions = plan.insertions.iter().peekable();
@@ -64,6 +65,8 @@ struct Writer<'a> {
     results: Vec<(Node, Option<Timestamp>)>,
     /// The record that holds the earliest of those results.
     first_result: Option<usize>,
+    /// The records that hold those results, each without its content and with its parts. One may hold thousands.
+    parsed: HashMap<usize, (Node, Vec<Node>)>,
     call_ids: HashSet<String>,
 }
 
@@ -187,6 +190,7 @@ impl Writer<'_> {
 
     fn close_reply(&mut self) -> io::Result<()> {
         (self.reply, self.first_result) = (None, None);
+        self.parsed = HashMap::default();
         std::mem::take(&mut self.results).into_iter().try_for_each(|(line, time)| self.chain.push(line, time).map(drop))
     }
 
@@ -199,13 +203,12 @@ impl Writer<'_> {
         }
     }
 
-    fn result_line(&self, call: &ToolCall, id: &str, fate: &Fate) -> io::Result<(Node, Option<Timestamp>)> {
+    fn result_line(&mut self, call: &ToolCall, id: &str, fate: &Fate) -> io::Result<(Node, Option<Timestamp>)> {
         let (mut line, mut part, time) = match call.result {
             Some(origin) => {
-                let record = self.record(origin.record)?;
-                let mut line = Node::Raw(record.json.clone());
-                let part = content(&mut line).into_iter().nth(origin.part).unwrap_or_default();
-                (line, part, record.time)
+                let record = self.record(origin.record)?.clone();
+                let (line, parts) = self.parsed.entry(origin.record).or_insert_with(|| taken_apart(&record));
+                (line.clone(), parts.get(origin.part).cloned().unwrap_or_default(), record.time)
             }
             None => (self.new_line("user"), Node::new(json!({"type": "tool_result", "is_error": call.failed})), None),
         };
@@ -257,6 +260,18 @@ fn content(line: &mut Node) -> Vec<Node> {
         .and_then(|message| message.get("content"))
         .map(|content| content.clone().into_items())
         .unwrap_or_default()
+}
+
+/// A record of results as a line without content, and its parts.
+fn taken_apart(record: &Record) -> (Node, Vec<Node>) {
+    let mut line = Node::Raw(record.json.clone());
+    let parts = content(&mut line);
+    set_content(&mut line, Node::default());
+    // Each result gets a line of its own, and the client's copy of an output does not say which one it is of.
+    if parts.iter().filter(|&part| part.clone().get("tool_use_id").is_some()).nth(1).is_some() {
+        line.remove(&["toolUseResult", "mcpMeta"]);
+    }
+    (line, parts)
 }
 
 fn set_content(line: &mut Node, content: Node) {

@@ -19,6 +19,8 @@ struct Part<'a> {
     text: Raw<'a>,
     image_url: Shape<'a, ImageUrl<'a>>,
     document_data: Shape<'a, Document<'a>>,
+    /// [`marks::ROLE_KEY`]
+    threadtrim: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,7 +57,8 @@ impl Rendered {
             _ => return None,
         };
         let (marks, text) = marks::leading(&whole);
-        let place = locate(text, typed);
+        let is_bare = parts.objects().any(|part| part.threadtrim.text() == marks::TYPED);
+        let place = if is_bare { 0..text.len() } else { locate(text, typed) };
         let document = |data: &Document| Image::from_base64(&data.media_type.text(), (*data.data.text()).into());
         Some(Self {
             marks: marks.into_iter().map(str::to_owned).collect(),
@@ -106,9 +109,12 @@ pub fn keep_attachments<'a>(message: &mut Node, kept: impl Fn(Place) -> Option<&
     }
 }
 
-/// Puts `text` in place of all the message's text.
-pub fn set_text(message: &mut Node, text: String) {
+/// Puts `text` in place of all the message's text. A bare one has no context, and so no tags that say where the prompt is.
+pub fn set_text(message: &mut Node, text: String, is_bare: bool) {
     let Some(parts) = message.as_array() else { return *message = Node::new(text) };
     parts.retain_mut(|part| part.get("text").is_none());
-    parts.insert(0, Node::new(serde_json::json!({"type": 1, "text": text})));
+    let part = parts.insert_mut(0, Node::new(serde_json::json!({"type": 1, "text": text})));
+    if is_bare {
+        part.set(marks::ROLE_KEY, Node::new(marks::TYPED));
+    }
 }

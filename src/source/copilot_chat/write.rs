@@ -231,7 +231,8 @@ impl<'a> Edit<'a> {
         if !user_side().all(Item::is_untouched) {
             let keeps_context = self.find(Place::Rendered).is_none_or(|item| item.is_untouched());
             let text = if keeps_context { before + &prompt.text() + &after } else { prompt.text() };
-            rendered::set_text(message, marks + &text);
+            let is_bare = text == prompt.text();
+            rendered::set_text(message, marks + &text, is_bare);
         }
     }
 

@@ -1,109 +1,108 @@
-//! Times the commands beside `cat`: `cargo bench --bench commands [-- HISTORY SESSION…]`.
+//! Times the commands on sessions of every format that it writes itself: `cargo bench --bench commands`.
 //!
-//! HISTORY holds `claude/projects` and `vscode/User`. Without it, a gigabyte of copies of the demo stands in. Peak
-//! memory needs GNU time. `CCUSAGE` may name that program, to time it too.
+//! It needs 2 GB of disk. Peak memory needs GNU time.
 #![allow(clippy::print_stdout)]
 
 mod support;
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use support::work::{FORMATS, Work};
 use support::{RUNS, Result, files_below, median};
 use threadtrim::Roots;
 
 const THREADTRIM: &str = env!("CARGO_BIN_EXE_threadtrim");
 const GNU_TIME: &str = "/usr/bin/time";
 
-struct Bench {
-    history: Roots,
-    own: Roots,
-}
+const HISTORY_BYTES: u64 = 1_000_000_000;
+const LARGE_BYTES: u64 = 100_000_000;
+
+/// The sizes of the history's sessions, which it takes in turn.
+const SIZES: [u64; 5] = [30_000, 100_000, 300_000, 1_000_000, 5_000_000];
 
 fn main() -> Result {
-    let (scratch, mut paths) = (tempfile::tempdir()?, support::paths());
-    let history = if paths.is_empty() { copies_of_the_demo(&scratch.path().join("history"))? } else { paths.remove(0) };
-    let bench = Bench { history: Roots::under(&history), own: Roots::under(scratch.path()) };
-    let files = files_below(&history);
-    let cat = median(|| bench.run("cat", &files))?;
-    let bytes: u64 = files.iter().flat_map(fs::metadata).map(|file| file.len()).sum();
-    println!("medians of {RUNS} runs; cat reads {} files, {} MB, in {cat:.0?}", files.len(), bytes / 1_000_000);
+    println!("{:<36}{:>8}{:>8}{:>10}", format!("medians of {RUNS} runs"), "s", "MB/s", "memory");
+    history(tempfile::tempdir()?.path())?;
+    FORMATS.iter().try_for_each(|format| large_session(tempfile::tempdir()?.path(), format))
+}
 
-    bench.report("sessions, no cache", cat, true, &["sessions", "--json"])?;
-    bench.report("sessions, Claude only, no cache", cat, true, &["sessions", "--source", "claude", "--json"])?;
-    if let Ok(ccusage) = std::env::var("CCUSAGE") {
-        println!(
-            "{:<40}{:>6} ms",
-            "ccusage",
-            median(|| bench.run(&ccusage, &["session", "--json", "--offline"]))?.as_millis()
-        );
+fn history(folder: &Path) -> Result {
+    let (mut bench, mut work) = (Bench { roots: Roots::under(folder), bytes: 0 }, Work::default());
+    for (format, size) in SIZES.iter().flat_map(|&size| FORMATS.map(|format| (format, size))).cycle() {
+        bench.bytes += fs::metadata(work.store(&bench.roots, format, size)?)?.len();
+        if bench.bytes >= HISTORY_BYTES {
+            break;
+        }
     }
-    bench.report("search, no cache", cat, true, &["search", "quokka", "--json"])?;
-    bench.report("sessions, cached", cat, false, &["sessions", "--json"])?;
-    bench.report("search, cached", cat, false, &["search", "quokka", "--json"])?;
-    let clone = scratch.path().join("clone").display().to_string();
-    for path in &paths {
-        let name =
-            format!("{} MB {}", fs::metadata(path)?.len() / 1_000_000, path.file_name().unwrap_or_default().display());
-        let path = path.display().to_string();
-        println!("{name}");
-        bench.report("  show", cat, false, &["show", &path, "--json"])?;
-        bench.report(
-            "  clone --strip-tools",
-            cat,
-            false,
-            &["clone", &path, "--strip-tools", "--out", &clone, "--force"],
-        )?;
+    let files = files_below(folder);
+    println!("a history of {} MB in {} files", bench.bytes / 1_000_000, files.len());
+    let read = |path: &PathBuf| std::io::copy(&mut fs::File::open(path)?, &mut std::io::sink()).map(drop);
+    bench.print("reading it", median(|| Ok(files.iter().try_for_each(read)?))?, None);
+    // Renamed, since deleting it would be timed too.
+    let without_cache = || _ = fs::rename(&bench.roots.cache, folder.join(fastrand::u64(..).to_string()));
+    for args in [&["sessions", "--json"][..], &["search", "quokka", "--json"]] {
+        bench.report(&format!("{}, no cache", args[0]), args, without_cache)?;
+        bench.report(&format!("{}, cached", args[0]), args, || {})?;
     }
     Ok(())
 }
 
-impl Bench {
-    fn run(&self, program: &str, args: &[impl AsRef<OsStr>]) -> Result {
-        let mut command = Command::new(program);
-        command.args(args).env("HOME", &self.own.data).env("THREADTRIM_HOME", &self.own.data);
-        command.env("CLAUDE_CONFIG_DIR", &self.history.claude).env("VSCODE_STORAGE_PATH", &self.history.vscode[0]);
-        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
-        if status.success() { Ok(()) } else { Err(format!("{program}: {status}").into()) }
+fn large_session(folder: &Path, format: &str) -> Result {
+    let roots = Roots::under(folder);
+    let path = Work::default().store(&roots, format, LARGE_BYTES)?;
+    let bench = Bench { roots, bytes: fs::metadata(&path)?.len() };
+    println!("{} MB of {format}", bench.bytes / 1_000_000);
+    let out = folder.join("clone");
+    bench.print("copying it", median(|| Ok(fs::copy(&path, &out).map(drop)?))?, None);
+    let (path, out) = (path.display().to_string(), out.display().to_string());
+    bench.report("show", &["show", &path, "--json"], || {})?;
+    for recipe in ["--strip-tools", "--stub-tools", "--fit=200k"] {
+        bench.report(&format!("clone {recipe} --out"), &["clone", &path, recipe, "--out", &out, "--force"], || {})?;
     }
-
-    fn report(&self, name: &str, cat: Duration, is_cold: bool, args: &[&str]) -> Result {
-        // Renamed, since deleting it would be timed too.
-        let set_aside =
-            || is_cold.then(|| fs::rename(&self.own.cache, self.own.data.join(fastrand::u64(..).to_string())));
-        let time = median(|| {
-            set_aside();
-            self.run(THREADTRIM, args)
-        })?;
-        set_aside();
-        let record = tempfile::NamedTempFile::new()?;
-        let timed = [&["-f", "%M", "-o", &record.path().display().to_string(), THREADTRIM], args]
-            .concat()
-            .into_iter()
-            .map(str::to_owned)
-            .collect::<Vec<_>>();
-        let peak =
-            self.run(GNU_TIME, &timed).ok().and_then(|()| fs::read_to_string(&record).ok()?.trim().parse::<u64>().ok());
-        let peak = peak.map(|kib| format!("{} MiB", kib / 1024)).unwrap_or_default();
-        println!("{name:<40}{:>6} ms{:>8.2} × cat{peak:>10}", time.as_millis(), time.div_duration_f64(cat));
-        Ok(())
-    }
+    bench.report("clone --fit=200k, with cut files", &["clone", &path, "--fit=200k"], || {})
 }
 
-fn copies_of_the_demo(folder: &Path) -> Result<PathBuf> {
-    let roots = Roots::under(folder);
-    threadtrim::write_demo(&roots, jiff::Timestamp::now())?;
-    let sessions = threadtrim::catalog::sessions(&roots, None, None, &Default::default())?.items;
-    let mut bytes = 0;
-    for session in sessions.iter().cycle() {
-        let copy = session.path.with_file_name(uuid::Uuid::new_v4().to_string());
-        bytes += fs::copy(&session.path, copy.with_extension(session.path.extension().unwrap_or_default()))?;
-        if bytes > 1_000_000_000 {
-            break;
-        }
+struct Bench {
+    roots: Roots,
+    /// The size of the input.
+    bytes: u64,
+}
+
+impl Bench {
+    fn run(&self, program: &str, args: &[&str]) -> Result {
+        let (mut command, roots) = (Command::new(program), &self.roots);
+        command.args(args).env_clear().env("HOME", &roots.data).env("THREADTRIM_HOME", &roots.data);
+        command.env("CLAUDE_CONFIG_DIR", &roots.claude).env("COPILOT_HOME", &roots.copilot);
+        command.env("VSCODE_STORAGE_PATH", &roots.vscode[0]);
+        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+        if status.success() { Ok(()) } else { Err(format!("{program} {args:?}: {status}").into()) }
     }
-    Ok(folder.into())
+
+    fn report(&self, name: &str, args: &[&str], prepare: impl Fn()) -> Result {
+        let time = median(|| {
+            prepare();
+            self.run(THREADTRIM, args)
+        })?;
+        prepare();
+        self.print(name, time, self.peak_kib(args).ok());
+        Ok(())
+    }
+
+    fn peak_kib(&self, args: &[&str]) -> Result<u64> {
+        let record = tempfile::NamedTempFile::new()?;
+        self.run(GNU_TIME, &[&["-f", "%M", "-o", &record.path().display().to_string(), THREADTRIM], args].concat())?;
+        Ok(fs::read_to_string(&record)?.trim().parse()?)
+    }
+
+    fn print(&self, name: &str, time: Duration, peak_kib: Option<u64>) {
+        let (seconds, peak) = (time.as_secs_f64(), peak_kib.map(|kib| format!("{} MiB", kib / 1024)));
+        println!(
+            "  {name:<34}{seconds:>8.2}{:>8.0}{:>10}",
+            self.bytes as f64 / 1e6 / seconds,
+            peak.unwrap_or_default()
+        );
+    }
 }

@@ -1,6 +1,9 @@
 //! What the benchmarks share.
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
+pub mod sessions;
+pub mod work;
+
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 

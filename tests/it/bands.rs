@@ -1,4 +1,4 @@
-//! Compression bands with the offline summariser: the behaviours that the compression spec tests.
+//! Compression bands with the offline summariser.
 
 use std::fs;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! `projects`, `sessions` and `show`. The numbers are the criteria (AC) and conditions (TC) of the Copilot spec.
+//! `projects`, `sessions` and `show`.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ fn chats(home: &Home) -> Value {
     home.json(&["sessions", "--source", "copilot", "--project", WORKSPACE])
 }
 
-/// AC-1, TC-01. The other platforms' folders are tested beside `user_folders`.
+/// The other platforms' folders are tested beside `user_folders`.
 #[test]
 #[cfg(target_os = "linux")]
 fn every_edition_is_found_in_its_usual_place() {
@@ -29,7 +29,6 @@ fn every_edition_is_found_in_its_usual_place() {
     assert_eq!(column(&answer["projects"], "path"), json!(["/a", "/b", "/c"]));
 }
 
-/// AC-2 to AC-7, TC-02, TC-03.
 #[test]
 fn workspaces_with_chats_are_projects_sorted_by_path() {
     let home = Home::new();
@@ -53,7 +52,6 @@ fn multi_root_remote_and_empty_windows_are_projects() {
     assert_eq!(column(&home.json(&["sessions", "--source", "copilot"])["sessions"], "firstMessage"), json!(["Hi"]));
 }
 
-/// AC-8, AC-15, AC-39, AC-40, AC-42.
 #[test]
 fn missing_storage_an_unknown_workspace_and_an_empty_one_are_told_apart() {
     let home = Home::new();
@@ -64,7 +62,6 @@ fn missing_storage_an_unknown_workspace_and_an_empty_one_are_told_apart() {
     assert!(home.json(&["projects"])["warnings"].to_string().contains("Claude"), "the missing source is named");
 }
 
-/// AC-9 to AC-13, TC-04, TC-05.
 #[test]
 fn a_listed_chat_has_every_field() {
     let (home, first) = (Home::new(), "Help me refactor this authentication module to use JWT tokens");
@@ -82,7 +79,6 @@ fn a_listed_chat_has_every_field() {
     }
 }
 
-/// AC-12, AC-14, AC-41, TC-06, TC-07.
 #[test]
 fn chats_are_listed_newest_first_and_a_malformed_one_is_skipped() {
     let home = Home::new();
@@ -99,7 +95,6 @@ fn chats_are_listed_newest_first_and_a_malformed_one_is_skipped() {
     assert!(text(&listing["warnings"][0]).contains("broken.json"));
 }
 
-/// AC-21 to AC-24, TC-09.
 #[test]
 fn an_id_is_looked_up_in_claude_and_then_in_copilot() {
     let home = Home::new();
@@ -116,7 +111,6 @@ fn an_id_is_looked_up_in_claude_and_then_in_copilot() {
     assert!(home.fails(&["show", "zzz"], "NOT_FOUND").contains("zzz"));
 }
 
-/// AC-30 to AC-33, AC-37, TC-10.
 #[test]
 fn both_sources_count_words_alike_and_ignore_recorded_usage() {
     let (home, hundred) = (Home::new(), "word ".repeat(100));

@@ -55,7 +55,6 @@ fn a_percentage_strips_tools_from_the_oldest_turns_and_every_copy_goes() {
     }
 }
 
-/// AC-25 to AC-29, TC-11.
 #[test]
 fn dropping_40_percent_of_five_turns_leaves_three() {
     let home = Home::new();

@@ -186,7 +186,9 @@ fn out_writes_the_log_alone_and_says_where_it_goes() {
     let (answer, clone) = home.clone_of(&path, &["--stub-tools", "--out", "saved.jsonl"]);
     let printed = home.command(&["clone", ID, "--out", "again.jsonl"]).output().unwrap().stdout;
     assert!(String::from_utf8(printed).unwrap().contains("To continue it, copy it to"));
-    assert!(answer["cutFolder"].is_null() && fs::read_to_string(home.path().join(clone)).unwrap().contains("point nowhere"));
+    assert!(
+        answer["cutFolder"].is_null() && fs::read_to_string(home.path().join(clone)).unwrap().contains("point nowhere")
+    );
     assert!(files_below(&home.roots().copilot) == before);
 }
 

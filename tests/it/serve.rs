@@ -58,7 +58,6 @@ fn code((status, body): (u16, Value)) -> String {
     format!("{status} {}", text(&body["error"]["code"]))
 }
 
-/// AC-5 to AC-10, AC-15, AC-39 to AC-42.
 #[test]
 fn projects_sessions_and_turns_are_what_the_commands_give() {
     let home = Home::new();
@@ -96,7 +95,7 @@ fn a_log_of_events_is_listed_and_cloned_through_the_copilot_routes() {
 }
 
 #[test]
-fn a_chat_is_cloned_with_the_specs_options() {
+fn a_chat_is_cloned_with_the_options_of_the_route() {
     let home = Home::new();
     copilot::store(&home, &chat((0..4).map(|n| request(&long(&format!("q{n}")), &long(&format!("a{n}"))))));
     let server = Server::start(&home);

@@ -11,7 +11,7 @@ pub const ID: &str = "c0b170f0-0000-4000-8000-000000000001";
 pub const WORKSPACE: &str = "abc123";
 pub const INDEX_KEY: &str = "chat.ChatSessionStore.index";
 
-/// A request as the spec knows it: a message and Markdown parts.
+/// A request of the oldest kind: a message and Markdown parts.
 pub fn request(prompt: &str, reply: &str) -> Value {
     json!({
         "requestId": format!("request_{}", crc32fast::hash(prompt.as_bytes())),

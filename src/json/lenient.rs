@@ -43,9 +43,9 @@ impl<'a> Raw<'a> {
         self.json().parse().ok()
     }
 
-    /// A count. It is capped so that sums of counts cannot overflow.
+    /// A count, also one that a gateway put in quotes. It is capped so that sums of counts cannot overflow.
     pub fn count(self) -> u64 {
-        self.number().map_or(0, |number| u64::from(number as u32))
+        self.json().trim_matches('"').parse::<f64>().map_or(0, |number| u64::from(number as u32))
     }
 
     /// Reads an object, or gives the default.

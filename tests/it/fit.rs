@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::support::claude::{self, Log};
-use crate::support::{Home, arg, column, items, number, text};
+use crate::support::{Home, arg, column, files_below, fixture, items, number, text};
 
 fn lines(count: usize, line: &str) -> String {
     (0..count).map(|n| format!("{line} {n}\n")).collect()
@@ -154,4 +154,23 @@ fn a_clone_knows_its_source_and_recipe() {
         (&json!(claude::ID), &json!(50.0)),
         "{lineage}"
     );
+}
+
+#[test]
+fn a_stored_clone_with_lineage_v2_and_cut_index_v1_keeps_its_size_and_hands_its_cuts_on() {
+    let (home, id) = (Home::new(), "c1a0de00-0000-4000-8000-000000000002");
+    let (sample, session) = (fixture("stored/clone-v2"), format!("claude/projects/-home-dev-app/{id}"));
+    home.write(&format!("threadtrim/lineage/{id}.json"), fs::read(sample.join("lineage.json")).unwrap());
+    for (name, content) in files_below(&sample.join("cut")) {
+        home.write(&format!("{session}/cut/{}", name.display()), content);
+    }
+    let path = home.write(&format!("{session}.jsonl"), fs::read(sample.join("log.jsonl")).unwrap());
+    let shown = measured(&home, &path);
+    assert_eq!(
+        [&shown["contextTokens"], &shown["lineage"]["parentTitle"]],
+        [&json!(20_296), &json!("Count the crates.")]
+    );
+    let answer = home.clone_of(&path, &[]).0;
+    assert!(files_below(text(&answer["cutFolder"]).as_ref()) == files_below(&sample.join("cut")));
+    home.json(&["discard", id]);
 }

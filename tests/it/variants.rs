@@ -77,6 +77,18 @@ fn sessions_read_list_and_clone_the_same_in_every_form() {
 }
 
 #[test]
+fn counts_read_the_same_with_a_point_or_in_quotes() {
+    for (input, cancelled) in [(json!(20_000.0), json!(2.0)), (json!("20000"), json!("2"))] {
+        let home = Home::new();
+        let log = Log::default().prompt("One").reply("Yes").message("usage", json!({"input_tokens": input}));
+        assert_eq!(home.show(&log.store(&home))["recordedTokens"], 20_000);
+        let mut chat = copilot::working(2);
+        chat["requests"][1]["modelState"] = json!({"value": cancelled});
+        assert_eq!(column(&home.show(&copilot::store(&home, &chat))["turns"], "cancelled"), json!([false, true]));
+    }
+}
+
+#[test]
 fn workspace_descriptions_read_the_same_in_every_form() {
     for (variant, bytes) in variants("{\"folder\":\"file:///caf%C3%A9\"}\n", &["workspace"]) {
         let home = Home::new();

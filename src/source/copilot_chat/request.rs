@@ -34,7 +34,8 @@ pub fn is_compact(text: &str) -> bool {
 /// A request that is pending or waits for input loads as cancelled.
 pub fn is_cancelled(request: &mut Node) -> bool {
     let state = request.get("modelState").map(|state| member(state, "value")).unwrap_or_default();
-    member(request, "isCanceled") == "true" || matches!(&*state, b"0" | b"2" | b"4")
+    let state = parse::<Raw>(&state);
+    member(request, "isCanceled") == "true" || (state.is_present() && matches!(state.count(), 0 | 2 | 4))
 }
 
 #[derive(Default, Deserialize)]

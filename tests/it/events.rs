@@ -255,3 +255,11 @@ fn what_makes_the_client_refuse_a_log_is_found_and_mended() {
         events::assert_sound(&clone);
     }
 }
+
+#[test]
+fn a_line_separator_is_escaped_for_older_clients() {
+    let home = Home::new();
+    let clone = home.clone_of(&Events::default().prompt("One\u{2028}two\u{2029}").reply("Yes").store(&home), &[]).1;
+    let written = fs::read_to_string(clone).unwrap();
+    assert!(written.contains(r"One\u2028two\u2029") && written.is_ascii(), "{written}");
+}

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
+use rayon::prelude::*;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -16,6 +17,9 @@ use crate::plan::{Fate, Insertion, InsertionKind, Plan};
 use crate::source::Identity;
 
 type Kept<'a> = (&'a Block, &'a Fate);
+
+/// The results of so many blocks are parsed together. More would only take memory.
+const BATCH: usize = 1024;
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
     let log: &Log = original.native().ok_or(io::ErrorKind::InvalidInput)?;
@@ -34,6 +38,9 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
     let mut insertions = plan.insertions.iter().peekable();
     let mut line: Vec<Kept> = Vec::new();
     for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
+        if index.is_multiple_of(BATCH) {
+            writer.parse_results(original.blocks[index..].iter().zip(&plan.fates[index..]).take(BATCH));
+        }
         while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= index) {
             writer.line(&std::mem::take(&mut line))?;
             writer.insert(insertion)?;
@@ -65,7 +72,7 @@ struct Writer<'a> {
     results: Vec<(Node, Option<Timestamp>)>,
     /// The record that holds the earliest of those results.
     first_result: Option<usize>,
-    /// The records that hold those results, each without its content and with its parts. One may hold thousands.
+    /// The records of the results that are written next, each without its content and with its parts. One may hold thousands.
     parsed: HashMap<usize, (Node, Vec<Node>)>,
     call_ids: HashSet<String>,
 }
@@ -73,6 +80,16 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn record(&self, index: usize) -> io::Result<&Record> {
         self.log.records.get(index).ok_or_else(|| io::Error::other("the session was not read whole"))
+    }
+
+    /// Parses ahead on every core, since results are most of a session's bytes.
+    fn parse_results<'b>(&mut self, blocks: impl Iterator<Item = Kept<'b>>) {
+        let kept = blocks.filter(|(_, fate)| matches!(fate, Fate::Keep | Fate::Stub { .. }));
+        let mut wanted: HashSet<usize> = kept.filter_map(|(block, _)| Some(block.tool()?.result?.record)).collect();
+        self.parsed.retain(|index, _| wanted.remove(index));
+        let records = &self.log.records;
+        let parse = |index: usize| Some((index, taken_apart(records.get(index)?)));
+        self.parsed.extend(Vec::from_iter(wanted).into_par_iter().filter_map(parse).collect::<Vec<_>>());
     }
 
     /// Writes what is kept of one original line.
@@ -190,7 +207,6 @@ impl Writer<'_> {
 
     fn close_reply(&mut self) -> io::Result<()> {
         (self.reply, self.first_result) = (None, None);
-        self.parsed = HashMap::default();
         std::mem::take(&mut self.results).into_iter().try_for_each(|(line, time)| self.chain.push(line, time).map(drop))
     }
 
@@ -207,8 +223,12 @@ impl Writer<'_> {
         let (mut line, mut part, time) = match call.result {
             Some(origin) => {
                 let record = self.record(origin.record)?.clone();
-                let (line, parts) = self.parsed.entry(origin.record).or_insert_with(|| taken_apart(&record));
-                (line.clone(), parts.get(origin.part).cloned().unwrap_or_default(), record.time)
+                let (line, mut parts) = self.parsed.remove(&origin.record).unwrap_or_else(|| taken_apart(&record));
+                let part = parts.get_mut(origin.part).map(std::mem::take).unwrap_or_default();
+                if parts.len() > 1 {
+                    self.parsed.insert(origin.record, (line.clone(), parts));
+                }
+                (line, part, record.time)
             }
             None => (self.new_line("user"), Node::new(json!({"type": "tool_result", "is_error": call.failed})), None),
         };
@@ -265,10 +285,10 @@ fn content(line: &mut Node) -> Vec<Node> {
 /// A record of results as a line without content, and its parts.
 fn taken_apart(record: &Record) -> (Node, Vec<Node>) {
     let mut line = Node::Raw(record.json.clone());
-    let parts = content(&mut line);
+    let mut parts = content(&mut line);
     set_content(&mut line, Node::default());
     // Each result gets a line of its own, and the client's copy of an output does not say which one it is of.
-    if parts.iter().filter(|&part| part.clone().get("tool_use_id").is_some()).nth(1).is_some() {
+    if parts.iter_mut().filter_map(|part| part.get("tool_use_id")).count() > 1 {
         line.remove(&["toolUseResult", "mcpMeta"]);
     }
     (line, parts)

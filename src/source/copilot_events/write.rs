@@ -69,7 +69,14 @@ impl Writer<'_> {
         event.set("timestamp", Node::new(format!("{:.3}", self.time)));
         event.set("parentId", Node::new(self.parent.replace(id).map(|parent| parent.to_string())));
         // Older clients take these two for line breaks.
-        let line = crate::text::decode(&event.to_bytes()).replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
+        const SEPARATORS: [char; 2] = ['\u{2028}', '\u{2029}'];
+        let json = event.to_bytes();
+        let mut line = crate::text::decode(&json);
+        for separator in SEPARATORS {
+            if !line.is_ascii() && line.contains(separator) {
+                line = line.replace(separator, &format!("\\u{:04x}", u32::from(separator))).into();
+            }
+        }
         writeln!(self.out, "{line}")
     }
 

@@ -31,6 +31,9 @@ pub struct Settings {
     /// The folder name of the project that was shown.
     pub project: Option<String>,
     pub hide_empty: bool,
+    /// Whether the user has answered the offer to count in `model` tokens.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub model_offered: bool,
     /// The window's width and height, in points.
     pub size: Option<[f32; 2]>,
     #[serde(flatten)]

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use notify::RecommendedWatcher;
 
 use super::env::Env;
+use super::fullness::Fullness;
 use super::job::Job;
 use super::watch::Changes;
 use crate::Error;
@@ -25,6 +26,7 @@ pub enum Column {
     Turns,
     Size,
     Tokens,
+    Fullness,
 }
 
 /// Everything that decides which rows show, and in what order.
@@ -37,6 +39,8 @@ pub struct View {
     pub descending: bool,
     pub hide_empty: bool,
     pub estimator: Estimator,
+    /// The window size of the settings.
+    pub window: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,8 +52,8 @@ pub struct Row {
 
 enum News {
     Watching(Option<RecommendedWatcher>),
-    /// Another source whose folder exists.
-    Other(Option<SourceKind>),
+    /// The sources whose folders exist.
+    Present(Vec<SourceKind>),
     Projects(Vec<Project>),
     Session(Box<SessionInfo>),
 }
@@ -77,7 +81,9 @@ pub struct Browser {
     watcher: Option<RecommendedWatcher>,
     /// Whether another source may be shown if this one is missing.
     may_switch: bool,
-    other_source: Option<SourceKind>,
+    present: Vec<SourceKind>,
+    /// An index of `sessions`: the newest that has been counted.
+    newest: Option<usize>,
 }
 
 impl Browser {
@@ -89,8 +95,15 @@ impl Browser {
     fn of(source: SourceKind, env: &Env) -> Self {
         let settings = &env.setup.settings;
         let (project, hide_empty, estimator) = (settings.project.clone(), settings.hide_empty, env.setup.estimator());
-        let view =
-            View { project, filter: String::new(), column: Column::Modified, descending: true, hide_empty, estimator };
+        let view = View {
+            project,
+            filter: String::new(),
+            column: Column::Modified,
+            descending: true,
+            hide_empty,
+            estimator,
+            window: settings.window,
+        };
         let mut browser = Self {
             source,
             view,
@@ -108,7 +121,8 @@ impl Browser {
             changes: Changes::default(),
             watcher: None,
             may_switch: false,
-            other_source: None,
+            present: Vec::new(),
+            newest: None,
         };
         browser.list(env);
         browser
@@ -116,7 +130,26 @@ impl Browser {
 
     pub fn choose_source(&mut self, source: SourceKind, env: &mut Env) {
         (env.setup.settings.source, env.setup.settings.project) = (Some(source), None);
-        *self = Self::of(source, env);
+        *self = Self { present: std::mem::take(&mut self.present), ..Self::of(source, env) };
+    }
+
+    /// The sources to choose from. Those past the first few show only where they are in use.
+    pub fn sources(&self) -> impl Iterator<Item = SourceKind> {
+        const ALWAYS_SHOWN: usize = 2;
+        let (usual, others) = SourceKind::ALL.split_at(ALWAYS_SHOWN);
+        usual
+            .iter()
+            .chain(others.iter().filter(|source| **source == self.source || self.present.contains(source)))
+            .copied()
+    }
+
+    /// The user's newest session in `words` and in `model` tokens, until they have chosen between the two.
+    pub fn model_offer(&self, env: &Env) -> Option<[u64; 2]> {
+        if env.setup.settings.model_offered || env.setup.estimator() != Estimator::Words {
+            return None;
+        }
+        let tokens = self.sessions.get_index(self.newest?)?.1.tokens?;
+        Some([Estimator::Words, Estimator::Model].map(|estimator| tokens.context(estimator)))
     }
 
     /// Lists quickly, then reads each file whole for its tokens. Both passes fill the grid as they go.
@@ -134,7 +167,7 @@ impl Browser {
             let tell = |news| _ = sender.send(news);
             let watched: Vec<_> = source.backends().flat_map(|backend| backend.watched(&roots)).collect();
             tell(News::Watching(changes.watch(&watched, &workers, matters)));
-            tell(News::Other(SourceKind::ALL.iter().copied().find(|&other| other != source && other.exists(&roots))));
+            tell(News::Present(SourceKind::ALL.iter().copied().filter(|source| source.exists(&roots)).collect()));
             let projects = catalog::projects(&roots, Some(source))?;
             tell(News::Projects(projects.items.clone()));
             let arrived = |session: &SessionInfo| tell(News::Session(Box::new(session.clone())));
@@ -151,7 +184,7 @@ impl Browser {
         for news in self.news.iter().flat_map(Receiver::try_iter) {
             match news {
                 News::Watching(watcher) => self.watcher = watcher,
-                News::Other(source) => self.other_source = source,
+                News::Present(sources) => self.present = sources,
                 News::Projects(projects) => self.projects = projects,
                 News::Session(mut session) => {
                     session.tokens = session.tokens.or_else(|| self.sessions.get(&session.path)?.tokens);
@@ -161,7 +194,10 @@ impl Browser {
             self.arranged = None;
         }
         if let Some(ended) = ended {
-            if let Some(other) = self.other_source.take().filter(|_| ended.is_err() && self.may_switch) {
+            if ended.is_err()
+                && self.may_switch
+                && let Some(&other) = self.present.iter().find(|&&other| other != self.source)
+            {
                 return *self = Self::of(other, env);
             }
             self.failure = ended.as_ref().err().cloned();
@@ -172,7 +208,7 @@ impl Browser {
         if is_shown && !self.job.is_running() && self.changes.take(&env.workers) {
             self.list(env);
         }
-        self.view.estimator = env.setup.estimator();
+        (self.view.estimator, self.view.window) = (env.setup.estimator(), env.setup.settings.window);
         if self.arranged.as_ref() != Some(&self.view) {
             self.arrange();
             self.selected = selected.and_then(|path| self.rows.iter().position(|&row| self.session(row).path == path));
@@ -205,6 +241,8 @@ impl Browser {
             for session in self.sessions.values() {
                 *self.counts.entry(session.project.clone()).or_default() += 1;
             }
+            let counted = self.sessions.values().enumerate().filter(|(_, s)| s.turn_count > 0 && s.tokens.is_some());
+            self.newest = counted.max_by_key(|(_, session)| session.last_modified_at).map(|(index, _)| index);
         }
         let (view, needle) = (&self.view, Needle::new(self.view.filter.trim()).ok());
         let project = self.project();
@@ -216,8 +254,24 @@ impl Browser {
         };
         let mut shown: Vec<usize> = (0..self.sessions.len()).filter(|&index| is_shown(&self.sessions[index])).collect();
         shown.sort_by(|&a, &b| view.compare(&self.sessions[a], &self.sessions[b]));
-        self.rows = self.nest(&shown);
+        let mut rows = self.nest(&shown);
+        if matches!(view.column, Column::Created | Column::Modified) {
+            rows = self.by_newest_member(&rows);
+        }
+        self.rows = rows;
         self.arranged = Some(self.view.clone());
+    }
+
+    /// Sorts whole families, so that a new clone of an old session is not buried with it.
+    fn by_newest_member(&self, rows: &[Row]) -> Vec<Row> {
+        let time = |row: &Row| match self.view.column {
+            Column::Created => self.session(*row).created_at,
+            _ => self.session(*row).last_modified_at,
+        };
+        let mut families: Vec<_> =
+            rows.chunk_by(|_, next| next.depth > 0).map(|family| (family.iter().map(time).max(), family)).collect();
+        families.sort_by(|(a, _), (b, _)| if self.view.descending { b.cmp(a) } else { a.cmp(b) });
+        families.into_iter().flat_map(|(_, family)| family).copied().collect()
     }
 
     /// Puts each clone under its original, where that is shown.
@@ -259,8 +313,21 @@ impl View {
             Column::Turns => a.turn_count.cmp(&b.turn_count),
             Column::Size => a.size_bytes.cmp(&b.size_bytes),
             Column::Tokens => tokens(a).cmp(&tokens(b)),
+            Column::Fullness => {
+                let share = |session| self.fullness(session).map(Fullness::share);
+                share(a).partial_cmp(&share(b)).unwrap_or(Ordering::Equal)
+            }
         };
         if self.descending { order.reverse() } else { order }.then_with(|| a.session_id.cmp(&b.session_id))
+    }
+
+    pub fn fullness(&self, session: &SessionInfo) -> Option<Fullness> {
+        let listed = session.tokens?;
+        Some(Fullness {
+            tokens: if session.turn_count == 0 { 0 } else { listed.context(Estimator::Model) },
+            window: self.window.unwrap_or(listed.window),
+            is_guess: self.window.is_none() && !listed.window_stated,
+        })
     }
 
     /// Sorts by a column, or turns its order round.

@@ -3,6 +3,7 @@
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::job::{Job, Workers};
+use super::syntax::Colours;
 use crate::settings::{Settings, Setup};
 use crate::summarize::{Choice, Config, Summarizer};
 use crate::tokens::Estimator;
@@ -20,6 +21,7 @@ pub struct Env {
     pub summarizer: Result<Summarizer>,
     /// A key typed for this run. It is never saved.
     pub key: String,
+    pub colours: Colours,
     /// Short messages for the foot of the window.
     pub toasts: Vec<String>,
     saved: Settings,
@@ -31,7 +33,20 @@ impl Env {
         let (roots, summarizer, saved) =
             (setup.roots(), setup.summarizer(&Choice::default(), None), setup.settings.clone());
         let (clock, key, toasts, saving) = Default::default();
-        Self { setup, roots, workers, is_demo, dialogs: true, clock, summarizer, key, toasts, saved, saving }
+        Self {
+            colours: Colours::new(&workers),
+            setup,
+            roots,
+            workers,
+            is_demo,
+            dialogs: true,
+            clock,
+            summarizer,
+            key,
+            toasts,
+            saved,
+            saving,
+        }
     }
 
     pub fn replace(&mut self, setup: Setup, is_demo: bool) {

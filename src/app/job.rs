@@ -29,6 +29,11 @@ impl Workers {
         self.ctx.request_repaint_after(wait);
     }
 
+    /// Hands a picture to the renderer, from any thread.
+    pub fn texture(&self, picture: egui::ColorImage) -> egui::TextureHandle {
+        self.ctx.load_texture("picture", picture, egui::TextureOptions::LINEAR)
+    }
+
     /// Whether any job's thread is still at work, abandoned ones included.
     pub fn is_busy(&self) -> bool {
         self.running.load(Ordering::SeqCst) > 0

@@ -70,7 +70,7 @@ pub fn recordings_of(conversation: &Conversation, roots: &Roots, progress: &Prog
 pub struct TurnMark {
     pub steps: Range<usize>,
     pub session: PathBuf,
-    /// An index of the session's turns.
+    /// The turn's number. Its index would depend on how deeply the session was read.
     pub turn: usize,
     pub label: String,
 }
@@ -95,6 +95,7 @@ pub fn turns_of(recording: &Recording, roots: &Roots, progress: &Progress) -> Re
         marks.extend(edits(&session, recording).into_iter().map(|(turn, steps)| {
             let name = session.turns[turn].number().map_or("Request".into(), |number| format!("Turn {number}"));
             let label = format!("{name}: {}", text::one_line(&session.prompt(&session.turns[turn]), 70));
+            let turn = session.number_at(session.turns[turn].blocks.start).unwrap_or(1);
             TurnMark { steps, session: session.path.clone(), turn, label }
         }));
     }

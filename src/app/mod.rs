@@ -1,22 +1,29 @@
 //! The window's state and its background work. It knows no widgets.
 
 pub mod browser;
+pub mod clone_sheet;
 pub mod env;
+pub mod fullness;
 pub mod heights;
 pub mod job;
 mod link;
+mod memo;
 pub mod palette;
 pub mod preferences;
 pub mod prompt;
 pub mod recordings;
 pub mod scroll;
 pub mod session;
+pub mod syntax;
 mod watch;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
+use foldhash::HashMap;
+
 use self::browser::Browser;
+use self::clone_sheet::{CloneSheet, Intent};
 use self::env::Env;
 use self::job::Job;
 use self::palette::Palette;
@@ -24,6 +31,7 @@ use self::preferences::Preferences;
 use self::prompt::{Answer, Prompt, Purpose};
 use self::recordings::Recordings;
 use self::recordings::player::{Player, Replay};
+use self::session::wish::Wish;
 use self::session::{Loaded, Session};
 use crate::demo::Scratch;
 use crate::settings::Setup;
@@ -43,6 +51,8 @@ pub enum Action {
     /// Leaves the open session or recording.
     Back,
     Ask(Purpose, PathBuf),
+    /// Shows what can be done with one of our clones.
+    ShowClone(PathBuf, Intent),
     Search,
     Settings,
     Demo(bool),
@@ -54,17 +64,21 @@ pub enum Action {
 #[derive(Debug, Clone, Default)]
 pub enum Arrival {
     #[default]
-    Start,
+    Usual,
     ClonePanel,
-    /// An index of the session's turns, and text to find there.
-    Turn(usize, Option<String>),
+    /// A turn, by its number.
+    Turn(usize),
+    /// A turn's number, and the words that a search found there.
+    Hit(usize, String),
+    /// The block that a clone holds as the cut of this number.
+    Cut(u32),
     /// The steps of a recording that a turn made.
     Steps(Range<usize>),
 }
 
 enum Opened {
-    Session(Loaded),
-    Recording(Replay),
+    Session(Box<Loaded>),
+    Recording(Box<Replay>),
 }
 
 pub struct State {
@@ -76,8 +90,11 @@ pub struct State {
     pub palette: Option<Palette>,
     pub preferences: Option<Preferences>,
     pub prompt: Option<Prompt>,
+    pub clone_sheet: Option<CloneSheet>,
     /// A title and its lines, for a dialog.
     pub message: Option<(&'static str, Vec<String>)>,
+    /// What was asked of a clone of each session that has been left, by its id.
+    wishes: HashMap<String, Wish>,
     opening: Job<(Opened, Arrival)>,
     demo_job: Job<Scratch>,
     /// While the demo shows in place of the user's own sessions: its folder, and what to go back to.
@@ -100,21 +117,34 @@ impl State {
             preferences,
             prompt,
             message,
+            clone_sheet: None,
+            wishes: HashMap::default(),
             opening,
             demo_job,
             demo,
         }
     }
 
-    /// The estimator of every number on the screen, and whether a budget has put it in force.
+    /// The estimator of every number on the screen, and whether the clone panel has put it in force.
     pub fn estimator(&self) -> (Estimator, bool) {
         let session = self.session.as_ref().filter(|_| self.tab == Tab::Sessions);
-        let forced = session.is_some_and(|session| session.panel.open && session.panel.recipe.fit.is_some());
+        let forced = session.is_some_and(|session| session.panel.open);
         (if forced { Estimator::Model } else { self.env.setup.estimator() }, forced)
     }
 
     pub fn opening(&self) -> Option<&crate::Progress> {
         self.opening.progress().or(self.demo_job.progress())
+    }
+
+    /// Whether another screen is on its way, for which keys that are typed now are meant.
+    pub fn is_changing_screen(&self) -> bool {
+        self.opening.is_running() || self.palette.as_ref().is_some_and(Palette::is_leaving)
+    }
+
+    fn leave_session(&mut self) {
+        if let Some(session) = self.session.take() {
+            self.wishes.insert(session.loaded.conversation.id.clone(), session.panel.wish);
+        }
     }
 
     /// The user's own setup, also while the demo stands in for it.
@@ -130,13 +160,14 @@ impl State {
         match action {
             Action::Open(path, arrival) => self.open(path, arrival),
             Action::Back if self.opening.is_running() => self.opening.abandon(),
-            Action::Back if self.tab == Tab::Sessions => self.session = None,
+            Action::Back if self.tab == Tab::Sessions => self.leave_session(),
             Action::Back => {
                 if self.recordings.player.take().is_some_and(|player| player.came_from_turn) && self.session.is_some() {
                     self.tab = Tab::Sessions;
                 }
             }
             Action::Ask(purpose, suggestion) => self.prompt = Some(Prompt::new(purpose, &suggestion, &self.env)),
+            Action::ShowClone(path, intent) => self.clone_sheet = Some(CloneSheet::new(path, intent, &self.env)),
             Action::Search => self.palette = Some(Palette::default()),
             Action::Settings => self.preferences = Some(Preferences::new(&self.env)),
             Action::Demo(true) => self.demo_job.start(&self.env.workers, |_| Scratch::new()),
@@ -154,9 +185,9 @@ impl State {
         self.opening.start(&self.env.workers, move |progress| {
             let path = crate::source::log_of(&path).filter(|_| path.is_dir()).unwrap_or(path);
             let opened = if path.is_dir() || recording::sniff(&path) {
-                Opened::Recording(Replay::open(&path, progress)?)
+                Opened::Recording(Box::new(Replay::open(&path, progress)?))
             } else {
-                Opened::Session(Loaded::open(&setup, config, &path, progress)?)
+                Opened::Session(Box::new(Loaded::open(&setup, config, &path, progress)?))
             };
             Ok((opened, arrival))
         });
@@ -172,10 +203,12 @@ impl State {
     pub fn poll(&mut self) {
         match self.opening.poll() {
             Some(Ok((Opened::Session(loaded), arrival))) => {
-                (self.session, self.tab) = (Some(Session::new(loaded, arrival, &self.env)), Tab::Sessions);
+                self.leave_session();
+                let wish = self.wishes.remove(&loaded.conversation.id).unwrap_or_default();
+                (self.session, self.tab) = (Some(Session::new(*loaded, wish, arrival, &self.env)), Tab::Sessions);
             }
             Some(Ok((Opened::Recording(replay), arrival))) => {
-                (self.recordings.player, self.tab) = (Some(Player::new(replay, arrival, &self.env)), Tab::Recordings);
+                (self.recordings.player, self.tab) = (Some(Player::new(*replay, arrival, &self.env)), Tab::Recordings);
             }
             Some(Err(error)) => self.fail("That cannot be opened", &error),
             None => {}
@@ -192,6 +225,11 @@ impl State {
         }
         if let Some((purpose, answer)) = Prompt::poll(&mut self.prompt) {
             self.answer(purpose, answer);
+        }
+        if let Some(discarded) = self.clone_sheet.as_mut().and_then(|sheet| sheet.poll(&self.env)) {
+            self.clone_sheet = None;
+            self.session.take_if(|session| session.loaded.conversation.path == discarded);
+            self.env.toasts.push("Discarded the clone".to_owned());
         }
         if self.env.poll() {
             self.browser = Browser::new(&self.env);
@@ -213,7 +251,7 @@ impl State {
         let (estimator, _) = self.estimator();
         let folders = &mut self.env.setup.settings.folders;
         match (purpose, &mut self.session) {
-            (Purpose::Open, _) => self.open(answer.path, Arrival::Start),
+            (Purpose::Open, _) => self.open(answer.path, Arrival::Usual),
             (Purpose::Folder(store), _) => {
                 *(store.folder.named)(folders) = Some(answer.path);
                 *(store.folder.named)(&mut self.env.setup.forced) = None;
@@ -222,6 +260,9 @@ impl State {
             (Purpose::Export(format), Some(session)) => session.export(format, answer, estimator, &self.env),
             (Purpose::Slice, _) => {
                 self.recordings.player.iter_mut().for_each(|player| player.save_slice(&answer, &self.env));
+            }
+            (Purpose::Document, _) => {
+                self.recordings.player.iter_mut().for_each(|player| player.save_document(&answer, &self.env));
             }
             (Purpose::Record, _) => self.recordings.start(answer.path, &self.env),
             (Purpose::SaveClone | Purpose::Export(_), None) => {}

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::env::Env;
 use super::job::Job;
 use super::{Action, Arrival};
-use crate::catalog::{self, Hit};
+use crate::catalog::{self, Hit, Needle, SessionInfo};
 use crate::source::{self, Depth};
 use crate::{Progress, Result, Roots};
 
@@ -55,6 +55,11 @@ impl Palette {
         self.job.progress()
     }
 
+    /// Whether the answer that Enter has accepted is still to come.
+    pub fn is_leaving(&self) -> bool {
+        self.accepted && self.job.is_running()
+    }
+
     /// What the selected hit opens, once it has been accepted and is up to date.
     pub fn take_choice(&mut self) -> Option<Action> {
         if self.job.is_running() || self.query.trim() != self.asked.0 || !std::mem::take(&mut self.accepted) {
@@ -63,7 +68,7 @@ impl Palette {
         let results = self.results.as_ref()?.as_ref().ok()?;
         let hit = results.hits.get(self.selected)?;
         let is_named = results.named && self.selected == 0;
-        let arrival = if is_named { Arrival::Start } else { Arrival::Turn(hit.turn_index, Some(self.asked.0.clone())) };
+        let arrival = if is_named { Arrival::Usual } else { Arrival::Hit(hit.turn, self.asked.0.clone()) };
         Some(Action::Open(hit.path.clone(), arrival))
     }
 }
@@ -77,14 +82,15 @@ fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Resu
         located => (None, located.err().filter(|_| is_id).map(|error| error.to_string())),
     };
     let is_whole_id = named.as_ref().is_some_and(|hit| query.len() >= hit.session_id.len());
-    let found =
-        if is_whole_id { Vec::new() } else { catalog::search(roots, query, None, None, tools, progress)?.items };
+    let found = match Needle::words(query) {
+        _ if is_whole_id => Vec::new(),
+        needle => catalog::search_for(roots, &needle?, None, None, tools, progress)?.items,
+    };
     let (total, is_named) = (found.len() + usize::from(named.is_some()), named.is_some());
     Ok(Results { hits: named.into_iter().chain(found).take(LISTED).collect(), total, named: is_named, unnamed })
 }
 
 fn named(path: PathBuf, progress: &Progress) -> Result<Hit> {
     let session = source::read(&path, Depth::Prompts, progress)?;
-    let (title, snippet, highlight) = (session.display_title(), session.id.clone(), 0..session.id.len());
-    Ok(Hit { session_id: session.id, source: session.source, title, turn: 1, snippet, path, highlight, turn_index: 0 })
+    Ok(Hit::new(&SessionInfo::of(&session), 1, session.id.clone(), 0..session.id.len()))
 }

@@ -20,6 +20,7 @@ pub enum Purpose {
     SaveClone,
     Export(Format),
     Slice,
+    Document,
     Record,
 }
 
@@ -31,12 +32,13 @@ impl Purpose {
             Self::SaveClone => "Save the clone",
             Self::Export(_) => "Export the session",
             Self::Slice => "Save the slice",
+            Self::Document => "Save this version of the document",
             Self::Record => "Choose a folder to record",
         }
     }
 
     pub fn saves(self) -> bool {
-        matches!(self, Self::SaveClone | Self::Export(_) | Self::Slice)
+        matches!(self, Self::SaveClone | Self::Export(_) | Self::Slice | Self::Document)
     }
 }
 
@@ -70,7 +72,9 @@ impl Prompt {
             _ if !env.dialogs => {}
             Purpose::Open => prompt.wait(&env.workers, dialog.pick_file()),
             Purpose::Folder(_) | Purpose::Record => prompt.wait(&env.workers, dialog.pick_folder()),
-            Purpose::SaveClone | Purpose::Export(_) | Purpose::Slice => prompt.wait(&env.workers, dialog.save_file()),
+            Purpose::SaveClone | Purpose::Export(_) | Purpose::Slice | Purpose::Document => {
+                prompt.wait(&env.workers, dialog.save_file())
+            }
         }
         prompt
     }

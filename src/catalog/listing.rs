@@ -170,8 +170,12 @@ pub(crate) fn stream(
         found.items.extend(entry.as_ref().and_then(|entry| folder.present(file, entry)));
         found.warnings.extend(entry.iter().flat_map(|entry| entry.warnings.clone()));
     }
-    if changed {
-        cache.retain(|path, _| Path::new(path).exists());
+    // Neither cache may keep what a deleted session said.
+    let unlisted = cache.len();
+    cache.retain(|path, _| Path::new(path).exists());
+    if changed || cache.len() < unlisted {
+        let listed = slots.iter().map(|(_, file, _)| file.path.as_path());
+        super::search::forget_others(roots, cache.keys().map(Path::new).chain(listed));
         let sure = slots.into_iter().filter(|(_, file, _)| !unsure.contains(file.path.as_path()));
         cache.extend(sure.filter_map(|(_, file, entry)| Some((file.path.to_string_lossy().into_owned(), entry?))));
         cache::write(&cache_path, &serde_json::to_vec(&cache).unwrap_or_default());

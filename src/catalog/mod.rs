@@ -3,6 +3,7 @@
 mod cache;
 mod listing;
 mod locate;
+mod needle;
 mod search;
 
 use std::path::{Path, PathBuf};
@@ -11,8 +12,9 @@ pub(crate) use listing::{Detail, stream};
 pub use listing::{SessionInfo, sessions};
 pub use locate::locate;
 pub(crate) use locate::{looks_like_id, session_in};
+pub(crate) use needle::Needle;
 pub use search::{Hit, search};
-pub(crate) use search::{Needle, searchable};
+pub(crate) use search::{search_for, searchable};
 
 use crate::model::{Conversation, Problem, ProblemKind, SourceKind, Store};
 pub use crate::source::Project;

@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use jiff::Timestamp;
 use rayon::prelude::*;
-use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::cache::{self, Stamp};
-use super::{Found, SessionInfo, listing};
+use super::{Found, Needle, SessionInfo, listing};
 use crate::model::{Block, Content, Conversation, SourceKind, Text};
 use crate::source::{self, Depth};
 use crate::{Error, Progress, Result, Roots, text};
@@ -37,30 +37,16 @@ pub struct Hit {
     /// Where the match lies in the snippet, in bytes.
     #[serde(skip)]
     pub highlight: Range<usize>,
-    /// An index of the conversation's turns.
     #[serde(skip)]
-    pub(crate) turn_index: usize,
+    pub(crate) project_path: String,
+    #[serde(skip)]
+    pub(crate) modified: Timestamp,
 }
 
-/// Text to find, in any case.
-#[derive(Debug, Clone)]
-pub(crate) struct Needle(Regex);
-
-impl Needle {
-    pub fn new(text: &str) -> Result<Self> {
-        if text.trim().is_empty() || text.contains('\0') {
-            return Err(Error::invalid("there is nothing to search for"));
-        }
-        let regex = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
-        regex.map(Self).map_err(|_| Error::invalid("the text to search for is too long"))
-    }
-
-    pub fn find(&self, text: &str) -> Option<Range<usize>> {
-        self.0.find(text.as_bytes()).map(|found| found.range())
-    }
-
-    pub fn find_all<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
-        self.0.find_iter(text.as_bytes()).map(|found| found.range())
+impl Hit {
+    pub(crate) fn new(session: &SessionInfo, turn: usize, snippet: String, highlight: Range<usize>) -> Self {
+        let SessionInfo { session_id, source, title, path, project_path, last_modified_at, .. } = session.clone();
+        Self { session_id, source, title, turn, snippet, path, highlight, project_path, modified: last_modified_at }
     }
 }
 
@@ -77,11 +63,13 @@ pub(crate) fn searchable(block: &Block, tools: bool) -> Option<Cow<'_, str>> {
             Some(text.into())
         }
         Content::Tool(call) => call.said.as_ref().map(Text::get),
+        Content::Injected { text, .. } | Content::Summary(text) if tools => Some(text.get()),
         _ => None,
     }
 }
 
-/// Finds `text` in titles, prompts and replies, and with `tools` in calls and results too. Case does not matter.
+/// Finds `text` in titles, prompts and replies, and with `tools` in calls, results, injected text and compaction
+/// summaries too. Case does not matter, nor how accents are composed or lines are broken.
 ///
 /// Hits come by session, newest first, and then by turn. `progress` counts files, and can cancel.
 pub fn search(
@@ -92,7 +80,18 @@ pub fn search(
     tools: bool,
     progress: &Progress,
 ) -> Result<Found<Hit>> {
-    let needle = Needle::new(text)?;
+    search_for(roots, &Needle::new(text)?, source, project, tools, progress)
+}
+
+/// As [`search`]. A turn is a hit if it holds all of the needle's terms.
+pub(crate) fn search_for(
+    roots: &Roots,
+    needle: &Needle,
+    source: Option<SourceKind>,
+    project: Option<&str>,
+    tools: bool,
+    progress: &Progress,
+) -> Result<Found<Hit>> {
     let Found { items: sessions, mut warnings } = listing::sessions(roots, source, project, progress)?;
     progress.start(sessions.len());
     let scan = |(buffer, needle): &mut (Vec<u8>, Needle), session: &SessionInfo| {
@@ -105,7 +104,7 @@ pub fn search(
         sessions.par_iter().with_max_len(16).map_init(|| (Vec::new(), needle.clone()), scan).collect();
     progress.check()?;
     if source.is_none() && project.is_none() {
-        forget_others(&cache_folder(roots), &sessions);
+        forget_others(roots, sessions.iter().map(|session| session.path.as_path()));
     }
     let items =
         scanned.into_iter().filter_map(|hits| hits.map_err(|error| warnings.extend(listing::skipped(&error))).ok());
@@ -121,14 +120,14 @@ fn cache_name(session: &Path) -> String {
 }
 
 /// The text of a session that was deleted must not linger here.
-fn forget_others(folder: &Path, sessions: &[SessionInfo]) {
-    let cached: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().collect();
-    if cached.len() > sessions.len() {
-        let wanted: HashSet<String> = sessions.iter().map(|session| cache_name(&session.path)).collect();
-        let others = cached
-            .iter()
-            .filter(|entry| entry.file_name().to_str().is_some_and(|n| !n.starts_with('.') && !wanted.contains(n)));
-        others.for_each(|entry| _ = std::fs::remove_file(entry.path()));
+pub(super) fn forget_others<'a>(roots: &Roots, sessions: impl Iterator<Item = &'a Path>) {
+    let Ok(cached) = std::fs::read_dir(cache_folder(roots)) else { return };
+    let wanted: HashSet<String> = sessions.map(cache_name).collect();
+    for entry in cached.flatten() {
+        // A name that starts with a dot is a file that another search is still writing.
+        if entry.file_name().to_str().is_some_and(|name| !name.starts_with('.') && !wanted.contains(name)) {
+            _ = std::fs::remove_file(entry.path());
+        }
     }
 }
 
@@ -161,12 +160,13 @@ impl<'a> Turns<'a> {
         Some(Self { table: table.as_chunks().0, text })
     }
 
-    /// The index, the end and the number of the turn that holds a byte.
-    fn turn_at(self, byte: usize) -> Option<(usize, usize, usize)> {
+    /// The bytes and the number of the turn that holds a byte.
+    fn turn_at(self, byte: usize) -> Option<(Range<usize>, usize)> {
         let rows = self.table.as_chunks::<2>().0;
         let index = rows.partition_point(|[end, _]| u64::from_le_bytes(*end) <= byte as u64);
         let [end, number] = rows.get(index)?.map(|figure| u64::from_le_bytes(figure) as usize);
-        Some((index, end, number))
+        let start = rows[..index].last().map_or(0, |[end, _]| u64::from_le_bytes(*end) as usize);
+        Some((start..end, number))
     }
 }
 
@@ -201,23 +201,27 @@ fn with_text(
 }
 
 fn hits(needle: &Needle, session: &SessionInfo, turns: Turns) -> Vec<Hit> {
-    let hit = |turn_index, turn, text: &[u8], found| {
+    let hit = |turn, text: &[u8], found| {
         let (snippet, highlight) = snippet(text, found);
-        let SessionInfo { session_id, source, title, path, .. } = session.clone();
-        Hit { session_id, source, title, turn, snippet, path, highlight, turn_index }
+        Hit::new(session, turn, snippet, highlight)
     };
+    let holds_all = |text: &[u8]| needle.held(text).all(|held| held);
     let (mut hits, mut from) = (Vec::new(), 0);
-    while let Some(found) = (from <= turns.text.len()).then(|| needle.0.find_at(turns.text, from)).flatten()
-        && let Some((index, end, number)) = turns.turn_at(found.start())
+    while let Some(found) = needle.lead(turns.text, from)
+        && let Some((bytes, number)) = turns.turn_at(found.start)
     {
-        hits.push(hit(index, number, turns.text, found.range()));
-        from = end.max(found.end());
+        from = bytes.end.max(found.end);
+        if turns.text.get(bytes).is_some_and(holds_all) {
+            hits.push(hit(number, turns.text, found));
+        }
     }
-    if let Some(found) = needle
-        .find(&session.title)
-        .filter(|_| session.turn_count > 0 && hits.first().is_none_or(|first| first.turn > 1))
+    let title = session.title.as_bytes();
+    if session.turn_count > 0
+        && hits.first().is_none_or(|first| first.turn > 1)
+        && holds_all(title)
+        && let Some(found) = needle.lead(title, 0)
     {
-        hits.insert(0, hit(0, 1, session.title.as_bytes(), found));
+        hits.insert(0, hit(1, title, found));
     }
     hits
 }

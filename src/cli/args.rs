@@ -97,9 +97,12 @@ pub enum Command {
         text: String,
         #[command(flatten)]
         scope: Scope,
-        /// Search tool calls and results too
+        /// Search tool calls, results, shell commands, injected text and compaction summaries too
         #[arg(long)]
         tools: bool,
+        /// Find every word, in any order, within one turn. Words in double quotes stay a phrase
+        #[arg(long)]
+        all_words: bool,
     },
     /// Write a session as a document
     #[command(after_help = "Example:\n  threadtrim export 3307b33f --format html --out session.html")]

@@ -163,10 +163,10 @@ pub fn check(context: &Context, named: &Session) -> Result<ExitCode> {
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub fn search(context: &Context, text: &str, scope: &Scope, tools: bool) -> Result<()> {
-    let found = catalog::search(
+pub fn search(context: &Context, needle: &catalog::Needle, scope: &Scope, tools: bool) -> Result<()> {
+    let found = catalog::search_for(
         &context.setup.roots(),
-        text,
+        needle,
         scope.source,
         scope.project.as_deref(),
         tools,

@@ -14,6 +14,7 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command, Session};
 use self::output::Output;
+use crate::catalog::Needle;
 use crate::model::Conversation;
 use crate::serve::Server;
 use crate::settings::Setup;
@@ -85,7 +86,10 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
         }
         Some(Command::Discard(named)) => clone::discard(&context, &named),
         Some(Command::Check(named)) => return browse::check(&context, &named),
-        Some(Command::Search { text, scope, tools }) => browse::search(&context, &text, &scope, tools),
+        Some(Command::Search { text, scope, tools, all_words }) => {
+            let needle = if all_words { Needle::words(&text) } else { Needle::new(&text) };
+            needle.and_then(|needle| browse::search(&context, &needle, &scope, tools))
+        }
         Some(Command::Export { session, format, options, out, force }) => {
             browse::export(&context, &session, format, &options, out.as_deref(), force)
         }

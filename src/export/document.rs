@@ -93,6 +93,7 @@ impl<'a> Document<'a> {
             ("Turns", Some(conversation.turn_count().to_string())),
             ("Context", Some(context)),
             ("Exported", limits.into_iter().flatten().reduce(|all, limit| format!("{all}; {limit}"))),
+            ("Left out", super::rewound(conversation)),
         ];
         facts
             .into_iter()

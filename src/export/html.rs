@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use pulldown_cmark::{CodeBlockKind, CowStr, Event, Tag, TagEnd};
 
 use super::document::Document;
@@ -17,7 +19,7 @@ pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
     write!(
         out,
         "<!doctype html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>\n<dl>"
     )?;
@@ -51,7 +53,14 @@ fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Re
                 escaped(&document.shown(&call.input.get()))
             )?;
             call.subagent.iter().try_for_each(|block| write_block(document, block, out))?;
-            writeln!(out, "<pre>{}</pre></details>", escaped(&text))
+            writeln!(out, "<pre>{}</pre>{}</details>", escaped(&text), pictures(document, block))
+        }
+        Content::Image(_) => {
+            writeln!(
+                out,
+                "<details open class=\"{class}\"><summary>{caption}</summary>{}</details>",
+                pictures(document, block)
+            )
         }
         content => {
             let class = if matches!(content, Content::Summary(_)) { "compaction" } else { class };
@@ -62,6 +71,26 @@ fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Re
             )
         }
     }
+}
+
+/// A block's pictures, inside the page. Secrets in a picture cannot be recognised, so a redacted page has none.
+fn pictures(document: Document, block: &Block) -> String {
+    /// SVG is not among them, since it can hold scripts.
+    const DRAWN: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+    let mut html = String::new();
+    if document.options.redact {
+        return html;
+    }
+    for image in block.images() {
+        // Encoding it afresh keeps the session's own characters out of the attribute.
+        if DRAWN.contains(&image.media_type.as_str())
+            && let Some(bytes) = image.bytes()
+        {
+            html +=
+                &format!("<img alt=\"Picture\" src=\"data:{};base64,{}\">", image.media_type, STANDARD.encode(bytes));
+        }
+    }
+    html
 }
 
 /// Markdown with its HTML shown as text. Only web links stay links: other links, and pictures, show their target.

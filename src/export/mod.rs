@@ -97,15 +97,14 @@ pub fn save_with(
     Staged::write(path, |out| write_with(conversation, ledger, format, options, out))?.publish(existing)
 }
 
-/// What the user should know of an export: turns that the session lacks, and likely secrets. Fails if it has no turn
-/// of those that `options` name.
+/// What the user should know of an export: turns that the session lacks, likely secrets and rewound branches. Fails if
+/// it has no turn of those that `options` name.
 pub fn check(
     conversation: &Conversation,
     ledger: &Ledger,
     format: Format,
     options: &ExportOptions,
 ) -> Result<Vec<String>> {
-    let document = Document { conversation, ledger, options };
     let mut warnings = Vec::new();
     if let Some(turns) = &options.turns {
         let mut absent = turns.clone();
@@ -118,13 +117,31 @@ pub fn check(
             warnings.push(format!("the session has {held}, and so no {absent}"));
         }
     }
-    let secrets = match format {
-        _ if options.redact => 0,
-        Format::Csv => tables::count_csv_secrets(document),
-        Format::Markdown | Format::Html | Format::Json => document.count_secrets(),
-    };
+    let secrets = count_secrets(conversation, ledger, format, options);
     if secrets > 0 {
         warnings.push(format!("the export holds likely secrets ({secrets}); `export --redact` replaces them"));
     }
+    warnings.extend(rewound(conversation).map(|prompts| format!("the export leaves out {prompts}")));
     Ok(warnings)
+}
+
+/// How many likely secrets an export would hold.
+pub(crate) fn count_secrets(
+    conversation: &Conversation,
+    ledger: &Ledger,
+    format: Format,
+    options: &ExportOptions,
+) -> usize {
+    let document = Document { conversation, ledger, options };
+    match format {
+        _ if options.redact => 0,
+        Format::Csv => tables::count_csv_secrets(document),
+        Format::Markdown | Format::Html | Format::Json => document.count_secrets(),
+    }
+}
+
+/// What a rewind left behind, which no export holds, as a noun phrase.
+pub(crate) fn rewound(conversation: &Conversation) -> Option<String> {
+    let prompts = conversation.rewound_prompts;
+    (prompts > 0).then(|| format!("{} on rewound branches", text::count(prompts, "prompt")))
 }

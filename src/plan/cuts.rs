@@ -75,6 +75,12 @@ impl Numbering {
         self.fresh[index]
     }
 
+    /// The block that a cut of this number takes.
+    pub fn block(&self, number: u32) -> Option<usize> {
+        let index = self.fresh.partition_point(|&fresh| fresh < number);
+        (self.fresh.get(index) == Some(&number)).then_some(index)
+    }
+
     /// The number of a cut that takes some of the block's lines.
     pub fn partial(&self, index: usize) -> u32 {
         self.inherited.get(&index).copied().unwrap_or(self.fresh[index])

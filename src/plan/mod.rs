@@ -227,6 +227,11 @@ impl Planner {
         &self.conversation
     }
 
+    /// The block that a clone of this session holds as the cut of this number.
+    pub(crate) fn block_of_cut(&self, number: u32) -> Option<usize> {
+        self.numbering.block(number)
+    }
+
     fn context(&self, estimator: Estimator) -> Breakdown {
         let count = || Ledger::counted(&self.conversation, Counter { estimator, account: &self.account }).context;
         *self.contexts[estimator as usize].get_or_init(count)

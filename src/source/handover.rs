@@ -13,6 +13,11 @@ pub(crate) struct Handover {
     pub warnings: Vec<String>,
 }
 
+impl Handover {
+    /// The editor that [`url`](Self::url) opens.
+    pub const EDITOR: &str = "VS Code";
+}
+
 /// The command that continues a session.
 #[derive(Debug, Clone)]
 pub(crate) struct Resume {

@@ -6,21 +6,23 @@ use egui::{Align, Ui, vec2};
 
 use super::command::Command;
 use super::grid;
+use super::theme::{Theme, sans};
 use super::widgets::{
-    button, cell, checkbox, combo, dim, empty_state, field, primary_button, progress_bar, row, segmented, sides,
+    self, button, cell, checkbox, combo, dim, empty_state, field, primary_button, progress_bar, row, segmented, sides,
 };
 use crate::app::Action;
 use crate::app::browser::Browser;
 use crate::app::env::Env;
 use crate::app::prompt::Purpose;
-use crate::model::{SourceKind, Store};
+use crate::model::Store;
 use crate::text;
+use crate::tokens::Estimator;
 
 pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut Env, actions: &mut Vec<Action>) {
     ui.add_space(6.0);
     row(ui, 30.0, |ui| {
         heading(ui, "Source");
-        let sources: Vec<_> = SourceKind::ALL.iter().map(|&source| (source, source.label())).collect();
+        let sources: Vec<_> = browser.sources().map(|source| (source, source.label())).collect();
         if let Some(source) = segmented(ui, browser.source, &sources) {
             browser.choose_source(source, env);
         }
@@ -34,10 +36,25 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut Env, actions: &mut Vec
     if sides(ui, 30.0, |ui| narrowing(ui, browser, env), open_file).1 {
         actions.push(Action::Ask(Purpose::Open, PathBuf::new()));
     }
+    model_offer(ui, browser, env);
     ui.add_space(6.0);
     match browser.rows.is_empty() {
         false => grid::show(ui, browser, env, actions),
         true => nothing(ui, browser, env, actions),
+    }
+}
+
+fn model_offer(ui: &mut Ui, browser: &Browser, env: &mut Env) {
+    let (theme, Some(counts)) = (Theme::of(ui), browser.model_offer(env)) else { return };
+    let [words, model] = counts.map(text::tokens);
+    let offer = format!("Your newest session counts {words} by its words, but the model is sent {model}.");
+    let (_, (keep, switch)) = widgets::notice(ui, theme.user, |ui| {
+        let answers = |ui: &mut Ui| (button(ui, "Keep words").clicked(), button(ui, "Use model tokens").clicked());
+        sides(ui, 28.0, |ui| widgets::line(ui, offer, sans(13.0), theme.text), answers)
+    });
+    env.setup.settings.model_offered |= keep || switch;
+    if switch {
+        env.choose_estimator(Estimator::Model);
     }
 }
 

@@ -8,6 +8,7 @@ use super::command::Command;
 use super::theme::{CONTROL_HEIGHT, RADIUS, Theme, bold, mono, sans};
 use super::widgets::{self, button, cell, label, link, segmented, sides};
 use crate::app::prompt::Purpose;
+use crate::app::session::chart::Mode;
 use crate::app::{Action, State, Tab};
 use crate::text;
 use crate::tokens::Estimator;
@@ -45,7 +46,7 @@ pub fn top_bar(ui: &mut Ui, state: &mut State, actions: &mut Vec<Action>) {
         let (estimator, forced) = state.estimator();
         let options = [(Estimator::Words, "Words"), (Estimator::Chars, "Chars"), (Estimator::Model, "Model")];
         let toggle = right.add_enabled_ui(!forced, |ui| segmented(ui, estimator, &options));
-        toggle.response.on_disabled_hover_text("A budget is counted in model tokens.");
+        toggle.response.on_disabled_hover_text("A clone is planned in model tokens.");
         if let Some(chosen) = toggle.inner {
             state.env.choose_estimator(chosen);
         }
@@ -108,12 +109,20 @@ fn status(state: &State) -> (String, &'static str, &[String]) {
     match (state.tab, &state.session, &state.recordings.player) {
         (Tab::Sessions, Some(session), _) => {
             let (conversation, outline) = (&session.loaded.conversation, &session.loaded.outline);
-            let counts = [text::count(outline.turn_count(), "turn"), text::count(outline.tool_calls, "tool call")];
+            let counts = [
+                text::count(outline.turn_count(), "turn"),
+                text::count(outline.steps.len(), "step"),
+                text::count(outline.tool_calls, "tool call"),
+            ];
             let facts = [&conversation.project_path, &conversation.model]
                 .into_iter()
                 .flatten()
                 .map(|fact| text::one_line(fact, 200));
-            let keys = "← → turn    Space play    C clone    Esc back";
+            let keys = match session.chart.mode {
+                _ if session.panel.is_reviewing => "↑ ↓ cut    K keep    Esc back",
+                Mode::Steps => "← → step    ↑ ↓ item    K keep    X cut    C clone    Esc back",
+                Mode::Turns | Mode::PerTurn => "← → turn    ↑ ↓ item    K keep    X cut    C clone    Esc back",
+            };
             (facts.chain(counts).collect::<Vec<_>>().join(" · "), keys, &conversation.warnings)
         }
         (Tab::Sessions, None, _) => {

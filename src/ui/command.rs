@@ -27,10 +27,24 @@ pub enum Command {
     UpTo,
     CreateClone,
     SaveAs,
+    Outline,
+    Fill,
+    ChartMode,
+    Fold,
+    ZoomIn,
+    ZoomOut,
+    ResetZoom,
+    KeepItem,
+    CutItem,
+    DropItem,
+    Budget,
+    Review,
+    ShowClone,
+    Discard,
 }
 
 impl Command {
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 36] = [
         Self::Search,
         Self::OpenFile,
         Self::Settings,
@@ -53,6 +67,20 @@ impl Command {
         Self::UpTo,
         Self::CreateClone,
         Self::SaveAs,
+        Self::Outline,
+        Self::Fill,
+        Self::ChartMode,
+        Self::Fold,
+        Self::ZoomIn,
+        Self::ZoomOut,
+        Self::ResetZoom,
+        Self::KeepItem,
+        Self::CutItem,
+        Self::DropItem,
+        Self::Budget,
+        Self::Review,
+        Self::ShowClone,
+        Self::Discard,
     ];
 
     fn entry(self) -> (Modifiers, Key, &'static str) {
@@ -68,7 +96,7 @@ impl Command {
             Self::PageDown => (bare, Key::PageDown, "A page down"),
             Self::First => (bare, Key::Home, "Go to the start"),
             Self::Last => (bare, Key::End, "Go to the end"),
-            Self::Open => (bare, Key::Enter, "Open the selected session"),
+            Self::Open => (bare, Key::Enter, "Open the selected session or item"),
             Self::Previous => (bare, Key::ArrowLeft, "Previous turn or step"),
             Self::Next => (bare, Key::ArrowRight, "Next turn or step"),
             Self::Play => (bare, Key::Space, "Play or pause"),
@@ -80,6 +108,20 @@ impl Command {
             Self::UpTo => (bare, Key::U, "Clone up to the turn"),
             Self::CreateClone => (command, Key::Enter, "Create the clone"),
             Self::SaveAs => (command, Key::S, "Save the clone as a file"),
+            Self::Outline => (bare, Key::O, "Show or hide the outline"),
+            Self::Fill => (bare, Key::W, "Show or hide what fills the session"),
+            Self::ChartMode => (bare, Key::T, "Chart steps, turns or bars"),
+            Self::Fold => (bare, Key::F, "Fold or unfold the chart"),
+            Self::ZoomIn => (bare, Key::Plus, "Zoom into the chart"),
+            Self::ZoomOut => (bare, Key::Minus, "Zoom out of the chart"),
+            Self::ResetZoom => (bare, Key::Num0, "Show all of the chart"),
+            Self::KeepItem => (bare, Key::K, "Keep the item whole"),
+            Self::CutItem => (bare, Key::X, "Cut the item to a file that the agent can read"),
+            Self::DropItem => (bare, Key::Delete, "Drop the item for good"),
+            Self::Budget => (bare, Key::B, "Type a budget"),
+            Self::Review => (bare, Key::V, "Review every cut"),
+            Self::ShowClone => (bare, Key::R, "Resume a clone, or see its cuts"),
+            Self::Discard => (bare, Key::Delete, "Discard the selected clone"),
         }
     }
 
@@ -101,9 +143,20 @@ impl Command {
         !(dialog || focus && modifiers.is_none()) && ui.input_mut(|input| input.consume_key(modifiers, key))
     }
 
-    /// Whether `button` was clicked or the key pressed. The button's tooltip names the key.
+    /// Takes its key press while a widget has the focus.
+    pub fn pressed_on(self, widget: &Response) -> bool {
+        let (modifiers, key, _) = self.entry();
+        widget.has_focus() && widget.ctx.input_mut(|input| input.consume_key(modifiers, key))
+    }
+
+    /// Gives a button a tooltip that names the key.
+    pub fn explained(self, button: Response) -> Response {
+        button.on_hover_ui(|ui| _ = ui.label(format!("{}  ({})", self.label(), self.keys(ui.ctx()))))
+    }
+
+    /// Whether `button` was clicked or the key pressed.
     pub fn invoked(self, ui: &Ui, button: Response) -> bool {
-        let button = button.on_hover_ui(|ui| _ = ui.label(format!("{}  ({})", self.label(), self.keys(ui.ctx()))));
+        let button = self.explained(button);
         button.clicked() || button.enabled() && self.pressed(ui)
     }
 

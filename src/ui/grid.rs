@@ -1,11 +1,12 @@
 //! The grid of sessions. Only the rows in view are drawn.
 
-use egui::{Align, Frame, Layout, Rect, Role, ScrollArea, Sense, Stroke, Ui, UiBuilder, Vec2, WidgetInfo, vec2};
+use egui::{Align, Frame, Rect, Role, ScrollArea, Sense, Stroke, Ui, UiBuilder, Vec2, WidgetInfo, vec2};
 
 use super::command::Command;
 use super::theme::{RADIUS, Theme, bold, mono, sans};
 use super::widgets::{self, button, cell, figure, label, line, link};
 use crate::app::browser::{Browser, Column, Row};
+use crate::app::clone_sheet::Intent;
 use crate::app::env::Env;
 use crate::app::{Action, Arrival};
 use crate::catalog::SessionInfo;
@@ -14,10 +15,11 @@ use crate::{source, text};
 
 const ROW_HEIGHT: f32 = 48.0;
 const BUTTONS_WIDTH: f32 = 150.0;
+const CLONE_LINKS_WIDTH: f32 = 160.0;
 
 /// Each column, its heading, where its content starts, and its offset and width. The title takes what the others leave.
 fn columns(width: f32, estimator: Estimator) -> Vec<(Column, String, Align, f32, f32)> {
-    let (roomy, gauged) = (width > 1080.0, estimator == Estimator::Model);
+    let roomy = width > 1080.0;
     let mut columns = vec![
         (Column::Id, "Session".to_owned(), Align::Min, 0.0, 104.0),
         (Column::Title, "Title and first message".to_owned(), Align::Min, 0.0, 0.0),
@@ -25,15 +27,10 @@ fn columns(width: f32, estimator: Estimator) -> Vec<(Column, String, Align, f32,
         (Column::Modified, "Modified".to_owned(), Align::Min, 0.0, 82.0),
         (Column::Turns, "Turns".to_owned(), Align::Max, 0.0, 44.0),
         (Column::Size, "Size".to_owned(), Align::Max, 0.0, 58.0),
-        (
-            Column::Tokens,
-            format!("Tokens ({})", estimator.name()),
-            Align::Max,
-            0.0,
-            if gauged && roomy { 160.0 } else { 108.0 },
-        ),
+        (Column::Tokens, format!("Tokens ({})", estimator.name()), Align::Max, 0.0, 100.0),
+        (Column::Fullness, "Full".to_owned(), Align::Max, 0.0, if roomy { 96.0 } else { 44.0 }),
     ];
-    columns.retain(|(column, ..)| roomy || *column != Column::Created);
+    columns.retain(|(column, ..)| roomy || !matches!(column, Column::Created | Column::Size));
     let gap = if roomy { 18.0 } else { 10.0 };
     columns[1].4 = (width - 12.0 - BUTTONS_WIDTH - columns.iter().map(|column| column.4 + gap).sum::<f32>()).max(40.0);
     let mut x = 12.0;
@@ -96,14 +93,14 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
                 }
                 ui.painter().hline(rect.x_range(), rect.top(), Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
                 for (column, _, align, offset, width) in &columns {
-                    value(&mut cell(&mut ui, slot(rect, *offset, *width), *align), *column, browser, row, env);
+                    value(&mut cell(&mut ui, slot(rect, *offset, *width), *align), *column, browser, row, env, actions);
                 }
                 let mut buttons = cell(&mut ui, rect.shrink2(vec2(12.0, 0.0)), Align::Max);
                 let clone = buttons.add_enabled_ui(session.turn_count > 0, |ui| button(ui, "Clone")).inner.clicked();
                 if button(&mut buttons, "Details").clicked() || response.double_clicked() || clone {
                     actions.push(Action::Open(
                         session.path.clone(),
-                        if clone { Arrival::ClonePanel } else { Arrival::Start },
+                        if clone { Arrival::ClonePanel } else { Arrival::Usual },
                     ));
                     browser.selected = Some(index);
                 } else if response.clicked() {
@@ -128,16 +125,24 @@ fn keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<Action>) 
         (Command::Last, last),
     ];
     browser.selected = moves.into_iter().find(|(command, _)| command.pressed(ui)).map(|(_, row)| row).or(before);
-    let arrival = [(Command::Open, Arrival::Start), (Command::Clone, Arrival::ClonePanel)]
+    let arrival = [(Command::Open, Arrival::Usual), (Command::Clone, Arrival::ClonePanel)]
         .into_iter()
         .find(|(key, _)| key.pressed(ui));
     if let Some(((_, arrival), &row)) = arrival.zip(browser.rows.get(browser.selected.unwrap_or(0))) {
         actions.push(Action::Open(browser.session(row).path.clone(), arrival));
     }
+    let selected = browser.selected.and_then(|row| browser.rows.get(row)).map(|&row| browser.session(row));
+    if let Some(clone) = selected.filter(|session| session.cloned_from.is_some()) {
+        for (command, intent) in [(Command::ShowClone, Intent::Look), (Command::Discard, Intent::Discard)] {
+            if command.pressed(ui) {
+                actions.push(Action::ShowClone(clone.path.clone(), intent));
+            }
+        }
+    }
     browser.selected != before
 }
 
-fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env) {
+fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env, actions: &mut Vec<Action>) {
     let (theme, session) = (Theme::of(ui), browser.session(row));
     let when = |ui: &mut Ui, time| {
         let exact = |ui: &mut Ui| _ = ui.label(env.local(time).strftime("%Y-%m-%d %H:%M").to_string());
@@ -148,7 +153,7 @@ fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env) {
             widgets::source_badge(ui, session.source);
             widgets::short_id(ui, &session.session_id);
         }
-        Column::Title => title(ui, session, row.depth, browser.project().is_none()),
+        Column::Title => title(ui, session, row.depth, browser.project().is_none(), actions),
         Column::Created => when(ui, session.created_at),
         Column::Modified => when(ui, session.last_modified_at),
         Column::Turns => _ = label(ui, session.turn_count.to_string(), mono(12.0), theme.text),
@@ -160,17 +165,20 @@ fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env) {
             };
             let context = if session.turn_count == 0 { 0 } else { tokens.context(browser.view.estimator) };
             label(ui, format!("{:>5}", text::tokens(context)), mono(12.0), theme.text);
-            if browser.view.estimator == Estimator::Model {
-                let window = env.setup.settings.window.unwrap_or(tokens.window);
-                let share = context as f32 / window.max(1) as f32;
-                let gauge = widgets::gauge(ui, ui.available_width() - 4.0, share, theme.pressure(share, theme.fixed));
-                gauge.on_hover_text(format!("{:.0}% of a {} window", share * 100.0, text::tokens(window)));
+        }
+        Column::Fullness => {
+            let Some(fullness) = browser.view.fullness(session) else { return };
+            let (share, guess) = (fullness.share(), if fullness.is_guess { "≈" } else { "" });
+            let percent = format!("{:>5}", format!("{guess}{:.0}%", share * 100.0));
+            label(ui, percent, mono(12.0), theme.pressure(share, theme.dim)).on_hover_text(fullness.explanation());
+            if ui.available_width() > 20.0 {
+                widgets::gauge(ui, ui.available_width(), share, theme.pressure(share, theme.fixed));
             }
         }
     }
 }
 
-fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool) {
+fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool, actions: &mut Vec<Action>) {
     let theme = Theme::of(ui);
     let mut rect = ui.max_rect().shrink2(vec2(0.0, 7.0));
     if depth > 0 {
@@ -188,19 +196,28 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool) 
         widgets::badge(&mut top, mark, theme.dim).on_hover_text(meaning);
     }
     line(&mut top, &session.title, bold(13.0), if session.turn_count == 0 { theme.faint } else { theme.text });
+    let project = names_project.then(|| text::one_line(text::last_name(&session.project_path), 40));
+    let message = text::one_line(&session.first_message, 100);
     let second = match &session.cloned_from {
-        Some(original) => format!("from {}", text::short_id(original)),
-        None => text::one_line(&session.first_message, 100),
+        Some(original) => Some(format!("from {}", text::short_id(original))),
+        // A session without a title goes by its first message, which need not stand there twice.
+        None => match message.strip_prefix(&session.title) {
+            Some(rest) => Some(rest.trim().to_owned()),
+            None => (!session.title.starts_with(message.trim_end_matches('…'))).then_some(message),
+        },
     };
-    let project = if names_project {
-        format!("{} · ", text::one_line(text::last_name(&session.project_path), 40))
-    } else {
-        String::new()
-    };
-    line(
-        &mut ui.new_child(UiBuilder::new().max_rect(bottom).layout(Layout::left_to_right(Align::Center))),
-        project + &second,
-        sans(12.0),
-        theme.dim,
-    );
+    let parts: Vec<String> = project.into_iter().chain(second).filter(|part| !part.is_empty()).collect();
+    let mut bottom = cell(ui, bottom, Align::Min);
+    if session.cloned_from.is_none() {
+        line(&mut bottom, parts.join(" · "), sans(12.0), theme.dim);
+        return;
+    }
+    widgets::line_leaving(&mut bottom, &parts.join(" · "), sans(12.0), theme.dim, CLONE_LINKS_WIDTH);
+    for (name, command, intent) in
+        [("Resume and cuts", Command::ShowClone, Intent::Look), ("Discard", Command::Discard, Intent::Discard)]
+    {
+        if command.explained(link(&mut bottom, name, sans(12.0), theme.user)).clicked() {
+            actions.push(Action::ShowClone(session.path.clone(), intent));
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod browser;
 mod chrome;
+mod clone_sheet;
 mod command;
 mod dialogs;
 mod grid;
@@ -10,6 +11,7 @@ mod preferences;
 mod recordings;
 mod session;
 mod theme;
+mod typeahead;
 mod widgets;
 
 use std::path::PathBuf;
@@ -18,6 +20,7 @@ use egui::{CentralPanel, Frame, Margin, ThemePreference, Ui, ViewportBuilder};
 
 use self::command::Command;
 use self::theme::Theme;
+use self::typeahead::Typeahead;
 use crate::Roots;
 use crate::app::env::Env;
 use crate::app::job::Workers;
@@ -30,6 +33,7 @@ const SMALLEST: [f32; 2] = [900.0, 600.0];
 #[doc(hidden)]
 pub struct Window {
     state: State,
+    typeahead: Typeahead,
     size: Option<[f32; 2]>,
 }
 
@@ -51,7 +55,11 @@ pub(crate) fn launch(setup: Setup, path: Option<PathBuf>, is_demo: bool) -> efra
 impl Window {
     fn with(ctx: &egui::Context, setup: Setup, is_demo: bool) -> Self {
         theme::install(ctx);
-        Self { state: State::new(Env::new(setup, Workers::new(ctx), is_demo)), size: None }
+        Self {
+            state: State::new(Env::new(setup, Workers::new(ctx), is_demo)),
+            typeahead: Typeahead::default(),
+            size: None,
+        }
     }
 
     /// A window on these folders, with a stopped clock. It reads no environment and shows no system dialog.
@@ -63,7 +71,7 @@ impl Window {
 
     /// Opens a session or a recording.
     pub fn open(&mut self, path: PathBuf) {
-        self.state.act(Action::Open(path, Arrival::Start));
+        self.state.act(Action::Open(path, Arrival::Usual));
     }
 
     /// Whether background work is under way.
@@ -73,6 +81,8 @@ impl Window {
 
     fn draw(&mut self, ui: &mut Ui) {
         let (state, mut actions) = (&mut self.state, Vec::new());
+        self.typeahead.pace(ui.ctx(), state.is_changing_screen());
+        widgets::lend_colours(ui.ctx(), &state.env.colours);
         chrome::top_bar(ui, state, &mut actions);
         chrome::status_bar(ui, state, &mut actions);
         let (estimator, _) = state.estimator();
@@ -89,11 +99,12 @@ impl Window {
                 _ = central.show(ui, |ui| recordings::show(ui, recordings, env, &mut actions));
             }
         }
-        palette::show(ui, &mut state.palette, &mut actions);
+        palette::show(ui, &mut state.palette, &state.env, &mut actions);
+        clone_sheet::show(ui, &mut state.clone_sheet, &state.env, &mut actions);
         preferences::show(ui, &mut state.preferences, &mut state.env);
         dialogs::show(ui, state);
         let dropped = ui.input(|input| input.raw.dropped_files.first().map(|file| file.path().to_owned()));
-        actions.extend(dropped.map(|path| Action::Open(path, Arrival::Start)));
+        actions.extend(dropped.map(|path| Action::Open(path, Arrival::Usual)));
         state.env.toasts.drain(..).for_each(|text| widgets::toast(ui.ctx(), text));
         widgets::toast_ui(ui);
         Command::end_frame(ui.ctx());

@@ -8,13 +8,16 @@ use egui::{
 use super::theme::{RADIUS, Theme, bold, sans};
 use super::widgets::{self, cell, checkbox, dim, line, paragraph, sides};
 use crate::app::Action;
+use crate::app::env::Env;
 use crate::app::palette::Palette;
 use crate::catalog::Hit;
 use crate::text;
 
-const ROW_HEIGHT: f32 = 50.0;
+const ROW_HEIGHT: f32 = 26.0;
+/// Of the line that names a session above its hits.
+const HEADING_HEIGHT: f32 = 32.0;
 
-pub fn show(ui: &Ui, slot: &mut Option<Palette>, actions: &mut Vec<Action>) {
+pub fn show(ui: &Ui, slot: &mut Option<Palette>, env: &Env, actions: &mut Vec<Action>) {
     let Some(palette) = slot else { return };
     let (id, screen) = (Id::unique("palette"), ui.ctx().content_rect());
     let area = Modal::default_area(id).anchor(Align2::CENTER_TOP, vec2(0.0, 60.0));
@@ -22,7 +25,7 @@ pub fn show(ui: &Ui, slot: &mut Option<Palette>, actions: &mut Vec<Action>) {
         ui.ctx(),
         |ui| {
             ui.set_width((screen.width() - 120.0).min(720.0));
-            content(ui, palette, screen.height() - 240.0);
+            content(ui, palette, env, screen.height() - 240.0);
         },
     );
     let choice = palette.take_choice();
@@ -32,13 +35,13 @@ pub fn show(ui: &Ui, slot: &mut Option<Palette>, actions: &mut Vec<Action>) {
     actions.extend(choice);
 }
 
-fn content(ui: &mut Ui, palette: &mut Palette, room: f32) {
+fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
     let theme = Theme::of(ui);
     let pressed = |key| ui.input_mut(|input| input.consume_key(Modifiers::NONE, key));
     let (up, down) = (pressed(Key::ArrowUp), pressed(Key::ArrowDown));
     let edit = widgets::text_edit(
         &mut palette.query,
-        "Search titles, prompts and replies, or paste a session id",
+        "Words in any order, a \"phrase\" in quotes, or a session id",
         ui.available_width(),
     );
     let query = ui.add(edit.font(sans(15.0)).min_size(vec2(0.0, 36.0))).accessible_name("Search");
@@ -51,7 +54,7 @@ fn content(ui: &mut Ui, palette: &mut Palette, room: f32) {
     sides(
         ui,
         20.0,
-        |ui| checkbox(ui, &mut palette.tools, "Search tool calls and results too"),
+        |ui| checkbox(ui, &mut palette.tools, "Search tools and injected text too"),
         |ui| match (progress, total) {
             (Some(progress), _) => _ = widgets::progress_bar(ui, 120.0, &progress),
             (None, Some(total)) => _ = dim(ui, text::count(total, "hit")),
@@ -73,9 +76,13 @@ fn content(ui: &mut Ui, palette: &mut Palette, room: f32) {
     palette.selected =
         (palette.selected + usize::from(down)).saturating_sub(usize::from(up)).min(results.hits.len() - 1);
     ui.spacing_mut().item_spacing.y = 0.0;
-    let height = room.min(results.hits.len() as f32 * ROW_HEIGHT);
+    let sessions = results.hits.chunk_by(|a, b| a.path == b.path).count();
+    let height = room.min(results.hits.len() as f32 * ROW_HEIGHT + sessions as f32 * HEADING_HEIGHT);
     ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| {
         for (index, hit) in results.hits.iter().enumerate() {
+            if results.hits[..index].last().is_none_or(|earlier| earlier.path != hit.path) {
+                heading(ui, hit, env);
+            }
             let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::CLICK);
             response.widget_info(|| {
                 WidgetInfo::labeled(Role::ListItem, true, format!("Turn {} of {}", hit.turn, hit.title))
@@ -84,7 +91,7 @@ fn content(ui: &mut Ui, palette: &mut Palette, room: f32) {
                 (palette.selected, palette.accepted) = (index, true);
             }
             if index == palette.selected && (up || down) {
-                response.scroll_to_me(None);
+                ui.scroll_to_rect(rect.expand2(vec2(0.0, HEADING_HEIGHT)), None);
             }
             if index == palette.selected || response.contains_pointer() {
                 ui.painter().rect_filled(
@@ -94,19 +101,30 @@ fn content(ui: &mut Ui, palette: &mut Palette, room: f32) {
                 );
             }
             if ui.is_rect_visible(rect) {
-                hit_ui(ui, rect.shrink2(vec2(10.0, 6.0)), hit, results.named && index == 0);
+                hit_ui(ui, rect.shrink2(vec2(10.0, 0.0)), hit, results.named && index == 0);
             }
         }
     });
 }
 
+fn heading(ui: &mut Ui, hit: &Hit, env: &Env) {
+    let (theme, (_, rect)) = (Theme::of(ui), ui.allocate_space(vec2(ui.available_width(), HEADING_HEIGHT)));
+    if !ui.is_rect_visible(rect) {
+        return;
+    }
+    let title = |ui: &mut Ui| {
+        widgets::source_badge(ui, hit.source);
+        line(ui, &hit.title, bold(13.0), theme.text);
+    };
+    let facts = [text::one_line(text::last_name(&hit.project_path), 32), text::ago(hit.modified, &env.now())];
+    let facts = facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join(" · ");
+    widgets::sides_in(ui, rect.shrink2(vec2(10.0, 0.0)).with_min_y(rect.top() + 8.0), title, |ui| dim(ui, facts));
+}
+
 fn hit_ui(ui: &mut Ui, rect: egui::Rect, hit: &Hit, is_named: bool) {
     let theme = Theme::of(ui);
-    let (top, bottom) = rect.split_top_bottom_at_fraction(0.5);
-    dim(&mut cell(ui, top, Align::Max), if is_named { "Open".to_owned() } else { format!("Turn {}", hit.turn) });
-    let mut heading = cell(ui, top.with_max_x(top.right() - 80.0), Align::Min);
-    widgets::source_badge(&mut heading, hit.source);
-    line(&mut heading, &hit.title, bold(13.0), theme.text);
+    let place = if is_named { "Open".to_owned() } else { format!("Turn {}", hit.turn) };
+    widgets::label(&mut cell(ui, rect, Align::Min), place, sans(12.0), theme.dim);
     let (mut job, plain) = (LayoutJob::default(), TextFormat::simple(sans(12.5), theme.dim));
     let marked = TextFormat { background: theme.mark, color: theme.text, ..plain.clone() };
     let parts = [
@@ -117,5 +135,6 @@ fn hit_ui(ui: &mut Ui, rect: egui::Rect, hit: &Hit, is_named: bool) {
     parts
         .into_iter()
         .for_each(|(range, format)| job.append(hit.snippet.get(range).unwrap_or_default(), 0.0, format.clone()));
-    cell(ui, bottom, Align::Min).add(Label::new(job).truncate().show_tooltip_when_elided(false));
+    cell(ui, rect.with_min_x(rect.left() + 60.0), Align::Min)
+        .add(Label::new(job).truncate().show_tooltip_when_elided(false));
 }

@@ -4,6 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use egui::{Color32, CornerRadius, FontData, FontFamily, FontId, Margin, Shadow, Stroke, TextStyle, Ui, vec2};
 
+use crate::app::syntax::Syntax;
+use crate::model::{Block, Content};
 use crate::tokens::Category;
 
 /// The corner radius of controls and cards.
@@ -38,12 +40,16 @@ pub struct Theme {
     /// The system prompt and tool definitions.
     pub fixed: Color32,
     pub user: Color32,
+    /// What a client adds on the user's side.
+    pub injected: Color32,
     pub assistant: Color32,
     pub thinking: Color32,
     pub tool: Color32,
     pub good: Color32,
     pub warning: Color32,
     pub danger: Color32,
+    /// Of the text of what a clone leaves out.
+    pub removed_opacity: f32,
 }
 
 const fn rgb(hex: u32) -> Color32 {
@@ -70,6 +76,8 @@ static DARK: Theme = Theme {
     good: rgb(0x4cc38a),
     warning: rgb(0xe8b445),
     danger: rgb(0xf26d6d),
+    injected: rgb(0x4fb6c6),
+    removed_opacity: 0.62,
 };
 
 static LIGHT: Theme = Theme {
@@ -91,6 +99,8 @@ static LIGHT: Theme = Theme {
     good: rgb(0x12844f),
     warning: rgb(0xa86f00),
     danger: rgb(0xcf3535),
+    injected: rgb(0x0e8494),
+    removed_opacity: 0.8,
 };
 
 impl Theme {
@@ -106,6 +116,26 @@ impl Theme {
             Category::Assistant => self.assistant,
             Category::Thinking => self.thinking,
             Category::Tool => self.tool,
+        }
+    }
+
+    /// The colour of a block's layer in the chart.
+    pub fn block(&self, block: &Block) -> Color32 {
+        match block.content {
+            Content::Injected { .. } | Content::Summary(_) => self.injected,
+            _ => self.category(Category::of(block)),
+        }
+    }
+
+    pub fn syntax(&self, syntax: Syntax) -> Color32 {
+        match syntax {
+            Syntax::Keyword => self.thinking,
+            Syntax::String => self.good,
+            Syntax::Number => self.tool,
+            Syntax::Function => self.user,
+            Syntax::Type => self.injected,
+            Syntax::Removed => self.danger,
+            Syntax::Comment | Syntax::LineNumber => self.faint,
         }
     }
 

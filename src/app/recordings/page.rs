@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
 
+use crate::app::syntax::{self, Spans};
 use crate::recording::{Action, Recording};
 use crate::text;
 
 const LINE_CHARS: usize = 600;
 const COMPARED_DOCUMENTS: usize = 100;
+/// Playback makes a page for each step, so only this many lines on either side of the edit are coloured.
+const COLOURED_LINES: usize = 1000;
 
 #[derive(Default)]
 pub struct Page {
@@ -18,6 +21,8 @@ pub struct Page {
     pub lines: Vec<Line>,
     /// The line to bring into view.
     pub focus: Option<usize>,
+    /// All of the document, exactly as it was. A diff has none.
+    pub text: Option<String>,
 }
 
 pub struct Line {
@@ -25,6 +30,8 @@ pub struct Line {
     pub number: Option<usize>,
     /// Runs of text, each with how it is marked.
     pub runs: Vec<(Mark, String)>,
+    /// The colours of the runs, taken as one text.
+    pub spans: Spans,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,7 +62,7 @@ fn shown(text: &str) -> String {
 
 impl Line {
     fn plain(kind: LineKind, number: Option<usize>, text: &str) -> Self {
-        Self { kind, number, runs: vec![(Mark::None, shown(text))] }
+        Self { kind, number, runs: vec![(Mark::None, shown(text))], spans: Spans::new() }
     }
 
     /// `start` is the line's offset, and the marks' ranges are offsets too, all in UTF-16 units.
@@ -78,7 +85,20 @@ impl Line {
             }
         }
         let is_edited = marks.iter().any(|(mark, _)| matches!(mark, Mark::Inserted | Mark::Deleted));
-        Self { kind: if is_edited { LineKind::Edited } else { LineKind::Plain }, number: Some(number), runs }
+        Self {
+            kind: if is_edited { LineKind::Edited } else { LineKind::Plain },
+            number: Some(number),
+            runs,
+            spans: Spans::new(),
+        }
+    }
+}
+
+fn colour(lines: &mut [Line], name: &str) {
+    let texts: Vec<String> =
+        lines.iter().map(|line| line.runs.iter().map(|(_, text)| text.as_str()).collect()).collect();
+    for (line, spans) in lines.iter_mut().zip(syntax::by_line(syntax::language_of(name), &texts)) {
+        line.spans = spans;
     }
 }
 
@@ -113,7 +133,10 @@ impl Page {
             page.lines.push(Line::marked(index + 1, line, start, &marks));
             start += line.len() + 1;
         }
-        page
+        let middle = page.focus.unwrap_or(0);
+        let near = middle.saturating_sub(COLOURED_LINES)..page.lines.len().min(middle + COLOURED_LINES);
+        colour(&mut page.lines[near], &page.title);
+        Self { text: Some(state.text.to_string()), ..page }
     }
 
     /// Every document that differs between two steps, from the earlier to the later.
@@ -135,6 +158,7 @@ impl Page {
             for (index, group) in diff.grouped_ops(3).iter().enumerate() {
                 let heading = if index == 0 { recording.documents()[document].name() } else { "…".to_owned() };
                 lines.push(Line::plain(LineKind::Heading, None, &heading));
+                let first = lines.len();
                 lines.extend(group.iter().flat_map(|operation| diff.iter_changes(operation)).map(|change| {
                     let kind = match change.tag() {
                         ChangeTag::Equal => LineKind::Plain,
@@ -143,13 +167,17 @@ impl Page {
                     };
                     Line::plain(kind, change.new_index().map(|index| index + 1), change.value())
                 }));
+                let end = lines.len().min(2 * COLOURED_LINES);
+                if let Some(added) = lines.get_mut(first..end) {
+                    colour(added, &recording.documents()[document].name());
+                }
             }
         }
         if let Some(more @ 1..) = documents.len().checked_sub(COMPARED_DOCUMENTS) {
             lines.push(Line::plain(LineKind::Heading, None, &format!("… and {}", text::count(more, "more document"))));
         }
         let title = format!("Steps {from} to {to}: {} edited", text::count(documents.len(), "document"));
-        Self { title, lines, focus: Some(0) }
+        Self { title, lines, focus: Some(0), text: None }
     }
 }
 

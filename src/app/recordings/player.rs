@@ -1,6 +1,6 @@
 //! One open recording: the step that is shown, playback and slicing.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::page::Page;
@@ -11,13 +11,14 @@ use crate::app::job::Job;
 use crate::app::link::{self, TurnMark};
 use crate::app::prompt::Answer;
 use crate::recording::{self, Recording, SliceOptions};
-use crate::{Progress, Result, text};
+use crate::{Progress, Result, files, text};
 
 /// A recording with its timeline.
 pub struct Replay {
     pub recording: Recording,
     pub timeline: Timeline,
     pub title: String,
+    path: PathBuf,
 }
 
 impl Replay {
@@ -25,7 +26,12 @@ impl Replay {
         let recording = Recording::open_with(path, progress)?;
         let root = recording.root_uri().filter(|_| path.is_dir());
         let named = root.map_or_else(|| path.display().to_string(), recording::root_path);
-        Ok(Self { timeline: Timeline::new(&recording), title: text::one_line(text::last_name(&named), 80), recording })
+        Ok(Self {
+            timeline: Timeline::new(&recording),
+            title: text::one_line(text::last_name(&named), 80),
+            path: path.to_owned(),
+            recording,
+        })
     }
 
     pub fn facts(&self) -> String {
@@ -137,6 +143,17 @@ impl Player {
     pub fn turn(&self) -> Option<&TurnMark> {
         let started = &self.turns[..self.turns.partition_point(|mark| mark.steps.start <= self.step)];
         started.last().filter(|mark| mark.steps.contains(&self.step))
+    }
+
+    /// Saves the document as it is after the step.
+    pub fn save_document(&mut self, to: &Answer, env: &Env) {
+        let (replay, step, to) = (Arc::clone(&self.replay), self.step, to.clone());
+        self.saving.start(&env.workers, move |_| {
+            let text = replay.recording.state_after(step).unwrap_or_default().text.to_string();
+            let existing = files::check_destination(&to.path, &replay.path, to.replace)?;
+            files::write_atomic(&to.path, existing, text.as_bytes())?;
+            Ok(format!("Saved the document at step {step} as {}", to.path.display()))
+        });
     }
 
     pub fn save_slice(&mut self, to: &Answer, env: &Env) {

@@ -7,8 +7,23 @@ use rayon::prelude::*;
 use super::Loaded;
 use crate::app::env::Env;
 use crate::app::job::Job;
-use crate::app::scroll::Scroll;
 use crate::catalog::{Needle, searchable};
+use crate::model::Block;
+use crate::{Progress, Result, text};
+
+/// A match this near the start of a message shows with the message's first lines.
+const NEAR_BYTES: usize = 400;
+const NEAR_LINES: usize = 5;
+/// How much is quoted on either side of a match that lies further in.
+const QUOTED_BYTES: usize = 160;
+
+pub struct Match {
+    pub block: usize,
+    /// The text around the match, where the start of the block would not show it.
+    pub quote: Option<String>,
+    /// For each term, whether the block holds it.
+    held: Vec<bool>,
+}
 
 #[derive(Default)]
 pub struct Find {
@@ -16,20 +31,24 @@ pub struct Find {
     /// Whether the field should take the keyboard.
     pub wants_focus: bool,
     pub needle: Option<Needle>,
-    /// The blocks that hold the text.
-    pub matches: Vec<usize>,
+    /// In block order.
+    pub matches: Vec<Match>,
     /// An index of `matches`.
     pub current: usize,
+    /// Whether the query is several words, as in the palette that it came from, rather than a phrase.
+    is_words: bool,
+    /// The number of the turn in which a search found the words.
+    hit: Option<usize>,
     /// The query that `matches` are, or will be, for.
     asked: Option<String>,
     /// Whether the answer should move the transcript.
     jumps: bool,
-    job: Job<Vec<usize>>,
+    job: Job<Vec<Match>>,
 }
 
 impl Find {
-    pub fn showing(query: String) -> Self {
-        Self { query, ..Self::default() }
+    pub fn of_hit(turn: usize, query: String) -> Self {
+        Self { query, is_words: true, hit: Some(turn), ..Self::default() }
     }
 
     /// The session has been read anew.
@@ -42,31 +61,73 @@ impl Find {
         self.job.is_running()
     }
 
-    /// Returns a block to show.
-    pub fn poll(&mut self, loaded: &Arc<Loaded>, scroll: &Scroll, env: &Env) -> Option<usize> {
+    pub fn match_in(&self, block: usize) -> Option<&Match> {
+        self.matches.get(self.matches.binary_search_by_key(&block, |found| found.block).ok()?)
+    }
+
+    /// Returns a block to show. `place` is the reader's block.
+    pub fn poll(&mut self, loaded: &Arc<Loaded>, place: usize, env: &Env) -> Option<usize> {
         if self.asked.as_ref() != Some(&self.query) {
-            self.jumps = self.asked.replace(self.query.clone()).is_some();
-            self.needle = Needle::new(&self.query).ok();
-            let (needle, conversation) = (self.needle.clone(), Arc::clone(&loaded.conversation));
-            self.job.start(&env.workers, move |progress| {
-                let Some(needle) = needle else { return Ok(Vec::new()) };
-                let blocks = conversation.blocks.par_iter().enumerate().filter(|(_, block)| {
-                    !progress.is_cancelled()
-                        && needle.find(&searchable(block, true).unwrap_or_else(|| block.text().get())).is_some()
-                });
-                Ok(blocks.map(|(index, _)| index).collect())
+            self.jumps = self.asked.replace(self.query.clone()).is_some() || self.hit.is_some();
+            self.needle = if self.is_words { Needle::words(&self.query) } else { Needle::new(&self.query) }.ok();
+            let (needle, loaded) = (self.needle.clone(), Arc::clone(loaded));
+            self.job.start(&env.workers, move |progress| match needle {
+                Some(needle) => matches(&loaded, &needle, progress),
+                None => Ok(Vec::new()),
             });
         }
         self.matches = self.job.poll()?.ok()?;
-        let top = loaded.outline.rows.get(scroll.top_row()).map_or(0, |row| row.blocks.start);
-        self.current = self.matches.partition_point(|&block| block < top).checked_rem(self.matches.len()).unwrap_or(0);
-        self.matches.get(self.current).copied().filter(|_| self.jumps)
+        let next = self.matches.partition_point(|found| found.block < place).checked_rem(self.matches.len());
+        self.current = match self.hit.take() {
+            // A hit in the title has no block to go to.
+            Some(turn) => self.best_in(turn, loaded)?,
+            None => next?,
+        };
+        self.jumps.then(|| self.matches[self.current].block)
+    }
+
+    /// The first match in a turn with the most terms. Prose comes before tools, as in a search.
+    fn best_in(&self, turn: usize, loaded: &Loaded) -> Option<usize> {
+        let start = self.matches.partition_point(|found| loaded.turn_of(found.block) < turn);
+        let end = self.matches.partition_point(|found| loaded.turn_of(found.block) <= turn);
+        (start..end).rev().max_by_key(|&at| {
+            let Match { block, held, .. } = &self.matches[at];
+            let is_prose = super::rows::Filter::Prose.lets_through(&loaded.conversation.blocks[*block]);
+            (held.iter().filter(|held| **held).count(), is_prose)
+        })
     }
 
     /// Moves to the next match, or the one before, going round at the ends.
     pub fn step(&mut self, forward: bool) -> Option<usize> {
         let count = self.matches.len();
         self.current = (self.current + if forward { 1 } else { count.checked_sub(1)? }).checked_rem(count)?;
-        self.matches.get(self.current).copied()
+        self.matches.get(self.current).map(|found| found.block)
     }
+}
+
+/// The blocks that hold a term, in the turns that hold them all.
+fn matches(loaded: &Loaded, needle: &Needle, progress: &Progress) -> Result<Vec<Match>> {
+    let look = |(index, block)| progress.check().map(|()| look(index, block, needle));
+    let found: Vec<Option<Match>> =
+        loaded.conversation.blocks.par_iter().enumerate().map(look).collect::<Result<_>>()?;
+    let mut found: Vec<Match> = found.into_iter().flatten().collect();
+    let has_all = |turn: &&[Match]| (0..turn[0].held.len()).all(|term| turn.iter().any(|found| found.held[term]));
+    let turns = found.chunk_by(|a, b| loaded.turn_of(a.block) == loaded.turn_of(b.block));
+    let complete: Vec<usize> = turns.filter(has_all).map(|turn| loaded.turn_of(turn[0].block)).collect();
+    found.retain(|found| complete.binary_search(&loaded.turn_of(found.block)).is_ok());
+    Ok(found)
+}
+
+fn look(index: usize, block: &Block, needle: &Needle) -> Option<Match> {
+    let whole = searchable(block, true).unwrap_or_else(|| block.text().get());
+    let first = needle.find(&whole)?;
+    let found = needle.lead(whole.as_bytes(), 0).unwrap_or(first);
+    let is_near = found.end < NEAR_BYTES && whole.get(..found.end)?.lines().count() <= NEAR_LINES;
+    let around = whole.floor_char_boundary(found.start.saturating_sub(QUOTED_BYTES))
+        ..whole.ceil_char_boundary(whole.len().min(found.end + QUOTED_BYTES));
+    let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+    let line = text::one_line(whole.get(around.clone())?, around.len());
+    let quote = format!("{}{line}{}", dots(around.start > 0), dots(around.end < whole.len()));
+    let held = needle.held(whole.as_bytes()).collect();
+    Some(Match { block: index, quote: (!is_near).then_some(quote), held })
 }

@@ -1,10 +1,22 @@
 //! One open session: the reader's place in it, and the clone being planned.
 
+pub mod chart;
 pub mod find;
+mod loaded;
+pub mod names;
 mod outline;
 pub mod panel;
-mod series;
+pub mod pictures;
+mod place;
+pub mod preview;
+pub mod rail;
+pub mod remains;
+pub mod rows;
+pub mod series;
+pub mod special;
 pub mod texts;
+pub mod verdict;
+pub mod wish;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,12 +24,15 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use notify::RecommendedWatcher;
 
-pub use self::outline::{Outline, Row, RowKind};
-pub use self::series::Series;
-
+use self::chart::Chart;
 use self::find::Find;
+pub use self::loaded::Loaded;
 use self::panel::Panel;
+use self::pictures::Pictures;
+use self::rail::Rail;
+use self::rows::{Filter, Rows};
 use self::texts::Texts;
+use self::wish::{Pick, Wish};
 use super::Arrival;
 use super::env::Env;
 use super::job::Job;
@@ -26,118 +41,84 @@ use super::prompt::Answer;
 use super::scroll::Scroll;
 use super::watch::Changes;
 use crate::export::{self, ExportOptions, Format};
-use crate::model::Conversation;
-use crate::plan::Planner;
-use crate::settings::Setup;
-use crate::summarize::Config;
-use crate::tokens::{Estimator, Ledger};
-use crate::{Progress, Result};
-
-/// A session with everything worked out that a frame needs.
-pub struct Loaded {
-    pub conversation: Arc<Conversation>,
-    pub planner: Planner,
-    pub outline: Outline,
-    pub title: String,
-    pub suggested_budget: u64,
-    /// One for each estimator, so that switching is instant.
-    counts: Vec<Counted>,
-    /// The window size of the settings when it was read.
-    window: Option<u64>,
-}
-
-pub struct Counted {
-    pub ledger: Ledger,
-    pub series: Series,
-    /// The indexes of the largest blocks.
-    pub largest: Vec<usize>,
-}
-
-impl Loaded {
-    pub fn open(setup: &Setup, config: Config, path: &Path, progress: &Progress) -> Result<Self> {
-        let conversation = Arc::new(setup.open(path, progress)?);
-        let (planner, outline) = (Planner::with_config(Arc::clone(&conversation), config), Outline::new(&conversation));
-        let count = |&estimator| {
-            let ledger = Ledger::new(&conversation, estimator);
-            Counted { series: Series::new(&outline, &ledger), largest: ledger.largest(&conversation, 6), ledger }
-        };
-        let counts = Estimator::ALL.iter().map(count).collect();
-        Ok(Self {
-            title: conversation.display_title(),
-            // A session that cannot be cloned needs none.
-            suggested_budget: planner.suggested_budget(&Default::default()).unwrap_or(0),
-            conversation,
-            planner,
-            outline,
-            counts,
-            window: setup.settings.window,
-        })
-    }
-
-    /// A path without the project's folder.
-    pub fn relative<'a>(&self, path: &'a str) -> &'a str {
-        crate::text::below(path, self.conversation.project_path.as_deref().unwrap_or_default())
-    }
-
-    pub fn counted(&self, estimator: Estimator) -> &Counted {
-        &self.counts[estimator as usize]
-    }
-}
+use crate::tokens::Estimator;
+use crate::{Error, text};
 
 pub struct Session {
     pub loaded: Arc<Loaded>,
+    /// The filter that was asked for. `rows` catch up with it.
+    pub filter: Filter,
+    pub rows: Arc<Rows>,
     pub scroll: Scroll,
+    /// An index of `rows`: the one that keys act on.
+    pub current: usize,
+    /// The index of the current step.
+    pub step: usize,
     pub texts: Texts,
+    pub pictures: Pictures,
     /// The folded blocks that the user has opened.
     pub unfolded: HashSet<usize>,
-    pub per_turn: bool,
+    pub chart: Chart,
+    pub rail: Rail,
     /// While playing, the time on egui's clock of the next step.
     pub playing: Option<f64>,
     pub find: Option<Find>,
     pub panel: Panel,
     pub edits: TurnEdits,
+    pub export_options: ExportOptions,
     /// The turn that was last pinned or dropped, where a range starts.
     pub last_chosen: Option<usize>,
     changes: Changes,
     watcher: Option<RecommendedWatcher>,
     watching: Job<Option<RecommendedWatcher>>,
-    reading: Job<Loaded>,
+    reading: Job<(Loaded, Rows)>,
+    filtering: Job<Rows>,
     linking: Job<TurnEdits>,
     exporting: Job<String>,
 }
 
 impl Session {
-    pub fn new(loaded: Loaded, arrival: Arrival, env: &Env) -> Self {
-        let scroll = Scroll::new(loaded.outline.guess_heights(&loaded.conversation));
-        let panel = Panel::new(&loaded, env.setup.estimator());
-        let (texts, unfolded, per_turn, playing, find, edits, last_chosen) = Default::default();
-        let (changes, watcher, watching, reading, linking, exporting) = Default::default();
-        let loaded = Arc::new(loaded);
+    pub fn new(loaded: Loaded, wish: Wish, arrival: Arrival, env: &Env) -> Self {
         let mut session = Self {
-            loaded,
-            scroll,
-            texts,
-            unfolded,
-            per_turn,
-            playing,
-            find,
-            panel,
-            edits,
-            last_chosen,
-            changes,
-            watcher,
-            watching,
-            reading,
-            linking,
-            exporting,
+            filter: Filter::All,
+            rows: Arc::clone(&loaded.rows),
+            scroll: Scroll::new(loaded.rows.heights()),
+            loaded: Arc::new(loaded),
+            current: 0,
+            step: 0,
+            texts: Texts::default(),
+            pictures: Pictures::default(),
+            unfolded: HashSet::default(),
+            chart: Chart::default(),
+            rail: Rail::default(),
+            playing: None,
+            find: None,
+            panel: Panel::new(wish),
+            edits: TurnEdits::default(),
+            export_options: ExportOptions::default(),
+            last_chosen: None,
+            changes: Changes::default(),
+            watcher: None,
+            watching: Job::default(),
+            reading: Job::default(),
+            filtering: Job::default(),
+            linking: Job::default(),
+            exporting: Job::default(),
         };
+        session.go_to_end();
         match arrival {
             Arrival::ClonePanel => session.panel.open = true,
-            Arrival::Turn(turn, text) => {
-                session.scroll.to(session.loaded.outline.row_of_turn(turn));
-                session.find = text.map(Find::showing);
+            Arrival::Turn(turn) => session.go_to_turn(turn),
+            Arrival::Hit(turn, words) => {
+                session.go_to_turn(turn);
+                session.find = Some(Find::of_hit(turn, words));
             }
-            Arrival::Start | Arrival::Steps(_) => {}
+            Arrival::Cut(number) => {
+                if let Some(block) = session.loaded.planner.block_of_cut(number) {
+                    session.show_block(block);
+                }
+            }
+            Arrival::Usual | Arrival::Steps(_) => {}
         }
         session.watch(env);
         session.link(env);
@@ -173,61 +154,100 @@ impl Session {
         }
         env.toasts.extend(self.exporting.poll().map(|outcome| outcome.unwrap_or_else(|error| error.to_string())));
         match self.reading.poll() {
-            Some(Ok(loaded)) => self.follow(loaded, env),
+            Some(Ok((loaded, rows))) => self.follow(loaded, rows, env),
             Some(Err(error)) => env.toasts.push(format!("Showing the session as it was: {error}")),
             None if self.reading.is_running() => {}
             None if self.changes.take(&env.workers) || self.panel.window_changed(env, self.loaded.window) => {
                 let (setup, config, old) = (env.setup.clone(), env.config(), Arc::clone(&self.loaded.conversation));
+                let filter = self.filter.clone();
                 self.reading.start(&env.workers, move |progress| {
-                    Loaded::open(&setup, config, &old.store.backend().current_file(&old.path), progress)
+                    let loaded = Loaded::open(&setup, config, &old.store.backend().current_file(&old.path), progress)?;
+                    let rows = Rows::new(&loaded.conversation, &filter);
+                    Ok((loaded, rows))
                 });
             }
             None => {}
         }
-        if let Some(block) = self.find.as_mut().and_then(|find| find.poll(&self.loaded, &self.scroll, env)) {
+        self.poll_filter(env);
+        let place = self.place();
+        if let Some(block) = self.find.as_mut().and_then(|find| find.poll(&self.loaded, place, env)) {
             self.show_block(block);
         }
-        self.panel.poll(&self.loaded, env, estimator);
+        self.rail.poll(&self.loaded, estimator, self.turn(), env);
+        self.panel.poll(&self.loaded, env);
     }
 
-    /// Takes a newer reading of the file. The place and the recipe stay.
-    fn follow(&mut self, loaded: Loaded, env: &Env) {
-        self.scroll.replace(loaded.outline.guess_heights(&loaded.conversation));
-        (self.loaded, self.texts) = (Arc::new(loaded), Texts::default());
+    /// The block at or after the current row.
+    fn place(&self) -> usize {
+        self.rows.all.get(self.current).map_or(0, |row| row.block)
+    }
+
+    fn poll_filter(&mut self, env: &Env) {
+        if let Some(Ok(rows)) = self.filtering.poll() {
+            let place = self.place();
+            self.scroll.replace(rows.heights());
+            self.rows = Arc::new(rows);
+            self.jump(self.rows.from_block(place));
+        }
+        if self.filter != self.rows.filter && !self.filtering.is_running() {
+            let (conversation, filter) = (Arc::clone(&self.loaded.conversation), self.filter.clone());
+            self.filtering.start(&env.workers, move |_| Ok(Rows::new(&conversation, &filter)));
+        }
+    }
+
+    /// Takes a newer reading of the file. The recipe stays, and so does the place, unless that is the end.
+    fn follow(&mut self, loaded: Loaded, rows: Rows, env: &Env) {
+        let was_at_end = self.scroll.is_following() && self.current == self.rows.last();
+        self.filtering.abandon();
+        self.scroll.replace(rows.heights());
+        (self.loaded, self.rows) = (Arc::new(loaded), Arc::new(rows));
+        (self.texts, self.pictures) = (Texts::default(), Pictures::default());
+        if was_at_end {
+            self.go_to_end()
+        } else {
+            self.select(self.current.min(self.rows.last()))
+        }
         self.find.iter_mut().for_each(Find::outdate);
+        self.rail.outdate();
         self.panel.outdate();
         self.link(env);
     }
 
-    /// The number of the turn at the top of the transcript. At least 1 if there is any.
-    pub fn cursor(&self) -> usize {
-        let outline = &self.loaded.outline;
-        let turn = outline
-            .rows
-            .get(self.scroll.top_row())
-            .or(outline.rows.last())
-            .map_or(0, |row| outline.number_at(row.turn));
-        turn.max(1).min(outline.turn_count())
+    /// Keeps, cuts or drops blocks by hand, and shows what comes of it.
+    pub fn pick(&mut self, pick: Pick, blocks: &[usize], env: &mut Env) {
+        if self.panel.wish.pick(pick, blocks, &self.loaded) {
+            self.panel.open = true;
+        } else {
+            env.toasts.push("The clone does not hold that in any case".to_owned());
+        }
     }
 
-    pub fn go_to(&mut self, number: usize) {
-        let outline = &self.loaded.outline;
-        let turn = outline.turn_index(number.min(outline.turn_count())).filter(|_| number > 1);
-        self.scroll.to(turn.map_or(0, |turn| outline.row_of_turn(turn)));
-    }
-
-    pub fn show_block(&mut self, block: usize) {
-        self.unfolded.insert(block);
-        self.scroll.to(self.loaded.outline.row_of_block(block));
+    /// Goes to one of the plan's cuts, by its place in the review.
+    pub fn review(&mut self, place: usize) {
+        let Some(preview) = self.panel.shown() else { return };
+        if let Some(block) = preview.review.get(place).map(|&cut| preview.plan.cuts[cut].block) {
+            self.panel.reviewed = Some(place);
+            self.show_block(block);
+        }
     }
 
     pub fn export(&mut self, format: Format, to: Answer, estimator: Estimator, env: &Env) {
-        let loaded = Arc::clone(&self.loaded);
+        let (loaded, options) = (Arc::clone(&self.loaded), self.export_options.clone());
         self.exporting.start(&env.workers, move |_| {
             let (conversation, ledger) = (&loaded.conversation, &loaded.counted(estimator).ledger);
-            let warnings = export::check(conversation, ledger, format, &ExportOptions::default())?;
-            export::save(conversation, ledger, format, &to.path, to.replace)?;
-            Ok([vec![format!("Saved {}", to.path.display())], warnings].concat().join(", but "))
+            let count = conversation.turn_count();
+            if options.turns.as_ref().is_some_and(|turns| !(1..=count).any(|turn| turns.contains(turn))) {
+                let held = text::count(count, "turn");
+                return Err(Error::invalid(format!("Nothing was saved: the session has {held}, and none was chosen")));
+            }
+            export::save_with(conversation, ledger, format, &options, &to.path, to.replace)?;
+            let mut message = format!("Saved {}", to.path.display());
+            if let secrets @ 1.. = export::count_secrets(conversation, ledger, format, &options) {
+                message +=
+                    &format!(". It holds {}, which \"Redact secrets\" replaces", text::count(secrets, "likely secret"));
+            }
+            message.extend(export::rewound(conversation).map(|prompts| format!(". It leaves out {prompts}")));
+            Ok(message)
         });
     }
 }

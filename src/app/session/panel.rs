@@ -2,29 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Loaded, Series};
+use super::Loaded;
+use super::preview::Preview;
+use super::wish::Wish;
 use crate::app::env::Env;
 use crate::app::job::Job;
 use crate::app::prompt::Answer;
 use crate::catalog::{self, Project};
 use crate::clone::{self, CloneOptions, Cloned, Destination};
-use crate::model::Content;
-use crate::plan::{Band, Fate, Plan, Preset, Recipe};
-use crate::summarize::{Level, Summarizer};
+use crate::plan::Preset;
+use crate::summarize::Summarizer;
 use crate::tokens::{self, Estimator};
-use crate::{Error, ErrorCode, Progress, Result};
-
-/// A plan, with the figures that the screen draws from it.
-pub struct Preview {
-    pub plan: Plan,
-    /// The tokens of each turn in the clone.
-    pub turns: Vec<u64>,
-    /// The clone's running total, by turn number.
-    pub curve: Vec<[f64; 2]>,
-    pub keeps_prompts: bool,
-    /// How many of the newest turns lose nothing but thinking.
-    pub whole_turns: usize,
-}
+use crate::{Error, ErrorCode, Progress, Result, Roots};
 
 /// What a remote run would send, for the user to agree to.
 pub struct Consent {
@@ -35,18 +24,25 @@ pub struct Consent {
     options: CloneOptions,
 }
 
+/// Another workspace, or the session's own.
+type Target = Option<Project>;
+
 #[derive(Default)]
 pub struct Panel {
     pub open: bool,
-    pub recipe: Recipe,
-    /// The budget to return to.
-    pub budget: u64,
+    pub wish: Wish,
+    /// Whether it lists the cuts in place of its controls.
+    pub is_reviewing: bool,
+    /// The place in that list of the cut that was last looked at.
+    pub reviewed: Option<usize>,
+    /// Why the client could not take a clone now.
+    pub obstacle: Option<Error>,
     pub title: String,
     pub debug_log: bool,
     /// Another workspace to clone into, and those there are.
-    pub target: Option<Project>,
+    pub target: Target,
     pub workspaces: Vec<Project>,
-    pub preview: Option<Preview>,
+    preview: Option<Arc<Preview>>,
     /// Why the recipe has no plan.
     pub fault: Option<Error>,
     /// The size that each of [`Preset::ALL`] gives.
@@ -55,64 +51,33 @@ pub struct Panel {
     pub outcome: Option<Result<Cloned>>,
     /// The summary that the outcome shows.
     pub shown_summary: usize,
-    planned: Option<(Recipe, Estimator)>,
-    sized: Option<Estimator>,
+    planned: Option<Wish>,
+    is_sized: bool,
+    /// The workspace for which `obstacle` is known.
+    checked: Option<Target>,
     /// The window size that the session was last read again for.
     window: Option<Option<u64>>,
     planning: Job<Preview>,
     sizing: Job<([Option<u64>; 3], Vec<Project>)>,
+    checking: Job<()>,
     counting: Job<Consent>,
     running: Job<Cloned>,
 }
 
 impl Panel {
-    /// Starts from a budget where the user counts in `model` tokens, and from the balanced preset elsewhere.
-    pub fn new(loaded: &Loaded, estimator: Estimator) -> Self {
-        let mut panel = Self { budget: loaded.suggested_budget, ..Self::default() };
-        panel.choose((estimator != Estimator::Model).then_some(Preset::Balanced));
-        panel
+    pub fn new(wish: Wish) -> Self {
+        Self { wish, ..Self::default() }
     }
 
-    /// A preset, or else fitting to the budget. What was chosen by hand stays.
-    pub fn choose(&mut self, preset: Option<Preset>) {
-        let fitted =
-            || Recipe { fit: Some(self.budget), keep_prompts: true, strip_thinking: true, ..Recipe::default() };
-        self.recipe = self.with_choices(preset.map_or_else(fitted, Preset::recipe));
-    }
-
-    fn with_choices(&self, recipe: Recipe) -> Recipe {
-        let Recipe { pin, drop, up_to, restore_compacted, .. } = self.recipe.clone();
-        Recipe { pin, drop, up_to, restore_compacted, ..recipe }
-    }
-
-    pub fn preset(&self) -> Option<Preset> {
-        Preset::ALL.into_iter().find(|preset| self.with_choices(preset.recipe()) == self.recipe)
-    }
-
-    /// Where the heavy band and the standard one end. They adjoin, from position 0.
-    pub fn band_ends(&self) -> [f64; 2] {
-        let end = |level| self.recipe.bands.iter().find(|band| band.level == level).map(|band| band.end);
-        let heavy = end(Level::HeavyCompress).unwrap_or(0.0);
-        [heavy, end(Level::Compress).unwrap_or(heavy)]
-    }
-
-    /// Moves one end, and pushes the other ahead of it.
-    pub fn move_band_end(&mut self, which: usize, position: f64) {
-        let position = position.round().clamp(0.0, 100.0);
-        let [heavy, standard] = self.band_ends();
-        let [heavy, standard] =
-            if which == 0 { [position, standard.max(position)] } else { [heavy.min(position), position] };
-        let bands = [
-            Band { start: 0.0, end: heavy, level: Level::HeavyCompress },
-            Band { start: heavy, end: standard, level: Level::Compress },
-        ];
-        self.recipe.bands = bands.into_iter().filter(|band| band.start < band.end).collect();
+    /// Asks again whether the client could take a clone.
+    pub fn check_again(&mut self) {
+        self.checked = None;
     }
 
     /// The session has been read anew, so the plan's indexes no longer hold.
     pub fn outdate(&mut self) {
         self.planning.abandon();
-        (self.preview, self.planned, self.sized) = (None, None, None);
+        (self.preview, self.planned, self.is_sized) = (None, None, false);
     }
 
     /// Whether the settings name a window size that the session has not been read for.
@@ -121,15 +86,18 @@ impl Panel {
         self.window.replace(wanted).unwrap_or(read_for) != wanted
     }
 
-    /// The preview, while it is on show and in the estimator of the screen.
-    pub fn shown(&self, estimator: Estimator) -> Option<&Preview> {
-        self.preview.as_ref().filter(|preview| self.open && preview.plan.forecast.estimator == estimator)
+    /// The preview, while it is on show. It is always in `model` tokens.
+    pub fn shown(&self) -> Option<Arc<Preview>> {
+        if self.open { self.preview.clone() } else { None }
     }
 
-    pub fn poll(&mut self, loaded: &Arc<Loaded>, env: &Env, estimator: Estimator) {
+    pub fn poll(&mut self, loaded: &Arc<Loaded>, env: &Env) {
+        if let Some(checked) = self.checking.poll() {
+            self.obstacle = checked.err();
+        }
         if let Some(planned) = self.planning.poll() {
             self.fault = planned.as_ref().err().cloned();
-            self.preview = planned.ok();
+            self.preview = planned.ok().map(Arc::new);
         }
         if let Some(Ok((sizes, workspaces))) = self.sizing.poll() {
             (self.preset_sizes, self.workspaces) = (Some(sizes), workspaces);
@@ -137,30 +105,37 @@ impl Panel {
         match self.counting.poll() {
             Some(Ok(consent)) if consent.messages == 0 => self.run(consent.options, loaded, env),
             Some(Ok(consent)) => self.consent = Some(consent),
-            Some(Err(error)) => self.outcome = Some(Err(error)),
-            None => {}
+            Some(Err(error)) if error.code() != ErrorCode::Cancelled => self.outcome = Some(Err(error)),
+            Some(Err(_)) | None => {}
         }
         if let Some(outcome) = self.running.poll() {
             self.outcome =
                 Some(outcome).filter(|outcome| !outcome.as_ref().is_err_and(|e| e.code() == ErrorCode::Cancelled));
             self.shown_summary = 0;
+            self.check_again();
+        }
+        if !self.open {
+            (self.is_reviewing, self.checked) = (false, None);
+            return;
+        }
+        if self.checked.as_ref() != Some(&self.target) {
+            self.checked = Some(self.target.clone());
+            let (loaded, target, roots) = (Arc::clone(loaded), self.target.clone(), env.roots.clone());
+            self.checking.start(&env.workers, move |_| check_ready(&loaded, &target, &roots));
         }
         // A drag changes the recipe in every frame. Each plan runs to its end, and then the newest recipe is planned.
-        let is_planned =
-            self.planned.as_ref().is_some_and(|(recipe, counted)| (recipe, *counted) == (&self.recipe, estimator));
-        if self.open && !self.planning.is_running() && !is_planned {
-            self.planned = Some((self.recipe.clone(), estimator));
-            let (loaded, recipe) = (Arc::clone(loaded), self.recipe.clone());
-            self.planning.start(&env.workers, move |progress| {
-                Ok(Preview::new(&loaded, loaded.planner.plan_with(&recipe, estimator, None, progress)?))
-            });
+        if !self.planning.is_running() && self.planned.as_ref() != Some(&self.wish) {
+            self.planned = Some(self.wish.clone());
+            let (loaded, wish) = (Arc::clone(loaded), self.wish.clone());
+            self.planning.start(&env.workers, move |progress| Preview::new(&loaded, &wish, progress));
         }
-        if self.open && !self.planning.is_running() && self.sized.replace(estimator) != Some(estimator) {
+        if !self.planning.is_running() && !self.is_sized {
+            self.is_sized = true;
             let (loaded, roots) = (Arc::clone(loaded), env.roots.clone());
-            self.preset_sizes = None;
-            self.sizing.start(&env.workers, move |_| {
+            self.sizing.start(&env.workers, move |progress| {
                 let size = |preset: Preset| {
-                    Some(loaded.planner.plan(&preset.recipe(), estimator).ok()?.forecast.after.total())
+                    let plan = loaded.planner.plan_with(&preset.recipe(), Estimator::Model, None, progress);
+                    Some(plan.ok()?.forecast.after.total())
                 };
                 let store = loaded.conversation.store;
                 let mut workspaces = Vec::new();
@@ -179,30 +154,33 @@ impl Panel {
         let in_storage = || {
             self.target.as_ref().map_or(Destination::Storage, |project| Destination::Project(project.folder.clone()))
         };
-        let options = CloneOptions {
-            recipe: self.recipe.clone(),
-            estimator: env.setup.estimator(),
+        let mut options = CloneOptions {
+            estimator: Estimator::Model,
+            redact: self.wish.redact,
             title: Some(self.title.clone()),
             destination: file.map_or_else(in_storage, |Answer { path, replace }| Destination::File { path, replace }),
             dry_run: false,
-            debug_log: self.debug_log && !self.recipe.bands.is_empty(),
+            debug_log: self.debug_log && !self.wish.recipe.bands.is_empty(),
             ..CloneOptions::default()
         };
         self.outcome = None;
-        let remote = env.summarizer.as_ref().ok().and_then(Summarizer::destination);
-        let Some(host) = remote.filter(|_| !self.recipe.bands.is_empty()) else {
-            return self.run(options, loaded, env);
-        };
-        let (loaded, config) = (Arc::clone(loaded), env.config());
-        self.counting.start(&env.workers, move |_| {
-            let mut tasks = loaded.planner.tasks(&loaded.planner.plan(&options.recipe, options.estimator)?);
-            tasks.retain(|task| !config.skips(&task.text));
-            Ok(Consent {
-                host,
-                messages: tasks.len(),
-                tokens: tasks.iter().map(|task| tokens::by_chars(&task.text)).sum(),
-                options,
-            })
+        let host = env.summarizer.as_ref().ok().and_then(Summarizer::destination);
+        let (loaded, wish, config) = (Arc::clone(loaded), self.wish.clone(), env.config());
+        self.counting.start(&env.workers, move |progress| {
+            options.recipe = wish.resolve(&loaded)?;
+            let mut tasks = Vec::new();
+            if host.is_some() && !options.recipe.bands.is_empty() {
+                tasks = loaded.planner.tasks(&loaded.planner.plan_with(
+                    &options.recipe,
+                    options.estimator,
+                    None,
+                    progress,
+                )?);
+                tasks.retain(|task| !config.skips(&task.text));
+            }
+            progress.check()?;
+            let tokens = tasks.iter().map(|task| tokens::by_chars(&task.text)).sum();
+            Ok(Consent { host: host.unwrap_or_default(), messages: tasks.len(), tokens, options })
         });
     }
 
@@ -230,35 +208,10 @@ impl Panel {
     }
 }
 
-impl Preview {
-    fn new(loaded: &Loaded, plan: Plan) -> Self {
-        let (conversation, forecast) = (&loaded.conversation, &plan.forecast);
-        let turns: Vec<u64> =
-            conversation.turns.iter().map(|turn| forecast.blocks[turn.blocks.clone()].iter().sum()).collect();
-        // Our own few lines belong to no turn, so they count from the start.
-        let start = forecast.after.total() - turns.iter().sum::<u64>();
-        let totals: Vec<u64> = turns
-            .iter()
-            .scan(start, |total, tokens| {
-                Some(*{
-                    *total += tokens;
-                    total
-                })
-            })
-            .collect();
-        let mut curve = Series::curve(&loaded.outline, start, &totals);
-        let first = conversation
-            .turns
-            .iter()
-            .position(|turn| plan.fates[turn.blocks.clone()].iter().any(|fate| !matches!(fate, Fate::Gone)));
-        let from = first.map_or(0.0, |turn| loaded.outline.number_at(turn) as f64 - 1.0);
-        curve.retain(|[x, _]| *x >= from);
-        let is_cut = |index: usize| {
-            plan.fates[index].rule().is_some() && !matches!(conversation.blocks[index].content, Content::Thinking(_))
-        };
-        let is_prompt = |index: &usize| matches!(conversation.blocks[*index].content, Content::Prompt(_));
-        let newest = conversation.turns.iter().rev().take_while(|turn| !turn.blocks.clone().any(is_cut));
-        let whole_turns = newest.filter(|turn| turn.number().is_some()).count().min(forecast.turns_after);
-        Self { keeps_prompts: !(0..plan.fates.len()).filter(is_prompt).any(is_cut), plan, turns, curve, whole_turns }
+fn check_ready(loaded: &Loaded, target: &Target, roots: &Roots) -> Result<()> {
+    let store = loaded.conversation.store;
+    match target.as_ref().and_then(|project| project.place_in(store)) {
+        Some(place) => store.backend().check_ready(place),
+        None => store.backend().check_ready(&store.backend().home_of(&loaded.conversation, roots)?),
     }
 }

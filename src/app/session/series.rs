@@ -1,60 +1,116 @@
-//! What the chart draws, thinned so that a frame's work does not grow with the session.
+//! What the chart draws, arranged so that a frame's work does not grow with the session.
 
-use super::Outline;
-use crate::tokens::{Breakdown, Ledger};
+use std::ops::Range;
 
-/// More points than this would not be told apart on a screen.
-const POINTS: usize = 360;
+use super::outline::Outline;
+use crate::model::{Content, Conversation};
+use crate::tokens::{Breakdown, Estimator, Ledger};
 
-/// A session's tokens over its turn numbers. A preamble counts at 0, and a cancelled request with the turn before it.
+/// One step or one turn.
+pub struct Column {
+    pub tokens: Breakdown,
+    /// What the API counted for the request that began it.
+    pub recorded: Option<u64>,
+    pub blocks: Range<usize>,
+    /// The block that added the most.
+    pub largest: Option<usize>,
+}
+
+/// Columns along an axis, on which column `i` reaches from `i` to `i + 1`.
 pub struct Series {
-    /// The context after each turn. A compaction gives two points at one turn.
-    pub context: Vec<(f64, Breakdown)>,
-    /// What turns added. Where several share a bar, it shows the largest of them.
-    pub bars: Vec<(f64, Breakdown)>,
-    /// The number of turns that share a bar.
-    pub stride: usize,
-    /// The turns in which a compaction reset the context.
-    pub compactions: Vec<f64>,
+    pub columns: Vec<Column>,
+    /// The column in which turn 1, 2 and so on begins.
+    pub turn_starts: Vec<usize>,
+    /// The columns in which a compaction reset the context.
+    pub compactions: Vec<usize>,
+    /// Level `k` has the tallest column of each run of `2^k`, so that thinning never hides a peak.
+    tallest: Vec<Vec<usize>>,
+}
+
+impl Column {
+    fn new(tokens: Breakdown, blocks: Range<usize>, ledger: &Ledger) -> Self {
+        Self { tokens, recorded: None, largest: blocks.clone().max_by_key(|&block| ledger.blocks[block]), blocks }
+    }
 }
 
 impl Series {
-    pub fn new(outline: &Outline, ledger: &Ledger) -> Self {
-        let stride = stride(ledger.turns.len());
-        let mut series = Self { context: Vec::new(), bars: Vec::new(), stride, compactions: Vec::new() };
-        series.context.push((0.0, Breakdown::with_fixed(ledger.context.fixed())));
-        let turns: Vec<_> = ledger.turns.iter().enumerate().map(|(at, turn)| (outline.number_at(at), turn)).collect();
-        for bucket in turns.chunk_by(|a, b| a.0.div_ceil(stride) == b.0.div_ceil(stride)) {
-            let Some(&(number, last)) = bucket.last() else { continue };
-            let x = number as f64;
-            if let Some(peak) =
-                bucket.iter().filter_map(|(_, turn)| turn.before_compaction).max_by_key(Breakdown::total)
-            {
-                series.context.push((x, peak));
-                series.compactions.push(x);
-            }
-            series.context.push((x, last.context));
-
-            let sums = bucket.chunk_by(|a, b| a.0 == b.0).map(|same_number| {
-                let mut sum = Breakdown::default();
-                same_number.iter().for_each(|(_, turn)| sum += turn.own);
-                sum
-            });
-            let middle = x - (stride - 1) as f64 / 2.0;
-            series.bars.extend(sums.max_by_key(Breakdown::total).map(|largest| (middle, largest)));
+    /// The context at the end of each step.
+    pub fn of_steps(conversation: &Conversation, outline: &Outline, ledger: &Ledger) -> Self {
+        let mut columns = Vec::with_capacity(outline.steps.len());
+        for (index, blocks) in outline.steps.iter().enumerate() {
+            let tokens = match conversation.steps.get(index + 1).zip(ledger.steps.get(index + 1)) {
+                Some((next, request)) if next.start == blocks.end => request.context,
+                Some(_) => ledger.turns[conversation.turn_of(blocks.end.saturating_sub(1))].context,
+                None => ledger.context,
+            };
+            let recorded = match ledger.estimator {
+                Estimator::Model => ledger.steps.get(index).and_then(|step| step.recorded),
+                _ => None,
+            };
+            columns.push(Column { recorded, ..Column::new(tokens, blocks.clone(), ledger) });
         }
-        series
+        let numbered = conversation.turns.iter().filter(|turn| turn.number().is_some());
+        Self::new(columns, numbered.map(|turn| outline.step_of(turn.blocks.start)).collect(), conversation)
     }
 
-    /// A line through one total for each of the conversation's turns.
-    pub fn curve(outline: &Outline, start: u64, totals: &[u64]) -> Vec<[f64; 2]> {
-        let stride = stride(totals.len());
-        let kept = totals.iter().enumerate().filter(|(at, _)| (totals.len() - 1 - at).is_multiple_of(stride));
-        let points = kept.map(|(at, &total)| [outline.number_at(at) as f64, total as f64]);
-        std::iter::once([0.0, start as f64]).chain(points).collect()
+    /// The context at the end of each turn, and what each turn added. What has no number goes with the turn before
+    /// it, or else with the first.
+    pub fn of_turns(conversation: &Conversation, outline: &Outline, ledger: &Ledger) -> [Self; 2] {
+        let indexes: Vec<usize> = (0..conversation.turns.len()).collect();
+        let (mut contexts, mut additions) = (Vec::new(), Vec::new());
+        for run in indexes.chunk_by(|&a, &b| outline.number_at(a).max(1) == outline.number_at(b).max(1)) {
+            let (first, last) = (run[0], run[run.len() - 1]);
+            let blocks = conversation.turns[first].blocks.start..conversation.turns[last].blocks.end;
+            let mut added = Breakdown::default();
+            for &turn in run {
+                added += ledger.turns[turn].own;
+            }
+            contexts.push(Column::new(ledger.turns[last].context, blocks.clone(), ledger));
+            additions.push(Column::new(added, blocks, ledger));
+        }
+        [contexts, additions].map(|columns| Self::new(columns, (0..outline.turn_count()).collect(), conversation))
     }
-}
 
-fn stride(turns: usize) -> usize {
-    turns.div_ceil(POINTS).max(1)
+    fn new(columns: Vec<Column>, turn_starts: Vec<usize>, conversation: &Conversation) -> Self {
+        let is_summary = |block: usize| matches!(conversation.blocks[block].content, Content::Summary(_));
+        let compactions = (0..columns.len()).filter(|&at| columns[at].blocks.clone().any(is_summary)).collect();
+        let mut tallest = vec![(0..columns.len()).collect::<Vec<_>>()];
+        while let Some(level) = tallest.last().filter(|level| level.len() > 1) {
+            let taller = |pair: &[usize]| pair.iter().copied().max_by_key(|&at| columns[at].tokens.total());
+            tallest.push(level.chunks(2).filter_map(taller).collect());
+        }
+        Self { columns, turn_starts, compactions, tallest }
+    }
+
+    /// The tokens of the tallest column.
+    pub fn peak(&self) -> u64 {
+        self.tallest.last().and_then(|top| top.first()).map_or(0, |&at| self.columns[at].tokens.total())
+    }
+
+    /// About `most` runs that cover a stretch of the axis, each with the index of its tallest column.
+    pub fn thinned(&self, view: &Range<f64>, most: usize) -> Vec<(Range<usize>, usize)> {
+        let (first, end) = (view.start as usize, (view.end.ceil() as usize).min(self.columns.len()));
+        let run = end.saturating_sub(first).div_ceil(most.max(1)).next_power_of_two();
+        let level = (run.ilog2() as usize).min(self.tallest.len() - 1);
+        let run = 1 << level;
+        let covered = |at: usize| at * run..((at + 1) * run).min(self.columns.len());
+        (first / run..end.div_ceil(run)).map(|at| (covered(at), self.tallest[level][at])).collect()
+    }
+
+    fn turn_start(&self, index: usize) -> f64 {
+        self.turn_starts.get(index).copied().unwrap_or(self.columns.len()) as f64
+    }
+
+    /// The place on the axis after so many turns, which need not be whole.
+    pub fn after_turns(&self, turns: f64) -> f64 {
+        let (start, end) = (self.turn_start(turns as usize), self.turn_start(turns as usize + 1));
+        start + (end - start) * turns.fract()
+    }
+
+    /// The inverse of [`after_turns`](Self::after_turns).
+    pub fn turns_before(&self, place: f64) -> f64 {
+        let index = self.turn_starts.partition_point(|&start| start as f64 <= place).saturating_sub(1);
+        let (start, end) = (self.turn_start(index), self.turn_start(index + 1));
+        index as f64 + (place - start) / (end - start).max(1.0)
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::special::Special;
 use crate::app::job::{Job, Workers};
 use crate::model::{Block, Change, Content, Conversation, ToolCall};
 use crate::text;
@@ -27,6 +28,8 @@ pub struct Decoded {
     pub changes: Vec<Change>,
     /// What a call's subagent did, one step a line.
     pub subagent: String,
+    /// The call as a todo list, a plan, a question or a report, if it is one.
+    pub special: Option<Special>,
 }
 
 impl Decoded {
@@ -34,7 +37,13 @@ impl Decoded {
         let text = block.text().get().into_owned();
         let Some(call) = block.tool() else { return Self { text, ..Self::default() } };
         let changes = Some(call.changes()).filter(|changes| changes.len() <= CHANGES).unwrap_or_default();
-        Self { text, arguments: arguments(&call.input.get()), changes, subagent: subagent_steps(call) }
+        Self {
+            text,
+            arguments: arguments(&call.input.get()),
+            changes,
+            subagent: subagent_steps(call),
+            special: Special::of(call),
+        }
     }
 }
 

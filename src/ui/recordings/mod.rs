@@ -94,7 +94,7 @@ fn entry(ui: &mut Ui, found: &Summary, env: &Env, actions: &mut Vec<Action>) {
     };
     let details = |ui: &mut Ui| {
         if button(ui, "Replay").clicked() {
-            actions.push(Action::Open(found.path.clone(), Arrival::Start));
+            actions.push(Action::Open(found.path.clone(), Arrival::Usual));
         }
         figure(ui, format!("{:>9} ", text::bytes(found.size_bytes)));
         let modified = jiff::Timestamp::from_millisecond(found.modified).unwrap_or_default();

@@ -8,7 +8,7 @@ use crate::app::recordings::player::Player;
 use crate::recording::Action;
 use crate::ui::command::Command;
 use crate::ui::theme::{RADIUS, Theme, mono};
-use crate::ui::widgets::cell;
+use crate::ui::widgets::{append_coloured, cell};
 
 const LINE_HEIGHT: f32 = 19.0;
 const GUTTER: f32 = 52.0;
@@ -65,6 +65,7 @@ fn line_ui(ui: &mut Ui, line: &Line) {
         LineKind::Heading => (theme.raised, "", theme.user),
     };
     let (mut job, mut bars, mut chars) = (LayoutJob::default(), Vec::new(), 0);
+    let whole: String = line.runs.iter().map(|(_, text)| text.as_str()).collect();
     for (mark, text) in &line.runs {
         let background = match mark {
             Mark::Inserted => theme.good.gamma_multiply(0.35),
@@ -78,7 +79,8 @@ fn line_ui(ui: &mut Ui, line: &Line) {
                 .map(|(_, c)| (chars, c)),
         );
         chars += text.chars().count();
-        job.append(text, 0.0, TextFormat { background, ..TextFormat::simple(mono(12.5), colour) });
+        let (bytes, format) = (job.text.len()..job.text.len() + text.len(), TextFormat::simple(mono(12.5), colour));
+        append_coloured(&mut job, &whole, bytes, &TextFormat { background, ..format }, &line.spans, theme);
     }
     let galley = ui.painter().layout_job(job);
     let (_, rect) = ui.allocate_space(vec2(galley.size().x + GUTTER + 30.0, LINE_HEIGHT));

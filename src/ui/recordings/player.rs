@@ -31,9 +31,8 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
         timeline::show(ui, player, room, actions);
         playback(ui, player);
     });
-    let turn = player
-        .turn()
-        .map(|mark| (mark.label.clone(), Action::Open(mark.session.clone(), Arrival::Turn(mark.turn, None))));
+    let turn =
+        player.turn().map(|mark| (mark.label.clone(), Action::Open(mark.session.clone(), Arrival::Turn(mark.turn))));
     let (title, step, mut base) = (text::one_line(&player.page.title, 200), player.step, player.base);
     let facts = |ui: &mut Ui| {
         line(ui, title, mono(13.0), theme.text);
@@ -47,6 +46,12 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
     sides(ui, 30.0, facts, |ui| {
         if let Some(compares) = segmented(ui, base.is_some(), &[(false, "Document"), (true, "Diff")]) {
             base = compares.then_some(step.saturating_sub(1));
+        }
+        if let Some(text) = &player.page.text {
+            if button(ui, "Save…").accessible_name("Save this version").clicked() {
+                actions.push(Action::Ask(Purpose::Document, text::last_name(&player.page.title).into()));
+            }
+            widgets::copy_button(ui, "document", || text.clone());
         }
         if let Some(base) = &mut base {
             number(ui, "Compare with step", base, 0..=replay.timeline.last_step(), "");

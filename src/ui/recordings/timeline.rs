@@ -125,7 +125,7 @@ fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec
         let is_lit = response.hovered() || mark.steps.contains(&player.step);
         ui.painter().rect_filled(bar, 2, theme.user.gamma_multiply(if is_lit { 1.0 } else { 0.5 }));
         if response.on_hover_cursor(CursorIcon::PointingHand).on_hover_text(&mark.label).clicked() {
-            actions.push(Action::Open(mark.session.clone(), Arrival::Turn(mark.turn, None)));
+            actions.push(Action::Open(mark.session.clone(), Arrival::Turn(mark.turn)));
         }
     }
     let bookmarks = player.replay.recording.bookmarks();

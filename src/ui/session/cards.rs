@@ -1,257 +1,266 @@
-//! How each block looks, and what the plan makes of it.
+//! How a block looks on a card of its own, and what all blocks share.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use egui::{Color32, CursorIcon, Role, Sense, Ui, Vec2, WidgetInfo, vec2};
+use egui::{Color32, CursorIcon, Rect, Role, Sense, Ui, Vec2, WidgetInfo, vec2};
 use foldhash::HashSet;
 
-use crate::app::job::Workers;
+use super::picks;
+use crate::app::env::Env;
 use crate::app::session::Loaded;
-use crate::app::session::texts::{self, Decoded, Texts};
+use crate::app::session::find::Find;
+use crate::app::session::pictures::Pictures;
+use crate::app::session::preview::Preview;
+use crate::app::session::remains::Remains;
+use crate::app::session::texts::{Decoded, Texts};
+use crate::app::session::verdict::{self, Tone};
+use crate::app::session::wish::{Pick, Wish};
 use crate::catalog::Needle;
-use crate::model::{ActionKind, Content, ToolCall};
-use crate::plan::{Fate, Plan, Rule};
+use crate::model::Content;
+use crate::plan::Fate;
 use crate::text;
-use crate::tokens::{Category, Ledger};
-use crate::ui::theme::{Theme, bold, mono, sans};
-use crate::ui::widgets::{self, Piece, code_block, dim, figure, label, line, markdown_ui, sides, striped_card};
+use crate::tokens::Ledger;
+use crate::ui::theme::{Theme, bold, sans};
+use crate::ui::widgets::{self, Piece, code_block, dim, figure, label, line, markdown_ui, sides_in, striped_card};
 
 /// The space below a card.
-const GAP: f32 = 8.0;
-/// A stub or a summary that is larger than this is not decoded in a frame.
-const PREVIEWED_BYTES: usize = 256 << 10;
+pub const GAP: f32 = 8.0;
+/// A summary that is larger than this is not decoded in a frame.
+pub const PREVIEWED_BYTES: usize = 256 << 10;
+/// A text folds to so many bytes and lines once it has twice as many.
+const FOLDED: (usize, usize) = (500, 6);
+
+/// What the reader did in a row.
+pub enum Event {
+    Fold(usize),
+    Pick(Pick, usize),
+}
 
 pub struct Cards<'a> {
     pub loaded: &'a Loaded,
     pub ledger: &'a Ledger,
-    pub plan: Option<&'a Plan>,
+    pub preview: Option<&'a Preview>,
+    pub wish: &'a Wish,
     pub texts: &'a mut Texts,
-    pub unfolded: &'a mut HashSet<usize>,
-    pub marks: Option<&'a Needle>,
-    pub workers: &'a Workers,
+    pub pictures: &'a Pictures,
+    pub unfolded: &'a HashSet<usize>,
+    pub find: Option<&'a Find>,
+    /// The block that keys act on.
+    pub current: Option<usize>,
+    pub env: &'a Env,
+    pub events: Vec<Event>,
 }
 
-fn fate_word(fate: &Fate) -> &'static str {
-    match (fate, fate.rule()) {
-        (Fate::Keep, _) => "",
-        (Fate::Gone, _) => "not in the context",
-        (Fate::Drop(Rule::Summaries), _) => "covered by the summary below",
-        (Fate::Drop(_), _) => "removed in the clone",
-        (_, Some(Rule::ObsoleteReads)) => "read or written again later",
-        (_, Some(Rule::Images)) => "image removed",
-        (Fate::Stub { .. }, _) => "stubbed",
-        (Fate::Replace { .. }, _) => "summarised",
-    }
+/// A block's first line.
+pub struct Head<'a> {
+    pub index: usize,
+    /// What a screen reader calls it.
+    pub name: &'a str,
+    pub height: f32,
+    pub folds: bool,
 }
 
 impl<'a> Cards<'a> {
-    fn fate(&self, index: usize) -> &'a Fate {
-        self.plan.map_or(&Fate::Keep, |plan| &plan.fates[index])
+    pub fn fate(&self, index: usize) -> &'a Fate {
+        self.preview.map_or(&Fate::Keep, |preview| &preview.plan.fates[index])
     }
 
-    fn decoded(&mut self, index: usize) -> Option<Arc<Decoded>> {
-        self.texts.get(&self.loaded.conversation, index, self.workers)
+    pub fn marks(&self) -> Option<&'a Needle> {
+        self.find?.needle.as_ref()
+    }
+
+    pub fn decoded(&mut self, index: usize) -> Option<Arc<Decoded>> {
+        self.texts.get(&self.loaded.conversation, index, &self.env.workers)
+    }
+
+    pub fn remains(&self, index: usize) -> Option<Arc<Remains>> {
+        self.preview?.remains(self.loaded, index, &self.env.workers)
     }
 
     /// `4.1k`, or `4.1k › 24` where the clone differs.
-    fn cost(&self, blocks: Range<usize>) -> String {
-        let before = text::tokens(self.ledger.blocks[blocks.clone()].iter().sum());
-        let changed = self.plan.filter(|plan| plan.fates[blocks.clone()].iter().any(|fate| fate.rule().is_some()));
-        changed.map_or(before.clone(), |plan| {
-            format!("{before} › {}", text::tokens(plan.forecast.blocks[blocks].iter().sum()))
-        })
+    pub fn cost(&self, blocks: impl Iterator<Item = usize> + Clone) -> String {
+        let before = text::tokens(blocks.clone().map(|block| self.ledger.blocks[block]).sum());
+        match self.preview {
+            Some(preview) if blocks.clone().any(|block| self.fate(block).rule().is_some()) => {
+                format!("{before} › {}", text::tokens(blocks.map(|block| preview.tokens(block..block + 1)).sum()))
+            }
+            _ => before,
+        }
     }
 
-    /// A line that opens and closes a block. Returns whether it is open.
-    fn fold(&mut self, ui: &mut Ui, index: usize, name: &str, height: f32) -> bool {
-        let rect = egui::Rect::from_min_size(ui.cursor().min, vec2(ui.available_width(), height));
-        let response =
-            ui.interact(rect, ui.make_persistent_id("fold"), Sense::click()).on_hover_cursor(CursorIcon::PointingHand);
-        if response.clicked() && !self.unfolded.remove(&index) {
-            self.unfolded.insert(index);
+    /// What the clone makes of a block, for a badge.
+    pub fn verdict(&self, ui: &Ui, index: usize) -> Option<(String, Color32)> {
+        let (theme, picked) = (Theme::of(ui), self.wish.picked(&self.loaded.conversation.blocks[index]));
+        let (words, tone) = verdict::of(self.preview?, index, picked, self.remains(index).as_deref())?;
+        let colour = match tone {
+            Tone::Chosen => theme.user,
+            Tone::Protected => theme.good,
+            Tone::Saved => theme.warning,
+            Tone::Lost => theme.danger,
+            Tone::Neutral => theme.dim,
+        };
+        Some((words, colour))
+    }
+
+    /// Fades what follows, if the clone lacks the block.
+    pub fn fade(&self, ui: &mut Ui, index: usize) {
+        if !self.fate(index).survives() {
+            ui.multiply_opacity(Theme::of(ui).removed_opacity);
         }
-        let open = self.unfolded.contains(&index);
-        response.widget_info(|| WidgetInfo::selected(Role::Button, true, open, name));
-        let theme = Theme::of(ui);
-        if response.hovered() {
-            ui.painter().rect_filled(rect.expand2(vec2(6.0, 0.0)), 4, theme.raised);
+    }
+
+    /// Draws a block's first line, with its cost and its buttons at the right. Returns the room that is left.
+    pub fn head(&mut self, ui: &mut Ui, head: &Head, copied: Option<&str>) -> Rect {
+        let (theme, index, (_, rect)) =
+            (Theme::of(ui), head.index, ui.allocate_space(vec2(ui.available_width(), head.height)));
+        let (wide, is_current) = (rect.expand2(vec2(7.0, 0.0)), self.current == Some(index));
+        let is_hovered = ui.rect_contains_pointer(wide);
+        if is_current || (is_hovered && head.folds) {
+            ui.painter().rect_filled(
+                wide,
+                4,
+                if is_current { theme.panel.lerp_to_gamma(theme.selected, 0.55) } else { theme.raised },
+            );
         }
-        widgets::triangle(
+        if head.folds {
+            let (response, is_open) =
+                (ui.interact(rect, ui.make_persistent_id("fold"), Sense::click()), self.unfolded.contains(&index));
+            response.widget_info(|| WidgetInfo::selected(Role::Button, true, is_open, head.name));
+            widgets::triangle(
+                ui,
+                rect.left_center() + vec2(4.0, 0.0),
+                if is_open { Vec2::DOWN } else { Vec2::RIGHT },
+                theme.faint,
+            );
+            widgets::focus_ring(ui, &response, wide);
+            self.events.extend(picks::pressed_on(&response).map(|pick| Event::Pick(pick, index)));
+            if response.on_hover_cursor(CursorIcon::PointingHand).clicked() {
+                self.events.push(Event::Fold(index));
+            }
+        }
+        let is_offered =
+            (is_hovered || (is_current && self.preview.is_some())) && self.wish.can_pick(self.loaded, index);
+        let picked = self.preview.and(self.wish.picked(&self.loaded.conversation.blocks[index]));
+        let (room, clicked) = sides_in(
             ui,
-            rect.left_center() + vec2(4.0, 0.0),
-            if open { Vec2::DOWN } else { Vec2::RIGHT },
-            theme.faint,
+            rect,
+            |ui| ui.max_rect(),
+            |ui| {
+                figure(ui, self.cost(index..index + 1));
+                if let Some(text) = copied.filter(|text| !text.is_empty()) {
+                    widgets::copy_button(ui, "text", || text.to_owned());
+                }
+                if is_offered { picks::buttons(ui, &picks::ALL, picked, head.name) } else { None }
+            },
         );
-        widgets::focus_ring(ui, &response, rect.expand2(vec2(6.0, 0.0)));
-        open
+        self.events.extend(clicked.map(|pick| Event::Pick(pick, index)));
+        room.with_min_x(room.left() + if head.folds { 16.0 } else { 0.0 })
+    }
+
+    /// A card's title, its verdict, and a few words after them.
+    pub fn title(&mut self, ui: &mut Ui, head: &Head, colour: Color32, remark: &str, copied: Option<&str>) {
+        let (room, verdict) = (self.head(ui, head, copied), self.verdict(ui, head.index));
+        let mut ui = widgets::cell(ui, room, egui::Align::Min);
+        label(&mut ui, head.name, bold(13.0), colour);
+        if let Some((words, colour)) = verdict {
+            widgets::badge(&mut ui, &words, colour);
+        }
+        if !remark.is_empty() && ui.available_width() > 30.0 {
+            let dim = Theme::of(&ui).dim;
+            line(&mut ui, remark, sans(12.5), dim);
+        }
+    }
+
+    /// The text around the block's match, where its first lines would not show that.
+    pub fn quote(&self, ui: &mut Ui, index: usize) {
+        if let Some(quote) = self.find.and_then(|find| find.match_in(index)?.quote.as_ref()) {
+            let theme = Theme::of(ui);
+            ui.add_space(4.0);
+            widgets::notice(ui, theme.faint, |ui| widgets::typed_ui(ui, quote, theme.dim, self.marks()));
+            ui.add_space(4.0);
+        }
+    }
+
+    /// Draws the start of a long text until its block is opened.
+    pub fn folded(&mut self, ui: &mut Ui, index: usize, whole: &str, draw: impl FnOnce(&mut Ui, &str)) {
+        let (bytes, lines) = FOLDED;
+        let is_long = whole.len() > 2 * bytes || whole.lines().nth(2 * lines).is_some();
+        let is_open = self.unfolded.contains(&index);
+        if is_long && !is_open {
+            let start = whole.get(..whole.floor_char_boundary(bytes)).unwrap_or_default();
+            let start: String = start.split_inclusive('\n').take(lines).collect();
+            draw(ui, &format!("{} …", start.trim_end()));
+        } else {
+            draw(ui, whole);
+        }
+        if is_long {
+            ui.add_space(5.0);
+            let name =
+                if is_open { "Show less".to_owned() } else { format!("Show all {}", text::bytes(whole.len() as u64)) };
+            if widgets::link(ui, &name, sans(12.5), Theme::of(ui).user).clicked() {
+                self.events.push(Event::Fold(index));
+            }
+        }
     }
 
     pub fn card(&mut self, ui: &mut Ui, index: usize) {
-        let (theme, block, fate) = (Theme::of(ui), &self.loaded.conversation.blocks[index], self.fate(index));
-        let own = theme.category(Category::of(block));
+        let (theme, block, own) = (Theme::of(ui), &self.loaded.conversation.blocks[index], &self.loaded.names[index]);
         let (name, colour, folds) = match &block.content {
-            Content::Prompt(_) => ("You".to_owned(), own, false),
-            Content::Interjection(_) => ("You, while it worked".to_owned(), own, false),
-            Content::Reply(_) => ("Assistant".to_owned(), own, false),
-            Content::Notice(_) => ("Error".to_owned(), theme.danger, false),
-            Content::Image(image) => (
-                image.pixels.map_or("Attachment".to_owned(), |(width, height)| format!("Image, {width} × {height}")),
-                own,
-                false,
-            ),
-            Content::Thinking(_) => ("Thinking".to_owned(), own, true),
-            Content::Injected { label, .. } => ((*label).to_owned(), theme.dim, true),
-            Content::Summary(_) => ("Compaction summary".to_owned(), theme.warning, true),
-            Content::Tool(_) | Content::Opaque(_) => ("Other content".to_owned(), own, true),
+            Content::Tool(call) => return self.special(ui, index, call),
+            Content::Prompt(_) => ("You", theme.user, false),
+            Content::Interjection(_) => ("You, while it worked", theme.user, false),
+            Content::Reply(_) => ("Assistant", theme.assistant, false),
+            Content::Notice(_) => ("Error", theme.danger, false),
+            Content::Image(_) => ("Picture", theme.user, false),
+            _ => (own.kind.as_str(), theme.block(block), true),
         };
-        ui.scope(|ui| {
-            ui.multiply_opacity(if fate.survives() { 1.0 } else { 0.5 });
-            striped_card(ui, colour, Piece::Whole, |ui| {
-                let open = !folds || self.fold(ui, index, &name, 20.0);
-                let decoded = open.then(|| self.decoded(index)).flatten();
-                let title = |ui: &mut Ui| {
-                    ui.add_space(if folds { 16.0 } else { 0.0 });
-                    label(ui, &name, bold(13.0), colour);
-                    line(ui, fate_word(fate), sans(12.5), theme.dim);
-                };
-                sides(ui, 20.0, title, |ui| {
-                    figure(ui, self.cost(index..index + 1));
-                    if let Some(decoded) = decoded.as_ref().filter(|decoded| !decoded.text.is_empty()) {
-                        widgets::copy_button(ui, "text", || decoded.text.clone());
-                    }
-                });
-                if open && !matches!(block.content, Content::Image(_)) {
-                    ui.add_space(4.0);
-                    self.body(ui, index, decoded.as_deref());
+        striped_card(ui, colour, Piece::Whole, |ui| {
+            let is_open = !folds || self.unfolded.contains(&index);
+            let decoded = if is_open { self.decoded(index) } else { None };
+            let remark = if is_open && block.images().is_empty() { "" } else { &own.what };
+            let copied = decoded.as_ref().map(|decoded| decoded.text.as_str());
+            self.title(ui, &Head { index, name, height: 22.0, folds }, colour, remark, copied);
+            self.fade(ui, index);
+            if !block.images().is_empty() {
+                self.pictures(ui, index);
+            } else if is_open {
+                self.quote(ui, index);
+                ui.add_space(4.0);
+                match decoded {
+                    Some(decoded) => self.body(ui, index, &decoded.text),
+                    None => _ = dim(ui, "Reading…"),
                 }
-            });
+            }
         });
         ui.add_space(GAP);
     }
 
-    fn body(&mut self, ui: &mut Ui, index: usize, decoded: Option<&Decoded>) {
-        let (theme, content) = (Theme::of(ui), &self.loaded.conversation.blocks[index].content);
-        let Some(decoded) = decoded else {
-            dim(ui, "Reading…");
-            return;
-        };
+    fn body(&mut self, ui: &mut Ui, index: usize, whole: &str) {
+        let (theme, content, marks) = (Theme::of(ui), &self.loaded.conversation.blocks[index].content, self.marks());
         let prose = |ui: &mut Ui, text: &str, colour| match content {
             _ if text.trim().is_empty() => _ = dim(ui, "No text was stored."),
-            Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, self.marks),
+            Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, "", marks),
             Content::Prompt(_) | Content::Interjection(_) | Content::Notice(_) => {
-                widgets::typed_ui(ui, text, colour, self.marks);
+                widgets::typed_ui(ui, text, colour, marks)
             }
-            _ => markdown_ui(ui, text, colour, self.marks),
+            _ => markdown_ui(ui, text, colour, marks),
         };
-        match self.fate(index) {
-            Fate::Replace { text, .. } if text.stored().len() < PREVIEWED_BYTES => {
-                prose(ui, &text.get(), theme.text);
+        match (self.fate(index), content) {
+            (Fate::Replace { text, .. }, _) if text.stored().len() < PREVIEWED_BYTES => {
+                match self.remains(index) {
+                    Some(remains) => super::calls::remains_ui(ui, &remains, |ui, text| prose(ui, text, theme.text)),
+                    None => prose(ui, &text.get(), theme.text),
+                }
                 ui.add_space(6.0);
                 if widgets::disclosure(ui, "Original", false) {
-                    prose(ui, &decoded.text, theme.dim);
+                    prose(ui, whole, theme.dim);
                 }
             }
-            _ => prose(ui, &decoded.text, if matches!(content, Content::Thinking(_)) { theme.dim } else { theme.text }),
-        }
-    }
-
-    pub fn calls_heading(&self, ui: &mut Ui, blocks: Range<usize>) {
-        let theme = Theme::of(ui);
-        striped_card(ui, theme.tool, Piece::Top, |ui| {
-            let title = |ui: &mut Ui| label(ui, text::count(blocks.len(), "tool call"), bold(13.0), theme.tool);
-            sides(ui, 22.0, title, |ui| figure(ui, self.cost(blocks.clone())));
-        });
-    }
-
-    pub fn call(&mut self, ui: &mut Ui, index: usize, last: bool) {
-        let (theme, block, fate) = (Theme::of(ui), &self.loaded.conversation.blocks[index], self.fate(index));
-        let Some(call) = block.tool() else { return };
-        striped_card(ui, theme.tool, if last { Piece::Bottom } else { Piece::Middle }, |ui| {
-            ui.multiply_opacity(if fate.survives() { 1.0 } else { 0.5 });
-            let (name, target) =
-                (text::one_line(&call.name, 36), text::one_line(self.loaded.relative(&call.action().target), 200));
-            let open = self.fold(ui, index, &format!("{name} {target}"), 24.0);
-            let remark = self.remark(ui, index, call);
-            let what = |ui: &mut Ui| {
-                ui.add_space(16.0);
-                label(ui, format!("{name:<5}"), mono(12.0), theme.tool);
-                ui.scope(|ui| {
-                    ui.set_max_width(
-                        ui.available_width() - (remark.0.len() as f32 * 6.5).min(ui.available_width() * 0.4),
-                    );
-                    line(ui, target, mono(12.0), theme.text);
-                });
-                line(ui, &remark.0, sans(12.5), remark.1);
-            };
-            sides(ui, 24.0, what, |ui| {
-                label(ui, format!("{:>11}", self.cost(index..index + 1)), mono(12.0), theme.text);
-                let largest =
-                    self.loaded.counted(self.ledger.estimator).largest.first().map_or(1, |&at| self.ledger.blocks[at]);
-                widgets::gauge(ui, 56.0, self.ledger.blocks[index] as f32 / largest.max(1) as f32, theme.tool);
-            });
-            if open {
-                ui.add_space(4.0);
-                ui.spacing_mut().item_spacing.y = 6.0;
-                self.details(ui, index, call);
-                ui.add_space(2.0);
+            (_, Content::Prompt(_) | Content::Interjection(_)) => {
+                self.folded(ui, index, whole, |ui, text| prose(ui, text, theme.text))
             }
-        });
-        ui.add_space(if last { GAP } else { 0.0 });
-    }
-
-    /// The one thing most worth saying of a call.
-    fn remark(&mut self, ui: &Ui, index: usize, call: &ToolCall) -> (String, Color32) {
-        let (theme, fate) = (Theme::of(ui), fate_word(self.fate(index)));
-        match call.action().kind {
-            _ if call.failed => (format!("failed  {fate}"), theme.danger),
-            _ if !fate.is_empty() => (fate.to_owned(), theme.dim),
-            _ if !call.subagent.is_empty() => {
-                (format!("subagent, {}", text::count(call.subagent.len(), "step")), theme.dim)
-            }
-            _ if !self.loaded.conversation.blocks[index].sent => ("not sent to the model".to_owned(), theme.dim),
-            ActionKind::Edit if call.input.stored().len() < 4096 => {
-                let stat = |decoded: Arc<Decoded>| match decoded.changes.as_slice() {
-                    [change] => widgets::diff_stat(ui, &change.old, &change.new),
-                    _ => None,
-                };
-                (self.decoded(index).and_then(stat).unwrap_or_default(), theme.dim)
-            }
-            _ => (String::new(), theme.dim),
-        }
-    }
-
-    fn details(&mut self, ui: &mut Ui, index: usize, call: &ToolCall) {
-        let caption = |ui: &mut Ui, text: &str| _ = label(ui, text, sans(11.5), Theme::of(ui).dim);
-        if let Fate::Stub { input, output, .. } = self.fate(index) {
-            let small = |text: &&crate::model::Text| text.stored().len() < PREVIEWED_BYTES;
-            let input = input.as_ref().filter(small).map(|input| texts::arguments(&input.get()));
-            caption(ui, "In the clone");
-            input.iter().for_each(|input| code_block(ui, "shortened arguments", input, self.marks));
-            output.iter().filter(small).for_each(|output| code_block(ui, "stub", &output.get(), self.marks));
-            if !widgets::disclosure(ui, "Original", false) {
-                return;
-            }
-        }
-        let Some(decoded) = self.decoded(index) else {
-            dim(ui, "Reading…");
-            return;
-        };
-        if decoded.changes.is_empty() {
-            code_block(ui, "arguments", &decoded.arguments, self.marks);
-        }
-        decoded.changes.iter().for_each(|change| widgets::diff_ui(ui, &change.old, &change.new));
-        if !decoded.subagent.is_empty() && widgets::disclosure(ui, "What the subagent did", false) {
-            code_block(ui, "subagent's steps", &decoded.subagent, self.marks);
-        }
-        let images = if call.images.is_empty() {
-            String::new()
-        } else {
-            format!(", with {}", text::count(call.images.len(), "image"))
-        };
-        caption(ui, &format!("{}{images}", if decoded.text.is_empty() { "No text in the result" } else { "Result" }));
-        if !decoded.text.is_empty() {
-            code_block(ui, "result", &decoded.text, self.marks);
+            (_, Content::Thinking(_)) => prose(ui, whole, theme.dim),
+            _ => prose(ui, whole, theme.text),
         }
     }
 }

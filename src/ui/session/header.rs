@@ -1,15 +1,15 @@
 //! What stands above the chart, and the find bar below it.
 
-use egui::{Key, Popup, Ui};
+use egui::{Key, Ui};
 
+use crate::app::clone_sheet::Intent;
 use crate::app::env::Env;
-use crate::app::prompt::Purpose;
-use crate::app::session::Session;
 use crate::app::session::find::Find;
+use crate::app::session::wish::Wish;
+use crate::app::session::{Loaded, Session};
 use crate::app::{Action, Arrival};
-use crate::export::Format;
 use crate::text;
-use crate::tokens::{Estimator, Ledger};
+use crate::tokens::Estimator;
 use crate::ui::command::Command;
 use crate::ui::theme::{Theme, bold, sans};
 use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
@@ -17,57 +17,88 @@ use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
 /// How long before a client deletes a session we say so.
 const WARNING_DAYS: i64 = 7;
 
-pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estimator, actions: &mut Vec<Action>) {
-    let (theme, loaded) = (Theme::of(ui), session.loaded.clone());
-    let (conversation, ledger) = (&loaded.conversation, &loaded.counted(estimator).ledger);
+/// What stands beside the transcript.
+#[derive(Clone, Copy)]
+pub struct Beside {
+    pub has_rail: bool,
+    pub has_panel: bool,
+}
+
+/// Which of those the user asked to show or hide.
+pub enum Wanted {
+    Rail,
+    Panel,
+}
+
+pub fn show(
+    ui: &mut Ui,
+    session: &mut Session,
+    env: &Env,
+    estimator: Estimator,
+    beside: Beside,
+    actions: &mut Vec<Action>,
+) -> Option<Wanted> {
+    let (theme, loaded, is_wide) = (Theme::of(ui), session.loaded.clone(), ui.available_width() > 700.0);
+    let conversation = &loaded.conversation;
     let title = |ui: &mut Ui| {
-        let back = button(ui, "‹ Back").accessible_name("Back").clicked();
+        let back = button(ui, if is_wide { "‹ Back" } else { "‹" }).accessible_name("Back").clicked();
+        let rail =
+            widgets::rail_button(ui, beside.has_rail).on_hover_text("The outline (O), and what fills it (W)").clicked();
         widgets::source_badge(ui, conversation.source);
-        ui.scope(|ui| {
-            ui.set_max_width(ui.available_width() - 72.0);
-            line(ui, &loaded.title, bold(17.0), theme.text);
-        });
-        widgets::short_id(ui, &conversation.id);
-        back
-    };
-    let (back, ()) = sides(ui, 32.0, title, |ui| {
-        let can_clone = !conversation.turns.is_empty();
-        if !session.panel.open {
-            let clone = ui.add_enabled_ui(can_clone, |ui| widgets::primary_button(ui, "Clone", 0.0)).inner;
-            session.panel.open = Command::Clone.invoked(ui, clone);
+        widgets::line_leaving(ui, &loaded.title, bold(17.0), theme.text, if is_wide { 72.0 } else { 0.0 });
+        if is_wide {
+            widgets::short_id(ui, &conversation.id);
         }
-        export_menu(ui, &loaded.title, actions);
-        total(ui, ledger);
+        (back, rail)
+    };
+    let ((back, rail), panel) = sides(ui, 32.0, title, |ui| {
+        let mut panel = false;
+        if !beside.has_panel {
+            let clone =
+                ui.add_enabled_ui(!conversation.turns.is_empty(), |ui| widgets::primary_button(ui, "Clone", 0.0));
+            panel = Command::Clone.invoked(ui, clone.inner);
+        }
+        super::export::menu(ui, session, actions);
+        total(ui, &loaded, estimator);
+        panel
     });
     // Escape closes one thing at a time.
-    let escaped =
-        Command::Back.pressed(ui) && session.find.take().is_none() && !std::mem::take(&mut session.panel.open);
+    let escaped = Command::Back.pressed(ui)
+        && session.find.take().is_none()
+        && !std::mem::take(&mut session.panel.is_reviewing)
+        && !std::mem::take(&mut session.panel.open);
     if back || escaped {
         actions.push(Action::Back);
     }
-    if let Some(recorded) = ledger.recorded.filter(|_| estimator != Estimator::Model && ledger.anchored) {
-        row(ui, 16.0, |ui| {
-            dim(ui, format!("The API recorded {}.", text::tokens(recorded)));
-            if link(ui, "Use model tokens", sans(13.0), theme.user).clicked() {
-                env.choose_estimator(Estimator::Model);
-            }
-        });
+    lineage(ui, &loaded, actions);
+    warnings(ui, session, env);
+    if panel { Some(Wanted::Panel) } else { rail.then_some(Wanted::Rail) }
+}
+
+fn lineage(ui: &mut Ui, loaded: &Loaded, actions: &mut Vec<Action>) {
+    let (theme, Some(lineage)) = (Theme::of(ui), &loaded.conversation.lineage) else { return };
+    let origin = |ui: &mut Ui| {
+        dim(ui, "Cloned from");
+        let name = text::one_line(&lineage.parent_title, (ui.available_width() / 11.0).max(8.0) as usize);
+        let parent = link(ui, &name, sans(13.0), theme.user);
+        let (from, to) = (text::tokens(lineage.original_tokens), text::tokens(lineage.cloned_tokens));
+        line(ui, format!("{from} to {to} ({})", lineage.estimator.name()), sans(13.0), theme.dim)
+            .on_hover_text(lineage.recipe.to_string());
+        parent.clicked()
+    };
+    let (parent, intent) = sides(ui, 22.0, origin, |ui| {
+        let discard = widgets::small_button(ui, "Discard", false).clicked();
+        let look = widgets::small_button(ui, "Resume and cuts", false);
+        if Command::ShowClone.invoked(ui, look) { Some(Intent::Look) } else { discard.then_some(Intent::Discard) }
+    });
+    if parent {
+        actions.push(Action::Open(lineage.parent_path.as_str().into(), Arrival::Usual));
     }
-    if let Some(lineage) = &conversation.lineage {
-        row(ui, 16.0, |ui| {
-            dim(ui, "Cloned from");
-            if link(ui, &text::one_line(&lineage.parent_title, 48), sans(13.0), theme.user).clicked() {
-                actions.push(Action::Open(lineage.parent_path.as_str().into(), Arrival::Start));
-            }
-            let (from, to) = (text::tokens(lineage.original_tokens), text::tokens(lineage.cloned_tokens));
-            line(
-                ui,
-                format!("{from} to {to} ({})   {}", lineage.estimator.name(), lineage.recipe),
-                sans(13.0),
-                theme.dim,
-            );
-        });
-    }
+    actions.extend(intent.map(|intent| Action::ShowClone(loaded.conversation.path.clone(), intent)));
+}
+
+fn warnings(ui: &mut Ui, session: &mut Session, env: &Env) {
+    let (theme, conversation) = (Theme::of(ui), session.loaded.conversation.clone());
     let age = (env.now().timestamp().as_second() - conversation.modified.as_second()) / 86_400;
     if let Some(days) = conversation.store.expiry_days.filter(|days| (days - WARNING_DAYS..=*days).contains(&age)) {
         let client = conversation.store.client;
@@ -85,53 +116,32 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
                     .on_hover_text(all.collect::<Vec<_>>().join("\n"))
             };
             if sides(ui, 18.0, what, |ui| link(ui, "Mend in a clone", sans(13.0), theme.user)).1.clicked() {
-                (session.panel.open, session.panel.recipe) = (true, Default::default());
+                session.panel.wish = Wish { recipe: Default::default(), budget: None, redact: false };
+                session.panel.open = true;
             }
         });
     }
 }
 
 /// Laid out from right to left.
-fn total(ui: &mut Ui, ledger: &Ledger) {
-    let (theme, tokens) = (Theme::of(ui), ledger.context.total());
-    let mut colour = theme.text;
-    ui.add_space(4.0);
-    if ledger.estimator == Estimator::Model {
-        let share = tokens as f32 / ledger.window.max(1) as f32;
-        colour = theme.pressure(share, theme.text);
-        if ui.max_rect().width() > 700.0 {
-            widgets::gauge(ui, 64.0, share, theme.pressure(share, theme.fixed));
-        }
-        let basis = if ledger.anchored {
-            "Anchored on the usage that the API recorded"
-        } else {
-            "By formula: this file records no usable count"
-        };
-        dim(ui, format!("of {} (model)", text::tokens(ledger.window))).on_hover_text(basis);
+fn total(ui: &mut Ui, loaded: &Loaded, estimator: Estimator) {
+    let (theme, fullness, ledger) = (Theme::of(ui), loaded.fullness(), &loaded.counted(Estimator::Model).ledger);
+    let basis = match ledger.recorded {
+        Some(recorded) if ledger.anchored => format!("The API last recorded {}.", text::tokens(recorded)),
+        _ if ledger.anchored => "It is anchored on usage that the API recorded.".to_owned(),
+        _ => "It is counted by formula, since this file records no usable count.".to_owned(),
+    };
+    let (hint, colour) = (format!("{} {basis}", fullness.explanation()), theme.pressure(fullness.share(), theme.text));
+    ui.add_space(2.0);
+    if estimator == Estimator::Model {
+        dim(ui, format!("of {}", fullness.window_name())).on_hover_text(&hint);
+        label(ui, text::tokens(fullness.tokens), bold(20.0), colour).on_hover_text(hint);
     } else {
-        dim(ui, format!("tokens ({})", ledger.estimator.name()));
+        let share = format!("{:.0}% of {}", fullness.share() * 100.0, fullness.window_name());
+        label(ui, share, sans(13.0), theme.pressure(fullness.share(), theme.dim)).on_hover_text(hint);
+        dim(ui, format!("({}) ·", estimator.name()));
+        label(ui, text::tokens(loaded.counted(estimator).ledger.context.total()), bold(20.0), theme.text);
     }
-    label(ui, text::tokens(tokens), bold(20.0), colour)
-        .on_hover_text(format!("{tokens} tokens would be sent on resume"));
-}
-
-fn export_menu(ui: &mut Ui, title: &str, actions: &mut Vec<Action>) {
-    let export = button(ui, "Export");
-    let pressed = Command::Export.pressed(ui);
-    let menu = Popup::menu(&export);
-    let menu = if pressed { menu.open_memory(egui::SetOpenCommand::Bool(true)) } else { menu };
-    menu.show(|ui| {
-        for (index, (format, name, extension)) in Format::ALL.into_iter().enumerate() {
-            let choice = ui.button(name);
-            if pressed && index == 0 {
-                choice.request_focus();
-            }
-            if choice.clicked() {
-                actions.push(Action::Ask(Purpose::Export(format), format!("{}.{extension}", text::slug(title)).into()));
-                ui.close();
-            }
-        }
-    });
 }
 
 pub fn find_bar(ui: &mut Ui, session: &mut Session) {
@@ -158,5 +168,7 @@ pub fn find_bar(ui: &mut Ui, session: &mut Session) {
         (closed, (previous || next).then(|| find.step(next)).flatten())
     });
     session.find.take_if(|_| closed);
-    block.into_iter().for_each(|block| session.show_block(block));
+    if let Some(block) = block {
+        session.show_block(block);
+    }
 }

@@ -1,25 +1,40 @@
-//! One session: its chart, its transcript and the clone panel.
+//! One session: its rail, its chart, its transcript and the clone panel.
 
+mod bands;
+mod calls;
 mod cards;
 mod chart;
+mod export;
 mod header;
 mod options;
 mod outcome;
 mod panel;
+mod picks;
+mod picture;
+mod playback;
+mod plot;
+mod rail;
+mod review;
+mod special;
+mod statement;
 mod transcript;
 
 use egui::{CentralPanel, Frame, Margin, Panel, Ui};
 
 use super::command::Command;
 use super::theme::Theme;
-use super::widgets::{self, button, dim, sides};
+use super::widgets::{self, button};
 use crate::app::Action;
 use crate::app::env::Env;
 use crate::app::session::Session;
+use crate::app::session::rail::Tab;
 use crate::tokens::Estimator;
 
-/// The time that playback stays on a turn, in seconds.
-const BEAT: f64 = 0.6;
+const RAIL_WIDTH: f32 = 262.0;
+/// The rail shows by itself while it leaves this much for the transcript.
+const ROOMY_TRANSCRIPT: f32 = 700.0;
+/// With less than this left, a rail that was asked for stands in for the clone panel.
+const NARROWEST_TRANSCRIPT: f32 = 540.0;
 
 pub fn show(
     ui: &mut Ui,
@@ -29,75 +44,48 @@ pub fn show(
     estimator: Estimator,
     actions: &mut Vec<Action>,
 ) {
-    if session.panel.open {
-        let frame =
-            Frame::NONE.fill(Theme::of(ui).panel).inner_margin(Margin { left: 16, right: 6, top: 12, bottom: 14 });
-        let width = (ui.available_width() * 0.26).clamp(304.0, 360.0);
-        let side = Panel::right("clone panel").exact_size(width).resizable(false).frame(frame);
-        side.show(ui, |ui| panel::show(ui, session, env, estimator, actions));
+    let is_empty = session.loaded.conversation.turns.is_empty();
+    let panel_width = (ui.available_width() * 0.23).clamp(304.0, 360.0);
+    let between = ui.available_width() - RAIL_WIDTH - if session.panel.open { panel_width } else { 0.0 };
+    let has_rail = !is_empty && session.rail.wanted.unwrap_or(between >= ROOMY_TRANSCRIPT);
+    let has_panel = session.panel.open && !(has_rail && between < NARROWEST_TRANSCRIPT);
+    let side =
+        |left, right| Frame::NONE.fill(Theme::of(ui).panel).inner_margin(Margin { left, right, top: 12, bottom: 12 });
+    let (rail_frame, panel_frame) = (side(8, 4), side(16, 6));
+    for (command, tab) in [(Command::Outline, Tab::Outline), (Command::Fill, Tab::Fill)] {
+        if command.pressed(ui) {
+            (session.rail.wanted, session.rail.tab) = (Some(!has_rail || session.rail.tab != tab), tab);
+        }
+    }
+    if has_rail {
+        let side = Panel::left("rail").exact_size(RAIL_WIDTH).resizable(false).frame(rail_frame);
+        side.show(ui, |ui| rail::show(ui, session, env, estimator));
+    }
+    if has_panel {
+        let side = Panel::right("clone panel").exact_size(panel_width).resizable(false).frame(panel_frame);
+        side.show(ui, |ui| panel::show(ui, session, env, actions));
     }
     central.show(ui, |ui| {
-        header::show(ui, session, env, estimator, actions);
-        if session.loaded.conversation.turns.is_empty() {
-            return widgets::empty_state(
-                ui,
-                "No messages",
-                "This chat was opened, but nothing was ever sent in it.",
-                |_| {},
-            );
+        match header::show(ui, session, env, estimator, header::Beside { has_rail, has_panel }, actions) {
+            Some(header::Wanted::Rail) => session.rail.wanted = Some(!has_rail),
+            Some(header::Wanted::Panel) => {
+                session.panel.open = true;
+                if ui.ctx().content_rect().width() - RAIL_WIDTH - panel_width < NARROWEST_TRANSCRIPT {
+                    session.rail.wanted = None;
+                }
+            }
+            None => {}
         }
-        let height = (ui.available_height() * 0.27).clamp(96.0, 260.0);
-        widgets::card(ui, |ui| {
-            chart::show(ui, session, estimator, height);
-            playback(ui, session);
-        });
+        if is_empty {
+            let explanation = "This chat was opened, but nothing was ever sent in it.";
+            return widgets::empty_state(ui, "No messages", explanation, |_| {});
+        }
+        chart::show(ui, session, estimator);
+        playback::show(ui, session);
         header::find_bar(ui, session);
         transcript::show(ui, session, env, estimator, actions);
     });
     outcome::show(ui, session, env, actions);
-}
-
-fn playback(ui: &mut Ui, session: &mut Session) {
-    let (count, now) = (session.loaded.outline.turn_count().max(1), ui.input(|input| input.time));
-    let cursor = session.cursor().max(1);
-    let (mut slid, mut typed) = (cursor, cursor);
-    let controls = |ui: &mut Ui| {
-        let pressed = widgets::transport(ui, "turn", session.playing.is_some());
-        widgets::slider(ui, "Playback", &mut slid, 1..=count, 1.0, ui.available_width());
-        pressed
-    };
-    let ([previous, play, next], ()) = sides(ui, 28.0, controls, |ui| {
-        dim(ui, format!("of {count}"));
-        widgets::number(ui, "Turn", &mut typed, 1..=count, "");
-        dim(ui, "Turn");
-    });
-    let moves = [
-        (previous, cursor - 1),
-        (next, cursor + 1),
-        (Command::First.pressed(ui), 1),
-        (Command::Last.pressed(ui), count),
-        (slid != cursor, slid),
-        (typed != cursor, typed),
-    ];
-    if let Some((_, turn)) = moves.into_iter().find(|(wanted, _)| *wanted) {
-        session.playing = None;
-        session.go_to(turn);
-    }
-    if play {
-        session.playing = session.playing.is_none().then_some(now + BEAT);
-        if session.playing.is_some() && cursor == count {
-            session.go_to(1);
-        }
-    }
-    if session.playing.is_some_and(|due| due <= now) {
-        session.go_to(cursor + 1);
-        session.playing = (cursor + 1 < count).then_some(now + BEAT);
-    }
-    if let Some(due) = session.playing {
-        ui.ctx().request_repaint_after_secs((due - now) as f32);
-    }
-    let scrolls = [(Command::Up, -0.15), (Command::Down, 0.15), (Command::PageUp, -0.9), (Command::PageDown, 0.9)];
-    scrolls.into_iter().filter(|(command, _)| command.pressed(ui)).for_each(|(_, pages)| session.scroll.by(pages));
 }
 
 fn close_button(ui: &mut Ui, name: &str) -> egui::Response {

@@ -6,6 +6,7 @@ use crate::app::Action;
 use crate::app::env::Env;
 use crate::app::session::Loaded;
 use crate::app::session::panel::Panel;
+use crate::app::session::wish::Wish;
 use crate::plan::TurnSet;
 use crate::summarize::{Choice, Provider};
 use crate::text;
@@ -41,9 +42,9 @@ fn compact(ui: &mut Ui, content: impl FnOnce(&mut Ui)) {
     });
 }
 
-pub fn cuts(ui: &mut Ui, panel: &mut Panel, loaded: &Loaded) {
-    let (recipe, store) = (&mut panel.recipe, loaded.conversation.store);
-    section(ui, if recipe.fit.is_some() { "Cut first, whatever the budget" } else { "What is cut" });
+pub fn cuts(ui: &mut Ui, wish: &mut Wish, loaded: &Loaded) {
+    let (recipe, store) = (&mut wish.recipe, loaded.conversation.store);
+    section(ui, if wish.budget.is_some() { "Cut first, whatever the budget" } else { "What is cut" });
     compact(ui, |ui| {
         let why = format!("About thinking: {}", store.thinking_note);
         if store.keeps_thinking {
@@ -53,45 +54,46 @@ pub fn cuts(ui: &mut Ui, panel: &mut Panel, loaded: &Loaded) {
         }
         switch(ui, "Images", &mut recipe.strip_images);
         share(ui, "Tool output, to stubs", &mut recipe.stub_tools, 90.0, 100.0);
+        share(ui, "Injected text", &mut recipe.cut_injected, 90.0, 100.0);
         share(ui, "Whole tool calls", &mut recipe.strip_tools, 100.0, 100.0);
         share(ui, "Oldest turns", &mut recipe.drop_oldest, 25.0, 99.0);
         if store.has_cancelled {
             switch(ui, "Cancelled requests", &mut recipe.drop_cancelled);
         }
-        if !loaded.counted(Default::default()).series.compactions.is_empty() {
+        if !loaded.counted(Default::default()).by_step.compactions.is_empty() {
             switch(ui, "Undo the compaction", &mut recipe.restore_compacted)
                 .on_hover_text("Start from the original turns, slimmed to fit");
         }
+        switch(ui, "Redact secrets", &mut wish.redact);
     });
 }
 
-pub fn summaries(ui: &mut Ui, panel: &mut Panel, env: &mut Env, actions: &mut Vec<Action>) {
-    section(ui, "Summaries");
-    let mut on = !panel.recipe.bands.is_empty();
+pub fn summaries(ui: &mut Ui, wish: &mut Wish, env: &mut Env, actions: &mut Vec<Action>) {
+    let mut on = !wish.recipe.bands.is_empty();
     compact(ui, |ui| {
         if switch(ui, "Summarise older turns", &mut on).changed() {
-            panel.recipe.bands.clear();
-            [25.0, 50.0]
-                .into_iter()
-                .enumerate()
-                .filter(|_| on)
-                .for_each(|(which, end)| panel.move_band_end(which, end));
+            wish.recipe.bands.clear();
+            if on {
+                wish.move_band_end(0, 25.0);
+                wish.move_band_end(1, 50.0);
+            }
+        }
+        if !on {
+            return;
         }
         let config = env.config();
         let bands = [("Heavy", config.target_heavy), ("Standard", config.target_standard)];
-        for (which, (name, target)) in bands.into_iter().enumerate().filter(|_| on) {
-            let mut end = panel.band_ends()[which];
+        for (which, (name, target)) in bands.into_iter().enumerate() {
+            let mut end = wish.band_ends()[which];
             let caption = |ui: &mut Ui| (ui.add_space(23.0), dim(ui, format!("{name} (keeps {target}%) up to")));
             if sides(ui, ROW, caption, |ui| number(ui, &format!("{name} band ends at"), &mut end, 0.0..=100.0, "%"))
                 .1
                 .changed()
             {
-                panel.move_band_end(which, end);
+                wish.move_band_end(which, end);
             }
         }
-        if on {
-            switch(ui, "Keep my prompts word for word", &mut panel.recipe.keep_prompts);
-        }
+        switch(ui, "Keep my prompts word for word", &mut wish.recipe.keep_prompts);
     });
     if !on {
         return;
@@ -110,17 +112,17 @@ pub fn summaries(ui: &mut Ui, panel: &mut Panel, env: &mut Env, actions: &mut Ve
 }
 
 pub fn more(ui: &mut Ui, panel: &mut Panel, loaded: &Loaded) {
-    ui.add_space(6.0);
-    if !widgets::disclosure(ui, "More options", false) {
-        return;
-    }
     let width = ui.available_width();
     field(ui, "Title", &mut panel.title, &format!("Clone: {}", loaded.title), width);
-    turns(ui, "Pinned turns", &mut panel.recipe.pin);
-    turns(ui, "Dropped turns", &mut panel.recipe.drop);
-    if let Some(last) = panel.recipe.up_to {
+    turns(ui, "Pinned turns", &mut panel.wish.recipe.pin);
+    turns(ui, "Dropped turns", &mut panel.wish.recipe.drop);
+    if let Some(last) = panel.wish.recipe.up_to {
         let clear = |ui: &mut Ui| widgets::link(ui, "Clone to the end", sans(13.0), Theme::of(ui).user);
-        panel.recipe.up_to.take_if(|_| sides(ui, ROW, |ui| dim(ui, format!("Up to turn {last}")), clear).1.clicked());
+        panel
+            .wish
+            .recipe
+            .up_to
+            .take_if(|_| sides(ui, ROW, |ui| dim(ui, format!("Up to turn {last}")), clear).1.clicked());
     }
     if !panel.workspaces.is_empty() {
         const OWN: &str = "The same workspace";
@@ -136,7 +138,7 @@ pub fn more(ui: &mut Ui, panel: &mut Panel, loaded: &Loaded) {
 }
 
 /// A list such as `3,7-9`. What is typed stays as typed while the field has the keyboard.
-fn turns(ui: &mut Ui, name: &str, set: &mut TurnSet) {
+pub fn turns(ui: &mut Ui, name: &str, set: &mut TurnSet) {
     let key = ui.make_persistent_id(name);
     let mut typed = ui.data_mut(|data| data.remove_temp(key)).unwrap_or_else(|| set.to_string());
     let width = ui.available_width() - 110.0;

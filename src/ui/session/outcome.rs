@@ -7,8 +7,9 @@ use crate::app::session::Session;
 use crate::app::{Action, Arrival};
 use crate::clone::Cloned;
 use crate::summarize::Status;
+use crate::ui::clone_sheet;
 use crate::ui::theme::{Theme, bold, mono};
-use crate::ui::widgets::{self, button, code_block, dim, label, modal, paragraph, primary_button, row, section};
+use crate::ui::widgets::{self, button, dim, label, modal, paragraph, primary_button, row, section};
 use crate::{ErrorCode, text};
 
 pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>) {
@@ -49,7 +50,7 @@ pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>
                 ui.horizontal(|ui| {
                     closed = primary_button(ui, "Done", 90.0).clicked();
                     if let Some(path) = cloned.path.as_ref().filter(|_| button(ui, "Open the clone").clicked()) {
-                        actions.push(Action::Open(path.clone(), Arrival::Start));
+                        actions.push(Action::Open(path.clone(), Arrival::Usual));
                     }
                 });
             })
@@ -94,13 +95,12 @@ fn report(ui: &mut Ui, cloned: &Cloned) {
         widgets::notice(ui, theme.warning, |ui| paragraph(ui, text::sentence(warning), theme.text));
     }
     section(ui, "Next");
-    cloned.next_step.iter().for_each(|step| _ = paragraph(ui, text::plain(step), theme.text));
-    cloned.resume_command.iter().for_each(|command| code_block(ui, "command", command, None));
-    if let Some(url) = &cloned.open_url
-        && button(ui, "Open in the editor").on_hover_text(url).clicked()
-    {
-        ui.ctx().open_url(egui::OpenUrl::new_tab(url));
-    }
+    clone_sheet::handover(
+        ui,
+        cloned.next_step.as_deref(),
+        cloned.resume_command.as_deref(),
+        cloned.open_url.as_deref(),
+    );
     section(ui, "Saved");
     for (name, path) in
         [("clone", &cloned.path), ("cuts", &cloned.cut_folder), ("backup", &cloned.backup), ("log", &cloned.debug_log)]

@@ -22,6 +22,29 @@ pub fn toggle_button(ui: &mut Ui, text: &str, on: bool) -> Response {
     ui.add(Button::new(text).wrap_mode(egui::TextWrapMode::Extend).selected(on))
 }
 
+/// A button for a row of a list. It stays pressed while `on`.
+pub fn small_button(ui: &mut Ui, text: &str, on: bool) -> Response {
+    let theme = Theme::of(ui);
+    let galley = ui.painter().layout_no_wrap(text.to_owned(), sans(12.0), theme.text);
+    let (rect, response) = ui.allocate_exact_size(vec2(galley.size().x + 16.0, 20.0), Sense::click());
+    response.widget_info(|| WidgetInfo::selected(Role::Button, ui.is_enabled(), on, text));
+    let outline = Stroke::new(1.0, if response.hovered() { theme.faint } else { theme.border });
+    ui.painter().rect(rect, RADIUS - 1, if on { theme.selected } else { theme.raised }, outline, StrokeKind::Inside);
+    ui.painter().galley(rect.center() - galley.size() / 2.0, galley, theme.text);
+    focus_ring(ui, &response, rect);
+    response.on_hover_cursor(CursorIcon::PointingHand)
+}
+
+/// The icon that shows or hides the side rail.
+pub fn rail_button(ui: &mut Ui, is_shown: bool) -> Response {
+    let response = ui.add(Button::new("").min_size(Vec2::splat(CONTROL_HEIGHT)));
+    let (icon, colour) = (Rect::from_center_size(response.rect.center(), vec2(14.0, 12.0)), Theme::of(ui).dim);
+    ui.painter().rect_stroke(icon, 2, Stroke::new(1.0, colour), StrokeKind::Inside);
+    let left = icon.left() + if is_shown { 0.0 } else { 4.0 };
+    ui.painter().rect_filled(Rect::from_x_y_ranges(left..=icon.left() + 5.0, icon.y_range()), 1, colour);
+    response.accessible_name(if is_shown { "Hide the rail" } else { "Show the rail" })
+}
+
 /// The main action of a screen, at least `min_width` wide.
 pub fn primary_button(ui: &mut Ui, text: &str, min_width: f32) -> Response {
     let galley = ui.painter().layout_no_wrap(text.to_owned(), bold(13.0), Color32::WHITE);
@@ -117,7 +140,7 @@ pub fn segmented_wide<T: Copy + PartialEq>(
 /// The buttons for previous, play and next, with their keys. Returns which were pressed.
 pub fn transport(ui: &mut Ui, unit: &str, playing: bool) -> [bool; 3] {
     let previous = button(ui, "‹").accessible_name(format!("Previous {unit}"));
-    let play = ui.add(Button::new(if playing { "Pause" } else { "Play" }).min_size(vec2(60.0, 0.0)));
+    let play = ui.add(Button::new(if playing { "Pause" } else { "Play" }).min_size(vec2(58.0, 0.0)));
     let next = button(ui, "›").accessible_name(format!("Next {unit}"));
     [(Command::Previous, previous), (Command::Play, play), (Command::Next, next)]
         .map(|(command, button)| command.invoked(ui, button))
@@ -178,6 +201,21 @@ pub fn field(ui: &mut Ui, name: &str, text: &mut String, hint: &str, width: f32)
     ui.add(text_edit(text, hint, width)).accessible_name(name)
 }
 
+/// A field that shows a value, and starts empty when it takes the keyboard. Returns what was typed, once it is left.
+pub fn entry(ui: &mut Ui, name: &str, value: &str, width: f32) -> (Response, Option<String>) {
+    let key = ui.make_persistent_id(name);
+    let has_focus = ui.memory(|memory| memory.has_focus(key));
+    let typed: Option<String> = ui.data_mut(|data| data.remove_temp(key));
+    let mut text = typed.clone().unwrap_or_else(|| if has_focus { String::new() } else { value.to_owned() });
+    let response = ui.add(text_edit(&mut text, value, width).id(key).font(mono(12.0))).accessible_name(name);
+    if has_focus && response.has_focus() {
+        ui.data_mut(|data| data.insert_temp(key, text));
+        return (response, None);
+    }
+    let is_given = (has_focus || typed.is_some()) && !ui.input(|input| input.key_pressed(Key::Escape));
+    (response, (is_given && !text.trim().is_empty()).then_some(text))
+}
+
 /// The widget behind [`field`], for callers that need more of its options.
 pub fn text_edit<'t>(text: &'t mut String, hint: &str, width: f32) -> TextEdit<'t> {
     TextEdit::singleline(text)
@@ -192,7 +230,7 @@ pub fn text_edit<'t>(text: &'t mut String, hint: &str, width: f32) -> TextEdit<'
 pub fn number<N: Numeric>(ui: &mut Ui, name: &str, value: &mut N, range: RangeInclusive<N>, suffix: &str) -> Response {
     let input = DragValue::new(value).range(range).speed(0.25).max_decimals(0).suffix(suffix.to_owned());
     let input = input.clamp_existing_to_range(false).update_while_editing(false);
-    ui.add(input.min_size(vec2(56.0, ui.spacing().interact_size.y))).accessible_name(name)
+    ui.add(input.min_size(vec2(44.0, ui.spacing().interact_size.y))).accessible_name(name)
 }
 
 /// A drop-down list. Fill it with `ui.selectable_label` or `ui.selectable_value`.

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use egui::cache::{ComputerMut, FrameCache};
-use egui::{Color32, Frame, Label, Margin, RichText, Ui};
+use egui::text::LayoutJob;
+use egui::{Color32, Frame, Label, Margin, Ui};
 use similar::{ChangeTag, TextDiff};
 
-use super::Excerpt;
-use crate::ui::theme::{RADIUS, Theme, mono};
+use super::{Excerpt, append_code};
+use crate::catalog::Needle;
+use crate::ui::theme::{RADIUS, Theme};
 
 /// Each side is compared up to this size, so that the cost of a frame has a bound.
 const MAX_BYTES: usize = 12_000;
@@ -53,22 +55,23 @@ pub fn diff_stat(ui: &Ui, old: &str, new: &str) -> Option<String> {
 }
 
 /// Draws the change from `old` to `new`.
-pub fn diff_ui(ui: &mut Ui, old: &str, new: &str) {
+pub fn diff_ui(ui: &mut Ui, old: &str, new: &str, language: &str, marks: Option<&Needle>) {
     let theme = Theme::of(ui);
     let (runs, whole) = runs(ui, old, new);
     Frame::NONE.fill(theme.base).corner_radius(RADIUS).inner_margin(Margin::symmetric(0, 6)).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 0.0;
         let gap = (!whole).then(|| (ChangeTag::Equal, "… the rest of this edit is not shown".to_owned()));
         for (tag, text) in runs.iter().chain(&gap) {
-            let (fill, colour) = match tag {
-                ChangeTag::Equal => (Color32::TRANSPARENT, theme.dim),
-                ChangeTag::Delete => (theme.danger.gamma_multiply(0.14), theme.text),
-                ChangeTag::Insert => (theme.good.gamma_multiply(0.14), theme.text),
+            let fill = match tag {
+                ChangeTag::Equal => Color32::TRANSPARENT,
+                ChangeTag::Delete => theme.danger.gamma_multiply(0.14),
+                ChangeTag::Insert => theme.good.gamma_multiply(0.14),
             };
             Frame::NONE.fill(fill).inner_margin(Margin::symmetric(10, 1)).show(ui, |ui| {
                 ui.take_available_width();
-                let text = RichText::new(text).font(mono(12.0)).color(colour).line_height(Some(18.0));
-                ui.add(Label::new(text).wrap().selectable(true));
+                let mut job = LayoutJob::default();
+                append_code(ui, &mut job, text, language, marks);
+                ui.add(Label::new(job).wrap().selectable(true));
             });
         }
     });

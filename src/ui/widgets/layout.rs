@@ -11,7 +11,7 @@ use crate::ui::theme::{RADIUS, Theme, bold};
 pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
     let theme = Theme::of(ui);
     let frame = Frame::NONE.fill(theme.panel).stroke(Stroke::new(1.0, theme.border)).corner_radius(RADIUS + 2);
-    fill_width(ui, frame.inner_margin(Margin::symmetric(14, 12)), content).inner
+    fill_width(ui, frame.inner_margin(Margin::symmetric(14, 10)), content).inner
 }
 
 /// Which part of a card a row is. A card of many rows is drawn a row at a time.
@@ -52,6 +52,11 @@ fn fill_width<R>(ui: &mut Ui, frame: Frame, content: impl FnOnce(&mut Ui) -> R) 
 /// The small capitals above a group of controls.
 pub fn section(ui: &mut Ui, title: &str) {
     ui.add_space(8.0);
+    small_capitals(ui, title);
+}
+
+/// The text of a [`section`].
+pub fn small_capitals(ui: &mut Ui, title: &str) {
     ui.label(RichText::new(title.to_uppercase()).font(bold(10.5)).extra_letter_spacing(0.6).color(Theme::of(ui).dim));
 }
 
@@ -69,6 +74,16 @@ pub fn sides<L, R>(
     right: impl FnOnce(&mut Ui) -> R,
 ) -> (L, R) {
     let (_, rect) = ui.allocate_space(vec2(ui.available_width(), height));
+    sides_in(ui, rect, left, right)
+}
+
+/// [`sides`], in a place that has been taken already.
+pub fn sides_in<L, R>(
+    ui: &mut Ui,
+    rect: Rect,
+    left: impl FnOnce(&mut Ui) -> L,
+    right: impl FnOnce(&mut Ui) -> R,
+) -> (L, R) {
     let mut right_ui = cell(ui, rect, Align::Max);
     let right = right(&mut right_ui);
     let boundary = (right_ui.min_rect().left() - ui.spacing().item_spacing.x).max(rect.left());

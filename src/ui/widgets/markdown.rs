@@ -1,12 +1,12 @@
 //! Markdown as selectable text. HTML stays literal and links do not open, since session text is not to be trusted.
 
 use egui::text::LayoutJob;
-use egui::{Align, Color32, Frame, Label, Layout, Margin, Rect, Stroke, TextFormat, Ui, UiBuilder, pos2, vec2};
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use egui::{Align, Color32, Label, Layout, Margin, Rect, Stroke, TextFormat, Ui, UiBuilder, pos2, vec2};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::{Excerpt, append_marked, cell, copy_button, label};
+use super::{Excerpt, append_marked, code_block, label};
 use crate::catalog::Needle;
-use crate::ui::theme::{PROSE_WIDTH, RADIUS, Theme, bold, mono, sans};
+use crate::ui::theme::{PROSE_WIDTH, Theme, bold, mono, sans};
 
 const TEXT_SIZE: f32 = 14.0;
 const LINE_HEIGHT: f32 = 21.0;
@@ -26,30 +26,6 @@ pub fn markdown_ui(ui: &mut Ui, source: &str, colour: Color32, marks: Option<&Ne
     });
 }
 
-/// Monospace text in a well, with a copy button. A long text shows its head and tail.
-pub fn code_block(ui: &mut Ui, what: &str, code: &str, marks: Option<&Needle>) {
-    let theme = Theme::of(ui);
-    let excerpt = Excerpt::new(code, 7_500, 90);
-    let format = TextFormat { line_height: Some(18.0), ..TextFormat::simple(mono(12.0), theme.text) };
-    let mut job = LayoutJob::default();
-    append_marked(&mut job, &excerpt.head, &format, marks, theme);
-    if let Some((bytes, tail)) = &excerpt.rest {
-        job.append(
-            &format!("\n\n{}\n\n", Excerpt::gap(*bytes)),
-            0.0,
-            TextFormat { color: theme.faint, ..format.clone() },
-        );
-        append_marked(&mut job, tail, &format, marks, theme);
-    }
-    let margin = Margin { left: 10, right: 32, top: 8, bottom: 7 };
-    let well = Frame::NONE.fill(theme.base).corner_radius(RADIUS).inner_margin(margin).show(ui, |ui| {
-        ui.take_available_width();
-        ui.add(Label::new(job).wrap().selectable(true));
-    });
-    let corner = Rect::from_min_size(well.response.rect.right_top() + vec2(-26.0, 7.0), vec2(18.0, 18.0));
-    copy_button(&mut cell(ui, corner, Align::Min), what, || code.to_owned());
-}
-
 /// Turns parser events into widgets. Inline text gathers in `job` until its block ends.
 struct Writer<'a> {
     ui: &'a mut Ui,
@@ -64,7 +40,8 @@ struct Writer<'a> {
     /// The bullet or number that the next block starts with.
     marker: Option<String>,
     quotes: usize,
-    code: Option<String>,
+    /// The language and the text of the open code block.
+    code: Option<(String, String)>,
     table: Vec<Vec<LayoutJob>>,
 }
 
@@ -82,7 +59,7 @@ impl<'a> Writer<'a> {
                 Event::Start(tag) => self.start(&tag),
                 Event::End(tag) => self.end(tag),
                 Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => match &mut self.code {
-                    Some(code) => code.push_str(&text),
+                    Some((_, code)) => code.push_str(&text),
                     None => self.append(&text, &self.format()),
                 },
                 Event::Code(code) => {
@@ -113,7 +90,7 @@ impl<'a> Writer<'a> {
     }
 
     fn append(&mut self, text: &str, format: &TextFormat) {
-        append_marked(&mut self.job, text, format, self.marks, self.theme);
+        append_marked(&mut self.job, text, format, &[], self.marks, self.theme);
     }
 
     fn start(&mut self, tag: &Tag) {
@@ -149,7 +126,10 @@ impl<'a> Writer<'a> {
                     Some(number.map_or("•".to_owned(), |next| format!("{}.", std::mem::replace(next, *next + 1))));
             }
             Tag::BlockQuote(_) => self.quotes += 1,
-            Tag::CodeBlock(_) => self.code = Some(String::new()),
+            Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
+                self.code = Some((info.split([' ', ',']).next().unwrap_or_default().to_owned(), String::new()));
+            }
+            Tag::CodeBlock(CodeBlockKind::Indented) => self.code = Some(Default::default()),
             _ => {}
         }
     }
@@ -172,8 +152,8 @@ impl<'a> Writer<'a> {
                 self.block(|ui| table_ui(ui, rows));
             }
             TagEnd::CodeBlock => {
-                let (code, marks) = (self.code.take().unwrap_or_default(), self.marks);
-                self.block(|ui| code_block(ui, "code", &code, marks));
+                let ((language, code), marks) = (self.code.take().unwrap_or_default(), self.marks);
+                self.block(|ui| code_block(ui, "code", &code, &language, marks));
             }
             TagEnd::List(_) => drop(self.lists.pop()),
             TagEnd::BlockQuote(_) => self.quotes = self.quotes.saturating_sub(1),

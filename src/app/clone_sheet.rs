@@ -1,0 +1,120 @@
+//! What can be done with one of our clones: continue it, read its cuts, or discard it.
+
+use std::path::{Path, PathBuf};
+
+use super::env::Env;
+use super::job::Job;
+use crate::model::SavedCut;
+use crate::source::{Identity, Placed};
+use crate::{Error, Progress, Result, Roots, catalog, clone, cut_folder, files, limits};
+
+/// What the sheet is opened for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    Look,
+    /// It asks before it deletes.
+    Discard,
+}
+
+pub struct Facts {
+    pub title: String,
+    pub next_step: String,
+    pub resume_command: Option<String>,
+    pub url: Option<String>,
+    pub source_path: PathBuf,
+    /// The largest first.
+    pub cuts: Vec<SavedCut>,
+    cut_folder: Option<PathBuf>,
+}
+
+pub struct CloneSheet {
+    pub intent: Intent,
+    /// `None` while the clone is read.
+    pub facts: Option<Result<Facts>>,
+    /// An index of the cuts.
+    pub selected: usize,
+    /// What the source held in the place of that cut.
+    pub original: Option<Result<String>>,
+    /// Why the clone was not discarded.
+    pub refusal: Option<Error>,
+    path: PathBuf,
+    read_for: Option<usize>,
+    loading: Job<Facts>,
+    reading: Job<String>,
+    discarding: Job<()>,
+}
+
+impl CloneSheet {
+    pub fn new(path: PathBuf, intent: Intent, env: &Env) -> Self {
+        let (mut loading, roots, file) = (Job::default(), env.roots.clone(), path.clone());
+        loading.start(&env.workers, move |progress| Facts::of(&file, &roots, progress));
+        Self {
+            intent,
+            facts: None,
+            selected: 0,
+            original: None,
+            refusal: None,
+            path,
+            read_for: None,
+            loading,
+            reading: Job::default(),
+            discarding: Job::default(),
+        }
+    }
+
+    pub fn discard(&mut self, env: &Env) {
+        if !self.discarding.is_running() {
+            let (roots, path) = (env.roots.clone(), self.path.clone());
+            self.discarding.start(&env.workers, move |progress| clone::discard(&roots, &path, progress).map(drop));
+        }
+    }
+
+    /// Returns the clone's path once it has been discarded.
+    pub fn poll(&mut self, env: &Env) -> Option<PathBuf> {
+        if let Some(facts) = self.loading.poll() {
+            self.facts = Some(facts);
+        }
+        if let Some(original) = self.reading.poll() {
+            self.original = Some(original);
+        }
+        if let Some(Ok(Facts { cuts, cut_folder: Some(folder), .. })) = &self.facts
+            && let Some(cut) = cuts.get(self.selected)
+            && self.read_for != Some(self.selected)
+        {
+            self.read_for = Some(self.selected);
+            let path = cut_folder::text_file(folder, cut.number);
+            self.reading.start(&env.workers, move |_| files::read_text(&path, limits::CONVERSATION_BYTES));
+        }
+        match self.discarding.poll()? {
+            Ok(()) => Some(self.path.clone()),
+            Err(error) => {
+                (self.refusal, self.intent) = (Some(error), Intent::Look);
+                None
+            }
+        }
+    }
+}
+
+impl Facts {
+    fn of(path: &Path, roots: &Roots, progress: &Progress) -> Result<Self> {
+        let session = catalog::open(roots, path, progress)?;
+        let (Some(lineage), Some(id)) = (&session.lineage, crate::lineage::clone_id(&session)) else {
+            return Err(Error::invalid(format!("{} is not a clone that Threadtrim made", path.display())));
+        };
+        let identity = Identity { id, title: session.display_title(), now: lineage.created_at };
+        let is_stored = catalog::session_in(roots, &id.to_string(), Some(session.source), None).is_ok();
+        let placed = if is_stored { Placed::Storage } else { Placed::File(path) };
+        let handover = session.store.backend().handover(&session, &identity, placed, roots);
+        let mut cuts = session.cuts.clone();
+        cuts.sort_by_key(|cut| std::cmp::Reverse(cut.tokens));
+        Ok(Self {
+            title: identity.title,
+            next_step: handover.next_step,
+            resume_command: handover.resume.map(|resume| resume.command_line()),
+            url: handover.url,
+            source_path: lineage.parent_path.as_str().into(),
+            cuts,
+            cut_folder: cut_folder::of(&session, roots),
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Answers that a frame asks for as it draws, and that a job works out.
+
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use foldhash::HashMap;
+
+use super::job::{Job, Workers};
+
+type Work<V> = Box<dyn FnOnce() -> V + Send>;
+
+/// Keeps the answers that were asked for lately: at least `capacity`, and at most twice that.
+pub struct Memo<K: Send + 'static, V: Send + 'static> {
+    capacity: usize,
+    state: Mutex<State<K, V>>,
+}
+
+struct State<K: Send + 'static, V: Send + 'static> {
+    /// `None` while the work is queued or running.
+    recent: HashMap<K, Option<Arc<V>>>,
+    older: HashMap<K, Option<Arc<V>>>,
+    queue: Vec<(K, Work<V>)>,
+    job: Job<Vec<(K, V)>>,
+}
+
+impl<K: Copy + Eq + Hash + Send, V: Send> Memo<K, V> {
+    pub fn new(capacity: usize) -> Self {
+        let state =
+            State { recent: HashMap::default(), older: HashMap::default(), queue: Vec::new(), job: Job::default() };
+        Self { capacity, state: Mutex::new(state) }
+    }
+
+    /// The answer, or `None` until it is there. `prepare` is called only for a key that is new.
+    pub fn get<W>(&self, key: K, workers: &Workers, prepare: impl FnOnce() -> W) -> Option<Arc<V>>
+    where
+        W: FnOnce() -> V + Send + 'static,
+    {
+        let state = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        for (key, answer) in state.job.poll().and_then(Result::ok).unwrap_or_default() {
+            state.recent.insert(key, Some(Arc::new(answer)));
+        }
+        if !state.recent.contains_key(&key) {
+            let known = state.older.remove(&key).flatten();
+            if known.is_none() {
+                state.queue.push((key, Box::new(prepare())));
+            }
+            if state.recent.len() >= self.capacity {
+                state.older = std::mem::take(&mut state.recent);
+            }
+            state.recent.insert(key, known);
+        }
+        if !state.queue.is_empty() && !state.job.is_running() {
+            // What was scrolled past long ago is no longer wanted.
+            let mut queue = std::mem::take(&mut state.queue);
+            queue.retain(|(key, _)| state.recent.contains_key(key));
+            state.job.start(workers, |_| Ok(queue.into_iter().map(|(key, work)| (key, work())).collect()));
+        }
+        state.recent.get(&key).cloned().flatten()
+    }
+}

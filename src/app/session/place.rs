@@ -1,0 +1,151 @@
+//! The reader's place in a session, and the ways to move it.
+
+use super::Session;
+use super::chart::Mode;
+use super::rows::Filter;
+use crate::tokens::Estimator;
+
+/// How far an arrow key scrolls within a card that is taller than the view, as a share of the view.
+const NUDGE: f32 = 0.25;
+
+/// How long playback stays on a step and on a turn, in seconds.
+const STEP_BEAT: f64 = 0.35;
+const TURN_BEAT: f64 = 0.6;
+
+impl Session {
+    /// The block that keys act on.
+    pub fn current_block(&self) -> Option<usize> {
+        self.rows.all.get(self.current).filter(|row| !row.is_heading()).map(|row| row.block)
+    }
+
+    /// The number of the current turn. At least 1 if there is any.
+    pub fn turn(&self) -> usize {
+        let outline = &self.loaded.outline;
+        self.rows.all.get(self.current).map_or(0, |row| outline.number_at(row.turn)).max(1).min(outline.turn_count())
+    }
+
+    /// The chart's current column and its number of columns: steps or turns, counted from 1.
+    pub fn position(&self) -> (usize, usize) {
+        match self.chart.mode {
+            Mode::Steps => (self.step + 1, self.loaded.outline.steps.len()),
+            Mode::Turns | Mode::PerTurn => (self.turn().max(1), self.loaded.outline.turn_count().max(1)),
+        }
+    }
+
+    /// Goes to a step or a turn, as the chart counts them.
+    pub fn go_to(&mut self, position: usize) {
+        match self.chart.mode {
+            Mode::Steps => self.go_to_step(position),
+            Mode::Turns | Mode::PerTurn => self.go_to_turn(position),
+        }
+    }
+
+    pub fn go_to_step(&mut self, number: usize) {
+        let steps = &self.loaded.outline.steps;
+        let step = number.clamp(1, steps.len()) - 1;
+        self.jump(self.rows.from_block(steps[step].start));
+        // A filter may hide all of the step, and the next one must still follow it.
+        self.set_step(step);
+    }
+
+    pub fn go_to_turn(&mut self, number: usize) {
+        let outline = &self.loaded.outline;
+        let turn = outline.turn_index(number.min(outline.turn_count())).filter(|_| number > 1);
+        self.jump(turn.map_or(0, |turn| self.rows.of_turn(turn)));
+    }
+
+    pub fn go_to_end(&mut self) {
+        self.select(self.rows.last());
+        self.set_step(self.loaded.outline.steps.len() - 1);
+        self.scroll.follow_end();
+    }
+
+    /// Opens a block and brings it to the top. A filter that hides it is lifted.
+    pub fn show_block(&mut self, block: usize) {
+        if self.loaded.conversation.blocks.get(block).is_some_and(|block| !self.rows.filter.lets_through(block)) {
+            self.filtering.abandon();
+            (self.filter, self.rows) = (Filter::All, self.loaded.rows.clone());
+            self.scroll.replace(self.rows.heights());
+        }
+        self.unfolded.insert(block);
+        self.jump(self.rows.from_block(block));
+        self.set_step(self.loaded.outline.step_of(block));
+    }
+
+    pub(super) fn jump(&mut self, row: usize) {
+        self.scroll.to(row);
+        self.select(self.rows.past_headings(row));
+    }
+
+    /// Makes a row the current one, where it is.
+    pub fn select(&mut self, row: usize) {
+        if let Some(block) = self.rows.all.get(row).map(|row| row.block) {
+            self.current = row;
+            self.set_step(self.loaded.outline.step_of(block));
+        }
+    }
+
+    fn set_step(&mut self, step: usize) {
+        self.step = step;
+        // Every estimator's series has the same columns.
+        let (series, (position, _)) = (self.chart.series(self.loaded.counted(Estimator::Model)), self.position());
+        self.chart.reveal(series, position - 1);
+    }
+
+    /// Reads on: further into a tall card, or to the next block.
+    pub fn move_down(&mut self) {
+        if self.scroll.ends_below(self.current) {
+            return self.scroll.by(NUDGE);
+        }
+        self.select(self.rows.past_headings(self.rows.last().min(self.current + 1)));
+        self.scroll.reveal(self.current);
+    }
+
+    pub fn move_up(&mut self) {
+        if self.scroll.starts_above(self.current) {
+            return self.scroll.by(-NUDGE);
+        }
+        /// A block's row has at most a card's heading and a turn's above it.
+        const HEADINGS: usize = 2;
+        let near = self.current.saturating_sub(HEADINGS + 1)..self.current;
+        self.select(near.clone().rfind(|&row| !self.rows.all[row].is_heading()).unwrap_or(near.start));
+        self.scroll.reveal(self.current);
+    }
+
+    /// The current row follows the view, once scrolling has left it behind.
+    pub fn follow_view(&mut self) {
+        if !self.scroll.is_pinned() && !self.scroll.shows(self.current) {
+            let top = self.scroll.top_row();
+            self.select(self.rows.past_headings(if self.scroll.shows(top) { top } else { top + 1 }));
+        }
+    }
+
+    pub fn toggle_fold(&mut self, block: usize) {
+        self.scroll.release();
+        if !self.unfolded.remove(&block) {
+            self.unfolded.insert(block);
+        }
+    }
+
+    fn beat(&self) -> f64 {
+        if self.chart.mode == Mode::Steps { STEP_BEAT } else { TURN_BEAT }
+    }
+
+    /// From the end, playback starts over. `now` is on egui's clock.
+    pub fn toggle_playing(&mut self, now: f64) {
+        self.playing = self.playing.is_none().then_some(now + self.beat());
+        let (position, count) = self.position();
+        if self.playing.is_some() && position == count {
+            self.go_to(1);
+        }
+    }
+
+    /// Plays on, if the next beat is due.
+    pub fn advance(&mut self, now: f64) {
+        if self.playing.is_some_and(|due| due <= now) {
+            let (position, count) = self.position();
+            self.go_to(position + 1);
+            self.playing = (position + 1 < count).then_some(now + self.beat());
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! A conversation as a flat list of rows, so that a transcript can draw only those in view.
+
+use crate::app::heights::Heights;
+use crate::model::{Block, Content, Conversation, Purpose};
+
+/// The most calls on one card. Adding up a card's tokens then takes bounded work.
+const CALLS_ON_A_CARD: usize = 100;
+
+/// Which blocks the transcript shows.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Filter {
+    #[default]
+    All,
+    /// What the user and the model said to each other.
+    Prose,
+    Tool(String),
+}
+
+impl Filter {
+    pub fn lets_through(&self, block: &Block) -> bool {
+        match (self, &block.content) {
+            (_, Content::Thinking(text)) if text.is_blank() => false,
+            (Self::All, _) => true,
+            (Self::Prose, Content::Prompt(_) | Content::Interjection(_) | Content::Reply(_) | Content::Image(_)) => {
+                true
+            }
+            (Self::Prose, Content::Tool(call)) => matches!(call.purpose(), Purpose::Question | Purpose::Plan),
+            (Self::Tool(name), Content::Tool(call)) => call.name == *name,
+            _ => false,
+        }
+    }
+}
+
+pub struct Row {
+    /// Its index in [`Conversation::turns`].
+    pub turn: usize,
+    /// The block that it shows, or for a heading the first that follows.
+    pub block: usize,
+    pub kind: RowKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RowKind {
+    TurnHeading,
+    /// A card of its own.
+    Card,
+    /// The top of the card that so many consecutive calls share.
+    CallsHeading(usize),
+    /// One line of that card.
+    Call {
+        last: bool,
+    },
+}
+
+impl Row {
+    pub fn is_heading(&self) -> bool {
+        matches!(self.kind, RowKind::TurnHeading | RowKind::CallsHeading(_))
+    }
+}
+
+pub struct Rows {
+    pub all: Vec<Row>,
+    pub filter: Filter,
+    /// A first guess at each row's height.
+    guesses: Vec<f32>,
+}
+
+/// Whether a block is a call that takes a line, rather than a card.
+fn is_line(block: &Block) -> bool {
+    let has_card = |purpose| matches!(purpose, Purpose::Todo | Purpose::Plan | Purpose::Question | Purpose::Delegate);
+    block.tool().is_some_and(|call| !has_card(call.purpose()))
+}
+
+impl Rows {
+    /// Takes time in step with the session, so it belongs in a job.
+    pub fn new(conversation: &Conversation, filter: &Filter) -> Self {
+        let (blocks, mut all) = (&conversation.blocks, Vec::new());
+        for (index, turn) in conversation.turns.iter().enumerate() {
+            let mut push = |block, kind| all.push(Row { turn: index, block, kind });
+            push(turn.blocks.start, RowKind::TurnHeading);
+            let shown: Vec<usize> = turn.blocks.clone().filter(|&at| filter.lets_through(&blocks[at])).collect();
+            let runs = shown.chunk_by(|&a, &b| is_line(&blocks[a]) && is_line(&blocks[b]));
+            for run in runs.flat_map(|run| run.chunks(CALLS_ON_A_CARD)) {
+                if !is_line(&blocks[run[0]]) {
+                    push(run[0], RowKind::Card);
+                    continue;
+                }
+                push(run[0], RowKind::CallsHeading(run.len()));
+                for (place, &block) in run.iter().enumerate() {
+                    push(block, RowKind::Call { last: place + 1 == run.len() });
+                }
+            }
+        }
+        Self { guesses: all.iter().map(|row| guess(row, conversation)).collect(), all, filter: filter.clone() }
+    }
+
+    pub fn heights(&self) -> Heights {
+        Heights::new(self.guesses.clone())
+    }
+
+    pub fn last(&self) -> usize {
+        self.all.len().saturating_sub(1)
+    }
+
+    /// The heading of the turn at an index.
+    pub fn of_turn(&self, turn: usize) -> usize {
+        self.all.partition_point(|row| row.turn < turn).min(self.last())
+    }
+
+    /// The first row at or after a block, which may be a heading.
+    pub fn from_block(&self, block: usize) -> usize {
+        self.all.partition_point(|row| row.block < block).min(self.last())
+    }
+
+    /// The first row from this one on that shows a block, unless its turn has no more.
+    pub fn past_headings(&self, mut row: usize) -> usize {
+        while let Some([this, next]) = self.all.get(row..row + 2)
+            && this.is_heading()
+            && next.turn == this.turn
+        {
+            row += 1;
+        }
+        row
+    }
+}
+
+fn guess(row: &Row, conversation: &Conversation) -> f32 {
+    const LINE_BYTES: usize = 80;
+    /// No more of a reply is drawn.
+    const LONGEST_REPLY: usize = 18_000;
+    match (row.kind, conversation.blocks.get(row.block).map(|block| &block.content)) {
+        (RowKind::Card, Some(Content::Reply(text))) => {
+            72.0 + 21.0 * (text.stored().len().min(LONGEST_REPLY) / LINE_BYTES) as f32
+        }
+        (RowKind::Card, Some(Content::Prompt(_) | Content::Tool(_))) => 92.0,
+        (RowKind::Card | RowKind::TurnHeading, _) => 44.0,
+        (RowKind::CallsHeading(_) | RowKind::Call { .. }, _) => 28.0,
+    }
+}

@@ -1,0 +1,132 @@
+//! Calls that are really part of the conversation. Clients name their arguments alike, so they are read by shape.
+
+use serde_json::Value;
+
+use crate::model::{Purpose, ToolCall};
+
+/// A card lists no more than this.
+const MOST_ENTRIES: usize = 60;
+
+pub enum Special {
+    Todo(Vec<Task>),
+    /// In Markdown, with what the user said to it.
+    Plan {
+        text: String,
+        said: Option<String>,
+    },
+    Questions(Vec<Question>),
+    /// What a subagent was asked. Its report is the call's result.
+    Report {
+        task: String,
+    },
+}
+
+pub struct Task {
+    pub text: String,
+    pub state: TaskState,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TaskState {
+    Open,
+    Active,
+    Done,
+}
+
+pub struct Question {
+    pub text: String,
+    pub options: Vec<String>,
+    pub answer: Option<String>,
+}
+
+/// A string itself, or the first string under one of these keys.
+fn field(value: &Value, keys: &[&str]) -> Option<String> {
+    value.as_str().or_else(|| keys.iter().find_map(|key| value.get(key)?.as_str())).map(str::to_owned)
+}
+
+fn list<'a>(value: &'a Value, keys: &[&str]) -> Option<&'a [Value]> {
+    let found = keys.iter().find_map(|key| value.get(key)?.as_array())?;
+    found.get(..found.len().min(MOST_ENTRIES))
+}
+
+impl Special {
+    pub fn of(call: &ToolCall) -> Option<Self> {
+        let said = || call.said.as_ref().map(|said| said.get().into_owned());
+        match call.purpose() {
+            Purpose::Todo => tasks(&call.arguments()).map(Self::Todo),
+            Purpose::Plan => {
+                let text = field(&call.arguments(), &["plan", "planContent", "summary"]);
+                Some(Self::Plan { text: text.unwrap_or_else(|| call.output.get().into_owned()), said: said() })
+            }
+            Purpose::Question => {
+                let answers = said().or_else(|| (!call.failed).then(|| call.output.get().into_owned()));
+                questions(&call.arguments(), &answers.unwrap_or_default()).map(Self::Questions)
+            }
+            Purpose::Delegate => Some(Self::Report {
+                task: field(&call.arguments(), &["prompt", "query", "message"]).unwrap_or_default(),
+            }),
+            _ => None,
+        }
+    }
+}
+
+fn tasks(input: &Value) -> Option<Vec<Task>> {
+    let task = |entry: &Value| {
+        let state = match entry.get("status").and_then(Value::as_str) {
+            Some("completed" | "done") => TaskState::Done,
+            Some("in_progress" | "in-progress") => TaskState::Active,
+            _ => TaskState::Open,
+        };
+        Some(Task { text: field(entry, &["content", "title", "step"])?, state })
+    };
+    if let Some(entries) = list(input, &["todos", "todoList", "plan"]) {
+        return Some(entries.iter().filter_map(task).collect());
+    }
+    // One client writes its list in Markdown.
+    let ticked = |line: &str| {
+        let (tick, text) = line.trim_start().strip_prefix("- [")?.split_once(']')?;
+        let state = if tick.eq_ignore_ascii_case("x") { TaskState::Done } else { TaskState::Open };
+        Some(Task { text: text.trim().to_owned(), state })
+    };
+    Some(field(input, &["todos"])?.lines().filter_map(ticked).take(MOST_ENTRIES).collect())
+}
+
+fn questions(input: &Value, answers: &str) -> Option<Vec<Question>> {
+    let entries = list(input, &["questions"]).unwrap_or(std::slice::from_ref(input));
+    let texts: Vec<String> =
+        entries.iter().map(|entry| field(entry, &["question", "message"])).collect::<Option<_>>()?;
+    let json: Value = serde_json::from_str(answers).unwrap_or_default();
+    let mut questions = Vec::new();
+    for (entry, text) in entries.iter().zip(&texts) {
+        let options = list(entry, &["options", "choices"]).unwrap_or_default();
+        let keyed = field(entry, &["header"]).and_then(|header| json.get("answers")?.get(header).map(strings));
+        questions.push(Question {
+            options: options.iter().filter_map(|option| field(option, &["label"])).collect(),
+            answer: keyed.or_else(|| quoted_answer(answers, text, &texts)).filter(|answer| !answer.is_empty()),
+            text: text.clone(),
+        });
+    }
+    // Answers in a form that is not known are shown whole, once.
+    if !answers.is_empty() && questions.iter().all(|question| question.answer.is_none()) {
+        questions.last_mut()?.answer = Some(if json.is_object() { strings(&json) } else { answers.to_owned() });
+    }
+    Some(questions)
+}
+
+/// The answer to one question in `"question"="answer", "question"="answer".`
+fn quoted_answer(answers: &str, question: &str, all: &[String]) -> Option<String> {
+    let rest = answers.split_once(&format!("\"{question}\"=\""))?.1;
+    let end = all.iter().filter_map(|other| rest.find(&format!(", \"{other}\"="))).min().unwrap_or(rest.len());
+    let answer = rest.get(..end)?.trim_end_matches('.');
+    Some(answer.strip_suffix('"').unwrap_or(answer).to_owned())
+}
+
+fn strings(value: &Value) -> String {
+    let parts: Vec<String> = match value {
+        Value::String(text) => return text.clone(),
+        Value::Array(items) => items.iter().map(strings).collect(),
+        Value::Object(members) => members.values().map(strings).collect(),
+        _ => Vec::new(),
+    };
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+}

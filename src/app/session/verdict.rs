@@ -1,0 +1,45 @@
+//! What a clone makes of a block, in a few words.
+
+use super::preview::Preview;
+use super::remains::Remains;
+use super::wish::Pick;
+use crate::plan::{Fate, Protected, Rule};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Chosen,
+    Protected,
+    /// In a cut file.
+    Saved,
+    Lost,
+    Neutral,
+}
+
+pub fn of(preview: &Preview, block: usize, picked: Option<Pick>, remains: Option<&Remains>) -> Option<(String, Tone)> {
+    let (words, tone) = match (picked, &preview.plan.fates[block]) {
+        (_, Fate::Gone) => ("not in the context", Tone::Neutral),
+        (Some(Pick::Keep), Fate::Keep) => ("kept by you", Tone::Chosen),
+        (Some(Pick::Cut), _) if preview.saves(block) => ("cut by you", Tone::Saved),
+        (Some(Pick::Drop), _) => ("dropped by you", Tone::Lost),
+        (_, Fate::Keep) => (protected(preview.plan.protection[block]?), Tone::Protected),
+        (_, Fate::Drop(Rule::Summaries)) => ("in the summary below", Tone::Saved),
+        (_, Fate::Replace { rule: Rule::Summaries, .. }) => ("summarised", Tone::Saved),
+        _ if preview.saves(block) => (remains.map_or("cut", |remains| &remains.summary), Tone::Saved),
+        (_, Fate::Drop(Rule::Passing | Rule::Thinking)) => ("in no clone", Tone::Neutral),
+        (_, Fate::Drop(_)) => ("removed for good", Tone::Lost),
+        (_, fate) if fate.rule() == Some(Rule::Images) => ("picture removed", Tone::Lost),
+        _ if preview.plan.protection[block] == Some(Protected::Words) => ("your words are kept", Tone::Protected),
+        _ => ("shortened", Tone::Lost),
+    };
+    Some((words.to_owned(), tone))
+}
+
+fn protected(reason: Protected) -> &'static str {
+    match reason {
+        Protected::Pinned => "pinned",
+        Protected::Words => "always kept",
+        Protected::NewestReply | Protected::NewestResults => "the newest is kept",
+        Protected::Summary | Protected::ClosingReply => "kept",
+        Protected::Plan | Protected::Todo | Protected::Report | Protected::Skill => "the latest is kept",
+    }
+}

@@ -1,0 +1,150 @@
+//! The card that consecutive tool calls share, a line for each.
+
+use egui::{Align, Color32, Frame, Margin, Ui};
+
+use super::cards::{Cards, GAP, Head, PREVIEWED_BYTES};
+use crate::app::session::remains::{Part, Remains};
+use crate::app::session::rows::Row;
+use crate::app::session::texts;
+use crate::app::syntax;
+use crate::model::{ActionKind, Purpose, ToolCall};
+use crate::plan::Fate;
+use crate::text;
+use crate::ui::theme::{RADIUS, Theme, bold, mono, sans};
+use crate::ui::widgets::{self, Piece, cell, code_block, dim, figure, label, line, sides, striped_card};
+
+/// The lines of a larger edit are not counted in a frame.
+const COUNTED_BYTES: usize = 4096;
+/// Of one block. Each may take as long to lay out as a whole result.
+const DRAWN_PARTS: usize = 24;
+/// What a call's target keeps, however long the words after it are.
+const NARROWEST_TARGET: f32 = 70.0;
+
+/// What stays of a block, with a band for each cut.
+pub fn remains_ui(ui: &mut Ui, remains: &Remains, kept_ui: impl Fn(&mut Ui, &str)) {
+    let theme = Theme::of(ui);
+    ui.vertical(|ui| {
+        ui.spacing_mut().item_spacing.y = 2.0;
+        for (index, part) in remains.parts.iter().enumerate().take(DRAWN_PARTS) {
+            ui.push_id(index, |ui| match part {
+                Part::Kept(text) if text.trim().is_empty() => {}
+                Part::Kept(text) => kept_ui(ui, text),
+                Part::Cut(mark) => {
+                    let band = Frame::NONE.fill(theme.tint(theme.warning)).corner_radius(RADIUS - 2);
+                    band.inner_margin(Margin::symmetric(10, 3)).show(ui, |ui| {
+                        ui.take_available_width();
+                        line(ui, text::one_line(mark, 200), mono(12.0), theme.warning);
+                    });
+                }
+            });
+        }
+        if remains.parts.len() > DRAWN_PARTS {
+            dim(ui, format!("… and {}", text::count(remains.parts.len() - DRAWN_PARTS, "more part")));
+        }
+    });
+}
+
+impl Cards<'_> {
+    pub fn calls_heading(&self, ui: &mut Ui, calls: &[Row]) {
+        let theme = Theme::of(ui);
+        striped_card(ui, theme.tool, Piece::Top, |ui| {
+            let title = |ui: &mut Ui| label(ui, text::count(calls.len(), "tool call"), bold(13.0), theme.tool);
+            sides(ui, 22.0, title, |ui| figure(ui, self.cost(calls.iter().map(|row| row.block))));
+        });
+    }
+
+    pub fn call(&mut self, ui: &mut Ui, index: usize, piece: Piece) {
+        let (theme, name) = (Theme::of(ui), &self.loaded.names[index]);
+        let Some(call) = self.loaded.conversation.blocks[index].tool() else { return };
+        striped_card(ui, theme.tool, piece, |ui| {
+            let room = self.head(ui, &Head { index, name: &name.full(), height: 25.0, folds: true }, None);
+            let badges: Vec<_> = self.remark(ui, index, call).into_iter().chain(self.verdict(ui, index)).collect();
+            let mut words = cell(ui, room, Align::Min);
+            words.set_clip_rect(ui.clip_rect().intersect(room));
+            let opacity = words.opacity();
+            self.fade(&mut words, index);
+            label(&mut words, format!("{:<5}", name.kind), mono(12.0), theme.tool);
+            if let Some(server) = &name.server {
+                label(&mut words, text::truncate(server, 20), sans(12.0), theme.dim);
+            }
+            let spare: f32 = badges.iter().map(|(text, _)| widgets::badge_width(ui, text) + 8.0).sum();
+            let spare = spare.min(words.available_width() - NARROWEST_TARGET).max(0.0);
+            // A path's end says more than its start.
+            let fits = ((words.available_width() - spare) / widgets::width_of(ui, "m", mono(12.0))) as usize;
+            let target =
+                if name.is_file { text::tail(&name.what, fits.saturating_sub(1).max(2)) } else { name.what.clone() };
+            widgets::line_leaving(&mut words, &target, mono(12.0), theme.text, spare);
+            words.set_opacity(opacity);
+            for (text, colour) in badges {
+                widgets::badge(&mut words, &text, colour);
+            }
+            self.fade(ui, index);
+            if self.unfolded.contains(&index) {
+                self.quote(ui, index);
+                ui.add_space(4.0);
+                ui.spacing_mut().item_spacing.y = 6.0;
+                self.details(ui, index, call);
+                ui.add_space(2.0);
+            }
+            self.pictures(ui, index);
+        });
+        if matches!(piece, Piece::Bottom) {
+            ui.add_space(GAP);
+        }
+    }
+
+    /// The one thing most worth saying of a call itself.
+    fn remark(&mut self, ui: &Ui, index: usize, call: &ToolCall) -> Option<(String, Color32)> {
+        let theme = Theme::of(ui);
+        match call.action().kind {
+            _ if call.said.is_some() => Some(("you stepped in".to_owned(), theme.user)),
+            _ if call.failed => Some(("failed".to_owned(), theme.danger)),
+            _ if !self.loaded.conversation.blocks[index].sent => Some(("not sent to the model".to_owned(), theme.dim)),
+            ActionKind::Edit if call.input.stored().len() + call.output.stored().len() < COUNTED_BYTES => {
+                let decoded = self.decoded(index)?;
+                let [change] = decoded.changes.as_slice() else { return None };
+                Some((widgets::diff_stat(ui, &change.old, &change.new)?, theme.dim))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn details(&mut self, ui: &mut Ui, index: usize, call: &ToolCall) {
+        let (name, marks) = (&self.loaded.names[index], self.marks());
+        let language = if name.is_file { syntax::language_of(&name.what) } else { "" };
+        let is_read = matches!(call.action().kind, ActionKind::Read { .. }) && !call.failed;
+        let result =
+            |ui: &mut Ui, text: &str| code_block(ui, "result", text, if is_read { language } else { "" }, marks);
+        if let Fate::Stub { input, .. } = self.fate(index) {
+            if let Some(input) = input.as_ref().filter(|input| input.stored().len() < PREVIEWED_BYTES) {
+                code_block(ui, "shortened arguments", &texts::arguments(&input.get()), "", marks);
+            }
+            if let Some(remains) = self.remains(index) {
+                remains_ui(ui, &remains, result);
+            }
+            if !widgets::disclosure(ui, "Original", false) {
+                return;
+            }
+        }
+        let Some(decoded) = self.decoded(index) else {
+            dim(ui, "Reading…");
+            return;
+        };
+        // The line above says all that a read asked for.
+        if decoded.changes.is_empty() && !is_read {
+            let language = if call.purpose() == Purpose::Shell { "sh" } else { "" };
+            code_block(ui, "arguments", &decoded.arguments, language, marks);
+        }
+        for change in &decoded.changes {
+            widgets::diff_ui(ui, &change.old, &change.new, language, marks);
+        }
+        if !decoded.subagent.is_empty() && widgets::disclosure(ui, "What the subagent did", false) {
+            code_block(ui, "subagent's steps", &decoded.subagent, "", marks);
+        }
+        if !decoded.text.is_empty() {
+            result(ui, &decoded.text);
+        } else if call.images.is_empty() {
+            dim(ui, "No text in the result");
+        }
+    }
+}

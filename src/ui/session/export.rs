@@ -1,0 +1,45 @@
+//! The export menu.
+
+use egui::{Popup, PopupCloseBehavior, Ui};
+
+use super::options;
+use crate::app::Action;
+use crate::app::prompt::Purpose;
+use crate::app::session::Session;
+use crate::export::{self, Format};
+use crate::text;
+use crate::ui::command::Command;
+use crate::ui::theme::Theme;
+use crate::ui::widgets::{button, checkbox, paragraph, section};
+
+pub fn menu(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
+    let (opener, pressed) = (button(ui, "Export"), Command::Export.pressed(ui));
+    let menu = Popup::from_toggle_button_response(&opener).close_behavior(PopupCloseBehavior::CloseOnClickOutside);
+    let menu = if pressed { menu.open_memory(egui::SetOpenCommand::Bool(true)) } else { menu };
+    menu.align(egui::RectAlign::BOTTOM_END).gap(6.0).show(|ui| {
+        ui.set_width(300.0);
+        let chosen = &mut session.export_options;
+        let mut turns = chosen.turns.take().unwrap_or_default();
+        options::turns(ui, "Only these turns", &mut turns);
+        chosen.turns = (!turns.is_empty()).then_some(turns);
+        checkbox(ui, &mut chosen.prose_only, "Prose only");
+        checkbox(ui, &mut chosen.redact, "Redact secrets");
+        if let Some(prompts) = export::rewound(&session.loaded.conversation) {
+            paragraph(ui, format!("An export leaves out {prompts}."), Theme::of(ui).dim);
+        }
+        section(ui, "Save as");
+        ui.horizontal(|ui| {
+            for (index, (format, name, extension)) in Format::ALL.into_iter().enumerate() {
+                let choice = button(ui, name);
+                if pressed && index == 0 {
+                    choice.request_focus();
+                }
+                if choice.clicked() {
+                    let file = format!("{}.{extension}", text::slug(&session.loaded.title));
+                    actions.push(Action::Ask(Purpose::Export(format), file.into()));
+                    ui.close();
+                }
+            }
+        });
+    });
+}

@@ -1,0 +1,51 @@
+//! A block's pictures.
+
+use egui::{Color32, CursorIcon, Rect, Role, Sense, Ui, WidgetInfo, pos2, vec2};
+
+use super::cards::{Cards, Event};
+use crate::ui::theme::Theme;
+use crate::ui::widgets::dim;
+
+/// The height of a picture in a folded block, and in an open one.
+const SMALL: f32 = 150.0;
+const LARGE: f32 = 900.0;
+/// Of one block.
+const DRAWN: usize = 8;
+
+impl Cards<'_> {
+    pub fn pictures(&mut self, ui: &mut Ui, index: usize) {
+        let images = self.loaded.conversation.blocks[index].images();
+        let tallest = if self.unfolded.contains(&index) { LARGE } else { SMALL };
+        for (place, image) in images.iter().enumerate().take(DRAWN) {
+            ui.add_space(4.0);
+            let picture = self.pictures.get((index, place), image, &self.env.workers);
+            if let Some(Err(reason)) = picture.as_deref() {
+                dim(ui, *reason);
+                continue;
+            }
+            // The room is taken before the picture comes, so that nothing moves when it does.
+            let (width, height) = image.pixels.unwrap_or((1, 1));
+            let size = vec2(width.max(1) as f32, height.max(1) as f32);
+            let scale = (ui.available_width() / size.x).min(tallest / size.y).min(1.0);
+            let (rect, response) = ui.allocate_exact_size(size * scale, Sense::CLICK);
+            ui.painter().rect_filled(rect.expand(1.0), 0, Theme::of(ui).border);
+            if let Some(Ok(texture)) = picture.as_deref() {
+                ui.painter().image(
+                    texture.id(),
+                    rect,
+                    Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)),
+                    Color32::WHITE,
+                );
+                response
+                    .widget_info(|| WidgetInfo::labeled(Role::Image, true, format!("Picture of {width} × {height}")));
+            }
+            if response.on_hover_cursor(CursorIcon::PointingHand).clicked() {
+                self.events.push(Event::Fold(index));
+            }
+            ui.add_space(4.0);
+        }
+        if images.len() > DRAWN {
+            dim(ui, format!("… and {} more", images.len() - DRAWN));
+        }
+    }
+}

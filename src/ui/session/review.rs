@@ -1,0 +1,55 @@
+//! Every cut of the plan, largest first. The transcript shows the one that is chosen.
+
+use egui::{Align, ScrollArea, Ui, vec2};
+
+use super::picks;
+use crate::app::env::Env;
+use crate::app::session::Session;
+use crate::app::session::wish::Pick;
+use crate::text;
+use crate::ui::theme::{Theme, mono, sans};
+use crate::ui::widgets::{self, cell, dim, figure, line, list_row, sides_in};
+
+const ROW_HEIGHT: f32 = 42.0;
+
+pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env) {
+    let (theme, loaded) = (Theme::of(ui), session.loaded.clone());
+    let Some(preview) = session.panel.shown().filter(|preview| !preview.review.is_empty()) else {
+        dim(ui, "Nothing is cut.");
+        return;
+    };
+    let reviewed = session.panel.reviewed.unwrap_or(0).min(preview.review.len() - 1);
+    dim(ui, format!("Cut {} of {}, largest first", reviewed + 1, preview.review.len()));
+    ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
+    let area = ScrollArea::vertical().id_salt("review").auto_shrink(false).animated(false);
+    area.show_rows(ui, ROW_HEIGHT, preview.review.len(), |ui, shown| {
+        ui.set_max_width(ui.available_width() - 8.0);
+        widgets::keep_in_view(ui, reviewed, shown.start, ROW_HEIGHT);
+        for place in shown {
+            let cut = &preview.plan.cuts[preview.review[place]];
+            let (name, block) = (&loaded.names[cut.block], &loaded.conversation.blocks[cut.block]);
+            let subject = format!("cut #{}", cut.number);
+            let row = list_row(ui, ("review", place), &format!("Show {subject}"), ROW_HEIGHT, place == reviewed);
+            let (top, bottom) = row.rect.shrink2(vec2(7.0, 4.0)).split_top_bottom_at_fraction(0.52);
+            let what = |ui: &mut Ui| {
+                line(ui, &name.kind, mono(11.5), theme.block(block));
+                line(ui, if name.is_file { name.short() } else { name.what.clone() }, mono(11.5), theme.text);
+            };
+            let (_, clicked) = sides_in(ui, top, what, |ui| {
+                figure(ui, format!("−{}", text::tokens(cut.tokens)));
+                let picked = session.panel.wish.picked(block);
+                if row.contains_pointer() { picks::buttons(ui, &[Pick::Keep], picked, &subject) } else { None }
+            });
+            let remains = preview.remains(&loaded, cut.block, &env.workers);
+            let fate = remains.as_ref().map(|remains| format!(" · {}", remains.summary)).unwrap_or_default();
+            let facts = format!("#{} · turn {}{fate}", cut.number, loaded.turn_of(cut.block));
+            line(&mut cell(ui, bottom, Align::Min), facts, sans(11.5), theme.dim);
+            if let Some(pick) = clicked.or(picks::pressed_on(&row)) {
+                session.pick(pick, &[cut.block], env);
+            }
+            if row.clicked() {
+                session.review(place);
+            }
+        }
+    });
+}

@@ -1,0 +1,82 @@
+//! What the plan keeps, saves and loses.
+
+use egui::{Align, Ui, vec2};
+
+use super::plot::layers;
+use crate::app::session::Session;
+use crate::app::session::preview::Preview;
+use crate::text;
+use crate::tokens::Breakdown;
+use crate::ui::command::Command;
+use crate::ui::theme::{Theme, mono, sans};
+use crate::ui::widgets::{self, cell, figure, label, line, link, paragraph, section, sides};
+
+pub fn show(ui: &mut Ui, session: &mut Session, preview: &Preview) {
+    let theme = Theme::of(ui);
+    result(ui, preview);
+    for warning in &preview.plan.warnings {
+        widgets::notice(ui, theme.warning, |ui| paragraph(ui, text::sentence(warning), theme.text));
+    }
+    section(ui, "Always kept");
+    paragraph(ui, &preview.kept, theme.dim);
+    if !preview.saved.is_empty() {
+        savings(ui, "Cut, and saved for the agent to read back", &preview.saved);
+        let name = match preview.review.len() {
+            1 => "Review the cut".to_owned(),
+            cuts => format!("Review all {cuts} cuts"),
+        };
+        if Command::Review.explained(link(ui, &name, sans(13.0), theme.user)).clicked() {
+            session.panel.is_reviewing = true;
+            session.review(0);
+        }
+    }
+    if !preview.gone.is_empty() {
+        savings(ui, "Gone for good", &preview.gone);
+    }
+    if let Some((count, block)) = preview.secrets {
+        secrets(ui, session, count, block);
+    }
+}
+
+fn result(ui: &mut Ui, preview: &Preview) {
+    let (theme, forecast) = (Theme::of(ui), &preview.plan.forecast);
+    let scale = forecast.before.total().max(forecast.after.total()).max(1) as f32;
+    let bar = |ui: &mut Ui, name: &str, tokens: Breakdown| {
+        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), 16.0));
+        widgets::dim(&mut cell(ui, rect, Align::Min), name);
+        label(&mut cell(ui, rect, Align::Max), text::tokens(tokens.total()), mono(12.0), theme.text);
+        let parts = layers(theme, tokens).map(|(_, colour, tokens)| (tokens as f32 / scale, colour));
+        let inner = rect.shrink2(vec2(42.0, 0.0));
+        widgets::stacked_bar(&mut cell(ui, inner, Align::Min), inner.width(), &parts);
+    };
+    bar(ui, "Now", forecast.before);
+    bar(ui, "After", forecast.after);
+}
+
+fn savings(ui: &mut Ui, title: &str, lines: &[(String, u64)]) {
+    section(ui, title);
+    for (name, tokens) in lines {
+        let what = |ui: &mut Ui| line(ui, name, sans(13.0), Theme::of(ui).text);
+        sides(ui, 15.0, what, |ui| figure(ui, format!("−{}", text::tokens(*tokens))));
+    }
+}
+
+fn secrets(ui: &mut Ui, session: &mut Session, count: usize, first: usize) {
+    let (theme, redacts) = (Theme::of(ui), session.panel.wish.redact);
+    let (secrets, turn) = (text::count(count, "likely secret"), session.loaded.turn_of(first));
+    let (words, colour) = match count {
+        _ if redacts => (format!("{secrets} replaced"), theme.good),
+        1 => (format!("{secrets}, in turn {turn}"), theme.warning),
+        _ => (format!("{secrets}, from turn {turn}"), theme.warning),
+    };
+    ui.add_space(4.0);
+    let (place, redact) = widgets::notice(ui, colour, |ui| {
+        let place = |ui: &mut Ui| link(ui, &words, sans(12.5), colour).on_hover_text("Go to the first");
+        sides(ui, 20.0, place, |ui| widgets::small_button(ui, "Redact", redacts))
+    });
+    let hint = "Replace recognised secrets in the clone and its cut files. Others may remain.";
+    session.panel.wish.redact ^= redact.on_hover_text(hint).clicked();
+    if place.clicked() {
+        session.show_block(first);
+    }
+}

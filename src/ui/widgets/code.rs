@@ -1,0 +1,63 @@
+//! Code in a well, in syntax colours.
+
+use egui::text::LayoutJob;
+use egui::{Align, Context, Frame, Id, Label, Margin, Rect, TextFormat, Ui, vec2};
+
+use super::{Excerpt, append_marked, cell, copy_button, link};
+use crate::app::syntax::Colours;
+use crate::catalog::Needle;
+use crate::ui::theme::{RADIUS, Theme, mono, sans};
+
+/// How many bytes and lines show at first, and after "Show more".
+const AT_FIRST: (usize, usize) = (7_500, 90);
+const AT_MOST: (usize, usize) = (90_000, 2100);
+
+fn key() -> Id {
+    Id::unique("syntax colours")
+}
+
+/// Lets every widget of this frame colour code.
+pub fn lend_colours(ctx: &Context, colours: &Colours) {
+    ctx.data_mut(|data| data.insert_temp(key(), colours.clone()));
+}
+
+/// Appends an excerpt of code. It is plain until its colours have been worked out.
+pub fn append_code(ui: &Ui, job: &mut LayoutJob, code: &str, language: &str, marks: Option<&Needle>) {
+    let theme = Theme::of(ui);
+    let spans = ui.data(|data| data.get_temp::<Colours>(key())).and_then(|colours| colours.get(language, code));
+    let spans = spans.as_deref().map_or(&[][..], Vec::as_slice);
+    append_marked(job, code, &code_format(theme), spans, marks, theme);
+}
+
+fn code_format(theme: &Theme) -> TextFormat {
+    TextFormat { line_height: Some(18.0), ..TextFormat::simple(mono(12.0), theme.text) }
+}
+
+/// Monospace text in a well, with a copy button. A long text shows its head and tail. `language` may be empty.
+pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, marks: Option<&Needle>) {
+    let (theme, more) = (Theme::of(ui), ui.make_persistent_id((what, code.len())));
+    let shows_more = ui.data(|data| data.get_temp(more)).unwrap_or(false);
+    let (bytes, lines) = if shows_more { AT_MOST } else { AT_FIRST };
+    let excerpt = Excerpt::new(code, bytes, lines);
+    let part = |ui: &mut Ui, text: &str| {
+        let mut job = LayoutJob::default();
+        append_code(ui, &mut job, text, language, marks);
+        ui.add(Label::new(job).wrap().selectable(true));
+    };
+    let margin = Margin { left: 10, right: 32, top: 8, bottom: 7 };
+    let well = Frame::NONE.fill(theme.base).corner_radius(RADIUS).inner_margin(margin).show(ui, |ui| {
+        ui.take_available_width();
+        ui.spacing_mut().item_spacing.y = 6.0;
+        part(ui, &excerpt.head);
+        let Some((bytes, tail)) = &excerpt.rest else { return };
+        super::row(ui, 18.0, |ui| {
+            super::label(ui, Excerpt::gap(*bytes), sans(12.0), theme.dim);
+            if !shows_more && link(ui, "Show more", sans(12.0), theme.user).clicked() {
+                ui.data_mut(|data| data.insert_temp(more, true));
+            }
+        });
+        part(ui, tail);
+    });
+    let corner = Rect::from_min_size(well.response.rect.right_top() + vec2(-26.0, 7.0), vec2(18.0, 18.0));
+    copy_button(&mut cell(ui, corner, Align::Min), what, || code.to_owned());
+}

@@ -36,7 +36,7 @@ impl Driver {
     fn frame(&mut self, events: Vec<Event>) {
         self.frames += 1;
         let (screen_rect, time) =
-            (Some(Rect::from_min_size(Pos2::ZERO, vec2(1360.0, 860.0))), Some(f64::from(self.frames) / 60.0));
+            (Some(Rect::from_min_size(Pos2::ZERO, vec2(1440.0, 900.0))), Some(f64::from(self.frames) / 60.0));
         let mut frame = eframe::Frame::_new_kittest();
         let mut output = self.ctx.run_ui(RawInput { screen_rect, time, events, ..Default::default() }, |ui| {
             self.window.logic(ui.ctx(), &mut frame);
@@ -57,18 +57,20 @@ impl Driver {
         }
     }
 
-    /// Scrolls by so many points in each frame, back and forth when `turn_every` frames have passed.
+    /// Scrolls up by so many points in each frame, and back when `turn_every` frames have passed.
     fn scroll(&mut self, name: &str, points: f32, turn_every: usize) -> Result {
+        self.time(name, |frame| Event::MouseWheel {
+            source: egui::MouseWheelSource::Trackpad,
+            unit: MouseWheelUnit::Point,
+            delta: vec2(0.0, if (frame / turn_every).is_multiple_of(2) { points } else { -points }),
+            phase: TouchPhase::Move,
+            modifiers: Modifiers::NONE,
+        })
+    }
+
+    fn time(&mut self, name: &str, event: impl Fn(usize) -> Event) -> Result {
         let times = support::times(FRAMES, |frame| {
-            let delta = vec2(0.0, if (frame / turn_every).is_multiple_of(2) { -points } else { points });
-            let (unit, phase, modifiers) = (MouseWheelUnit::Point, TouchPhase::Move, Modifiers::NONE);
-            self.frame(vec![Event::MouseWheel {
-                source: egui::MouseWheelSource::Trackpad,
-                unit,
-                delta,
-                phase,
-                modifiers,
-            }]);
+            self.frame(vec![event(frame)]);
             Ok(())
         })?;
         println!("{name:<44}{:>10.2?}{:>10.2?}", times[FRAMES / 2], times[FRAMES * 99 / 100]);
@@ -80,19 +82,30 @@ fn key(key: Key, modifiers: Modifiers) -> Event {
     Event::Key { key, physical_key: None, pressed: true, repeat: false, modifiers }
 }
 
-/// A Claude session whose turns each have a prompt, a call with this output, and a reply in Markdown.
-fn session(folder: &Path, name: usize, turns: usize, output: &str) -> Result<PathBuf> {
-    let messages = (0..turns).flat_map(|n| {
-        let (id, input) = (format!("call{n}"), json!({"command": format!("make target{n}")}));
-        let reply = format!("Step {n} is done in `src/part{n}.rs`, and **the tests pass** again.\n\n- one\n- two\n\n")
-            .repeat(3);
-        [
-            ("user", json!(format!("Please carry out step {n} of plan {name}."))),
-            ("assistant", json!([{"type": "tool_use", "id": id, "name": "Bash", "input": input}])),
-            ("user", json!([{"type": "tool_result", "tool_use_id": id, "content": output}])),
-            ("assistant", json!([{"type": "text", "text": reply}])),
-        ]
-    });
+#[derive(Clone, Copy)]
+struct Shape {
+    turns: usize,
+    /// In each turn.
+    calls: usize,
+}
+
+fn turns(turns: usize) -> Shape {
+    Shape { turns, calls: 1 }
+}
+
+/// A Claude session whose turns each have a prompt, calls with this output, and a reply in Markdown.
+fn session(folder: &Path, name: usize, shape: Shape, output: &str) -> Result<PathBuf> {
+    let mut messages = Vec::new();
+    for n in 0..shape.turns {
+        messages.push(("user", json!(format!("Please carry out step {n} of plan {name}."))));
+        for call in 0..shape.calls {
+            let (id, input) = (format!("call{n}-{call}"), json!({"command": format!("make target{n}-{call}")}));
+            messages.push(("assistant", json!([{"type": "tool_use", "id": id, "name": "Bash", "input": input}])));
+            messages.push(("user", json!([{"type": "tool_result", "tool_use_id": id, "content": output}])));
+        }
+        let reply = format!("Step {n} is done in `src/part{n}.rs`, and **the tests pass** again.\n\n- one\n- two\n\n");
+        messages.push(("assistant", json!([{"type": "text", "text": reply.repeat(3)}])));
+    }
     let entry = |(n, (role, content)): (usize, (&str, Value))| {
         let (message, parent) =
             (json!({"id": format!("m{n}"), "role": role, "content": content}), n.checked_sub(1).map(|n| n.to_string()));
@@ -100,7 +113,7 @@ fn session(folder: &Path, name: usize, turns: usize, output: &str) -> Result<Pat
     };
     fs::create_dir_all(folder)?;
     let path = folder.join(format!("{name}.jsonl"));
-    fs::write(&path, messages.enumerate().map(entry).collect::<String>())?;
+    fs::write(&path, messages.into_iter().enumerate().map(entry).collect::<String>())?;
     Ok(path)
 }
 
@@ -109,25 +122,31 @@ fn main() -> Result {
     let (many, none) = (Roots::under(scratch.path().join("many")), || Roots::under(scratch.path().join("none")));
     let output = "compiling one more module of the project, with no warning\n".repeat(60);
     for name in 0..10_000 {
-        session(&many.claude.join("projects/-app"), name, 1, "ok")?;
+        session(&many.claude.join("projects/-app"), name, turns(1), "ok")?;
     }
     println!("{:<44}{:>10}{:>10}", format!("{FRAMES} frames"), "median", "99th");
-    Driver::new(many, None).scroll("scrolling 10,000 rows", 400.0, FRAMES)?;
+    Driver::new(many, None).scroll("scrolling 10,000 rows", -400.0, FRAMES)?;
 
-    let mut long = Driver::new(none(), Some(session(scratch.path(), 1, 5000, &output)?));
+    let mut long = Driver::new(none(), Some(session(scratch.path(), 1, turns(5000), &output)?));
     long.scroll("scrolling 5,000 turns", 400.0, FRAMES)?;
     long.settle(key(Key::C, Modifiers::NONE));
     long.scroll("the same with the clone panel", 400.0, FRAMES)?;
 
+    let mut steps = Driver::new(none(), Some(session(scratch.path(), 4, Shape { turns: 10, calls: 499 }, &output)?));
+    steps.settle(key(Key::C, Modifiers::NONE));
+    steps.scroll("5,000 steps, the rail and the panel open", 400.0, FRAMES)?;
+    steps.settle(key(Key::Home, Modifiers::NONE));
+    steps.time("the same, stepping by key", |_| key(Key::ArrowRight, Modifiers::NONE))?;
+
     // Finding a word in a result opens it.
-    let mut huge = Driver::new(none(), Some(session(scratch.path(), 2, 1, &(output.repeat(3500) + "needle"))?));
+    let mut huge = Driver::new(none(), Some(session(scratch.path(), 2, turns(1), &(output.repeat(3500) + "needle"))?));
     huge.settle(key(Key::F, Modifiers::COMMAND));
     huge.settle(Event::Text("needle".into()));
     huge.scroll("an open tool result of 12 MB", 40.0, 20)?;
 
     let planner = Planner::new(threadtrim::catalog::open(
         &none(),
-        &session(scratch.path(), 3, 2000, &output)?,
+        &session(scratch.path(), 3, turns(2000), &output)?,
         &Default::default(),
     )?);
     let mut recipe = Recipe::default();

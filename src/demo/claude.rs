@@ -13,6 +13,8 @@ use super::{Meter, json_lines, write_dated};
 use crate::Result;
 
 const SCREENSHOT: &[u8] = include_bytes!("../../assets/demo/phone.png");
+/// What a hidden thought costs, as the length of its signature.
+const SIGNATURE_BYTES: usize = 900;
 
 /// Writes the session and the logs of its subagents below Claude Code's config folder.
 pub fn write(config: &Path, script: &Script) -> Result<()> {
@@ -21,7 +23,7 @@ pub fn write(config: &Path, script: &Script) -> Result<()> {
     let mut log = Log::new(script, &id, filler, None);
     for (index, turn) in script.turns.iter().enumerate() {
         log.clock = script.time_of(index);
-        log.turn(turn);
+        log.turn(turn, script.turns.get(index + 1));
     }
     log.entries.push(json!({"type": "ai-title", "aiTitle": script.title, "sessionId": id}));
 
@@ -44,6 +46,8 @@ struct Log<'a> {
     clock: Timestamp,
     /// The uuid of the latest entry.
     leaf: Option<String>,
+    /// What the model says before its next call.
+    narration: Option<String>,
     entries: Vec<Value>,
     subagents: Vec<(String, Vec<Value>)>,
 }
@@ -52,10 +56,10 @@ impl<'a> Log<'a> {
     fn new(script: &'a Script, session_id: &'a str, filler: Filler, agent_id: Option<String>) -> Self {
         let (entries, subagents) = (Vec::new(), Vec::new());
         let (meter, clock) = (Meter::new(), script.ended);
-        Self { script, session_id, agent_id, filler, meter, clock, leaf: None, entries, subagents }
+        Self { script, session_id, agent_id, filler, meter, clock, leaf: None, narration: None, entries, subagents }
     }
 
-    fn turn(&mut self, turn: &Turn) {
+    fn prompt(&mut self, turn: &Turn) {
         self.meter.add_text(turn.prompt);
         let content = if turn.has_image {
             let source = json!({"type": "base64", "media_type": "image/png", "data": STANDARD.encode(SCREENSHOT)});
@@ -64,13 +68,33 @@ impl<'a> Log<'a> {
             json!(turn.prompt)
         };
         self.push(json!({"type": "user", "message": {"role": "user", "content": content}}));
+    }
 
+    fn turn(&mut self, turn: &Turn, next: Option<&Turn>) {
         let mut thinking = turn.thinking;
+        if turn.prompt.is_empty() {
+            thinking = thinking.or(Some(""));
+        } else {
+            self.prompt(turn);
+        }
+        for [name, input, output] in &turn.calls {
+            let (id, input) = (self.filler.id("toolu_01"), serde_json::from_str::<Value>(input).unwrap_or_default());
+            self.reply(
+                thinking.take(),
+                vec![json!({"type": "tool_use", "id": id, "name": name, "input": input})],
+                "tool_use",
+            );
+            self.meter.add_text(output);
+            let result = json!({"tool_use_id": id, "type": "tool_result", "content": output});
+            self.push(json!({"type": "user", "message": {"role": "user", "content": [result]}}));
+        }
         for round in &turn.rounds {
             self.round(thinking.take(), round);
         }
         let reply = self.filler.reply(turn);
-        if !reply.is_empty() {
+        if next.is_some_and(|next| next.prompt.is_empty()) {
+            self.narration = Some(reply);
+        } else if !reply.is_empty() {
             self.reply(thinking, vec![json!({"type": "text", "text": reply})], "end_turn");
         }
         if let Some(summary) = turn.compaction {
@@ -117,8 +141,14 @@ impl<'a> Log<'a> {
     /// Writes one reply, a line for each block, and returns the uuids of the lines of `blocks`.
     fn reply(&mut self, thinking: Option<&str>, blocks: Vec<Value>, stop_reason: &str) -> Vec<String> {
         let sent = self.meter.tokens();
-        self.meter.add_text(thinking.unwrap_or_default());
-        for block in &blocks {
+        let id = self.filler.id("msg_01");
+        let signature = match thinking {
+            Some("") => self.filler.uuid().repeat(SIGNATURE_BYTES / uuid::fmt::Hyphenated::LENGTH),
+            _ => self.filler.uuid(),
+        };
+        self.meter.add_text(if thinking == Some("") { &signature } else { thinking.unwrap_or_default() });
+        let narration = self.narration.take().map(|text| json!({"type": "text", "text": text}));
+        for block in narration.iter().chain(&blocks) {
             match block["text"].as_str() {
                 Some(text) => self.meter.add_text(text),
                 None => self.meter.add_call(&block["input"]),
@@ -128,7 +158,7 @@ impl<'a> Log<'a> {
             "input_tokens": 4, "cache_creation_input_tokens": 600, "cache_read_input_tokens": sent - 604,
             "output_tokens": self.meter.tokens() - sent,
         });
-        let (id, signature) = (self.filler.id("msg_01"), STANDARD.encode(self.filler.uuid()));
+        let signature = STANDARD.encode(signature);
         let mut line = |block: Value| {
             self.push(json!({"type": "assistant", "message": {
                 "id": id, "type": "message", "role": "assistant", "model": "claude-sonnet-4-5",
@@ -138,6 +168,9 @@ impl<'a> Log<'a> {
         if let Some(thinking) = thinking {
             line(json!({"type": "thinking", "thinking": thinking, "signature": signature}));
         }
+        if let Some(narration) = narration {
+            line(narration);
+        }
         blocks.into_iter().map(line).collect()
     }
 
@@ -146,7 +179,7 @@ impl<'a> Log<'a> {
         let mut log = Log::new(self.script, self.session_id, Filler::new(task, 50), Some(agent.clone()));
         log.clock = self.clock;
         let rounds = vec![vec![Tool::Grep("paidAt")], vec![Tool::Read("src/email/receipt.ts")]];
-        log.turn(&Turn { prompt: task, rounds, reply: answer.to_owned(), ..Turn::default() });
+        log.turn(&Turn { prompt: task, rounds, reply: answer.to_owned(), ..Turn::default() }, None);
         self.subagents.push((agent.clone(), log.entries));
         agent
     }

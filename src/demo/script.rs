@@ -4,6 +4,8 @@
 //! |---|---|
 //! | `= title \| project \| minutes ago \| bulk` | a new session; `bulk` scales its tool output, in percent |
 //! | `> text`, `~ text`, `: text` | a prompt, thinking, one line of the reply |
+//! | `+` | the model goes on without a prompt, after thinking that is hidden |
+//! | `call name \| arguments as JSON \| result` | any other tool, before the rest of its stretch |
 //! | `read a, b`, `grep word`, `write path`, `edit path \| old \| new` | file tools; reads on one line are parallel |
 //! | `run`, `pass`, `unanswered command`, `fail command \| error` | shell commands |
 //! | `agent task \| answer`, `image`, `cancel`, `compact summary` | the rest |
@@ -22,10 +24,13 @@ pub struct Script {
     bulk_percent: usize,
 }
 
-/// A prompt and what follows it.
+/// A prompt and what follows it, or a further stretch of the same turn.
 #[derive(Default)]
 pub struct Turn {
+    /// Empty for a further stretch.
     pub prompt: &'static str,
+    /// Each one's name, arguments and result.
+    pub calls: Vec<[&'static str; 3]>,
     pub has_image: bool,
     pub cancelled: bool,
     pub thinking: Option<&'static str>,
@@ -84,7 +89,7 @@ pub fn parse(text: &'static str, now: Timestamp) -> Vec<Script> {
         let (word, rest) = line.split_once(' ').unwrap_or((line, ""));
         match (word, scripts.last_mut()) {
             ("=", _) => scripts.push(header(rest, now)),
-            (">", Some(script)) => script.turns.push(Turn { prompt: rest, ..Turn::default() }),
+            (">" | "+", Some(script)) => script.turns.push(Turn { prompt: rest, ..Turn::default() }),
             (_, script) => {
                 if let Some(turn) = script.and_then(|script| script.turns.last_mut()) {
                     extend(turn, word, rest);
@@ -115,6 +120,7 @@ fn extend(turn: &mut Turn, word: &str, rest: &'static str) {
         ":" if turn.reply.is_empty() => turn.reply.push_str(rest),
         ":" => turn.reply.extend(["\n", rest]),
         "~" => turn.thinking = Some(rest),
+        "call" => turn.calls.push([first, second, third]),
         "image" => turn.has_image = true,
         "cancel" => turn.cancelled = true,
         "compact" => turn.compaction = Some(rest),

@@ -177,3 +177,20 @@ fn no_part_of_a_reply_is_lost() {
     let page = exported(&log, "markdown");
     assert!(page.contains(r"| `a \|\| b` | either |") && page.contains("The rest."), "{page}");
 }
+
+#[test]
+fn a_page_holds_its_pictures_but_nothing_else_of_their_data() {
+    use crate::support::claude::image;
+    let prompt = json!([{"type": "text", "text": "Look"}, image("iVBORw0KGgo="), image("\"><script>")]);
+    let page = exported(&Log::default().user(prompt).reply("Ok"), "html");
+    assert!(page.contains("src=\"data:image/png;base64,iVBORw0KGgo=\"") && page.contains("img-src data:"));
+    assert!(page.matches("<img").count() == 1 && !page.contains("<script"), "{page}");
+}
+
+#[test]
+fn an_export_says_that_it_leaves_out_a_rewound_branch() {
+    let log = Log::default().prompt("One").reply("Ok").prompt("Regretted").reply("Ok");
+    let log = log.prompt("Two").with(json!({"parentUuid": crate::support::claude::uuid(1)})).reply("Ok");
+    let page = exported(&log, "markdown");
+    assert!(page.contains("Left out: 1 prompt on rewound branches") && !page.contains("Regretted"), "{page}");
+}

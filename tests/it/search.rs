@@ -70,3 +70,52 @@ fn a_damaged_or_shared_cache_never_changes_an_answer() {
         std::thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(|| assert_eq!(answers(), expected))));
     }
 }
+
+#[test]
+fn all_words_match_in_any_order_within_one_turn() {
+    let home = Home::new();
+    let log = Log::default().prompt("A ripe quince").reply("And a medlar").prompt("Medlar").reply("Only that");
+    log.store(&home);
+    assert_eq!(turns(&home, &["medlar quince"]), json!([]));
+    assert_eq!(turns(&home, &["medlar quince", "--all-words"]), json!([1]));
+    assert_eq!(turns(&home, &["medlar \"ripe quince\"", "--all-words"]), json!([1]));
+    assert_eq!(turns(&home, &["medlar \"quince ripe\"", "--all-words"]), json!([]));
+}
+
+#[test]
+fn accents_apostrophes_and_line_breaks_match_in_either_form() {
+    let home = Home::new();
+    Log::default().prompt("Cafe\u{301} isn’t\nopen").reply("No").prompt("Café isn't open").reply("No").store(&home);
+    for query in ["café isn't open", "CAFE\u{301} isn’t open"] {
+        assert_eq!(turns(&home, &[query]), json!([1, 2]), "{query}");
+    }
+}
+
+#[test]
+fn tools_covers_shell_commands_injected_text_and_summaries() {
+    let home = Home::new();
+    let log = Log::working(1).compact("A walnut").prompt("<bash-input>ls hazel</bash-input>");
+    log.prompt("Go").prompt("An almond").with(json!({"isMeta": true})).reply("Ok").store(&home);
+    for query in ["walnut", "hazel", "almond"] {
+        assert_eq!(items(&turns(&home, &[query, "--tools"])).len(), 1, "{query}");
+    }
+    assert_eq!(turns(&home, &["walnut"]), json!([]));
+}
+
+#[test]
+fn no_cache_keeps_the_text_of_a_deleted_session() {
+    for next in [&["sessions"][..], &["search", "x", "--source", "claude"]] {
+        let home = Home::new();
+        Log::working(1).store(&home);
+        let path = home.write("claude/projects/-b/b.jsonl", Log::default().prompt("Quince").reply("Ok").text());
+        let holders = || {
+            let cached = files_below(&home.roots().cache);
+            cached.values().filter(|bytes| String::from_utf8_lossy(bytes).contains("Quince")).count()
+        };
+        // A file that was only just written is not cached.
+        crate::support::wait_until(|| items(&turns(&home, &["quince"])).len() == 1 && holders() == 2);
+        std::fs::remove_file(path).unwrap();
+        home.json(next);
+        assert_eq!(holders(), 0, "{next:?}");
+    }
+}

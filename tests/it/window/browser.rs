@@ -73,6 +73,29 @@ fn a_search_hit_leads_to_its_turn() {
 }
 
 #[test]
+fn a_hit_opens_on_its_words_though_a_preamble_comes_first_and_they_lie_deep() {
+    let home = Home::new();
+    let deep = format!("{}The quince is ripe, and so is the medlar.", "Nothing to see.\n\n".repeat(900));
+    let log = Log::default().prompt("Caveat").with(json!({"isMeta": true})).prompt("A medlar?").reply("No");
+    log.prompt("Again").reply(&(deep + &"More.\n\n".repeat(900))).prompt("Bye").reply("Bye").store(&home);
+    let mut app = App::new(&home);
+    app.command(Key::K).write("medlar quince").shows("1 hit").key(Key::Enter).shows("The quince is ripe");
+    assert_eq!(app.number("Turn"), 2.0);
+}
+
+#[test]
+fn model_tokens_are_offered_once_and_fullness_sorts() {
+    let home = Home::new();
+    Log::working(1).usage(42_000, 2).store(&home);
+    home.write("claude/projects/-b/b.jsonl", Log::default().prompt("Fuller").reply("Ok").usage(90_000, 2).text());
+    let mut app = App::new(&home);
+    let fuller_is_first = |app: &App| app.text().find("≈45%") < app.text().find("≈21%");
+    assert!(fuller_is_first(app.shows("≈45%").click("Full")) && !fuller_is_first(app.click("Full")));
+    app.shows("but the model is sent").click("Keep words").lacks("but the model is sent");
+    App::new(&home).shows("≈45%").lacks("but the model is sent");
+}
+
+#[test]
 fn a_missing_source_names_its_folder_and_offers_the_demo() {
     let home = Home::new();
     let mut app = App::new(&home);

@@ -26,7 +26,7 @@ fn talk() -> Log {
 fn the_panel_previews_and_writes_a_clone_that_knows_its_source() {
     let home = Home::new();
     let mut app = App::on(&home, &Log::working(4).store(&home));
-    app.key(Key::C).click("Minimal").shows("removed").key(Key::P).key(Key::End).key(Key::ArrowLeft).key(Key::U);
+    app.key(Key::C).click("Minimal").shows("removed").turn(1).key(Key::P).turn(3).key(Key::U);
     app.click("Create clone").shows("The clone is ready").shows("claude --resume");
     assert_eq!(column(&home.show(&clone_in(&home).unwrap())["turns"], "toolCalls"), json!([1, 0, 0]));
     app.click("Open the clone").shows("Cloned from");
@@ -57,7 +57,7 @@ fn a_running_vs_code_leads_to_saving_a_file() {
     let (chat, out) = (copilot::store(&home, &copilot::working(2)), home.path().join("saved.json"));
     home.write("vscode/code.lock", std::process::id().to_string());
     let mut app = App::on(&home, &chat);
-    app.key(Key::C).click("Create clone").shows("VS Code is running").click("Save as a file…");
+    app.key(Key::C).shows("VS Code is running").click("Create clone").click("Save as a file…");
     app.fill("Path", arg(&out)).click("Save").shows("Chat: Import Chat");
     assert_eq!((home.show(&out)["session"]["turnCount"].take(), clone_in(&home)), (json!(2), None));
 }
@@ -66,7 +66,7 @@ fn a_running_vs_code_leads_to_saving_a_file() {
 fn a_dragged_band_decides_what_is_summarised() {
     let home = Home::new();
     let mut app = App::on(&home, &talk().store(&home));
-    app.key(Key::C).click("Light").click("Summarise older turns");
+    app.key(Key::C).click("Light").click("Summaries").click("Summarise older turns");
     let [heavy, standard] =
         ["heavy", "standard"].map(|band| app.control(&format!("End of the {band} band")).rect().center());
     app.drag(standard, standard + vec2(standard.x - heavy.x, 0.0));
@@ -92,6 +92,7 @@ fn nothing_is_sent_before_consent_and_a_typed_key_is_not_stored() {
         .click("Done")
         .key(Key::C)
         .click("Light")
+        .click("Summaries")
         .click("Summarise older turns");
     let tests = provider.requests().len();
     app.click("Create clone").shows("Send these messages?").shows("127.0.0.1").shows("4 messages");
@@ -105,10 +106,54 @@ fn nothing_is_sent_before_consent_and_a_typed_key_is_not_stored() {
 fn cancel_ends_a_run_that_waits_for_its_provider() {
     let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::Silent]));
     let mut app = with_provider(&home, &provider);
-    app.click("Done").key(Key::C).click("Light").click("Summarise older turns").click("Create clone");
+    app.click("Done")
+        .key(Key::C)
+        .click("Light")
+        .click("Summaries")
+        .click("Summarise older turns")
+        .click("Create clone");
     app.control("Send").click();
     app.shows("Summarising 0 of 4");
     wait_until(|| !provider.requests().is_empty());
     app.click("Cancel").shows("Create clone").lacks("No clone was written");
     assert_eq!(clone_in(&home), None);
+}
+
+#[test]
+fn a_share_is_met_each_cut_is_reviewed_and_the_recipe_is_remembered() {
+    let home = Home::demo();
+    let mut app = App::new(&home);
+    app.key(Key::C).key(Key::B).write("40%").key(Key::Enter).shows("40%\n").shows("Your 6 prompts and 1 answer");
+    app.key(Key::V).shows("Cut 1 of ").key(Key::ArrowDown).shows("Cut 2 of ").shows("[Cut #");
+    app.click("Back").key(Key::C).shows("40%\n").command(Key::Enter).shows("The clone is ready");
+    let clone = home.show(&clone_in(&home).unwrap())["lineage"].take();
+    let share = clone["clonedTokens"].as_f64().unwrap() / clone["originalTokens"].as_f64().unwrap();
+    assert!((0.39..=0.4).contains(&share), "{share}");
+}
+
+#[test]
+fn a_likely_secret_is_pointed_out_and_redacted_on_request() {
+    let (home, key) = (Home::new(), crate::support::invented_key());
+    let mut app = App::on(&home, &Log::working(1).prompt(&format!("Use {key}")).reply("Ok").store(&home));
+    app.key(Key::C)
+        .shows("1 likely secret, in turn 2")
+        .click("Redact")
+        .click("Create clone")
+        .shows("The clone is ready");
+    let clone = std::fs::read_to_string(clone_in(&home).unwrap()).unwrap();
+    assert!(clone.contains("[REDACTED]") && !clone.contains(&key));
+}
+
+#[test]
+fn a_clone_offers_its_command_and_its_cuts_and_can_be_discarded() {
+    let home = Home::new();
+    let original = Log::working(4).store(&home);
+    let (_, clone) = home.clone_of(&original, &["--stub-tools=25"]);
+    let mut app = App::new(&home);
+    app.click("Resume and cuts").shows("claude --resume").shows("output 1 line 10").click("Show in the source");
+    assert_eq!(app.shows("output 1 line 10").number("Turn"), 1.0);
+    app.click("Back").click("Discard").click("Cancel");
+    assert!(clone.exists());
+    app.click("Discard").key(Key::Enter).shows("Discarded the clone").shows("1 session in");
+    assert!(!clone.exists() && original.exists());
 }

@@ -3,6 +3,7 @@
 mod browser;
 mod cloning;
 mod demo;
+mod items;
 mod recordings;
 mod session;
 mod snapshots;
@@ -114,6 +115,18 @@ impl App {
     #[track_caller]
     fn fill(&mut self, name: &str, text: &str) -> &mut Self {
         self.click(name).command(Key::A).write(text)
+    }
+
+    /// Goes to a turn of the open session.
+    fn turn(&mut self, number: usize) -> &mut Self {
+        self.fill("Turn", &number.to_string()).key(Key::Enter)
+    }
+
+    /// Rests the pointer on a control.
+    fn hover(&mut self, name: &str) -> &mut Self {
+        self.control(name).hover();
+        self.settle();
+        self
     }
 
     fn drag(&mut self, from: Pos2, to: Pos2) -> &mut Self {

@@ -18,12 +18,22 @@ fn a_recording_is_stepped_through_compared_and_sliced() {
 }
 
 #[test]
+fn any_version_of_a_document_can_be_saved() {
+    let (home, path) = (Home::new(), fixture("recordings/made/slice-merge.w.json"));
+    let (mut app, out) = (App::on(&home, &path), home.path().join("version.txt"));
+    app.key(Key::End).key(Key::ArrowLeft).shows("Copy document").click("Save this version");
+    app.fill("Path", arg(&out)).click("Save");
+    let expected = Recording::open(&path).unwrap().state_after(17).unwrap().text.to_utf16();
+    assert_eq!(std::fs::read_to_string(out).unwrap(), String::from_utf16(&expected).unwrap());
+}
+
+#[test]
 fn a_turn_leads_to_its_edits_and_back() {
     let home = Home::demo();
     let mut app = App::new(&home);
-    app.key(Key::ArrowDown).key(Key::Enter).key(Key::ArrowRight).shows("Edits during this turn");
+    app.key(Key::ArrowDown).key(Key::Enter).turn(2).shows("Edits during this turn");
     egui_kittest::kittest::Queryable::get_all_by_label(&app.0, "Edits during this turn").next().unwrap().click();
-    app.shows("1 document edited").shows("wallet.ts").click("Turn 2: Sounds right. Start with the wallet.");
+    app.shows("documents edited").shows("wallet.ts").click("Turn 2: Sounds right. Start with the wallet.");
     assert_eq!(app.shows("Token chart").number("Turn"), 2.0);
 }
 

@@ -1,6 +1,6 @@
 //! One session: its chart, playback and transcript.
 
-use egui::Key;
+use egui::{Event, Key, Modifiers};
 use serde_json::json;
 
 use super::App;
@@ -14,6 +14,7 @@ fn both_sources_show_turns_with_tokens_and_play_alike() {
     for path in [Log::working(30).store(&home), copilot::store(&home, &copilot::working(30))] {
         let mut app = App::on(&home, &path);
         let first = &home.show(&path)["turns"][0]["tokens"]["total"];
+        app.shows("Reply 30").click("Turns").key(Key::Home);
         app.shows("Prompt 1").shows("Reply 1").shows(&format!("{first}\n")).shows("Token chart").lacks("Reply 30");
         assert_eq!(app.click("Next turn").number("Turn"), 2.0);
         assert_eq!(app.key(Key::End).shows("Reply 30").lacks("Reply 1\n").number("Turn"), 30.0);
@@ -34,10 +35,37 @@ fn a_tool_line_opens_in_place_without_terminal_escapes() {
 }
 
 #[test]
-fn recorded_usage_is_offered_under_words() {
+fn fullness_shows_under_any_estimator_and_a_guessed_window_says_so() {
     let home = Home::new();
     let mut app = App::on(&home, &Log::working(1).usage(42_000, 2).store(&home));
-    app.shows("The API recorded 42k").click("Use model tokens").shows("of 200k").lacks("The API recorded");
+    app.shows("21% of about 200k").click("Back").shows("≈21%");
+}
+
+#[test]
+fn keys_typed_in_one_breath_reach_the_field_or_the_screen_that_they_are_for() {
+    let home = Home::new();
+    Log::working(30).store(&home);
+    let mut app = App::new(&home);
+    let key = |key, modifiers| Event::Key { key, physical_key: None, pressed: true, repeat: false, modifiers };
+    app.0.input_mut().events.extend([
+        key(Key::K, Modifiers::COMMAND),
+        Event::Paste(claude::ID.into()),
+        key(Key::Enter, Modifiers::NONE),
+        key(Key::F, Modifiers::COMMAND),
+        key(Key::P, Modifiers::NONE),
+        Event::Text("prompt 17".into()),
+    ]);
+    assert_eq!(app.shows("Match 1 of 1").lacks("Create clone").number("Turn"), 17.0);
+}
+
+#[test]
+fn an_export_takes_the_chosen_turns_and_only_their_prose() {
+    let home = Home::new();
+    let (mut app, out) = (App::on(&home, &Log::working(3).store(&home)), home.path().join("out.md"));
+    app.click("Export").fill("Only these turns", "2").click("Prose only").click("Markdown");
+    app.fill("Path", arg(&out)).click("Save");
+    let page = std::fs::read_to_string(out).unwrap();
+    assert!(page.contains("Reply 2") && !page.contains("Reply 3") && !page.contains("output 2"), "{page}");
 }
 
 #[test]
@@ -52,9 +80,9 @@ fn find_goes_to_the_matching_turn() {
 fn a_growing_session_keeps_the_place_and_the_recipe() {
     let home = Home::new();
     let mut app = App::on(&home, &Log::working(20).store(&home));
-    app.key(Key::ArrowRight).key(Key::ArrowRight).key(Key::C).key(Key::D).shows("Drops 1 of 20 turns");
+    app.turn(3).key(Key::C).click("Light").key(Key::D).shows("1 of 20 turns");
     Log::working(21).store(&home);
-    assert_eq!(app.shows("Drops 1 of 21 turns").number("Turn"), 3.0);
+    assert_eq!(app.shows("1 of 21 turns").number("Turn"), 3.0);
 }
 
 #[test]

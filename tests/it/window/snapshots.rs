@@ -21,7 +21,7 @@ fn each_screen_looks_as_it_did() {
             results.add(app.0.try_snapshot_options(format!("{screen}-{name}"), &options));
         };
         shoot(app.click("Model"), "browser");
-        shoot(app.key(Key::ArrowDown).key(Key::C).fill("Turn", "41").key(Key::Enter), "clone");
+        shoot(app.key(Key::ArrowDown).key(Key::C).key(Key::B).write("40%").key(Key::Enter).turn(5), "clone");
         shoot(app.click("Recordings").click("Replay").fill("Step", "200").key(Key::Enter), "recording");
     }
     results.unwrap();

@@ -28,6 +28,8 @@ pub struct Palette {
 pub struct Results {
     pub hits: Vec<Hit>,
     pub total: usize,
+    /// The words to mark.
+    pub needle: Option<Needle>,
     /// Whether the first hit is the session that the query names.
     pub named: bool,
     /// Why a query that looks like an id names no session.
@@ -82,12 +84,13 @@ fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Resu
         located => (None, located.err().filter(|_| is_id).map(|error| error.to_string())),
     };
     let is_whole_id = named.as_ref().is_some_and(|hit| query.len() >= hit.session_id.len());
-    let found = match Needle::words(query) {
-        _ if is_whole_id => Vec::new(),
-        needle => catalog::search_for(roots, &needle?, None, None, tools, progress)?.items,
+    let needle = if is_whole_id { None } else { Some(Needle::words(query)?) };
+    let found = match &needle {
+        None => Vec::new(),
+        Some(needle) => catalog::search_for(roots, needle, None, None, tools, progress)?.items,
     };
     let (total, is_named) = (found.len() + usize::from(named.is_some()), named.is_some());
-    Ok(Results { hits: named.into_iter().chain(found).take(LISTED).collect(), total, named: is_named, unnamed })
+    Ok(Results { hits: named.into_iter().chain(found).take(LISTED).collect(), total, needle, named: is_named, unnamed })
 }
 
 fn named(path: PathBuf, progress: &Progress) -> Result<Hit> {

@@ -1,6 +1,6 @@
 //! The dialog of one of our clones.
 
-use egui::{ScrollArea, Ui, vec2};
+use egui::{Key, ScrollArea, Ui, vec2};
 
 use super::theme::{Theme, sans};
 use super::widgets::{self, button, code_block, dim, figure, line, modal, paragraph, primary_button, section, sides};
@@ -93,6 +93,13 @@ fn cuts(
     actions: &mut Vec<Action>,
 ) {
     let theme = Theme::of(ui);
+    let presses = |key| ui.input(|input| input.num_presses(key));
+    // With the focus on a row, the arrows move that.
+    if ui.memory(|memory| memory.focused().is_none()) {
+        *selected = (*selected + presses(Key::ArrowDown))
+            .saturating_sub(presses(Key::ArrowUp))
+            .min(facts.cuts.len().saturating_sub(1));
+    }
     let Some(current) = facts.cuts.get(*selected) else {
         dim(ui, "It has no cut files.");
         return;
@@ -104,6 +111,7 @@ fn cuts(
         section(list, &format!("{}, largest first", text::count(facts.cuts.len(), "cut")));
         list.spacing_mut().item_spacing = vec2(8.0, 0.0);
         area("cuts").show_rows(list, ROW_HEIGHT, facts.cuts.len(), |ui, shown| {
+            widgets::keep_in_view(ui, *selected, shown.start, ROW_HEIGHT);
             for index in shown {
                 let cut = &facts.cuts[index];
                 let name = format!("#{} {}", cut.number, text::one_line(&cut.label, 120));
@@ -122,10 +130,12 @@ fn cuts(
         if sides(source, 16.0, |ui| dim(ui, format!("Cut #{}, as the source had it", current.number)), go).1.clicked() {
             actions.push(Action::Open(facts.source_path.clone(), Arrival::Cut(current.number)));
         }
-        area("original").show(source, |ui| match original {
-            Some(Ok(text)) => code_block(ui, "cut", text, syntax::language_of(&current.label), None),
-            Some(Err(error)) => _ = paragraph(ui, text::sentence(&error.to_string()), theme.danger),
-            None => {}
+        area("original").show(source, |ui| {
+            ui.vertical(|ui| match original {
+                Some(Ok(text)) => code_block(ui, "cut", text, syntax::language_of(&current.label), None),
+                Some(Err(error)) => _ = paragraph(ui, text::sentence(&error.to_string()), theme.danger),
+                None => {}
+            })
         });
     });
 }

@@ -169,8 +169,9 @@ fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env, ac
         Column::Fullness => {
             let Some(fullness) = browser.view.fullness(session) else { return };
             let (share, guess) = (fullness.share(), if fullness.is_guess { "≈" } else { "" });
-            let percent = format!("{:>5}", format!("{guess}{:.0}%", share * 100.0));
-            label(ui, percent, mono(12.0), theme.pressure(share, theme.dim)).on_hover_text(fullness.explanation());
+            let percent = format!("{guess}{:.0}%", share * 100.0);
+            widgets::figure_in(ui, 36.0, percent, theme.pressure(share, theme.dim))
+                .on_hover_text(fullness.explanation());
             if ui.available_width() > 20.0 {
                 widgets::gauge(ui, ui.available_width(), share, theme.pressure(share, theme.fixed));
             }

@@ -10,7 +10,7 @@ use super::widgets::{self, cell, checkbox, dim, line, paragraph, sides};
 use crate::app::Action;
 use crate::app::env::Env;
 use crate::app::palette::Palette;
-use crate::catalog::Hit;
+use crate::catalog::{Hit, Needle};
 use crate::text;
 
 const ROW_HEIGHT: f32 = 26.0;
@@ -101,7 +101,7 @@ fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
                 );
             }
             if ui.is_rect_visible(rect) {
-                hit_ui(ui, rect.shrink2(vec2(10.0, 0.0)), hit, results.named && index == 0);
+                hit_ui(ui, rect.shrink2(vec2(10.0, 0.0)), hit, results.needle.as_ref(), results.named && index == 0);
             }
         }
     });
@@ -121,20 +121,12 @@ fn heading(ui: &mut Ui, hit: &Hit, env: &Env) {
     widgets::sides_in(ui, rect.shrink2(vec2(10.0, 0.0)).with_min_y(rect.top() + 8.0), title, |ui| dim(ui, facts));
 }
 
-fn hit_ui(ui: &mut Ui, rect: egui::Rect, hit: &Hit, is_named: bool) {
+fn hit_ui(ui: &mut Ui, rect: egui::Rect, hit: &Hit, marks: Option<&Needle>, is_named: bool) {
     let theme = Theme::of(ui);
     let place = if is_named { "Open".to_owned() } else { format!("Turn {}", hit.turn) };
     widgets::label(&mut cell(ui, rect, Align::Min), place, sans(12.0), theme.dim);
     let (mut job, plain) = (LayoutJob::default(), TextFormat::simple(sans(12.5), theme.dim));
-    let marked = TextFormat { background: theme.mark, color: theme.text, ..plain.clone() };
-    let parts = [
-        (0..hit.highlight.start, &plain),
-        (hit.highlight.clone(), &marked),
-        (hit.highlight.end..hit.snippet.len(), &plain),
-    ];
-    parts
-        .into_iter()
-        .for_each(|(range, format)| job.append(hit.snippet.get(range).unwrap_or_default(), 0.0, format.clone()));
+    widgets::append_marked(&mut job, &hit.snippet, &plain, &[], marks, theme);
     cell(ui, rect.with_min_x(rect.left() + 60.0), Align::Min)
         .add(Label::new(job).truncate().show_tooltip_when_elided(false));
 }

@@ -25,6 +25,12 @@ fn moves_focus(event: &Event) -> bool {
     matches!(event, Event::Key { key, modifiers, pressed: true, .. } if modifiers.command || *key == Key::Enter)
 }
 
+/// Whether it is one of the presses that a frame counts only once. Those of a key that is held down may be lost.
+fn is_step(event: &Event) -> bool {
+    let arrows = [Key::ArrowUp, Key::ArrowDown, Key::ArrowLeft, Key::ArrowRight];
+    matches!(event, Event::Key { key, pressed: true, repeat: false, .. } if arrows.contains(key))
+}
+
 impl Typeahead {
     /// Call before drawing. While `is_waiting`, the screen that the keys are for has not come yet.
     pub fn pace(&mut self, ctx: &Context, is_waiting: bool) {
@@ -33,6 +39,10 @@ impl Typeahead {
             self.resumes_at = frame + FRAMES_TO_SETTLE;
         }
         ctx.input_mut(|input| {
+            // What was typed for a field that Escape has left must not turn into commands.
+            if input.key_pressed(Key::Escape) {
+                self.held.clear();
+            }
             self.held.extend(input.events.extract_if(.., |event| is_typed(event)));
             let mut due = Vec::new();
             while frame >= self.resumes_at
@@ -40,6 +50,8 @@ impl Typeahead {
             {
                 if moves_focus(&event) {
                     self.resumes_at = frame + FRAMES_TO_SETTLE;
+                } else if is_step(&event) {
+                    self.resumes_at = frame + 1;
                 }
                 due.push(event);
             }

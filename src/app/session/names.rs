@@ -1,5 +1,6 @@
 //! What a block is called in a list.
 
+use super::special::tagged;
 use crate::model::{ActionKind, Block, Content, Purpose};
 use crate::text;
 
@@ -15,6 +16,7 @@ pub struct Name {
     pub what: String,
     /// Whether `what` is a file's path.
     pub is_file: bool,
+    pub is_call: bool,
 }
 
 impl Name {
@@ -32,6 +34,7 @@ impl Name {
                         text::one_line(target, WHAT_CHARS)
                     },
                     is_file: call.action().kind != ActionKind::Other,
+                    is_call: true,
                 };
             }
             Content::Prompt(_) | Content::Interjection(_) => "You",
@@ -43,24 +46,33 @@ impl Name {
             Content::Notice(_) => "Error",
             Content::Opaque(_) => "Other content",
         };
-        let what = match &block.content {
-            Content::Injected { text, .. } => text::one_line(&text.get(), WHAT_CHARS),
-            _ => block.label(project),
+        let (what, is_file) = match &block.content {
+            Content::Injected { text, .. } => subject(&text.get(), project.unwrap_or_default()),
+            _ => (block.label(project), false),
         };
-        Self { kind: kind.to_owned(), server: None, what, is_file: false }
+        Self { kind: kind.to_owned(), server: None, what, is_file, is_call: false }
     }
 
     /// The little that tells it from others in a narrow list.
     pub fn short(&self) -> String {
         match &self.what {
             what if self.is_file => text::last_name(what).to_owned(),
-            what if what.is_empty() || self.server.is_some() => self.kind.clone(),
+            what if what.is_empty() || what.starts_with('<') || self.server.is_some() => self.kind.clone(),
             what => what.clone(),
         }
     }
 
     pub fn full(&self) -> String {
         format!("{} {}", self.kind, self.what).trim_end().to_owned()
+    }
+}
+
+/// What injected text is about, and whether that is a file. An attached file opens with its path.
+fn subject(injected: &str, project: &str) -> (String, bool) {
+    let first_line = injected.lines().next().unwrap_or_default();
+    match text::below(first_line, project) {
+        path if path.len() < first_line.len() => (text::one_line(path, WHAT_CHARS), true),
+        _ => (text::one_line(tagged(injected, "summary").unwrap_or(injected), WHAT_CHARS), false),
     }
 }
 

@@ -41,13 +41,13 @@ impl Section {
         }
     }
 
-    /// The group that a call counts under.
+    /// The group that a block counts under.
     fn group_of(self, name: &Name) -> Option<&str> {
         match self {
-            Self::Tools => Some(&name.kind),
+            Self::Tools if name.is_call => Some(&name.kind),
             Self::Servers => name.server.as_deref(),
             Self::Files if name.is_file => Some(&name.what),
-            Self::Files | Self::Items => None,
+            Self::Tools | Self::Files | Self::Items => None,
         }
     }
 }
@@ -155,9 +155,9 @@ impl Question {
             for group in groups.into_iter().take(self.shown(section)) {
                 let is_open =
                     self.open_group.as_ref().is_some_and(|open| (open.0, &open.1) == (section, &group.detail));
-                let mut places = if is_open { group.blocks.clone() } else { Vec::new() };
+                let places = if is_open { group.blocks.clone() } else { Vec::new() };
                 lines.push(Line::Group(section, group));
-                for block in places.drain(..) {
+                for block in places {
                     let mut place = item(block, most);
                     if section == Section::Files {
                         place.label =
@@ -189,7 +189,7 @@ impl Question {
 /// The largest first.
 fn groups(section: Section, items: &[usize], sizes: &[u64], loaded: &Loaded) -> Vec<Entry> {
     let mut members = IndexMap::<&str, Vec<usize>>::new();
-    for &block in items.iter().filter(|&&block| loaded.conversation.blocks[block].tool().is_some()) {
+    for &block in items {
         if let Some(group) = section.group_of(&loaded.names[block]) {
             members.entry(group).or_default().push(block);
         }

@@ -42,7 +42,7 @@ impl Remains {
         parts.extend(gap.map(|mark| cut(mark, original, done, original.len())));
         let summary = match (kept_lines, original.trim_end().lines().count()) {
             _ if shortened.ends_with(original) => "arguments cut".to_owned(),
-            (0, _) => "cut".to_owned(),
+            (0, _) => "only a mark stays".to_owned(),
             (kept, all) if kept >= all => "partly cut".to_owned(),
             (kept, all) => {
                 format!("{kept} of {} {}", text::count(all, "line"), if kept == 1 { "stays" } else { "stay" })

@@ -70,6 +70,17 @@ impl Special {
     }
 }
 
+/// What stands between a pair of tags, in injected text that is all markup.
+pub fn tagged<'a>(injected: &'a str, tag: &str) -> Option<&'a str> {
+    let rest = injected.strip_prefix('<')?.split_once(&format!("<{tag}>"))?.1;
+    Some(rest.rsplit_once(&format!("</{tag}>"))?.0)
+}
+
+/// The report of a subagent that ran in the background, which comes as injected text.
+pub fn late_report(injected: &str) -> Option<String> {
+    Some(tagged(injected, "result")?.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
+}
+
 fn tasks(input: &Value) -> Option<Vec<Task>> {
     let task = |entry: &Value| {
         let state = match entry.get("status").and_then(Value::as_str) {

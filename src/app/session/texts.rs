@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::special::Special;
+use super::special::{self, Special};
 use crate::app::job::{Job, Workers};
 use crate::model::{Block, Change, Content, Conversation, ToolCall};
 use crate::text;
@@ -30,12 +30,21 @@ pub struct Decoded {
     pub subagent: String,
     /// The call as a todo list, a plan, a question or a report, if it is one.
     pub special: Option<Special>,
+    /// A subagent's report in injected text, in Markdown.
+    pub late_report: Option<String>,
 }
 
 impl Decoded {
     fn of(block: &Block) -> Self {
         let text = block.text().get().into_owned();
-        let Some(call) = block.tool() else { return Self { text, ..Self::default() } };
+        let Some(call) = block.tool() else {
+            let is_injected = matches!(block.content, Content::Injected { .. });
+            return Self {
+                late_report: if is_injected { special::late_report(&text) } else { None },
+                text,
+                ..Self::default()
+            };
+        };
         let changes = Some(call.changes()).filter(|changes| changes.len() <= CHANGES).unwrap_or_default();
         Self {
             text,
@@ -43,6 +52,7 @@ impl Decoded {
             changes,
             subagent: subagent_steps(call),
             special: Special::of(call),
+            late_report: None,
         }
     }
 }

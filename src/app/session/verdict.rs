@@ -24,6 +24,7 @@ pub fn of(preview: &Preview, block: usize, picked: Option<Pick>, remains: Option
         (_, Fate::Keep) => (protected(preview.plan.protection[block]?), Tone::Protected),
         (_, Fate::Drop(Rule::Summaries)) => ("in the summary below", Tone::Saved),
         (_, Fate::Replace { rule: Rule::Summaries, .. }) => ("summarised", Tone::Saved),
+        (_, Fate::Drop(_)) if preview.saves(block) => ("cut whole", Tone::Saved),
         _ if preview.saves(block) => (remains.map_or("cut", |remains| &remains.summary), Tone::Saved),
         (_, Fate::Drop(Rule::Passing | Rule::Thinking)) => ("in no clone", Tone::Neutral),
         (_, Fate::Drop(_)) => ("removed for good", Tone::Lost),

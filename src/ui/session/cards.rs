@@ -15,6 +15,7 @@ use crate::app::session::remains::Remains;
 use crate::app::session::texts::{Decoded, Texts};
 use crate::app::session::verdict::{self, Tone};
 use crate::app::session::wish::{Pick, Wish};
+use crate::app::syntax;
 use crate::catalog::Needle;
 use crate::model::Content;
 use crate::plan::Fate;
@@ -217,7 +218,11 @@ impl<'a> Cards<'a> {
         striped_card(ui, colour, Piece::Whole, |ui| {
             let is_open = !folds || self.unfolded.contains(&index);
             let decoded = if is_open { self.decoded(index) } else { None };
-            let remark = if is_open && block.images().is_empty() { "" } else { &own.what };
+            let remark = if is_open && !matches!(block.content, Content::Image(_) | Content::Injected { .. }) {
+                ""
+            } else {
+                &own.what
+            };
             let copied = decoded.as_ref().map(|decoded| decoded.text.as_str());
             self.title(ui, &Head { index, name, height: 22.0, folds }, colour, remark, copied);
             self.fade(ui, index);
@@ -227,7 +232,7 @@ impl<'a> Cards<'a> {
                 self.quote(ui, index);
                 ui.add_space(4.0);
                 match decoded {
-                    Some(decoded) => self.body(ui, index, &decoded.text),
+                    Some(decoded) => self.body(ui, index, &decoded),
                     None => _ = dim(ui, "Reading…"),
                 }
             }
@@ -235,11 +240,14 @@ impl<'a> Cards<'a> {
         ui.add_space(GAP);
     }
 
-    fn body(&mut self, ui: &mut Ui, index: usize, whole: &str) {
+    fn body(&mut self, ui: &mut Ui, index: usize, decoded: &Decoded) {
+        let whole = decoded.text.as_str();
         let (theme, content, marks) = (Theme::of(ui), &self.loaded.conversation.blocks[index].content, self.marks());
+        let name = &self.loaded.names[index];
+        let language = if name.is_file { syntax::language_of(&name.what) } else { "" };
         let prose = |ui: &mut Ui, text: &str, colour| match content {
             _ if text.trim().is_empty() => _ = dim(ui, "No text was stored."),
-            Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, "", marks),
+            Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, language, marks),
             Content::Prompt(_) | Content::Interjection(_) | Content::Notice(_) => {
                 widgets::typed_ui(ui, text, colour, marks)
             }
@@ -259,6 +267,7 @@ impl<'a> Cards<'a> {
             (_, Content::Prompt(_) | Content::Interjection(_)) => {
                 self.folded(ui, index, whole, |ui, text| prose(ui, text, theme.text))
             }
+            _ if let Some(report) = &decoded.late_report => markdown_ui(ui, report, theme.text, marks),
             (_, Content::Thinking(_)) => prose(ui, whole, theme.dim),
             _ => prose(ui, whole, theme.text),
         }

@@ -71,7 +71,7 @@ fn outline(ui: &mut Ui, session: &mut Session, estimator: Estimator) {
 
 /// Laid out from right to left.
 fn cost(ui: &mut Ui, tokens: u64, share: f32, colour: Color32) {
-    figure(ui, format!("{:>4}", text::tokens(tokens)));
+    widgets::figure_in(ui, 30.0, text::tokens(tokens), Theme::of(ui).dim);
     widgets::gauge(ui, 40.0, share, colour);
 }
 
@@ -141,7 +141,7 @@ fn entry_ui(ui: &mut Ui, session: &mut Session, env: &mut Env, index: usize, ent
         match picked.filter(|_| !is_group && session.panel.open) {
             None => cost(ui, entry.tokens, entry.share, theme.block(block)),
             Some(pick) => {
-                figure(ui, format!("{:>4}", text::tokens(entry.tokens)));
+                figure(ui, text::tokens(entry.tokens));
                 match pick {
                     Pick::Keep => widgets::badge(ui, "kept", theme.user),
                     Pick::Cut => widgets::badge(ui, "cut", theme.warning),

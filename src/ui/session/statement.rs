@@ -20,7 +20,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, preview: &Preview) {
     section(ui, "Always kept");
     paragraph(ui, &preview.kept, theme.dim);
     if !preview.saved.is_empty() {
-        savings(ui, "Cut, and saved for the agent to read back", &preview.saved);
+        savings(ui, "Cut, but the agent can read it back", &preview.saved);
         let name = match preview.review.len() {
             1 => "Review the cut".to_owned(),
             cuts => format!("Review all {cuts} cuts"),

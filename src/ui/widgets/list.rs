@@ -37,7 +37,8 @@ pub fn keep_in_view(ui: &Ui, chosen: usize, first: usize, height: f32) {
 pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui, usize)) {
     let room = ui.available_rect_before_wrap();
     let is_handled = ui.input(|input| input.smooth_scroll_delta.y != 0.0 || input.pointer.any_pressed());
-    if is_handled && ui.rect_contains_pointer(room) {
+    // Tab may move the focus to a row that is out of view.
+    if (is_handled && ui.rect_contains_pointer(room)) || ui.input(|input| input.key_pressed(egui::Key::Tab)) {
         scroll.release();
     }
     let mut area = ScrollArea::vertical().id_salt(scroll.identity).auto_shrink(false).animated(false);
@@ -80,8 +81,5 @@ pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui,
     if growth_above != 0.0 || (has_changed && scroll.is_pinned()) {
         ui.ctx().request_discard("row heights changed");
         ui.ctx().request_repaint();
-    } else if jumped.is_some_and(|wanted| (wanted - offset).abs() > 2.0) {
-        // The focus has moved to a widget out of view.
-        scroll.release();
     }
 }

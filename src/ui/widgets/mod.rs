@@ -26,7 +26,7 @@ pub use layout::{
 pub use list::{keep_in_view, list_row, list_ui};
 pub use markdown::markdown_ui;
 pub use text::{
-    append_coloured, append_marked, badge, badge_width, dim, figure, label, line, line_leaving, paragraph,
+    append_coloured, append_marked, badge, badge_width, dim, figure, figure_in, label, line, line_leaving, paragraph,
     source_badge, strong, typed_ui, width_of,
 };
 pub use toast::{toast, toast_ui};

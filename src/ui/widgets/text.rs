@@ -60,6 +60,12 @@ pub fn figure(ui: &mut Ui, text: impl Into<String>) -> Response {
     label(ui, text, mono(12.0), Theme::of(ui).dim)
 }
 
+/// A figure at the right of a set width, so that what stands before it lines up from row to row.
+pub fn figure_in(ui: &mut Ui, width: f32, text: impl Into<String>, colour: Color32) -> Response {
+    let (_, rect) = ui.allocate_space(vec2(width, 16.0));
+    label(&mut super::cell(ui, rect, egui::Align::Max), text, mono(12.0), colour)
+}
+
 /// A word on a wash of its colour.
 pub fn badge(ui: &mut Ui, text: &str, colour: Color32) -> Response {
     let galley = ui.painter().layout_no_wrap(text.to_owned(), bold(10.5), colour);

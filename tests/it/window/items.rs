@@ -82,6 +82,24 @@ fn special_calls_are_drawn_as_what_they_are_and_filters_hide_the_rest() {
 }
 
 #[test]
+fn a_late_report_is_named_by_its_summary_and_drawn_as_prose() {
+    let home = Home::new();
+    let note = "<task-notification><summary>Audit done</summary><result>**1** &lt; 2</result></task-notification>";
+    let mut app = App::on(&home, &Log::working(1).prompt(note).reply("Ok").store(&home));
+    app.shows("Audit done\n").click("Task notification").shows("1 < 2").lacks("<result>");
+}
+
+#[test]
+fn the_end_stays_in_view_when_the_transcript_narrows() {
+    let home = Home::new();
+    let mut app = App::on(&home, &Log::working(9).prompt("Go").reply(&"word ".repeat(400)).reply("Last").store(&home));
+    app.0.set_size(vec2(900.0, 600.0));
+    app.key(Key::C);
+    let last = egui_kittest::kittest::Queryable::get_all_by_value(&app.0, "Last").next().unwrap().rect();
+    assert!(last.bottom() < 574.0, "{last:?}");
+}
+
+#[test]
 fn a_long_prompt_folds_and_a_false_picture_is_named() {
     let home = Home::new();
     let prompt = json!({"type": "text", "text": "A line.\n".repeat(40) + "The end."});

@@ -73,7 +73,7 @@ impl Prompt {
             Purpose::Open => prompt.wait(&env.workers, dialog.pick_file()),
             Purpose::Folder(_) | Purpose::Record => prompt.wait(&env.workers, dialog.pick_folder()),
             Purpose::SaveClone | Purpose::Export(_) | Purpose::Slice | Purpose::Document => {
-                prompt.wait(&env.workers, dialog.save_file())
+                prompt.wait(&env.workers, dialog.save_file());
             }
         }
         prompt

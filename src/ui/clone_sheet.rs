@@ -39,6 +39,7 @@ fn confirm(ui: &mut Ui, sheet: &mut CloneSheet, env: &Env) -> bool {
         let discard = primary_button(ui, "Discard it", 90.0);
         if ui.memory(|memory| memory.focused().is_none()) {
             discard.request_focus();
+            ui.ctx().request_repaint();
         }
         if discard.clicked() {
             sheet.discard(env);

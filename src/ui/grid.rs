@@ -197,7 +197,8 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool, 
         widgets::badge(&mut top, mark, theme.dim).on_hover_text(meaning);
     }
     line(&mut top, &session.title, bold(13.0), if session.turn_count == 0 { theme.faint } else { theme.text });
-    let project = names_project.then(|| text::one_line(text::last_name(&session.project_path), 40));
+    let is_clone = session.cloned_from.is_some();
+    let project = (names_project && !is_clone).then(|| text::one_line(text::last_name(&session.project_path), 40));
     let message = text::one_line(&session.first_message, 100);
     let second = match &session.cloned_from {
         Some(original) => Some(format!("from {}", text::short_id(original))),
@@ -209,7 +210,7 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool, 
     };
     let parts: Vec<String> = project.into_iter().chain(second).filter(|part| !part.is_empty()).collect();
     let mut bottom = cell(ui, bottom, Align::Min);
-    if session.cloned_from.is_none() {
+    if !is_clone {
         line(&mut bottom, parts.join(" · "), sans(12.0), theme.dim);
         return;
     }

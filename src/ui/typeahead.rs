@@ -22,7 +22,7 @@ fn is_typed(event: &Event) -> bool {
 
 /// Whether other widgets may have the keyboard after it.
 fn moves_focus(event: &Event) -> bool {
-    matches!(event, Event::Key { key, modifiers, pressed: true, .. } if modifiers.command || *key == Key::Enter)
+    matches!(event, Event::Key { key, modifiers, pressed: true, .. } if modifiers.command || [Key::Enter, Key::Delete].contains(key))
 }
 
 /// Whether it is one of the presses that a frame counts only once. Those of a key that is held down may be lost.

@@ -187,7 +187,7 @@ impl Session {
             let place = self.place();
             self.scroll.replace(rows.heights());
             self.rows = Arc::new(rows);
-            self.jump(self.rows.from_block(place));
+            self.jump(self.rows.at_or_after(place));
         }
         if self.filter != self.rows.filter && !self.filtering.is_running() {
             let (conversation, filter) = (Arc::clone(&self.loaded.conversation), self.filter.clone());
@@ -203,9 +203,9 @@ impl Session {
         (self.loaded, self.rows) = (Arc::new(loaded), Arc::new(rows));
         (self.texts, self.pictures) = (Texts::default(), Pictures::default());
         if was_at_end {
-            self.go_to_end()
+            self.go_to_end();
         } else {
-            self.select(self.current.min(self.rows.last()))
+            self.select(self.current.min(self.rows.last()));
         }
         self.find.iter_mut().for_each(Find::outdate);
         self.rail.outdate();

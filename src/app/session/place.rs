@@ -43,7 +43,7 @@ impl Session {
     pub fn go_to_step(&mut self, number: usize) {
         let steps = &self.loaded.outline.steps;
         let step = number.clamp(1, steps.len()) - 1;
-        self.jump(self.rows.from_block(steps[step].start));
+        self.jump(self.rows.at_or_after(steps[step].start));
         // A filter may hide all of the step, and the next one must still follow it.
         self.set_step(step);
     }
@@ -68,7 +68,7 @@ impl Session {
             self.scroll.replace(self.rows.heights());
         }
         self.unfolded.insert(block);
-        self.jump(self.rows.from_block(block));
+        self.jump(self.rows.at_or_after(block));
         self.set_step(self.loaded.outline.step_of(block));
     }
 

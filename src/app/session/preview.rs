@@ -110,7 +110,7 @@ fn kept(loaded: &Loaded, plan: &Plan) -> String {
             (Content::Prompt(_) | Content::Interjection(_), _) => prompts += usize::from(is_whole),
             // An answer stays as text where its call goes.
             (Content::Tool(_), Protected::Words) => {
-                answers += usize::from(fate.survives() && fate.rule() != Some(Rule::ByHand))
+                answers += usize::from(fate.survives() && fate.rule() != Some(Rule::ByHand));
             }
             (_, Protected::Pinned) => chosen += usize::from(is_whole),
             (_, Protected::Words | Protected::ClosingReply) => {}

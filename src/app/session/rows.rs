@@ -108,7 +108,7 @@ impl Rows {
     }
 
     /// The first row at or after a block, which may be a heading.
-    pub fn from_block(&self, block: usize) -> usize {
+    pub fn at_or_after(&self, block: usize) -> usize {
         self.all.partition_point(|row| row.block < block).min(self.last())
     }
 

@@ -249,7 +249,7 @@ impl<'a> Cards<'a> {
             _ if text.trim().is_empty() => _ = dim(ui, "No text was stored."),
             Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, language, marks),
             Content::Prompt(_) | Content::Interjection(_) | Content::Notice(_) => {
-                widgets::typed_ui(ui, text, colour, marks)
+                widgets::typed_ui(ui, text, colour, marks);
             }
             _ => markdown_ui(ui, text, colour, marks),
         };
@@ -265,7 +265,7 @@ impl<'a> Cards<'a> {
                 }
             }
             (_, Content::Prompt(_) | Content::Interjection(_)) => {
-                self.folded(ui, index, whole, |ui, text| prose(ui, text, theme.text))
+                self.folded(ui, index, whole, |ui, text| prose(ui, text, theme.text));
             }
             _ if let Some(report) = &decoded.late_report => markdown_ui(ui, report, theme.text, marks),
             (_, Content::Thinking(_)) => prose(ui, whole, theme.dim),

@@ -106,7 +106,7 @@ fn body(ui: &mut Ui, session: &mut Session, estimator: Estimator, height: f32) {
     }
     match (response.interact_pointer_pos(), response.hover_pos()) {
         (Some(_), _) if chart.is_zoomed() && !response.clicked() => {
-            chart.pan(series, -plot.columns_in(response.drag_delta().x))
+            chart.pan(series, -plot.columns_in(response.drag_delta().x));
         }
         (Some(pointer), _) => {
             let column = plot.column_at(pointer.x);

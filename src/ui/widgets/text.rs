@@ -105,7 +105,7 @@ pub fn append_coloured(
     theme: &Theme,
 ) {
     let mut append = |bytes: Range<usize>, color| {
-        job.append(text.get(bytes).unwrap_or_default(), 0.0, TextFormat { color, ..format.clone() })
+        job.append(text.get(bytes).unwrap_or_default(), 0.0, TextFormat { color, ..format.clone() });
     };
     let (first, mut done) = (spans.partition_point(|(span, _)| span.end <= bytes.start), bytes.start);
     for (span, syntax) in spans[first..].iter().take_while(|(span, _)| span.start < bytes.end) {

@@ -3,6 +3,7 @@
 use egui::{Color32, CursorIcon, Rect, Role, Sense, Ui, WidgetInfo, pos2, vec2};
 
 use super::cards::{Cards, Event};
+use crate::app::session::pictures::Form;
 use crate::ui::theme::Theme;
 use crate::ui::widgets::dim;
 
@@ -15,10 +16,10 @@ const DRAWN: usize = 8;
 impl Cards<'_> {
     pub fn pictures(&mut self, ui: &mut Ui, index: usize) {
         let images = self.loaded.conversation.blocks[index].images();
-        let tallest = if self.unfolded.contains(&index) { LARGE } else { SMALL };
+        let (form, tallest) = if self.unfolded.contains(&index) { (Form::Large, LARGE) } else { (Form::Small, SMALL) };
         for (place, image) in images.iter().enumerate().take(DRAWN) {
             ui.add_space(4.0);
-            let picture = self.pictures.get((index, place), image, &self.env.workers);
+            let picture = self.pictures.get((index, place), form, image, &self.env.workers);
             if let Some(Err(reason)) = picture.as_deref() {
                 dim(ui, *reason);
                 continue;

@@ -49,7 +49,7 @@ pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui,
     let shown = area.show_viewport(ui, |ui, viewport| {
         let (origin, width) = (ui.max_rect().min, ui.available_width());
         let first = scroll.heights.row_at(viewport.top() + 0.5);
-        let (mut y, mut growth_above, mut has_changed) = (scroll.heights.top(first), 0.0, false);
+        let (mut y, mut growth_above) = (scroll.heights.top(first), 0.0);
         // One row past the edge is laid out too, so that Tab can reach it.
         for row in first..scroll.heights.len() {
             let past_the_edge = y > viewport.bottom() + growth_above;
@@ -59,7 +59,6 @@ pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui,
             row_ui(&mut child, row);
             let height = child.min_rect().height().round().max(1.0);
             let growth = scroll.heights.set(row, height);
-            has_changed |= growth != 0.0;
             if jumped.is_none() && row < scroll.top_row() {
                 growth_above += growth;
             }
@@ -69,16 +68,17 @@ pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui,
             }
         }
         ui.set_min_size(vec2(width, scroll.heights.total()));
-        (growth_above, has_changed)
+        growth_above
     });
 
-    let ((growth_above, has_changed), offset) = (shown.inner, shown.state.clamped_offset().y);
+    let (growth_above, offset) = (shown.inner, shown.state.clamped_offset().y);
     // Rows that came in from above were only guessed. Whatever was in view before must not move for that.
     scroll.arrived(offset + growth_above, shown.inner_rect.height());
     if growth_above != 0.0 {
         scroll.by(0.0);
     }
-    if growth_above != 0.0 || (has_changed && scroll.is_pinned()) {
+    let has_slipped = scroll.is_pinned() && scroll.take_jump(room.height()) != jumped;
+    if growth_above != 0.0 || has_slipped {
         ui.ctx().request_discard("row heights changed");
         ui.ctx().request_repaint();
     }

@@ -114,6 +114,7 @@ impl Error {
     pub(crate) fn reading(path: &Path, cause: &io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::NotFound => Self::not_found(format!("{}: no such file or folder", path.display())),
+            io::ErrorKind::FileTooLarge => Self::too_large(path, cause),
             _ => Self::io("read", path, cause),
         }
     }

@@ -8,6 +8,12 @@ pub const LINE_BYTES: u64 = 128 * MIB;
 /// A file that is streamed line by line. Sessions of 5 GB occur.
 pub const STREAMED_FILE_BYTES: u64 = 64 * 1024 * MIB;
 
+/// What a compressed log may unpack to: this much, and [`UNPACKED_PER_BYTE`] for each of its bytes.
+pub const UNPACKED_BYTES: u64 = 64 * MIB;
+
+/// See [`UNPACKED_BYTES`]. Real sessions unpack to about 5 times their size, and a bomb to 30,000.
+pub const UNPACKED_PER_BYTE: u64 = 200;
+
 /// One JSON document held whole: a Copilot `.json`, or one line of its log. VS Code cannot write more than 512 Mi
 /// characters at once.
 pub const DOCUMENT_BYTES: u64 = 2048 * MIB;

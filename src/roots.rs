@@ -13,6 +13,8 @@ pub struct Roots {
     pub claude: PathBuf,
     /// Copilot's folder, which holds `session-state/`.
     pub copilot: PathBuf,
+    /// Codex's folder, which holds `sessions/`.
+    pub codex: PathBuf,
     /// The `User` folder of each VS Code edition to look in. They need not exist.
     pub vscode: Vec<PathBuf>,
     /// Our own settings, lineage, logs, backups and recordings.
@@ -37,21 +39,22 @@ impl Roots {
         let by_platform = || Some((dirs::cache_dir()?.join("threadtrim"), dirs::data_dir()?.join("threadtrim")));
         let (cache, data) = own.or_else(by_platform).ok_or_else(homeless)?;
         let vscode = vscode_user_folders(Platform::CURRENT, &home, &variable);
-        let (claude, copilot) = (home.join(".claude"), home.join(".copilot"));
+        let [claude, copilot, codex] = [".claude", ".copilot", ".codex"].map(|name| home.join(name));
         let own =
             |name, usual: &PathBuf| variable(name).map_or_else(|| usual.clone(), |folder| absolute(folder.into()));
-        let clients_own = vec![own("CLAUDE_CONFIG_DIR", &claude), own("COPILOT_HOME", &copilot)];
-        Ok(Self { claude, copilot, vscode, data, cache, clients_own })
+        let clients_own = vec![own("CLAUDE_CONFIG_DIR", &claude), own("COPILOT_HOME", &copilot), own("CODEX_HOME", &codex)];
+        Ok(Self { claude, copilot, codex, vscode, data, cache, clients_own })
     }
 
-    /// Everything below one folder: `claude/`, `copilot/`, `vscode/User/`, `threadtrim/` and `threadtrim/cache/`.
+    /// Everything below one folder: `claude/`, `copilot/`, `codex/`, `vscode/User/` and `threadtrim/`, with its `cache/`.
     pub fn under(folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();
         let data = folder.join("threadtrim");
         Self {
             claude: folder.join("claude"),
             copilot: folder.join("copilot"),
-            clients_own: ["claude", "copilot"].map(|client| folder.join(client)).into(),
+            codex: folder.join("codex"),
+            clients_own: ["claude", "copilot", "codex"].map(|client| folder.join(client)).into(),
             vscode: vec![folder.join("vscode").join("User")],
             cache: data.join("cache"),
             data,
@@ -87,6 +90,9 @@ pub(crate) struct Folders {
     #[arg(long, global = true, value_name = "DIR")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub copilot_dir: Option<PathBuf>,
+    /// Codex's folder, which holds sessions/ [env: CODEX_HOME] [default: ~/.codex]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub codex_dir: Option<PathBuf>,
     /// VS Code's User folder, or its workspaceStorage [env: VSCODE_STORAGE_PATH] [default: every edition's]
     #[arg(long, global = true, value_name = "DIR")]
     pub vscode_dir: Option<PathBuf>,
@@ -97,6 +103,7 @@ impl Folders {
         Self {
             claude_dir: variable("CLAUDE_CONFIG_DIR").or_else(|| variable("CLAUDE_DIR")).map(PathBuf::from),
             copilot_dir: variable("COPILOT_HOME").map(PathBuf::from),
+            codex_dir: variable("CODEX_HOME").map(PathBuf::from),
             vscode_dir: variable("VSCODE_STORAGE_PATH").map(PathBuf::from),
         }
     }
@@ -105,6 +112,7 @@ impl Folders {
         Self {
             claude_dir: self.claude_dir.or(weaker.claude_dir),
             copilot_dir: self.copilot_dir.or(weaker.copilot_dir),
+            codex_dir: self.codex_dir.or(weaker.codex_dir),
             vscode_dir: self.vscode_dir.or(weaker.vscode_dir),
         }
     }
@@ -113,6 +121,7 @@ impl Folders {
         Roots {
             claude: self.claude_dir.map_or(usual.claude, absolute),
             copilot: self.copilot_dir.map_or(usual.copilot, absolute),
+            codex: self.codex_dir.map_or(usual.codex, absolute),
             vscode: self.vscode_dir.map_or(usual.vscode, |folder| vec![absolute(folder)]),
             ..usual
         }

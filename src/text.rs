@@ -105,9 +105,14 @@ pub fn tail(text: &str, max: usize) -> String {
     }
 }
 
-/// The first eight characters of a UUID, and all of any other id.
+/// Enough of a UUID to tell it from others, and all of any other id.
 pub fn short_id(id: &str) -> &str {
-    if uuid::Uuid::try_parse(id).is_ok() { head(id, 8) } else { id }
+    match uuid::Uuid::try_parse(id).map(|uuid| uuid.get_version_num()) {
+        // It opens with the time, of which eight characters give only the minute.
+        Ok(7) => head(id, 13),
+        Ok(_) => head(id, 8),
+        Err(_) => id,
+    }
 }
 
 /// A title as a file's name.

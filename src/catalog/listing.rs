@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cache::{self, Stamp};
 use super::{Found, Project};
-use crate::model::{Conversation, SourceKind, Store};
+use crate::files::cache::{self, Stamp};
+use crate::model::{Conversation, ProblemKind, SourceKind, Store};
 use crate::source::{self, Depth, SessionFile};
 use crate::tokens::{Account, Counter, Estimator, Ledger};
 use crate::{Error, ErrorCode, Progress, Result, Roots, lineage, text};
@@ -23,7 +23,7 @@ pub struct SessionInfo {
     pub session_id: String,
     /// The client.
     pub source: SourceKind,
-    /// How it is stored: `claude`, `copilot-chat` or `copilot-events`.
+    /// How it is stored: `claude`, `copilot-chat`, `copilot-events` or `codex`.
     #[serde(default)]
     pub format: String,
     /// The folder that it worked in. Empty when that is unknown.
@@ -108,10 +108,23 @@ pub(crate) enum Detail {
 #[derive(Clone, Serialize, Deserialize)]
 struct Entry {
     stamp: Stamp,
+    /// The earlier files from which the session goes on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bases: Vec<(String, Option<Stamp>)>,
     /// `None` for a file that is no session.
     session: Option<SessionInfo>,
     tokens: Option<ListedTokens>,
     warnings: Vec<String>,
+}
+
+impl Entry {
+    fn holds_for(&self, file: &SessionFile) -> bool {
+        self.stamp == Stamp::of(&file.metadata) && self.bases.iter().all(|(base, stamp)| stamp_at(base) == *stamp)
+    }
+}
+
+fn stamp_at(path: &str) -> Option<Stamp> {
+    std::fs::metadata(path).ok().as_ref().map(Stamp::of)
 }
 
 /// The sessions of one project or of all, newest first. `project` is a folder name or a path.
@@ -146,7 +159,7 @@ pub(crate) fn stream(
     let mut due = Vec::new();
     for (folder, file, slot) in &mut slots {
         let is_enough = |entry: &Entry| detail == Detail::Plain || entry.tokens.is_some() || entry.session.is_none();
-        let entry = slot.as_ref().filter(|entry| entry.stamp == Stamp::of(&file.metadata));
+        let entry = slot.as_ref().filter(|entry| entry.holds_for(file));
         entry.and_then(|entry| folder.present(file, entry)).iter().for_each(arrived);
         if entry.is_some_and(is_enough) { progress.advance() } else { due.push((&**folder, &**file, slot)) }
     }
@@ -186,7 +199,7 @@ fn load(path: &Path) -> HashMap<String, Entry> {
 
 /// Also says whether the result will hold for as long as the file stays the same.
 fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (Entry, bool) {
-    let mut entry = Entry { stamp: Stamp::of(&file.metadata), session: None, tokens: None, warnings: Vec::new() };
+    let mut entry = Entry { stamp: Stamp::of(&file.metadata), bases: Vec::new(), session: None, tokens: None, warnings: Vec::new() };
     let depth = if detail == Detail::Tokens { Depth::Full } else { Depth::Prompts };
     match progress.check().and_then(|()| source::read(&file.path, depth, progress)) {
         Ok(conversation) if conversation.is_subagent => {}
@@ -195,6 +208,10 @@ fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) 
             entry.session = Some(SessionInfo::of(&conversation));
             entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::of(&conversation));
             entry.warnings = conversation.warnings;
+            let bases = conversation.bases.iter().map(|base| base.to_string_lossy());
+            entry.bases = bases.map(|base| (base.to_string(), stamp_at(&base))).collect();
+            // A file that is missing has no stamp, and may come back.
+            return (entry, conversation.problems.iter().all(|problem| problem.kind != ProblemKind::BrokenBase));
         }
         Err(error) => {
             entry.warnings.extend(skipped(&error));

@@ -1,6 +1,5 @@
 //! Finds sessions: by project, by id and by what they say.
 
-mod cache;
 mod listing;
 mod locate;
 mod search;
@@ -37,7 +36,7 @@ pub fn projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Proje
         match projects_of(kind, roots, &mut warnings) {
             Ok(found) => items.extend(found),
             Err(error) if source.is_none() && error.code() == ErrorCode::SourceUnavailable => {
-                warnings.push(error.to_string());
+                warnings.extend(kind.is_expected(roots).then(|| error.to_string()));
             }
             Err(error) => return Err(error),
         }

@@ -10,8 +10,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::cache::{self, Stamp};
 use super::{Found, SessionInfo, listing};
+use crate::files::cache::{self, Stamp};
 use crate::model::{Block, Content, Conversation, SourceKind, Text};
 use crate::source::{self, Depth};
 use crate::{Error, Progress, Result, Roots, text};
@@ -97,7 +97,7 @@ pub fn search(
     progress.start(sessions.len());
     let scan = |(buffer, needle): &mut (Vec<u8>, Needle), session: &SessionInfo| {
         progress.check()?;
-        let found = with_text(roots, &session.path, tools, buffer, progress, |text| hits(needle, session, text));
+        let found = with_text(roots, session, tools, buffer, progress, |text| hits(needle, session, text));
         progress.advance();
         found
     };
@@ -172,14 +172,17 @@ impl<'a> Turns<'a> {
 
 fn with_text(
     roots: &Roots,
-    session: &Path,
+    listed: &SessionInfo,
     tools: bool,
     buffer: &mut Vec<u8>,
     progress: &Progress,
     scan: impl Fn(Turns) -> Vec<Hit>,
 ) -> Result<Vec<Hit>> {
+    let session = &listed.path;
     let metadata = session.metadata().map_err(|error| Error::reading(session, &error))?;
-    let stamp = Stamp::of(&metadata).0.map(u64::to_le_bytes).concat();
+    // The listing has seen to any earlier files of the session, so its count of turns stands for them.
+    let figures = Stamp::of(&metadata).0.into_iter().chain([listed.turn_count as u64]);
+    let stamp: Vec<u8> = figures.flat_map(u64::to_le_bytes).collect();
     let cached = cache_folder(roots).join(cache_name(session));
     if !tools
         && let Some(turns) =

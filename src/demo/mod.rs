@@ -3,6 +3,7 @@
 //! The conversations are scripts under `assets/demo`. [`filler`] makes up what their tools print.
 
 mod claude;
+mod codex;
 mod copilot;
 mod copilot_events;
 mod filler;
@@ -19,6 +20,7 @@ use crate::{Result, Roots};
 
 const CLAUDE_SCRIPTS: [&str; 2] =
     [include_str!("../../assets/demo/checkout.txt"), include_str!("../../assets/demo/claude.txt")];
+const CODEX_SCRIPTS: &str = include_str!("../../assets/demo/codex.txt");
 const COPILOT_SCRIPTS: &str = include_str!("../../assets/demo/copilot.txt");
 const COPILOT_EVENTS_SCRIPTS: &str = include_str!("../../assets/demo/copilot-events.txt");
 
@@ -30,6 +32,7 @@ pub fn write(roots: &Roots, now: Timestamp) -> Result<()> {
     if let Some(user_folder) = roots.vscode.first() {
         copilot::write(user_folder, &script::parse(COPILOT_SCRIPTS, now))?;
     }
+    script::parse(CODEX_SCRIPTS, now).iter().try_for_each(|script| codex::write(&roots.codex, script))?;
     script::parse(COPILOT_EVENTS_SCRIPTS, now)
         .iter()
         .try_for_each(|script| copilot_events::write(&roots.copilot, script))

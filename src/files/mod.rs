@@ -1,9 +1,11 @@
 //! Reading files as people really have them, and writing files that are private and whole or absent.
 
+pub mod cache;
+mod compressed;
 mod publication;
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -23,6 +25,26 @@ pub struct TextFile {
 
 /// Opens a regular file of at most `limit` bytes. UTF-16 with a byte-order mark is transcoded.
 pub fn open_text(path: &Path, limit: u64) -> Result<TextFile> {
+    let (file, metadata) = open_regular(path, limit)?;
+    Ok(TextFile::new(file.take(metadata.len()), metadata))
+}
+
+/// As [`open_text`], for a file that may be compressed with zstd. `limit` then holds for its text too.
+pub fn open_log(path: &Path, limit: u64) -> Result<TextFile> {
+    let failed = |error: io::Error| Error::reading(path, &error);
+    let (mut file, metadata) = open_regular(path, limit)?;
+    let mut start = [0; compressed::MAGIC.len()];
+    let is_compressed = file.read_exact(&mut start).is_ok() && start == compressed::MAGIC;
+    file.rewind().map_err(failed)?;
+    let file = file.take(metadata.len());
+    if !is_compressed {
+        return Ok(TextFile::new(file, metadata));
+    }
+    Ok(TextFile::new(compressed::Unpacking::new(file, metadata.len(), limit).map_err(failed)?, metadata))
+}
+
+/// Opens a regular file of at most `limit` bytes.
+pub fn open_regular(path: &Path, limit: u64) -> Result<(File, fs::Metadata)> {
     let failed = |error: io::Error| Error::reading(path, &error);
     // Opening a named pipe would wait for a writer, so look before opening.
     if !fs::metadata(path).map_err(failed)?.is_file() {
@@ -34,11 +56,15 @@ pub fn open_text(path: &Path, limit: u64) -> Result<TextFile> {
     if len > limit {
         return Err(Error::too_large(path, format_args!("{len} bytes is over the limit of {limit}")));
     }
-    let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file.take(len));
-    Ok(TextFile { reader: Box::new(reader), metadata })
+    Ok((file, metadata))
 }
 
 impl TextFile {
+    fn new(bytes: impl Read + Send + 'static, metadata: fs::Metadata) -> Self {
+        let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Self { reader: Box::new(reader), metadata }
+    }
+
     /// The rest of the file.
     pub fn into_bytes(mut self, path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();

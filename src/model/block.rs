@@ -21,7 +21,7 @@ pub struct Block {
     pub(crate) keeping: Keeping,
     /// What injected text is for. A call's own is in its vocabulary.
     pub(crate) purpose: Purpose,
-    /// For thinking, the length of the signature that holds it. The text is at most a summary.
+    /// For thinking or a sealed summary, the length of the signature that holds it. The text is at most a summary.
     pub(crate) signature_chars: u32,
 }
 
@@ -43,6 +43,8 @@ pub(crate) enum Keeping {
     Regenerated,
     /// The API refuses its form, so a clone holds it as plain text.
     Refused,
+    /// A summary that only the model can read. It stays whole, unless its compaction is undone.
+    Sealed,
 }
 
 /// Where a block lies in its file. Only its source can read this.

@@ -71,6 +71,8 @@ pub struct Conversation {
     pub lineage: Option<Lineage>,
     /// The id that the file itself states, which differs from `id` once the file is renamed.
     pub(crate) stated_id: Option<String>,
+    /// The earlier files from which it goes on.
+    pub(crate) bases: Vec<PathBuf>,
     /// In block order.
     pub(crate) steps: Vec<Step>,
     /// The largest request that the file records outside its steps.
@@ -174,6 +176,7 @@ impl Conversation {
             warnings: Vec::new(),
             lineage: None,
             stated_id: None,
+            bases: Vec::new(),
             steps: Vec::new(),
             peak: 0,
             overhead: None,

@@ -57,6 +57,8 @@ pub enum ProblemKind {
     RefusedEvent,
     /// The file that describes the session cannot be parsed.
     BrokenDescription,
+    /// The session goes on from a part of another file, which is missing or is not as the session says.
+    BrokenBase,
 }
 
 impl ProblemKind {
@@ -118,6 +120,10 @@ impl ProblemKind {
             Self::BrokenDescription => (
                 "The file that describes the session is broken, so the client exits without a word",
                 "Described the session afresh",
+            ),
+            Self::BrokenBase => (
+                "The session goes on from another file, which is missing or has changed, so it does not resume whole",
+                "Put all that could be read of the session into one file",
             ),
             Self::NotIndexed => (
                 "The chat is missing from VS Code's index, so the history list does not show it",

@@ -15,17 +15,20 @@ pub enum SourceKind {
     Claude,
     /// GitHub Copilot, in VS Code or on the command line.
     Copilot,
+    /// OpenAI's Codex CLI.
+    Codex,
 }
 
 impl SourceKind {
     /// Every source, in the order that ids are looked up.
-    pub const ALL: &[Self] = &[Self::Claude, Self::Copilot];
+    pub const ALL: &[Self] = &[Self::Claude, Self::Copilot, Self::Codex];
 
     /// The short name shown to people.
     pub fn label(self) -> &'static str {
         match self {
             Self::Claude => "Claude",
             Self::Copilot => "Copilot",
+            Self::Codex => "Codex",
         }
     }
 
@@ -40,7 +43,13 @@ impl SourceKind {
         match self {
             Self::Claude => "CC",
             Self::Copilot => "CP",
+            Self::Codex => "CX",
         }
+    }
+
+    /// Whether it goes unmentioned on a machine that does not have it.
+    pub(crate) fn is_optional(self) -> bool {
+        self == Self::Codex
     }
 }
 

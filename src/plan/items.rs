@@ -91,6 +91,10 @@ pub fn cut(draft: &mut Draft, indexes: &[usize]) {
         let mark = draft.planner.numbering.mark(index);
         let fate = match &block.content {
             _ if !draft.sends(index) => continue,
+            _ if block.keeping == Keeping::Sealed => {
+                draft.warnings.push(format!("item {} is encrypted, so no cut file can hold it and it stays", block.id));
+                continue;
+            }
             Content::Tool(call) if !matches!(draft.fates[index], Fate::Replace { .. }) => stub::bare(call, &mark, rule),
             // A mark by itself would not open a turn.
             Content::Prompt(_) | Content::Interjection(_) => {

@@ -66,6 +66,7 @@ pub fn apply(draft: &mut Draft) {
             // A picture that was sent by itself is the prompt.
             Content::Image(_) if has_blank_prompt => found.push((index, Protected::Words)),
             Content::Tool(call) if call.said.is_some() => found.push((index, Protected::Words)),
+            Content::Summary(_) if block(index).keeping == Keeping::Sealed => found.push((index, Protected::Pinned)),
             Content::Summary(_) => found.push((index, Protected::Summary)),
             _ => {}
         }

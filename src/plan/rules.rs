@@ -23,6 +23,7 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     items::cut(draft, &chosen.cut);
     fill_blank_prompts(draft);
     protect::apply(draft);
+    mention_sealed(draft);
     if draft.sent().next().is_none() && draft.turn_count == 0 {
         return Err(Error::invalid("the session has no messages to clone"));
     }
@@ -117,6 +118,18 @@ fn leave_out_unsendable(draft: &mut Draft, recipe: &Recipe) {
             _ => {}
         }
     }
+}
+
+/// No option shortens a sealed summary, so the user is told what it costs and how else to go about it.
+fn mention_sealed(draft: &mut Draft) {
+    let is_sealed = |index: &usize| draft.block(*index).keeping == Keeping::Sealed && draft.is_whole(*index);
+    let Some(index) = draft.sent().rfind(is_sealed) else { return };
+    let can_undo = draft.conversation.blocks.iter().any(|block| block.forgotten_at == Some(index));
+    let offer = if can_undo { "; undo the compaction (--restore-compacted) to clone what it stands for" } else { "" };
+    let tokens = draft.size(index);
+    draft.warnings.push(format!(
+        "an encrypted compaction of about {tokens} tokens stays whole, and may tell of anything before it{offer}"
+    ));
 }
 
 fn strip(draft: &mut Draft, recipe: &Recipe) {

@@ -50,3 +50,21 @@ pub fn session_files(folder: &Path, warnings: &mut Vec<String>) -> Vec<SessionFi
 pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
+
+/// A session's log, unless it is empty or gone.
+pub fn session_file(id: String, path: PathBuf, warnings: &mut Vec<String>) -> Option<SessionFile> {
+    match fs::metadata(&path) {
+        Ok(metadata) if !metadata.is_file() => warnings.push(format!("skipped {}: not a regular file", path.display())),
+        Ok(metadata) if metadata.len() > 0 => return Some(SessionFile { id, path, metadata, title: None }),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            warnings.push(format!("skipped {}: {error}", path.display()));
+        }
+        Ok(_) | Err(_) => {}
+    }
+    None
+}
+
+/// A client's folder, for which the user may have named the `storage` inside it.
+pub fn home_above(named: &Path, storage: &str) -> PathBuf {
+    named.parent().filter(|_| named.ends_with(storage) && !named.join(storage).is_dir()).unwrap_or(named).to_owned()
+}

@@ -1,6 +1,7 @@
 //! Everything that knows a client's folders and field names. Each store has a folder here, and a place in [`ALL`].
 
 mod claude;
+mod codex;
 mod copilot_chat;
 mod copilot_events;
 mod folders;
@@ -8,6 +9,7 @@ mod handover;
 mod project;
 mod sniff;
 
+use std::cell::Cell;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,7 +17,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use self::folders::{entries, file_name, session_files};
+use self::folders::{entries, file_name, home_above, session_file, session_files};
 pub(crate) use self::handover::{Handover, Resume};
 pub use self::project::Project;
 pub(crate) use self::project::merge_projects;
@@ -26,11 +28,14 @@ use crate::plan::Plan;
 use crate::{Error, Progress, Result, Roots, limits, secrets};
 
 /// Every store. Of a source's stores, the one that clients write today comes first.
-pub(crate) static ALL: [&dyn Backend; 3] =
-    [&claude::Claude, &copilot_events::CopilotEvents, &copilot_chat::CopilotChat];
+pub(crate) static ALL: [&dyn Backend; 4] =
+    [&claude::Claude, &copilot_events::CopilotEvents, &copilot_chat::CopilotChat, &codex::Codex];
 
 /// Stands in for the result of a call that has none, so that the model still knows what was tried.
 const NO_RESULT: &str = "(no result was recorded)";
+
+/// Changes the text of a file before it is read.
+pub(crate) type Prepare<'a> = &'a dyn Fn(&Path, TextFile) -> Result<TextFile>;
 
 /// What a store does. What it is stands in its [`Store`] table.
 pub(crate) trait Backend: Sync {
@@ -66,8 +71,26 @@ pub(crate) trait Backend: Sync {
         path.to_owned()
     }
 
-    /// Reads one file and nothing else.
+    /// Reads one log, with the earlier logs from which it goes on, and nothing else.
     fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation>;
+
+    /// Reads a log whole, and passes each earlier log through `prepare` first.
+    fn read_prepared(&self, path: &Path, file: TextFile, _prepare: Prepare, progress: &Progress) -> Result<Conversation> {
+        self.read(path, file, Depth::Full, progress)
+    }
+
+    /// The client's folders, below one of which all files of a session lie.
+    fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
+        (self.store().folder.in_force)(roots).to_vec()
+    }
+
+    /// For each session, the files and folders that go with its log. They need not exist.
+    fn belongings(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>>;
+
+    /// After how many idle days the client deletes a session, as the user has set it up.
+    fn expiry_days(&self, _roots: &Roots, _project: Option<&str>) -> Option<i64> {
+        None
+    }
 
     /// Adds what lies in other files.
     fn read_neighbours(&self, conversation: &mut Conversation, roots: &Roots, progress: &Progress);
@@ -125,6 +148,12 @@ impl SourceKind {
 
     pub(crate) fn stores(self) -> impl Iterator<Item = &'static Store> {
         self.backends().map(Backend::store)
+    }
+
+    /// Whether its absence is worth a word: it is one that everybody is offered, or the user has named its folder.
+    pub(crate) fn is_expected(self, roots: &Roots) -> bool {
+        let mut folders = self.stores().flat_map(|store| (store.folder.in_force)(roots));
+        !self.is_optional() || folders.any(|folder| roots.is_unusual(folder))
     }
 
     /// Whether the folder of one of its stores is there.
@@ -185,20 +214,24 @@ pub(crate) struct Installed {
 
 /// Reads a session of any store, told apart by content.
 pub(crate) fn read(path: &Path, depth: Depth, progress: &Progress) -> Result<Conversation> {
-    let (backend, file) = sniff::backend_of(path, files::open_text(path, limits::STREAMED_FILE_BYTES)?)?;
+    let (backend, file) = sniff::backend_of(path, files::open_log(path, limits::STREAMED_FILE_BYTES)?)?;
     backend.read(path, file, depth, progress)
 }
 
 /// Reads a session as if its recognised secrets had been replaced in the file. Also returns how many there were.
 pub(crate) fn read_redacted(path: &Path, progress: &Progress) -> Result<(Conversation, usize)> {
-    let (backend, file) = sniff::backend_of(path, files::open_text(path, limits::CONVERSATION_BYTES)?)?;
-    let metadata = file.metadata.clone();
-    let original = file.into_bytes(path)?;
-    let redacted = secrets::redact_json(&original).into_owned();
-    let marks = |bytes: &[u8]| memchr::memmem::find_iter(bytes, secrets::MARK).count();
-    let count = marks(&redacted).saturating_sub(marks(&original));
-    let file = TextFile { reader: Box::new(io::Cursor::new(redacted)), metadata };
-    Ok((backend.read(path, file, Depth::Full, progress)?, count))
+    let (backend, file) = sniff::backend_of(path, files::open_log(path, limits::CONVERSATION_BYTES)?)?;
+    let count = Cell::new(0);
+    let redact = |path: &Path, file: TextFile| {
+        let metadata = file.metadata.clone();
+        let original = file.into_bytes(path)?;
+        let redacted = secrets::redact_json(&original).into_owned();
+        let marks = |bytes: &[u8]| memchr::memmem::find_iter(bytes, secrets::MARK).count();
+        count.set(count.get() + marks(&redacted).saturating_sub(marks(&original)));
+        Ok(TextFile { reader: Box::new(io::Cursor::new(redacted)), metadata })
+    };
+    let session = backend.read_prepared(path, redact(path, file)?, &redact, progress)?;
+    Ok((session, count.get()))
 }
 
 /// The log of the session that owns a folder.

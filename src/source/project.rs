@@ -1,11 +1,16 @@
 //! Projects, which gather the sessions of one working folder from all stores of a source.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::SessionFile;
 use crate::model::{SourceKind, Store};
+use crate::text;
+
+const NO_FOLDER: &str = "(No folder)";
 
 /// The sessions that one source has for a working folder.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -26,6 +31,19 @@ pub struct Project {
 impl Project {
     pub(super) fn new(store: &'static Store, folder: String, path: String, places: Vec<PathBuf>) -> Self {
         Self { source: store.source, folder, path, places: places.into_iter().map(|place| (store, place)).collect() }
+    }
+
+    /// The projects of a store that has no names for them, from the working folder and the place of each session.
+    pub(super) fn by_folder(
+        store: &'static Store,
+        sessions: impl IntoIterator<Item = (Option<String>, PathBuf)>,
+    ) -> Vec<Self> {
+        let mut by_path = BTreeMap::<String, Vec<PathBuf>>::new();
+        for (cwd, place) in sessions {
+            by_path.entry(cwd.unwrap_or_else(|| NO_FOLDER.to_owned())).or_default().push(place);
+        }
+        let name = |path: &str| text::hex(&Sha256::digest(path)[..16]);
+        by_path.into_iter().map(|(path, places)| Self::new(store, name(&path), path, places)).collect()
     }
 
     /// The files that may be sessions, each with its store.

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::formula;
 use super::spans::{self, PERMILLE, Span};
 use crate::model::models::Model;
-use crate::model::{Block, Calibration, Content, Conversation, Price};
+use crate::model::{Block, Calibration, Content, Conversation, Keeping, Price};
 
 /// No client sends less than this beside the conversation.
 const LEAST_OVERHEAD: u64 = 500;
@@ -71,6 +71,7 @@ impl Account {
             spans.clear();
         }
         account.settle(&spans, &leeways);
+        account.explain_sealed(conversation, &spans);
         let proven = spans.iter().map(|span| span.input).fold(conversation.peak, u64::max);
         account.window_stated = conversation.window.is_some();
         account.calibration.window =
@@ -152,6 +153,17 @@ impl Account {
             self.unlogged[span.step] = if surplus < 0 { self.share(span, content, leeways) } else { surplus };
         }
         (self.calibration.overhead, self.calibration.anchored) = (overhead, true);
+    }
+
+    /// What the first request after a sealed summary holds unexplained is that summary.
+    fn explain_sealed(&mut self, conversation: &Conversation, spans: &[Span]) {
+        for span in spans.iter().filter(|span| span.growth.is_none()) {
+            let sealed = span.blocks.iter().find(|&&index| conversation.blocks[index].keeping == Keeping::Sealed);
+            if let Some((&index, surplus)) = sealed.zip(u64::try_from(self.unlogged[span.step]).ok()) {
+                self.prices[index].unseen = self.prices[index].unseen.saturating_add(narrow(surplus));
+                self.unlogged[span.step] = 0;
+            }
+        }
     }
 
     /// Moves the prices of a span towards what it really cost, each by the same share of its leeway. Returns the rest.

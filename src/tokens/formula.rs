@@ -1,7 +1,7 @@
 //! What a block is expected to cost, from the file alone.
 
 use crate::model::models::Model;
-use crate::model::{Block, Content, Image};
+use crate::model::{Block, Content, Image, Keeping};
 
 /// What the API adds around a tool call with its result, and around any other block. Fitted with the text's weights.
 const CALL_FRAME: u64 = 80;
@@ -56,10 +56,11 @@ pub fn of_signature(block: &Block) -> u64 {
     (u64::from(block.signature_chars) * SIGNATURE_PERCENT / 100).max(text_formula(block.text().size().weight))
 }
 
-/// The tokens of a block's pictures, documents and loaded tools.
+/// The tokens of a block's pictures, documents and loaded tools, or of what it holds sealed.
 pub fn of_attachments(block: &Block, model: Model) -> u64 {
     let tools = block.tool().map_or(0, |call| u64::from(call.loaded_tools) * TOOL_TOKENS);
-    tools + block.images().iter().map(|image| of_image(image, model)).sum::<u64>()
+    let sealed = if block.keeping == Keeping::Sealed { of_signature(block) } else { 0 };
+    tools + sealed + block.images().iter().map(|image| of_image(image, model)).sum::<u64>()
 }
 
 fn of_image(image: &Image, model: Model) -> u64 {

@@ -2,8 +2,10 @@
 
 mod assemble;
 mod attachment;
+mod belongings;
 mod calls;
 mod chain;
+mod cleanup;
 mod discover;
 mod entry;
 mod markup;
@@ -122,6 +124,14 @@ impl Backend for Claude {
 
     fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, progress: &Progress) {
         subagents::attach_files(conversation, progress);
+    }
+
+    fn belongings(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
+        belongings::of(sessions, roots)
+    }
+
+    fn expiry_days(&self, roots: &Roots, project: Option<&str>) -> Option<i64> {
+        Some(cleanup::period_days(roots, project))
     }
 
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {

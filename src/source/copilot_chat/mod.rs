@@ -168,6 +168,21 @@ impl Backend for CopilotChat {
         }
     }
 
+    fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
+        roots.vscode.iter().map(|named| super::home_above(named, "workspaceStorage")).collect()
+    }
+
+    fn belongings(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
+        let members = |session: &&SessionFile| {
+            let mut members = vec![session.path.with_extension("json")];
+            if let Some(workspace) = session.path.ancestors().nth(2) {
+                members.extend([workspace.join("workspace.json"), workspace.join("chatEditingSessions").join(&session.id)]);
+            }
+            members
+        };
+        sessions.iter().map(members).collect()
+    }
+
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }

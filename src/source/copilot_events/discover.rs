@@ -1,25 +1,24 @@
 //! Finds Copilot's session folders, and groups them by the folder that they worked in.
 
-use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::fs;
 
 use rayon::prelude::*;
-use sha2::{Digest, Sha256};
 
 use super::workspace::Workspace;
 use super::{LOG, STORE, read};
 use crate::files::{self, TextFile};
 use crate::source::{self, Depth, Project, SessionFile};
-use crate::{Error, ErrorCode, Progress, Result, Roots, limits, text};
+use crate::{Error, ErrorCode, Progress, Result, Roots, limits};
 
 pub const STORAGE: &str = "session-state";
 
+/// How the name of a lock starts.
+pub const LOCK: &str = "inuse.";
+
 /// The first event names the folder, so this much of a log is plenty.
 const HEAD_BYTES: u64 = 64 << 10;
-
-const NO_FOLDER: &str = "(No folder)";
 
 pub fn storage(roots: &Roots) -> Result<PathBuf> {
     let named_itself = roots.copilot.ends_with(STORAGE).then(|| roots.copilot.clone());
@@ -36,16 +35,12 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
     folders.retain(|(folder, metadata)| metadata.is_dir() && !source::file_name(folder).starts_with('.'));
     let described: Vec<_> =
         folders.into_par_iter().filter_map(|(folder, _)| Some((cwd_of(&folder.join(LOG))?, folder))).collect();
-    let mut by_path = BTreeMap::<String, Vec<PathBuf>>::new();
+    let mut sessions = Vec::new();
     for ((cwd, warning), folder) in described {
         warnings.extend(warning);
-        by_path.entry(cwd.unwrap_or_else(|| NO_FOLDER.to_owned())).or_default().push(folder);
+        sessions.push((cwd, folder));
     }
-    let project = |(path, places): (String, Vec<PathBuf>)| {
-        let name = text::hex(&Sha256::digest(&path)[..16]);
-        Project::new(&STORE, name, path, places)
-    };
-    Ok(by_path.into_iter().map(project).collect())
+    Ok(Project::by_folder(&STORE, sessions))
 }
 
 /// The folder that a session worked in, and a warning about its description. `None` where there is no log: the client
@@ -77,22 +72,11 @@ pub fn watched(roots: &Roots) -> Vec<PathBuf> {
 }
 
 pub fn file(folder: &Path, warnings: &mut Vec<String>) -> Option<SessionFile> {
-    let path = folder.join(LOG);
-    match fs::metadata(&path) {
-        Ok(metadata) if !metadata.is_file() => warnings.push(format!("skipped {}: not a regular file", path.display())),
-        Ok(metadata) if metadata.len() > 0 => {
-            return Some(SessionFile { id: source::file_name(folder), path, metadata, title: None });
-        }
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            warnings.push(format!("skipped {}: {error}", path.display()))
-        }
-        Ok(_) | Err(_) => {}
-    }
-    None
+    source::session_file(source::file_name(folder), folder.join(LOG), warnings)
 }
 
 /// The file by which a client says that it has the session open.
 pub fn lock_in(folder: &Path) -> Option<PathBuf> {
     let paths = source::entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
-    paths.into_iter().find(|path| source::file_name(path).starts_with("inuse."))
+    paths.into_iter().find(|path| source::file_name(path).starts_with(LOCK))
 }

@@ -131,6 +131,20 @@ impl Backend for CopilotEvents {
         conversation.title = shown.and_then(|shown| shown.title).or(conversation.title.take());
     }
 
+    fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
+        vec![super::home_above(&roots.copilot, discover::STORAGE)]
+    }
+
+    fn belongings(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
+        let members = |session: &&SessionFile| {
+            let folder = session.path.parent().unwrap_or(&session.path);
+            let paths = super::entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
+            // A lock that came back would say that the session is open.
+            paths.filter(|path| !super::file_name(path).starts_with(discover::LOCK)).collect()
+        };
+        sessions.par_iter().map(members).collect()
+    }
+
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }

@@ -153,7 +153,7 @@ impl Home {
         let mut command = Command::new(env!("CARGO_BIN_EXE_threadtrim"));
         command.args(args).current_dir(self.path()).env_clear().env("HOME", self.path());
         command.env("CLAUDE_CONFIG_DIR", roots.claude).env("VSCODE_STORAGE_PATH", &roots.vscode[0]);
-        command.env("COPILOT_HOME", roots.copilot).env("THREADTRIM_HOME", roots.data);
+        command.env("COPILOT_HOME", roots.copilot).env("CODEX_HOME", roots.codex).env("THREADTRIM_HOME", roots.data);
         command
     }
 

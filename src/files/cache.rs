@@ -5,10 +5,13 @@ use std::io::Read;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
+use foldhash::HashMap;
+use rayon::prelude::*;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Existing, Staged};
-use crate::limits;
+use crate::{Error, Result, limits};
 
 /// Raise the number when a reader's results or a cache's layout change.
 const FORMAT: &[u8] = concat!("threadtrim cache 2 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
@@ -58,4 +61,32 @@ pub fn write(path: &Path, content: &[u8]) {
     if let Err(error) = written {
         log::debug!("{error}");
     }
+}
+
+/// What `derive` gives for each of some files. It runs only for those that the cache at `path` does not know as they are.
+pub fn derived<T>(path: &Path, files: &[&Path], derive: impl Fn(&Path) -> Result<T> + Sync) -> Vec<Result<T>>
+where
+    T: Serialize + DeserializeOwned + Send,
+{
+    let mut known: HashMap<String, (Stamp, T)> =
+        read(path, &mut Vec::new()).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
+    let slots: Vec<_> = files.iter().map(|file| (*file, known.remove(&*file.to_string_lossy()))).collect();
+    // Each value comes with its stamp if that will last, and with whether it is new.
+    let look_up = |(file, slot): (&Path, Option<(Stamp, T)>)| {
+        let metadata = file.metadata().map_err(|error| Error::reading(file, &error))?;
+        let stamp = Stamp::of(&metadata);
+        match slot {
+            Some((known, value)) if known == stamp => Ok((Some(stamp), value, false)),
+            _ => Ok((Stamp::is_settled(&metadata).then_some(stamp), derive(file)?, true)),
+        }
+    };
+    let found: Vec<Result<(Option<Stamp>, T, bool)>> = slots.into_par_iter().map(look_up).collect();
+    if !known.is_empty() || found.iter().flatten().any(|(.., is_new)| *is_new) {
+        let lasting = files.iter().zip(&found).filter_map(|(file, found)| {
+            let (stamp, value, _) = found.as_ref().ok()?;
+            Some((file.to_string_lossy(), ((*stamp)?, value)))
+        });
+        write(path, &serde_json::to_vec(&lasting.collect::<HashMap<_, _>>()).unwrap_or_default());
+    }
+    found.into_iter().map(|found| found.map(|(_, value, _)| value)).collect()
 }

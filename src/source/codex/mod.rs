@@ -1,0 +1,177 @@
+//! Codex CLI: a thread is a rollout of numbered lines, which may go on from a part of an earlier rollout.
+
+mod assemble;
+mod bases;
+mod discover;
+mod head;
+mod line;
+mod markup;
+mod read;
+mod rollouts;
+mod subagents;
+mod thread;
+mod titles;
+mod tools;
+mod write;
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::{Backend, Depth, Handover, Identity, Layout, Opening, Placed, Prepare, Project, Resume, SessionFile};
+use crate::files::TextFile;
+use crate::model::{Conversation, FolderSetting, SourceKind, Store};
+use crate::plan::Plan;
+use crate::{Error, Progress, Result, Roots};
+
+static STORE: Store = Store {
+    format: "codex",
+    source: SourceKind::Codex,
+    client: "Codex",
+    mark: None,
+    folder: FolderSetting {
+        name: "Codex",
+        question: "Choose Codex's folder",
+        in_force: |roots| std::slice::from_ref(&roots.codex),
+        named: |folders| &mut folders.codex_dir,
+    },
+    extension: "jsonl",
+    keeps_thinking: false,
+    thinking_note: "it is encrypted, and Codex gives up when the service refuses it",
+    alternates: false,
+    moves: false,
+    has_cancelled: false,
+    expiry_days: None,
+    // The first request of a recorded session has 9,000 tokens, or 15,000 in code mode.
+    overhead: 12_000,
+    // The client keeps 5% of a model's window back.
+    windows: &[258_400, 475_000, 950_000],
+    usual_window: 258_400,
+};
+
+pub(super) struct Codex;
+
+/// What the writer needs of the original.
+#[derive(Debug, Default)]
+struct Log {
+    /// The payload of the thread's own `session_meta`.
+    meta: Bytes,
+    /// The history items that blocks came from, indexed by `Origin::record`.
+    items: Vec<Stored>,
+}
+
+#[derive(Debug)]
+struct Stored {
+    json: Bytes,
+    time: Option<Timestamp>,
+}
+
+impl Backend for Codex {
+    fn store(&self) -> &'static Store {
+        &STORE
+    }
+
+    fn recognises(&self, opening: &Opening) -> bool {
+        let types = ["session_meta", "response_item", "event_msg", "turn_context", "compacted"];
+        let is_bare_header = ["id", "timestamp", "instructions"].iter().all(|key| opening.has(key));
+        opening.name("type").is_some_and(|kind| types.contains(&kind)) || is_bare_header || opening.has("record_type")
+    }
+
+    fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
+        discover::projects(roots, warnings)
+    }
+
+    fn watched(&self, roots: &Roots) -> Vec<PathBuf> {
+        discover::watched(roots)
+    }
+
+    fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
+        discover::file(place, warnings).into_iter().collect()
+    }
+
+    fn entitle(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
+        let mut titles = titles::of(&discover::home(roots), warnings);
+        for file in files {
+            file.title = titles.remove(&file.id);
+        }
+    }
+
+    fn log_of(&self, folder: &Path) -> Option<PathBuf> {
+        let id = super::file_name(folder);
+        id.parse::<uuid::Uuid>().ok().filter(|_| folder.is_dir())?;
+        rollouts::live(&rollouts::around(folder), &id)
+    }
+
+    fn current_file(&self, path: &Path) -> PathBuf {
+        let live = rollouts::Name::of(path).and_then(|name| rollouts::live(&rollouts::around(path), &name.thread));
+        live.unwrap_or_else(|| path.to_owned())
+    }
+
+    fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+        read::read(path, file, depth, &|_, file| Ok(file), progress)
+    }
+
+    fn read_prepared(&self, path: &Path, file: TextFile, prepare: Prepare, progress: &Progress) -> Result<Conversation> {
+        read::read(path, file, Depth::Full, prepare, progress)
+    }
+
+    fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, progress: &Progress) {
+        if let Some(home) = rollouts::home_of(&conversation.path) {
+            let named = titles::of(&home, &mut conversation.warnings).remove(&conversation.id);
+            conversation.title = named.or(conversation.title.take());
+        }
+        subagents::attach(conversation, progress);
+    }
+
+    fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
+        vec![discover::home(roots)]
+    }
+
+    fn belongings(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
+        discover::belongings(sessions, roots)
+    }
+
+    fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+        write::write(original, plan, identity, out)
+    }
+
+    fn home_of(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
+        if original.project_path.is_none() {
+            let path = original.path.display();
+            return Err(Error::invalid(format!(
+                "{path} names no project folder; choose where the clone goes with --out"
+            )));
+        }
+        discover::check(roots).map(|()| discover::today(roots))
+    }
+
+    fn layout(&self, home: &Path, id: &str, _: &Roots) -> Layout {
+        let now = ZonedDateTime::now().strftime("%Y-%m-%dT%H-%M-%S").to_string();
+        Layout { log: home.join(format!("rollout-{now}-{id}.jsonl")), folder: home.join(id) }
+    }
+
+    fn uninstall(&self, clone: &Conversation, _: &Roots) -> Result<Vec<PathBuf>> {
+        match bases::dependant(clone) {
+            Some(other) => Err(Error::invalid(format!("{} goes on from the clone, so it stays", other.display()))),
+            None => Ok(vec![clone.path.clone()]),
+        }
+    }
+
+    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
+        const PICKER: &str = "Its picker lists the clone once this has been run:";
+        let (id, home) = (identity.id.to_string(), discover::home(roots));
+        let next_step = match placed {
+            Placed::Storage => format!("Continue it in Codex. {PICKER}"),
+            Placed::File(_) => {
+                let log = self.layout(&discover::today(roots), &id, roots).log;
+                format!("To continue it in Codex, copy it to {}. {PICKER}", log.display())
+            }
+        };
+        let variable = roots.is_unusual(&home).then_some(("CODEX_HOME", home));
+        let arguments = vec!["resume".to_owned(), id];
+        let resume = Resume { program: "codex", arguments, folder: original.project_path.clone(), variable };
+        Handover { next_step, resume: Some(resume), ..Handover::default() }
+    }
+}

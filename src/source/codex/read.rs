@@ -1,0 +1,259 @@
+//! Streams the lines of a thread: those that it takes over from earlier rollouts, and then its own.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use foldhash::HashSet;
+use jiff::Timestamp;
+
+use super::bases::{self, End, Part};
+use super::head::{Base, Head};
+use super::line::{self, Event, Line, Meta};
+use super::rollouts::Name;
+use super::thread::{Place, Thread};
+use super::{Log, STORE, assemble};
+use crate::files::{self, TextFile};
+use crate::json::lenient::Raw;
+use crate::json::records::{self, Record, Refusal, Sink, Standing};
+use crate::model::{Conversation, Findings, ProblemKind, Usage};
+use crate::source::{self, Depth, Prepare};
+use crate::{Error, ErrorCode, Progress, Result, json, limits, text};
+
+/// The types of line that change nothing in the history.
+const BOOKKEEPING: [&str; 3] = ["world_state", "token_usage_record", "session_state"];
+
+struct Reader<'a> {
+    path: &'a Path,
+    depth: Depth,
+    prepare: Prepare<'a>,
+    progress: &'a Progress,
+    conversation: Conversation,
+    findings: Findings,
+    thread: Thread,
+    meta: Option<Bytes>,
+    /// The earlier rollout that is being read, and where its part ends.
+    base: Option<(PathBuf, End)>,
+    unknown_types: HashSet<String>,
+    /// Those of earlier rollouts included.
+    records: usize,
+    is_paginated: bool,
+    /// The last of the file's own lines, and its ordinal.
+    last: Option<(usize, Option<u64>)>,
+    times: Option<(Timestamp, Timestamp)>,
+}
+
+pub fn read(path: &Path, file: TextFile, depth: Depth, prepare: Prepare, progress: &Progress) -> Result<Conversation> {
+    let mut reader = Reader::new(path, &file, depth, prepare, progress);
+    if let Some(line) = records::stream(path, file.reader, &mut reader)? {
+        reader.findings.not_utf8(line);
+    }
+    let Reader { mut conversation, mut findings, thread, meta, records, is_paginated, last, times, .. } = reader;
+    if records == 0 {
+        return Err(source::not_a_session(path, findings.first_warning()));
+    }
+    let named = Name::of(path).map(|name| name.thread);
+    let stated = conversation.stated_id.as_deref().map(str::to_ascii_lowercase);
+    if meta.is_none() || named.as_ref().is_some_and(|named| stated.as_ref() != Some(named)) {
+        findings.problem(ProblemKind::RefusedEvent, Some(1));
+    }
+    if let Some((line, None)) = last.filter(|_| is_paginated) {
+        findings.problem(ProblemKind::RefusedEvent, Some(line));
+    }
+    if let Some(id) = named.or(stated.filter(|id| uuid::Uuid::try_parse(id).is_ok())) {
+        conversation.id = id;
+    }
+    if let Some((first, last)) = times {
+        (conversation.created, conversation.modified) = (first, last);
+    }
+    let items = assemble::assemble(thread, &mut conversation, &mut findings);
+    conversation.set_native(Log { meta: meta.unwrap_or_default(), items });
+    findings.attach_to(&mut conversation);
+    Ok(conversation)
+}
+
+impl Sink<'_> for Reader<'_> {
+    fn take(&mut self, record: Record) -> Result<(), Refusal> {
+        self.progress.check()?;
+        let json = json::mend_surrogates(record.json);
+        let line: Line = serde_json::from_str(&json)?;
+        let (time, ordinal) = (line.time(), line.ordinal.json().parse::<u64>().ok());
+        if record.standing == Standing::Salvaged && !(time.is_some() && line.payload.is_present()) {
+            return Ok(());
+        }
+        match self.base {
+            Some((_, End::Ordinal(end))) if ordinal >= Some(end) => return Ok(()),
+            Some(_) => {}
+            None => self.check(&record, &json, ordinal),
+        }
+        self.records += 1;
+        if let Some(time) = time {
+            self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        }
+        let place = Place { ordinal: self.records, line: self.base.is_none().then_some(record.line), time };
+        self.line(&line, &json, place)?;
+        if self.thread.kept_bytes > limits::CONVERSATION_BYTES {
+            let most = limits::CONVERSATION_BYTES >> 30;
+            return Err(Error::too_large(self.path, format_args!("over {most} GiB of conversation")).into());
+        }
+        Ok(())
+    }
+
+    fn torn(&mut self, line: usize, cause: String) {
+        match &self.base {
+            None => self.findings.torn(line, cause),
+            Some((base, _)) => {
+                self.findings.problem(ProblemKind::TornLog, None);
+                self.findings.warn(format_args!("line {line} of {} was skipped: {cause}", base.display()));
+            }
+        }
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn new(path: &'a Path, file: &TextFile, depth: Depth, prepare: Prepare<'a>, progress: &'a Progress) -> Self {
+        Self {
+            path,
+            depth,
+            prepare,
+            progress,
+            conversation: Conversation::new(&STORE, path, &file.metadata),
+            findings: Findings::default(),
+            thread: Thread::new(depth),
+            meta: None,
+            base: None,
+            unknown_types: HashSet::default(),
+            records: 0,
+            is_paginated: false,
+            last: None,
+            times: None,
+        }
+    }
+
+    /// Notes what makes the client pass over one of the file's own lines.
+    fn check(&mut self, record: &Record, mended: &str, ordinal: Option<u64>) {
+        let previous = self.last.replace((record.line, ordinal)).and_then(|(_, previous)| previous);
+        let faults = [
+            (record.standing == Standing::Spliced, ProblemKind::TornLog),
+            (mended != record.json, ProblemKind::HalfEmoji),
+            (ordinal.is_some() && ordinal <= previous, ProblemKind::ReusedId),
+        ];
+        for (_, kind) in faults.into_iter().filter(|(is_found, _)| *is_found) {
+            self.findings.problem(kind, Some(record.line));
+        }
+    }
+
+    fn line(&mut self, line: &Line, json: &str, place: Place) -> Result<()> {
+        match &*line.r#type.text() {
+            // The first clients wrote a bare header, and then bare items.
+            "" if !line.payload.is_present() => {}
+            _ if !line.payload.is_present() => self.thread.item(json, "", place),
+            "session_meta" if self.base.is_none() && self.meta.is_none() => return self.meta(line.payload, place),
+            "session_meta" => {}
+            "response_item" => {
+                if place.time.is_none() {
+                    self.thread.problem(ProblemKind::MalformedContent, place);
+                }
+                self.thread.item(line.payload.json(), &line.threadtrim.text(), place);
+            }
+            "compacted" => self.thread.compacted(&line.payload.parse(), place),
+            "event_msg" => self.event(&line.payload.parse(), place),
+            "turn_context" => {
+                let (context, conversation): (Meta, _) = (line.payload.parse(), &mut self.conversation);
+                conversation.model = context.model.str().map(String::from).or(conversation.model.take());
+                conversation.project_path = conversation.project_path.take().or(context.cwd.str().map(String::from));
+            }
+            kind if BOOKKEEPING.contains(&kind) => {}
+            kind => {
+                if self.unknown_types.insert(kind.to_owned()) {
+                    let kind = text::one_line(kind, 40);
+                    self.findings.warn(format_args!("lines of the unknown type \"{kind}\" were skipped"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn meta(&mut self, payload: Raw, place: Place) -> Result<()> {
+        let meta: Meta = payload.parse();
+        if [meta.id, meta.cwd, meta.originator, meta.cli_version].iter().any(|member| member.str().is_none()) {
+            self.findings.problem(ProblemKind::RefusedEvent, place.line);
+        }
+        let Head { cwd, is_subagent, base, .. } = Head::from_meta(&meta);
+        self.meta = Some(Bytes::copy_from_slice(payload.json().as_bytes()));
+        self.is_paginated = meta.history_mode.text() == "paginated";
+        self.conversation.stated_id = meta.id.str().map(String::from);
+        (self.conversation.project_path, self.conversation.is_subagent) = (cwd, is_subagent);
+        base.map_or(Ok(()), |base| self.take_over(base))
+    }
+
+    fn take_over(&mut self, base: Base) -> Result<()> {
+        let mut chain = bases::follow(self.path, base);
+        for part in &chain.parts {
+            self.conversation.bases.push(part.rollout.path.clone());
+            match self.part(part) {
+                Err(error) if error.code() == ErrorCode::Cancelled => return Err(error),
+                Err(error) => chain.faults.push(format!("its earlier part is not whole: {error}")),
+                Ok(()) => {}
+            }
+        }
+        self.base = None;
+        for fault in chain.faults {
+            self.findings.problem(ProblemKind::BrokenBase, None);
+            self.findings.warn(fault);
+        }
+        Ok(())
+    }
+
+    fn part(&mut self, Part { rollout, end }: &Part) -> Result<()> {
+        let path = &rollout.path;
+        let TextFile { reader, metadata } = files::open_log(path, limits::STREAMED_FILE_BYTES)?;
+        let bytes = if let End::Byte(bytes) = *end { bytes } else { u64::MAX };
+        let file = (self.prepare)(path, TextFile { reader: Box::new(reader.take(bytes)), metadata })?;
+        self.base = Some((path.clone(), *end));
+        records::stream(path, file.reader, self)?;
+        // What follows in a fork's base is another thread's future, and nothing that this one left behind.
+        let is_rewind = self.conversation.stated_id.as_ref() == Some(&rollout.name.thread);
+        if let (End::Byte(bytes), true, Depth::Full) = (*end, is_rewind, self.depth) {
+            let rest = bases::after(path, bytes)?;
+            let mut abandoned = Reader::new(path, &rest, Depth::Prompts, self.prepare, self.progress);
+            abandoned.base = self.base.clone();
+            records::stream(path, rest.reader, &mut abandoned)?;
+            self.conversation.rewound_prompts += abandoned.thread.turn_count();
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, event: &Event, place: Place) {
+        let window = event.info.object().map_or(event.model_context_window, |info| info.model_context_window).count();
+        if window > 0 {
+            self.conversation.window = Some(window);
+        }
+        match &*event.r#type.text() {
+            "task_started" | "turn_started" => self.thread.start_task(),
+            "task_complete" | "turn_complete" | "turn_aborted" => self.thread.end_task(),
+            "user_message" => self.thread.shown(&event.message.text()),
+            "item_completed" => {
+                if let Some(item) = event.item.object().filter(|item| item.r#type.text() == "UserMessage") {
+                    self.thread.shown(&line::text_of(item.content.json().as_bytes()));
+                }
+            }
+            "token_count" => {
+                if let Some(counts) = event.info.object().and_then(|info| info.last_token_usage.object()) {
+                    let reasoning = counts.reasoning_output_tokens;
+                    let thinking = reasoning.is_present().then(|| reasoning.count());
+                    let usage = Usage::new(counts.input_tokens.count(), counts.output_tokens.count());
+                    self.thread.counted(Usage { thinking, ..usage });
+                }
+            }
+            "thread_rolled_back" => {
+                self.conversation.rewound_prompts += self.thread.roll_back(event.num_turns.count() as usize);
+            }
+            "thread_name_updated" if self.base.is_none() => {
+                self.conversation.title = event.thread_name.str().map(String::from);
+            }
+            "error" => self.thread.notice(&event.message.text(), place),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,277 @@
+//! Writes a clone as one self-contained rollout: no base, no usage, and none of the context that the client adds again.
+
+use std::io::{self, Write};
+
+use foldhash::HashSet;
+use jiff::Timestamp;
+use serde_json::json;
+use uuid::Uuid;
+
+use super::thread::{ATTACHED, SERVER_KEYS, is_words};
+use super::{Log, markup, tools};
+use crate::json::Node;
+use crate::model::{Block, Content, Conversation, Keeping, ToolCall, marks};
+use crate::plan::{Fate, InsertionKind, Plan};
+use crate::source::Identity;
+
+/// What a clone takes over from `session_meta`. The rest ties the original to other threads and files.
+const INHERITED: [&str; 4] = ["model_provider", "base_instructions", "dynamic_tools", "git"];
+
+type Kept<'a> = (&'a Block, &'a Fate);
+
+pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = Writer {
+        log: original.native().ok_or(io::ErrorKind::InvalidInput)?,
+        out,
+        thread: identity.id.to_string(),
+        window: original.window,
+        ordinal: 0,
+        time: identity.now,
+        task: None,
+        calls: HashSet::default(),
+    };
+    writer.start(original, identity)?;
+    let mut insertions = plan.insertions.iter().peekable();
+    let mut group: Vec<Kept> = Vec::new();
+    for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
+        while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= index) {
+            writer.group(&std::mem::take(&mut group))?;
+            writer.insert(insertion.kind, &insertion.text.get())?;
+        }
+        if !block.sent || !fate.survives() {
+            continue;
+        }
+        if group.last().is_some_and(|(last, _)| last.origin.record != block.origin.record) {
+            writer.group(&std::mem::take(&mut group))?;
+        }
+        group.push((block, fate));
+    }
+    writer.group(&group)?;
+    insertions.try_for_each(|insertion| writer.insert(insertion.kind, &insertion.text.get()))?;
+    // A clone is as new as its making, whenever its turns took place.
+    writer.time = identity.now;
+    writer.end_task()
+}
+
+/// One turn of the client's.
+struct Task {
+    id: String,
+    has_prompt: bool,
+}
+
+struct Writer<'a> {
+    log: &'a Log,
+    out: &'a mut dyn Write,
+    thread: String,
+    window: Option<u64>,
+    ordinal: u64,
+    /// That of the original's item which is being written.
+    time: Timestamp,
+    task: Option<Task>,
+    /// The ids of the calls so far.
+    calls: HashSet<String>,
+}
+
+fn input_text(text: &str) -> Node {
+    Node::new(json!({"type": "input_text", "text": text}))
+}
+
+impl Writer<'_> {
+    fn line(&mut self, kind: &str, payload: Node, role: Option<&str>) -> io::Result<()> {
+        let mut line = Node::new(json!({"timestamp": format!("{:.3}", self.time), "ordinal": self.ordinal, "type": kind}));
+        line.set("payload", payload);
+        if let Some(role) = role {
+            line.set(marks::ROLE_KEY, Node::new(role));
+        }
+        self.ordinal += 1;
+        line.write(self.out)?;
+        writeln!(self.out)
+    }
+
+    fn event(&mut self, payload: serde_json::Value) -> io::Result<()> {
+        self.line("event_msg", Node::new(payload), None)
+    }
+
+    fn start(&mut self, original: &Conversation, identity: &Identity) -> io::Result<()> {
+        let mut old = Node::Raw(self.log.meta.clone());
+        let mut meta = Node::new(json!({
+            "id": self.thread,
+            "timestamp": format!("{:.3}", identity.now),
+            "cwd": original.project_path.as_deref().unwrap_or("."),
+            "originator": old.get_str("originator").as_deref().unwrap_or("codex_cli_rs"),
+            "cli_version": old.get_str("cli_version").as_deref().unwrap_or("0.0.0"),
+            "source": "cli",
+            "history_mode": "paginated",
+        }));
+        for key in INHERITED {
+            if let Some(value) = old.take(key) {
+                meta.set(key, value);
+            }
+        }
+        self.line("session_meta", meta, None)?;
+        // The client keeps titles in its index, which we leave alone. This one is for our own listing.
+        self.event(json!({"type": "thread_name_updated", "thread_id": self.thread, "thread_name": identity.title}))
+    }
+
+    /// The running task, which is begun if there is none.
+    fn task(&mut self) -> io::Result<&mut Task> {
+        let task = match self.task.take() {
+            Some(running) => running,
+            None => {
+                let id = Uuid::new_v4().to_string();
+                self.event(json!({"type": "task_started", "turn_id": id, "model_context_window": self.window}))?;
+                Task { id, has_prompt: false }
+            }
+        };
+        Ok(self.task.insert(task))
+    }
+
+    fn end_task(&mut self) -> io::Result<()> {
+        self.task.take().map_or(Ok(()), |task| self.event(json!({"type": "task_complete", "turn_id": task.id})))
+    }
+
+    fn item(&mut self, mut item: Node, role: Option<&str>) -> io::Result<()> {
+        self.task()?;
+        item.remove(&SERVER_KEYS);
+        self.line("response_item", item, role)
+    }
+
+    /// Without this the model has a message, but the user does not see it.
+    fn display(&mut self, kind: &str, part: serde_json::Value) -> io::Result<()> {
+        let turn = self.task()?.id.clone();
+        let item = json!({"type": kind, "id": Uuid::new_v4().to_string(), "content": [part]});
+        self.event(json!({"type": "item_completed", "thread_id": self.thread, "turn_id": turn, "item": item}))
+    }
+
+    fn stored(&self, record: usize) -> io::Result<Node> {
+        let stored = self.log.items.get(record).ok_or_else(|| io::Error::other("the session was not read whole"))?;
+        Ok(Node::Raw(stored.json.clone()))
+    }
+
+    /// Writes what is kept of one original item.
+    fn group(&mut self, kept: &[Kept]) -> io::Result<()> {
+        let Some(&(first, fate)) = kept.first() else { return Ok(()) };
+        let mut old = self.stored(first.origin.record)?;
+        self.time = self.log.items.get(first.origin.record).and_then(|stored| stored.time).unwrap_or(self.time);
+        let text = || fate.text_of(first).get();
+        match (&first.content, fate) {
+            (Content::Tool(_), Fate::Replace { .. }) => {
+                self.user(vec![input_text(&text())], &[&text()], Some(marks::TYPED))
+            }
+            (Content::Tool(call), _) => self.call(old, call, fate),
+            (Content::Opaque(_), Fate::Keep) => self.item(old, None),
+            (Content::Summary(_), Fate::Keep) if first.keeping == Keeping::Sealed => {
+                // Unlike a reply's, its id needs no reasoning beside it.
+                self.task()?;
+                self.line("response_item", old, None)
+            }
+            (Content::Reply(_), _) => self.reply(old, &text()),
+            (Content::Opaque(_), _) => self.reply(Node::default(), &text()),
+            _ => self.message(&old.take("content").map(Node::into_items).unwrap_or_default(), kept),
+        }
+    }
+
+    fn insert(&mut self, kind: InsertionKind, text: &str) -> io::Result<()> {
+        match kind {
+            InsertionKind::Opening => {
+                let note = markup::as_note(text);
+                self.user(vec![input_text(&note)], &[&note], None)
+            }
+            _ => self.reply(Node::default(), text),
+        }
+    }
+
+    fn user(&mut self, parts: Vec<Node>, shown: &[&str], role: Option<&str>) -> io::Result<()> {
+        let mut message = Node::new(json!({"type": "message", "role": "user"}));
+        message.set("content", Node::Array(parts));
+        self.item(message, role)?;
+        if shown.is_empty() {
+            return Ok(());
+        }
+        self.display("UserMessage", json!({"type": "text", "text": shown.join("\n")}))
+    }
+
+    /// A message on the user's side, whose original had these parts.
+    fn message(&mut self, old: &[Node], kept: &[Kept]) -> io::Result<()> {
+        let (mut parts, mut ours) = (Vec::new(), Vec::new());
+        for &(block, fate) in kept.iter().filter(|(block, _)| !is_words(block)) {
+            let text = fate.text_of(block).get();
+            match (&block.content, fate) {
+                (Content::Image(_), Fate::Keep) => parts.extend(framed(old, block.origin.part.saturating_sub(1))),
+                (Content::Summary(_), _) => parts.push(input_text(&markup::as_summary(&text))),
+                _ => {
+                    let note = markup::as_note(&text);
+                    parts.push(input_text(&note));
+                    ours.extend(markup::our_note(&note).is_some().then_some(note));
+                }
+            }
+        }
+        // The client takes any text that is not its own for a prompt, so ours is shown like one.
+        let mut shown: Vec<&str> = ours.iter().map(String::as_str).collect();
+        let has_picture = kept.iter().any(|(block, fate)| !block.images().is_empty() && matches!(fate, Fate::Keep));
+        let Some(&(block, fate)) = kept.iter().find(|(block, _)| is_words(block)) else {
+            return self.user(parts, &shown, has_picture.then_some(ATTACHED));
+        };
+        let mut words = fate.text_of(block).get();
+        if words.trim().is_empty() && !has_picture {
+            words = marks::REMOVED.into();
+        }
+        parts.extend((!words.trim().is_empty()).then(|| input_text(&words)));
+        let is_prompt = matches!(block.content, Content::Prompt(_));
+        if is_prompt {
+            if self.task.as_ref().is_some_and(|task| task.has_prompt) {
+                self.end_task()?;
+            }
+            self.task()?.has_prompt = true;
+        }
+        shown.push(&words);
+        self.user(parts, &shown, (!is_prompt).then_some(marks::TYPED))
+    }
+
+    fn reply(&mut self, mut message: Node, text: &str) -> io::Result<()> {
+        message.set("type", Node::new("message"));
+        message.set("role", Node::new("assistant"));
+        message.set("content", Node::new(json!([{"type": "output_text", "text": text}])));
+        self.item(message, None)?;
+        self.display("AgentMessage", json!({"type": "Text", "text": text}))
+    }
+
+    fn call(&mut self, mut item: Node, call: &ToolCall, fate: &Fate) -> io::Result<()> {
+        let is_usable = !call.id.is_empty() && self.calls.insert(call.id.clone());
+        let id = if is_usable { call.id.clone() } else { format!("call_{}", Uuid::new_v4().simple()) };
+        let input = if let Fate::Stub { input: Some(input), .. } = fate { input } else { &call.input };
+        let kind = if item.get_str("type").as_deref() == Some("custom_tool_call") {
+            let text = Node::Raw(input.stored().clone()).get_str(tools::FREE_FORM);
+            item.set("input", Node::new(text.unwrap_or_default()));
+            "custom_tool_call"
+        } else {
+            // An old `local_shell_call` becomes the function that took its place.
+            item.remove(&["action"]);
+            item.set("arguments", Node::new(input.get()));
+            "function_call"
+        };
+        item.set("type", Node::new(kind));
+        item.set("name", Node::new(call.name.as_str()));
+        item.set("call_id", Node::new(id.as_str()));
+        self.item(item, None)?;
+
+        let mut result = call.result.map(|origin| self.stored(origin.record)).transpose()?.unwrap_or_default();
+        result.set("type", Node::new(format!("{kind}_output")));
+        result.set("call_id", Node::new(id));
+        match fate {
+            Fate::Stub { output: Some(output), .. } => result.set("output", Node::new(output.get())),
+            _ if call.result.is_none() => result.set("output", Node::new(call.output.get())),
+            _ => {}
+        }
+        self.item(result, None)
+    }
+}
+
+/// The picture at an index of a message's parts, with the tags that name it.
+fn framed(parts: &[Node], index: usize) -> Vec<Node> {
+    let is_frame = |part: &Node| part.clone().get_str("text").is_some_and(|text| markup::is_frame(text.trim()));
+    match index.checked_sub(1).and_then(|before| parts.get(before..=index + 1)) {
+        Some(three @ [open, _, close]) if is_frame(open) && is_frame(close) => three.to_vec(),
+        _ => parts.get(index).cloned().into_iter().collect(),
+    }
+}

@@ -1,4 +1,4 @@
-//! See where the tokens of a Claude Code or Copilot chat went, and continue it from a slimmer clone.
+//! See where the tokens of a Claude Code, Copilot or Codex chat went, and continue it from a slimmer clone.
 //!
 //! ```no_run
 //! use threadtrim::clone::{CloneOptions, create};
@@ -33,6 +33,7 @@
 //!   field's text, and emits an action for everything else.
 
 mod app;
+mod archive;
 pub mod catalog;
 mod cli;
 pub mod clone;

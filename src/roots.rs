@@ -42,7 +42,8 @@ impl Roots {
         let [claude, copilot, codex] = [".claude", ".copilot", ".codex"].map(|name| home.join(name));
         let own =
             |name, usual: &PathBuf| variable(name).map_or_else(|| usual.clone(), |folder| absolute(folder.into()));
-        let clients_own = vec![own("CLAUDE_CONFIG_DIR", &claude), own("COPILOT_HOME", &copilot), own("CODEX_HOME", &codex)];
+        let clients_own =
+            vec![own("CLAUDE_CONFIG_DIR", &claude), own("COPILOT_HOME", &copilot), own("CODEX_HOME", &codex)];
         Ok(Self { claude, copilot, codex, vscode, data, cache, clients_own })
     }
 

@@ -31,6 +31,8 @@ pub struct Settings {
     /// The folder name of the project that was shown.
     pub project: Option<String>,
     pub hide_empty: bool,
+    /// Whether every session is archived whenever Threadtrim runs.
+    pub archive_all: bool,
     /// The window's width and height, in points.
     pub size: Option<[f32; 2]>,
     #[serde(flatten)]

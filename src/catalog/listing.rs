@@ -12,7 +12,7 @@ use crate::files::cache::{self, Stamp};
 use crate::model::{Conversation, ProblemKind, SourceKind, Store};
 use crate::source::{self, Depth, SessionFile};
 use crate::tokens::{Account, Counter, Estimator, Ledger};
-use crate::{Error, ErrorCode, Progress, Result, Roots, lineage, text};
+use crate::{Error, ErrorCode, Progress, Result, Roots, archive, lineage, text};
 
 /// A session in a list.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +42,9 @@ pub struct SessionInfo {
     pub turn_count: usize,
     /// The id of its original, if it is one of our clones.
     pub cloned_from: Option<String>,
+    /// Whether only the archive has it. Its file is then the archive's.
+    #[serde(default)]
+    pub archived: bool,
     /// Its file.
     #[serde(serialize_with = "crate::files::lossy_path")]
     pub path: PathBuf,
@@ -66,6 +69,7 @@ impl SessionInfo {
             size_bytes: conversation.size_bytes,
             turn_count: conversation.turn_count(),
             cloned_from: conversation.lineage.as_ref().map(|lineage| lineage.parent_id.clone()),
+            archived: conversation.archived.is_some(),
             path: conversation.path.clone(),
             tokens: None,
             project: String::new(),
@@ -199,11 +203,18 @@ fn load(path: &Path) -> HashMap<String, Entry> {
 
 /// Also says whether the result will hold for as long as the file stays the same.
 fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (Entry, bool) {
-    let mut entry = Entry { stamp: Stamp::of(&file.metadata), bases: Vec::new(), session: None, tokens: None, warnings: Vec::new() };
+    let mut entry = Entry {
+        stamp: Stamp::of(&file.metadata),
+        bases: Vec::new(),
+        session: None,
+        tokens: None,
+        warnings: Vec::new(),
+    };
     let depth = if detail == Detail::Tokens { Depth::Full } else { Depth::Prompts };
-    match progress.check().and_then(|()| source::read(&file.path, depth, progress)) {
+    match progress.check().and_then(|()| archive::read(roots, &file.path, depth, progress)) {
         Ok(conversation) if conversation.is_subagent => {}
         Ok(mut conversation) => {
+            archive::present(&mut conversation);
             lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));
             entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::of(&conversation));
@@ -247,6 +258,12 @@ impl<'a> Folder<'a> {
             let mut own: Vec<_> = files.filter(|(store, _)| *store == backend.store()).map(|(_, file)| file).collect();
             if !own.is_empty() {
                 backend.entitle(&mut own, roots, &mut warnings);
+            }
+        }
+        if projects.iter().any(|project| !project.archived.is_empty()) {
+            let live = folders.iter().flat_map(|folder| &folder.files).map(|(_, file)| file.id.clone()).collect();
+            for folder in &mut folders {
+                folder.files.extend(folder.project.archived_files(&live));
             }
         }
         (folders, warnings)

@@ -45,9 +45,13 @@ pub(crate) fn session_in(
         return Err(Error::invalid("no session was named"));
     }
     let projects = super::named_projects(roots, source, project)?.items;
-    let files = projects.iter().flat_map(|project| project.files(&mut Vec::new()));
-    let (mut matches, mut others): (Vec<(SourceKind, SessionFile)>, Vec<_>) =
-        files.map(|(store, file)| (store.source, file)).partition(|(_, file)| file.id.to_lowercase().starts_with(&id));
+    let mut files: Vec<_> = projects.iter().flat_map(|project| project.files(&mut Vec::new())).collect();
+    let live = files.iter().map(|(_, file)| file.id.clone()).collect();
+    files.extend(projects.iter().flat_map(|project| project.archived_files(&live)));
+    let (mut matches, mut others): (Vec<(SourceKind, SessionFile)>, Vec<_>) = files
+        .into_iter()
+        .map(|(store, file)| (store.source, file))
+        .partition(|(_, file)| file.id.to_lowercase().starts_with(&id));
     if matches.is_empty() {
         // An editor may show a session under an id of its own.
         let mut aliases: Vec<(String, String)> =

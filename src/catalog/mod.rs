@@ -1,11 +1,13 @@
 //! Finds sessions: by project, by id and by what they say.
 
+mod archived;
 mod listing;
 mod locate;
 mod search;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use archived::{archive_all, archived};
 pub(crate) use listing::{Detail, stream};
 pub use listing::{SessionInfo, sessions};
 pub use locate::locate;
@@ -17,7 +19,7 @@ use crate::model::{Conversation, Problem, ProblemKind, SourceKind, Store};
 pub use crate::source::Project;
 use crate::source::{self, Depth};
 use crate::tokens::Account;
-use crate::{Error, ErrorCode, Progress, Result, Roots, cut_folder, lineage, text};
+use crate::{Error, ErrorCode, Progress, Result, Roots, archive, cut_folder, lineage, text};
 
 /// What a listing found, and what it had to skip.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,8 +31,27 @@ pub struct Found<T> {
     pub warnings: Vec<String>,
 }
 
-/// The projects of one source or of all, sorted by path. A missing source is an error only if it was asked for.
+/// The projects of one source or of all, sorted by path. Those that only the archive has are among them.
+///
+/// A missing source is an error only if it was asked for.
 pub fn projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Project>> {
+    let mut damaged = Vec::new();
+    let (live, mut entries) = rayon::join(|| live_projects(roots, source), || archive::entries(roots, &mut damaged));
+    entries.retain(|entry| source.is_none_or(|wanted| wanted == entry.store.source));
+    let mut found = match live {
+        Err(error) if error.code() == ErrorCode::SourceUnavailable && !entries.is_empty() => {
+            Found { items: Vec::new(), warnings: vec![error.to_string()] }
+        }
+        live => live?,
+    };
+    archived::join(entries, &mut found.items);
+    found.warnings.append(&mut damaged);
+    found.items.sort_by_cached_key(|project| (project.path.to_lowercase(), project.source, project.folder.clone()));
+    Ok(found)
+}
+
+/// The projects that the clients themselves have.
+pub(crate) fn live_projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Project>> {
     let (mut items, mut warnings) = (Vec::new(), Vec::new());
     for &kind in SourceKind::ALL.iter().filter(|kind| source.is_none_or(|wanted| wanted == **kind)) {
         match projects_of(kind, roots, &mut warnings) {
@@ -41,7 +62,6 @@ pub fn projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Proje
             Err(error) => return Err(error),
         }
     }
-    items.sort_by_cached_key(|project| (project.path.to_lowercase(), project.source, project.folder.clone()));
     Ok(Found { items, warnings })
 }
 
@@ -90,12 +110,13 @@ pub(crate) fn place_of(roots: &Roots, store: &Store, name: &str) -> Result<PathB
 
 /// Reads a session of any client whole, with what lies in other files: its subagents, its title and its lineage.
 pub fn open(roots: &Roots, path: &Path, progress: &Progress) -> Result<Conversation> {
-    complete(source::read(path, Depth::Full, progress)?, roots, progress)
+    complete(archive::read(roots, path, Depth::Full, progress)?, roots, progress)
 }
 
 /// Adds to a session what lies outside its log.
 pub(crate) fn complete(mut conversation: Conversation, roots: &Roots, progress: &Progress) -> Result<Conversation> {
     conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
+    archive::present(&mut conversation);
     lineage::attach(&roots.data, &mut conversation);
     cut_folder::attach(&mut conversation, roots);
     if Account::of(&conversation).is_stale {

@@ -13,8 +13,8 @@ use sha2::{Digest, Sha256};
 use super::{Found, SessionInfo, listing};
 use crate::files::cache::{self, Stamp};
 use crate::model::{Block, Content, Conversation, SourceKind, Text};
-use crate::source::{self, Depth};
-use crate::{Error, Progress, Result, Roots, text};
+use crate::source::Depth;
+use crate::{Error, Progress, Result, Roots, archive, text};
 
 /// The first match in one turn, or in a title.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -191,7 +191,7 @@ fn with_text(
         return Ok(scan(turns));
     }
     let settled = Stamp::is_settled(&metadata);
-    let mut conversation = source::read(session, if tools { Depth::Full } else { Depth::Prose }, progress)?;
+    let mut conversation = archive::read(roots, session, if tools { Depth::Full } else { Depth::Prose }, progress)?;
     if tools {
         conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{clone, recording};
+use super::{archive, clone, recording};
 use crate::export::{ExportOptions, Format};
 use crate::model::SourceKind;
 use crate::roots::Folders;
@@ -21,7 +21,7 @@ Examples:
 
 SESSION is an id, a unique prefix of one, or the path of its file or folder.";
 
-/// See where the tokens of a Claude Code or Copilot chat went, and continue it from a slimmer clone.
+/// See where the tokens of a Claude Code, Copilot or Codex chat went, and continue it from a slimmer clone.
 ///
 /// With no command, Threadtrim opens its window.
 #[derive(Parser)]
@@ -117,6 +117,12 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Keep sessions beyond their client's clean-up, and bring them back
+    #[command(
+        subcommand,
+        after_help = "Examples:\n  threadtrim archive add --all\n  threadtrim archive restore 3307b33f"
+    )]
+    Archive(archive::Command),
     /// List, inspect, slice and make workspace recordings
     #[command(subcommand)]
     Recording(recording::Command),

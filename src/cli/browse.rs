@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::Context;
 use super::args::{Scope, Session};
 use super::output::{self, table};
-use crate::catalog::{self, SessionInfo};
+use super::{Context, archive};
+use crate::catalog::{self, Found, SessionInfo};
 use crate::export::{self, ExportOptions, Format};
 use crate::model::{Conversation, SourceKind};
 use crate::tokens::{Estimator, Ledger};
@@ -26,11 +26,17 @@ pub fn projects(context: &Context, source: Option<SourceKind>) -> Result<()> {
 }
 
 pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
+    let roots = context.setup.roots();
+    let mut found = catalog::sessions(&roots, scope.source, scope.project.as_deref(), &context.progress)?;
+    found.warnings.extend(archive::expiries_warning(&roots, &found.items));
+    print_sessions(context, &found)
+}
+
+pub fn print_sessions(context: &Context, found: &Found<SessionInfo>) -> Result<()> {
     #[derive(serde::Serialize)]
     struct Answer<'a> {
         sessions: &'a [SessionInfo],
     }
-    let found = catalog::sessions(&context.setup.roots(), scope.source, scope.project.as_deref(), &context.progress)?;
     context.success(&Answer { sessions: &found.items }, &found.warnings, || {
         let rows = found.items.iter().map(|session| {
             [
@@ -40,7 +46,7 @@ pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
                 session.turn_count.to_string(),
                 text::bytes(session.size_bytes),
                 text::one_line(text::last_name(&session.project_path), 24),
-                text::one_line(&session.title, 60),
+                format!("{}{}", if session.archived { "(archived) " } else { "" }, text::one_line(&session.title, 60)),
             ]
         });
         let headings = ["ID", "SOURCE", "MODIFIED", ">TURNS", ">SIZE", "PROJECT", "TITLE"];
@@ -56,7 +62,8 @@ pub struct Details {
 }
 
 pub fn show(context: &Context, named: &Session, details: Details) -> Result<()> {
-    let conversation = context.open(named)?;
+    let mut conversation = context.open(named)?;
+    conversation.warnings.extend(archive::expiry_warning(&context.setup.roots(), &conversation));
     let ledger = Ledger::new(&conversation, context.setup.estimator());
     let mut shown = report::show(&conversation, &ledger);
     shown.steps = details.steps.then(|| report::steps(&conversation, &ledger));
@@ -142,6 +149,9 @@ fn overview(conversation: &Conversation, ledger: &Ledger) -> Vec<String> {
     lines.push(format!("Context: {} tokens ({}){share}", context.total(), ledger.estimator.name()));
     lines.extend(ledger.recorded.map(|tokens| format!("Recorded by the API: {tokens} tokens")));
     lines.extend(conversation.lineage.iter().map(|from| format!("Cloned from {} {}", from.parent_id, from.recipe)));
+    if conversation.archived.is_some() {
+        lines.push("Only the archive has it; `threadtrim archive restore` gives it back to its client".to_owned());
+    }
     if conversation.rewound_prompts > 0 {
         lines.push(format!("Left behind by rewinding: {}", text::count(conversation.rewound_prompts, "prompt")));
     }
@@ -150,7 +160,8 @@ fn overview(conversation: &Conversation, ledger: &Ledger) -> Vec<String> {
 }
 
 pub fn check(context: &Context, named: &Session) -> Result<ExitCode> {
-    let conversation = context.open(named)?;
+    let mut conversation = context.open(named)?;
+    conversation.warnings.extend(archive::expiry_warning(&context.setup.roots(), &conversation));
     let problems = &conversation.problems;
     context.success(&report::check(&conversation), &conversation.warnings, || {
         let listed: String = problems.iter().map(|problem| format!("- {problem}\n")).collect();

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod archive;
 mod args;
 mod browse;
 mod clone;
@@ -68,6 +69,15 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
         None => Setup::from_env(cli.folders)?,
     };
     setup.forced_estimator = cli.estimator;
+    // The window does this in the background, and a change to the archive is not to be undone as it is made.
+    let is_exempt =
+        matches!(cli.command, None | Some(Command::Open(_) | Command::Archive(_) | Command::Completions { .. }));
+    if setup.settings.archive_all && !is_exempt {
+        let added = catalog::archive_all(&setup.roots(), &Progress::default());
+        setup
+            .warnings
+            .extend(added.map_or_else(|error| vec![format!("not archived: {error}")], |added| added.all_warnings()));
+    }
     let context = Context { setup, output, progress: Progress::default() };
     match cli.command {
         None => window::open(context.setup, None, cli.demo),
@@ -89,6 +99,7 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
         Some(Command::Export { session, format, options, out, force }) => {
             browse::export(&context, &session, format, &options, out.as_deref(), force)
         }
+        Some(Command::Archive(command)) => archive::run(&context, command),
         Some(Command::Recording(command)) => recording::run(command, &context.setup.roots(), output),
         Some(Command::Serve { port, token }) => serve(context, port, token),
         Some(Command::Completions { shell }) => {

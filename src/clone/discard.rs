@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::lineage::{self, Fingerprint, Stored};
 use crate::model::Conversation;
-use crate::{Error, Progress, Result, Roots, catalog, cut_folder, source};
+use crate::{Error, Progress, Result, Roots, archive, catalog, cut_folder, source};
 
 /// A clone's file is written within this time of the start of cloning, summaries aside.
 const WRITING_TIME: SignedDuration = SignedDuration::from_secs(60);
@@ -16,6 +16,9 @@ const WRITING_TIME: SignedDuration = SignedDuration::from_secs(60);
 ///
 /// Fails with `INVALID_REQUEST` for any other session, and for a clone to which something has been added.
 pub fn discard(roots: &Roots, path: &Path, progress: &Progress) -> Result<Vec<PathBuf>> {
+    if archive::is_entry(path) {
+        return Err(Error::invalid("only the archive has that session; `threadtrim archive remove` deletes it there"));
+    }
     let first = source::read(path, source::Depth::Prompts, progress)?;
     let backend = first.store.backend();
     let clone = catalog::open(roots, &backend.current_file(path), progress)?;
@@ -47,6 +50,10 @@ pub fn discard(roots: &Roots, path: &Path, progress: &Progress) -> Result<Vec<Pa
         // It stays if the client has put anything into it.
         let _ = fs::remove_dir(folder);
     }
+    // Otherwise it would be listed again, from the archive.
+    let mut copies = archive::entries(roots, &mut Vec::new());
+    copies.retain(|entry| entry.manifest.session_id == clone.id);
+    deleted.extend(archive::remove(roots, copies)?);
     let remembered = lineage::path(&roots.data, id);
     fs::remove_file(&remembered).map_err(|error| Error::io("delete", &remembered, error))?;
     Ok(deleted)

@@ -129,7 +129,8 @@ pub fn create(
         return make(planner, options, summarizer, roots, progress);
     }
     // Planning from a session that has no secrets keeps them out of every summary, cut file and title.
-    let (session, count) = source::read_redacted(&planner.conversation().path, progress)?;
+    let (mut session, count) = source::read_redacted(planner.conversation().log(), progress)?;
+    session.archived.clone_from(&planner.conversation().archived);
     let mut session = catalog::complete(session, roots, progress)?;
     session.title = session.title.map(|title| secrets::redact(&title).into_owned());
     session.window = planner.conversation().window;

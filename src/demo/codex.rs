@@ -103,7 +103,8 @@ impl Log<'_> {
 
     /// Codex does everything by a command or a patch.
     fn describe(&self, tool: &Tool) -> Value {
-        let function = |name, arguments: Value| json!({"type": "function_call", "name": name, "arguments": arguments.to_string()});
+        let function =
+            |name, arguments: Value| json!({"type": "function_call", "name": name, "arguments": arguments.to_string()});
         let command = |line: &str| function("exec_command", json!({"cmd": line}));
         let patch = |body: String| json!({"type": "custom_tool_call", "name": "apply_patch", "input": format!("*** Begin Patch\n{body}*** End Patch")});
         let signed = |sign: char, text: &str| text.lines().map(|line| format!("{sign}{line}\n")).collect::<String>();

@@ -27,7 +27,8 @@ impl<R: Read> Read for Unpacking<R> {
         let read = self.decoder.read(buffer).map_err(damaged)?;
         self.given += read as u64;
         if self.given > self.allowed {
-            let cause = format!("it unpacks to over {} MiB; if that is right, unpack it with zstd -d", self.allowed >> 20);
+            let cause =
+                format!("it unpacks to over {} MiB; if that is right, unpack it with zstd -d", self.allowed >> 20);
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, cause));
         }
         Ok(read)

@@ -9,7 +9,7 @@ use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 pub use self::publication::Publication;
 use crate::{Error, Result, json, text};
@@ -188,15 +188,28 @@ pub fn check_destination(path: &Path, original: &Path, replace: bool) -> Result<
     }
 }
 
+/// A new folder in a private `parent`. It goes when it is dropped, or after a kill when a later one is made.
+pub fn scratch_folder(parent: &Path) -> Result<TempDir> {
+    create_private_dir(parent)?;
+    sweep_staged(parent);
+    let folder = tempfile::Builder::new().prefix(STAGING_PREFIX).suffix(".tmp").tempdir_in(parent);
+    folder.map_err(|error| Error::io("create a folder in", parent, error))
+}
+
+/// Whether a file or folder is one that a run of ours is writing, or was.
+pub fn is_staged(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    name.is_some_and(|name| name.starts_with(STAGING_PREFIX) && name.ends_with(".tmp"))
+}
+
 /// Removes what a killed run left staged in a folder, once no run can still be at work on it.
 pub fn sweep_staged(folder: &Path) {
     let is_old = |entry: &fs::DirEntry| {
         let age = entry.metadata().ok().and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
         age.is_some_and(|age| age.as_secs() > 24 * 3600)
     };
-    let is_staged = |name: &str| name.starts_with(STAGING_PREFIX) && name.ends_with(".tmp");
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_staged) && is_old(entry)) {
+    for entry in entries.filter(|entry| is_staged(&entry.path()) && is_old(entry)) {
         // It is in nobody's way if it stays.
         let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
         let _ = if is_folder { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) };

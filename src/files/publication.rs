@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Existing, STAGING_PREFIX, Staged, create_private_dir, sweep_staged};
+use super::{Existing, Staged, create_private_dir, scratch_folder};
 use crate::{Error, Result};
 
 /// A log, and a folder that goes with it. The log may lie in the folder. Dropping this removes what is staged.
@@ -30,11 +30,7 @@ struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     fn new(destination: &'a Path) -> Result<Self> {
-        let parent = destination.parent().unwrap_or(destination);
-        create_private_dir(parent)?;
-        sweep_staged(parent);
-        let holder = tempfile::Builder::new().prefix(STAGING_PREFIX).suffix(".tmp").tempdir_in(parent);
-        let holder = holder.map_err(|error| Error::io("create", destination, error))?;
+        let holder = scratch_folder(destination.parent().unwrap_or(destination))?;
         let staged = holder.path().join("staged");
         create_private_dir(&staged)?;
         Ok(Self { destination, staged, _holder: holder })

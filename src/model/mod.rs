@@ -1,6 +1,7 @@
 //! A session as every client has it: a [`Conversation`] of [`Turn`]s, whose steps are made of [`Block`]s.
 //! No I/O and no vendor's fields.
 
+mod archived;
 mod block;
 mod image;
 mod item;
@@ -17,10 +18,12 @@ mod tool;
 use std::any::Any;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub(crate) use archived::ArchivedCopy;
 pub use block::{Block, Content};
 pub(crate) use block::{Keeping, Origin};
 pub use image::Image;
@@ -71,6 +74,8 @@ pub struct Conversation {
     pub lineage: Option<Lineage>,
     /// The id that the file itself states, which differs from `id` once the file is renamed.
     pub(crate) stated_id: Option<String>,
+    /// Its files, if it was read from the archive.
+    pub(crate) archived: Option<Arc<ArchivedCopy>>,
     /// The earlier files from which it goes on.
     pub(crate) bases: Vec<PathBuf>,
     /// In block order.
@@ -158,7 +163,7 @@ pub(crate) const NO_MESSAGES: &str = "(No messages)";
 
 impl Conversation {
     /// A conversation with nothing in it yet.
-    pub(crate) fn new(store: &'static Store, path: &std::path::Path, file: &std::fs::Metadata) -> Self {
+    pub(crate) fn new(store: &'static Store, path: &Path, file: &std::fs::Metadata) -> Self {
         let modified = file.modified().ok().and_then(|time| time.try_into().ok()).unwrap_or_default();
         Self {
             id: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
@@ -176,6 +181,7 @@ impl Conversation {
             warnings: Vec::new(),
             lineage: None,
             stated_id: None,
+            archived: None,
             bases: Vec::new(),
             steps: Vec::new(),
             peak: 0,
@@ -188,6 +194,16 @@ impl Conversation {
             is_subagent: false,
             native: AssertUnwindSafe(Box::new(())),
         }
+    }
+
+    /// Where its log can be read, with its other files around it.
+    pub(crate) fn log(&self) -> &Path {
+        self.archived.as_ref().map_or(&self.path, |copy| &copy.log)
+    }
+
+    /// Where its log lies, or lay before only the archive had it.
+    pub(crate) fn origin(&self) -> &Path {
+        self.archived.as_ref().map_or(&self.path, |copy| &copy.origin)
     }
 
     pub(crate) fn set_native(&mut self, native: impl Any + Send + Sync) {

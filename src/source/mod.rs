@@ -75,7 +75,13 @@ pub(crate) trait Backend: Sync {
     fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation>;
 
     /// Reads a log whole, and passes each earlier log through `prepare` first.
-    fn read_prepared(&self, path: &Path, file: TextFile, _prepare: Prepare, progress: &Progress) -> Result<Conversation> {
+    fn read_prepared(
+        &self,
+        path: &Path,
+        file: TextFile,
+        _prepare: Prepare,
+        progress: &Progress,
+    ) -> Result<Conversation> {
         self.read(path, file, Depth::Full, progress)
     }
 
@@ -107,7 +113,7 @@ pub(crate) trait Backend: Sync {
     /// The folder of a session that was read, if it can have one.
     fn folder_of(&self, session: &Conversation, roots: &Roots) -> Option<PathBuf> {
         let id = crate::text::last_name(&session.id);
-        Some(self.layout(session.path.parent()?, id, roots).folder)
+        Some(self.layout(session.log().parent()?, id, roots).folder)
     }
 
     /// The files that the client needs beside the log, by their names in the session's folder.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -26,11 +27,15 @@ pub struct Project {
     /// Where its sessions lie. Only its store knows what a place holds.
     #[serde(skip)]
     pub(crate) places: Vec<(&'static Store, PathBuf)>,
+    /// The archive's copies of its sessions, each with the session's id.
+    #[serde(skip)]
+    pub(crate) archived: Vec<(&'static Store, String, PathBuf)>,
 }
 
 impl Project {
-    pub(super) fn new(store: &'static Store, folder: String, path: String, places: Vec<PathBuf>) -> Self {
-        Self { source: store.source, folder, path, places: places.into_iter().map(|place| (store, place)).collect() }
+    pub(crate) fn new(store: &'static Store, folder: String, path: String, places: Vec<PathBuf>) -> Self {
+        let places = places.into_iter().map(|place| (store, place)).collect();
+        Self { source: store.source, folder, path, places, archived: Vec::new() }
     }
 
     /// The projects of a store that has no names for them, from the working folder and the place of each session.
@@ -46,7 +51,16 @@ impl Project {
         by_path.into_iter().map(|(path, places)| Self::new(store, name(&path), path, places)).collect()
     }
 
-    /// The files that may be sessions, each with its store.
+    /// The archive's copies of the sessions that the client no longer has. `live` holds the ids of those that it has.
+    pub(crate) fn archived_files(&self, live: &HashSet<String>) -> Vec<(&'static Store, SessionFile)> {
+        let lost = self.archived.iter().filter(|(_, id, _)| !live.contains(id));
+        let file = |(store, id, path): &(&'static Store, String, PathBuf)| {
+            Some((*store, super::session_file(id.clone(), path.clone(), &mut Vec::new())?))
+        };
+        lost.filter_map(file).collect()
+    }
+
+    /// The client's files that may be sessions, each with its store.
     pub(crate) fn files(&self, warnings: &mut Vec<String>) -> Vec<(&'static Store, SessionFile)> {
         let mut found = Vec::new();
         for (store, place) in &self.places {

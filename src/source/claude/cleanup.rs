@@ -15,6 +15,7 @@ pub fn period_days(roots: &Roots, project: Option<&str>) -> i64 {
 
 /// Settings that cannot be read are the client's to complain of.
 fn stated(path: &Path) -> Option<i64> {
-    let settings: serde_json::Value = serde_json::from_str(&files::read_text(path, limits::SMALL_FILE_BYTES).ok()?).ok()?;
+    let settings: serde_json::Value =
+        serde_json::from_str(&files::read_text(path, limits::SMALL_FILE_BYTES).ok()?).ok()?;
     settings["cleanupPeriodDays"].as_f64().filter(|days| *days >= 0.0).map(|days| days as i64)
 }

@@ -106,7 +106,7 @@ fn folder_name(path: &str) -> String {
 
 /// Beside the original when that lies in a `projects` folder, else in the project that its entries name.
 pub fn home_of(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
-    if let Some(beside) = original.path.parent()
+    if let Some(beside) = original.origin().parent()
         && let Some(projects) = beside.parent()
         && files::same_file(projects, &roots.claude.join("projects"))
     {

@@ -113,7 +113,13 @@ impl Backend for Codex {
         read::read(path, file, depth, &|_, file| Ok(file), progress)
     }
 
-    fn read_prepared(&self, path: &Path, file: TextFile, prepare: Prepare, progress: &Progress) -> Result<Conversation> {
+    fn read_prepared(
+        &self,
+        path: &Path,
+        file: TextFile,
+        prepare: Prepare,
+        progress: &Progress,
+    ) -> Result<Conversation> {
         read::read(path, file, Depth::Full, prepare, progress)
     }
 

@@ -10,9 +10,7 @@ use super::markup::{self, Note, Said};
 use super::{Stored, tools};
 use crate::json::lenient::{self, Raw, Shape};
 use crate::json::{self, Node};
-use crate::model::{
-    Block, Content, Image, ItemId, Keeping, Origin, ProblemKind, Text, ToolCall, Usage, marks,
-};
+use crate::model::{Block, Content, Image, ItemId, Keeping, Origin, ProblemKind, Text, ToolCall, Usage, marks};
 use crate::source::{Depth, NO_RESULT};
 
 /// The value of `marks::ROLE_KEY` on a message that holds pictures and no words.
@@ -327,7 +325,8 @@ impl Thread {
         let mut call = ToolCall::new(id.clone(), name, input, &tools::VOCABULARY);
         (call.output, call.failed) = (NO_RESULT.into(), true);
         self.produced(held.block(Content::Tool(Box::new(call)), 0));
-        let open = Open { entry: self.entries.len() - 1, line: held.place.line, is_free_form: kind == "custom_tool_call" };
+        let open =
+            Open { entry: self.entries.len() - 1, line: held.place.line, is_free_form: kind == "custom_tool_call" };
         self.open.insert(id, open);
     }
 

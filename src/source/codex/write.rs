@@ -78,7 +78,8 @@ fn input_text(text: &str) -> Node {
 
 impl Writer<'_> {
     fn line(&mut self, kind: &str, payload: Node, role: Option<&str>) -> io::Result<()> {
-        let mut line = Node::new(json!({"timestamp": format!("{:.3}", self.time), "ordinal": self.ordinal, "type": kind}));
+        let mut line =
+            Node::new(json!({"timestamp": format!("{:.3}", self.time), "ordinal": self.ordinal, "type": kind}));
         line.set("payload", payload);
         if let Some(role) = role {
             line.set(marks::ROLE_KEY, Node::new(role));

@@ -176,7 +176,10 @@ impl Backend for CopilotChat {
         let members = |session: &&SessionFile| {
             let mut members = vec![session.path.with_extension("json")];
             if let Some(workspace) = session.path.ancestors().nth(2) {
-                members.extend([workspace.join("workspace.json"), workspace.join("chatEditingSessions").join(&session.id)]);
+                members.extend([
+                    workspace.join("workspace.json"),
+                    workspace.join("chatEditingSessions").join(&session.id),
+                ]);
             }
             members
         };
@@ -188,7 +191,7 @@ impl Backend for CopilotChat {
     }
 
     fn home_of(&self, original: &Conversation, _: &Roots) -> Result<PathBuf> {
-        discover::storage_of(&original.path).ok_or_else(|| {
+        discover::storage_of(original.origin()).ok_or_else(|| {
             let path = original.path.display();
             crate::Error::invalid(format!("{path} is in no VS Code workspace; pass --target-project, or --out"))
         })

@@ -1,8 +1,8 @@
 //! Finds Copilot's session folders, and groups them by the folder that they worked in.
 
+use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::fs;
 
 use rayon::prelude::*;
 

@@ -164,7 +164,7 @@ impl Backend for CopilotEvents {
     }
 
     fn folder_of(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
-        session.path.parent().filter(|_| session.path.ends_with(LOG)).map(Path::to_owned)
+        session.log().parent().filter(|_| session.log().ends_with(LOG)).map(Path::to_owned)
     }
 
     fn companions(&self, original: &Conversation, identity: &Identity) -> Vec<(&'static str, String)> {

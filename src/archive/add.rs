@@ -1,0 +1,173 @@
+//! Puts sessions into the archive. One that has not changed costs a look at its files' sizes and times.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+
+use super::manifest::{self, Manifest};
+use super::{EXTENSION, fuller, members, tarball};
+use crate::model::Store;
+use crate::source::{self, Project, SessionFile};
+use crate::{Error, ErrorCode, Progress, Result, Roots, files, text};
+
+/// What came of archiving.
+#[derive(Debug, Default)]
+pub struct Added {
+    /// The ids of the sessions that were written.
+    pub written: Vec<String>,
+    /// How many the archive had as they are.
+    pub unchanged: usize,
+    /// Why each of the others was not archived.
+    pub failures: Vec<Error>,
+    pub warnings: Vec<String>,
+}
+
+impl Added {
+    /// The warnings, with one for each failure.
+    pub fn all_warnings(&self) -> Vec<String> {
+        self.warnings
+            .iter()
+            .cloned()
+            .chain(self.failures.iter().map(|error| format!("not archived: {error}")))
+            .collect()
+    }
+}
+
+struct Candidate<'a> {
+    project: &'a Project,
+    store: &'static Store,
+    file: SessionFile,
+}
+
+/// Archives the sessions of some projects: those whose logs are named, or else all. One failure stops no other.
+///
+/// `progress` counts sessions, and can cancel.
+pub fn add(roots: &Roots, projects: &[Project], only: Option<&[PathBuf]>, progress: &Progress) -> Result<Added> {
+    let mut added = Added::default();
+    // An entry that is damaged is reported when its session replaces it, or else by any listing.
+    let (entries, mut candidates) =
+        rayon::join(|| super::entries(roots, &mut Vec::new()), || candidates(projects, &mut added.warnings));
+    if let Some(logs) = only {
+        candidates.retain(|candidate| logs.iter().any(|log| files::same_file(log, &candidate.file.path)));
+        if let Some(log) = logs.iter().find(|log| !candidates.iter().any(|own| files::same_file(log, &own.file.path))) {
+            log.metadata().map_err(|error| Error::reading(log, &error))?;
+            let cause = "is not among the sessions that `threadtrim sessions` lists, so it has no place to return to";
+            return Err(Error::invalid(format!("{} {cause}", log.display())));
+        }
+    }
+    let known: HashMap<&Path, &Manifest> = entries.iter().map(|entry| (&*entry.path, &entry.manifest)).collect();
+    progress.start(candidates.len());
+    for backend in source::ALL {
+        let mut own: Vec<&mut Candidate> = candidates.iter_mut().filter(|own| own.store == backend.store()).collect();
+        if own.is_empty() {
+            continue;
+        }
+        backend.entitle(&mut own.iter_mut().map(|own| &mut own.file).collect::<Vec<_>>(), roots, &mut added.warnings);
+        let belongings = backend.belongings(&own.iter().map(|own| &own.file).collect::<Vec<_>>(), roots);
+        let folder = super::folder(roots).join(backend.store().format);
+        files::create_private_dir(&folder)?;
+        files::sweep_staged(&folder);
+        let packer = Packer { roots, homes: backend.homes(roots), folder, known: &known, progress };
+        let outcomes =
+            own.par_iter().zip(belongings).with_max_len(8).map(|(own, belongings)| packer.add(own, belongings));
+        for (candidate, outcome) in own.iter().zip(outcomes.collect::<Vec<_>>()) {
+            match outcome {
+                Ok(Outcome::Unchanged) => added.unchanged += 1,
+                Ok(Outcome::Written { mut warnings }) => {
+                    added.written.push(candidate.file.id.clone());
+                    added.warnings.append(&mut warnings);
+                }
+                Err(error) => added.failures.push(error),
+            }
+        }
+    }
+    progress.check()?;
+    if !added.written.is_empty() {
+        // The new entries are still in memory, so the next listing need not check them.
+        super::entries(roots, &mut Vec::new());
+    }
+    Ok(added)
+}
+
+fn candidates<'a>(projects: &'a [Project], warnings: &mut Vec<String>) -> Vec<Candidate<'a>> {
+    let list = |project: &'a Project| {
+        let mut warnings = Vec::new();
+        (project, project.files(&mut warnings), warnings)
+    };
+    let mut found = Vec::new();
+    for (project, files, mut own) in projects.par_iter().map(list).collect::<Vec<_>>() {
+        found.extend(files.into_iter().map(|(store, file)| Candidate { project, store, file }));
+        warnings.append(&mut own);
+    }
+    found
+}
+
+enum Outcome {
+    Unchanged,
+    Written { warnings: Vec<String> },
+}
+
+/// Archives the sessions of one store.
+struct Packer<'a> {
+    roots: &'a Roots,
+    homes: Vec<PathBuf>,
+    folder: PathBuf,
+    known: &'a HashMap<&'a Path, &'a Manifest>,
+    progress: &'a Progress,
+}
+
+impl Packer<'_> {
+    fn add(&self, candidate: &Candidate, belongings: Vec<PathBuf>) -> Result<Outcome> {
+        self.progress.check()?;
+        self.progress.advance();
+        let Candidate { project, store, file } = candidate;
+        let placed = self.homes.iter().find_map(|home| Some((home, file.path.strip_prefix(home).ok()?)));
+        let (home, log) = placed
+            .ok_or_else(|| Error::invalid(format!("{} lies outside {}'s folder", file.path.display(), store.client)))?;
+        // Clients copy a session into another project under the same id, and each copy then goes its own way.
+        let place = text::hex(&Sha256::digest(&project.path)[..4]);
+        let entry = self.folder.join(format!("{}-{place}{EXTENSION}", file.id));
+        let mut members = members::of(file, belongings, home)?;
+        let (state, known) = (members::state(&members), self.known.get(&*entry));
+        if known.is_some_and(|known| known.state == state && (file.title.is_none() || file.title == known.title)) {
+            return Ok(Outcome::Unchanged);
+        }
+        let mut warnings = Vec::new();
+        let earlier = self.earlier(&entry, &mut warnings)?;
+        if let Some(earlier) = &earlier {
+            members = fuller::merge(earlier, members, &file.path, &mut warnings, self.progress)?;
+        }
+        let manifest = Manifest {
+            version: manifest::VERSION,
+            format: store.format.to_owned(),
+            session_id: file.id.clone(),
+            title: file.title.clone().or_else(|| earlier.as_ref()?.manifest.title.clone()),
+            project_folder: project.folder.clone(),
+            project_path: project.path.clone(),
+            home: home.clone(),
+            log: log.to_owned(),
+            archived_at: Timestamp::now(),
+            state,
+        };
+        tarball::pack(&entry, &manifest, &members, self.progress).map(|()| Outcome::Written { warnings })
+    }
+
+    /// What the entry holds so far. A damaged one is set aside, since ordinary tools may still get something out of it.
+    fn earlier(&self, entry: &Path, warnings: &mut Vec<String>) -> Result<Option<tarball::Unpacked>> {
+        if !entry.exists() {
+            return Ok(None);
+        }
+        match super::unpack(self.roots, entry, self.progress) {
+            Err(error) if error.code() == ErrorCode::Unreadable => {
+                let aside = entry.with_extension(format!("zst.damaged-{}", Timestamp::now().as_millisecond()));
+                std::fs::rename(entry, &aside).map_err(|cause| Error::io("set aside", entry, cause))?;
+                warnings.push(format!("{error}; it was set aside as {}", aside.display()));
+                Ok(None)
+            }
+            unpacked => unpacked.map(Some),
+        }
+    }
+}

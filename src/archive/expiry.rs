@@ -1,0 +1,71 @@
+//! Tells which sessions their client is about to delete.
+
+use std::fmt;
+use std::path::Path;
+
+use foldhash::HashMap;
+use jiff::Timestamp;
+
+use crate::model::{Conversation, Store};
+use crate::{Roots, text};
+
+/// How long before the clean-up a session is warned of.
+const WARNING_DAYS: i64 = 7;
+
+const DAY_SECONDS: i64 = 86_400;
+
+/// A session's nearness to its client's clean-up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Expiry {
+    pub client: &'static str,
+    pub period_days: i64,
+    pub idle_days: i64,
+}
+
+impl fmt::Display for Expiry {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let idle = text::count(usize::try_from(self.idle_days).unwrap_or(0), "day");
+        write!(formatter, "Last active {idle} ago, and {} deletes a session after {}", self.client, self.period_days)
+    }
+}
+
+/// Looks at many sessions, and reads each setting and the archive only once.
+pub struct Calendar<'a> {
+    roots: &'a Roots,
+    now: Timestamp,
+    periods: HashMap<(&'static str, String), Option<i64>>,
+    /// When each session was last archived, by its id.
+    archived: Option<HashMap<String, Timestamp>>,
+}
+
+impl<'a> Calendar<'a> {
+    pub fn new(roots: &'a Roots, now: Timestamp) -> Self {
+        Self { roots, now, periods: HashMap::default(), archived: None }
+    }
+
+    pub fn of(&mut self, session: &Conversation) -> Option<Expiry> {
+        let project = session.project_path.as_deref().unwrap_or_default();
+        self.expiry(session.store, &session.id, &std::path::absolute(&session.path).ok()?, project)
+    }
+
+    /// `None` for a session that is safe: for over a week, in the archive as it is, or outside the client's storage.
+    pub fn expiry(&mut self, store: &'static Store, id: &str, log: &Path, project: &str) -> Option<Expiry> {
+        let (roots, backend) = (self.roots, store.backend());
+        let period = self.periods.entry((store.format, project.to_owned()));
+        let period_days = (*period.or_insert_with(|| backend.expiry_days(roots, Some(project))))?;
+        // The client goes by the file's time, which a restore renews, and not by the last message.
+        let written = Timestamp::try_from(log.metadata().ok()?.modified().ok()?).ok()?;
+        let idle_days = (self.now.as_second() - written.as_second()) / DAY_SECONDS;
+        let is_near = idle_days >= period_days.saturating_sub(WARNING_DAYS);
+        if !is_near || !backend.homes(roots).iter().any(|home| log.starts_with(home)) {
+            return None;
+        }
+        let archived = self.archived.get_or_insert_with(|| {
+            let mut entries = super::entries(roots, &mut Vec::new());
+            entries.sort_by_key(|entry| entry.manifest.archived_at);
+            entries.into_iter().map(|entry| (entry.manifest.session_id, entry.manifest.archived_at)).collect()
+        });
+        let is_kept = archived.get(id).is_some_and(|archived| *archived >= written);
+        (!is_kept).then_some(Expiry { client: store.client, period_days, idle_days })
+    }
+}

@@ -1,0 +1,145 @@
+//! Copies of sessions that outlive their client's clean-up: one `.tar.zst` for each, in our own folder.
+//!
+//! An entry opens with its [`Manifest`], and then holds the session's files under their paths in the client's folder.
+
+mod add;
+mod expiry;
+mod fuller;
+mod manifest;
+mod members;
+mod restore;
+mod tarball;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use self::add::{Added, add};
+pub use self::expiry::{Calendar, Expiry};
+pub use self::manifest::Manifest;
+pub use self::restore::restore;
+use crate::files::{self, cache};
+use crate::model::{ArchivedCopy, Conversation, SourceKind, Store};
+use crate::source::{self, Depth};
+use crate::{Error, Progress, Result, Roots, text};
+
+const EXTENSION: &str = ".tar.zst";
+
+/// One archived session.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub store: &'static Store,
+    pub manifest: Manifest,
+}
+
+pub fn folder(roots: &Roots) -> PathBuf {
+    roots.data.join("archive")
+}
+
+/// Whether a file is to be read as an entry, wherever it has been moved.
+pub fn is_entry(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(EXTENSION.as_bytes())
+}
+
+/// The files of all entries, sound or not.
+fn entry_files(roots: &Roots) -> Vec<PathBuf> {
+    let folders = source::ALL.iter().map(|backend| folder(roots).join(backend.store().format));
+    let listed = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+    let mut paths: Vec<PathBuf> = listed.map(|file| file.path()).filter(|path| is_entry(path)).collect();
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    paths
+}
+
+/// The sound entries. Each is checked whole when it is first seen or has changed, and a damaged one becomes a warning.
+pub fn entries(roots: &Roots, warnings: &mut Vec<String>) -> Vec<Entry> {
+    let paths = entry_files(roots);
+    let borrowed: Vec<&Path> = paths.iter().map(PathBuf::as_path).collect();
+    let manifests = cache::derived(&roots.cache.join("archive"), &borrowed, tarball::verify);
+    let mut found = Vec::with_capacity(paths.len());
+    for (path, manifest) in paths.into_iter().zip(manifests) {
+        match manifest.and_then(|manifest| Ok((manifest.store(&path)?, manifest))) {
+            Ok((store, manifest)) => found.push(Entry { path, store, manifest }),
+            Err(error) => warnings.push(format!("skipped {error}")),
+        }
+    }
+    found
+}
+
+/// The entries of the session that an id, a unique prefix of one or an entry's path names, the latest first. A session
+/// has several if it has lain in several projects.
+pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<Vec<Entry>> {
+    let (id, shown) = (typed.trim().to_lowercase(), text::one_line(typed, 80));
+    if id.is_empty() {
+        return Err(Error::invalid("no session was named"));
+    }
+    let (path, mut warnings) = (Path::new(typed), Vec::new());
+    if is_entry(path) {
+        let manifest = tarball::verify(path)?;
+        return Ok(vec![Entry { path: path.to_owned(), store: manifest.store(path)?, manifest }]);
+    }
+    let mut found = entries(roots, &mut warnings);
+    let absolute = std::path::absolute(path).ok();
+    found.retain(|entry| {
+        let Manifest { session_id, home, log, .. } = &entry.manifest;
+        let is_named = session_id.to_lowercase().starts_with(&id) || absolute == Some(home.join(log));
+        is_named && source.is_none_or(|source| source == entry.store.source)
+    });
+    if found.iter().any(|entry| entry.manifest.session_id.to_lowercase() == id) {
+        found.retain(|entry| entry.manifest.session_id.to_lowercase() == id);
+    }
+    found.sort_by_key(|entry| std::cmp::Reverse(entry.manifest.archived_at));
+    let Some(first) = found.first().map(|entry| &entry.manifest.session_id) else {
+        let damaged = warnings.iter().find(|warning| warning.to_lowercase().contains(&id));
+        let hint = damaged.map_or("`threadtrim archive list` shows what it has", String::as_str);
+        return Err(Error::not_found(format!("the archive has no sound copy of {shown}; {hint}")));
+    };
+    match found.iter().map(|entry| &entry.manifest.session_id).find(|other| *other != first) {
+        Some(other) => Err(Error::invalid(format!("{shown} starts both {first} and {other}; type more of it"))),
+        None => Ok(found),
+    }
+}
+
+/// Deletes entries, and returns their files. One that was named from outside the archive is not ours to delete.
+pub fn remove(roots: &Roots, entries: Vec<Entry>) -> Result<Vec<PathBuf>> {
+    let delete = |Entry { path, store, .. }| {
+        if !path.parent().is_some_and(|parent| files::same_file(parent, &folder(roots).join(store.format))) {
+            return Err(Error::invalid(format!("{} is not in the archive, so it stays", path.display())));
+        }
+        fs::remove_file(&path).map_err(|error| Error::io("delete", &path, error)).map(|()| path)
+    };
+    entries.into_iter().map(delete).collect()
+}
+
+/// Unpacks an entry into a private folder, which goes with the result.
+fn unpack(roots: &Roots, entry: &Path, progress: &Progress) -> Result<tarball::Unpacked> {
+    let parent = roots.cache.join("unpacked");
+    tarball::unpack(entry, files::scratch_folder(&parent)?, progress)
+}
+
+/// Reads a session from its log or from an entry. The path of an archived one is that of a passing copy, so that its
+/// neighbours can be read, until it is [`present`]ed.
+pub fn read(roots: &Roots, path: &Path, depth: Depth, progress: &Progress) -> Result<Conversation> {
+    if !is_entry(path) {
+        return source::read(path, depth, progress);
+    }
+    let tarball::Unpacked { manifest, scratch, .. } = unpack(roots, path, progress)?;
+    let (log, origin) = (scratch.path().join(&manifest.log), manifest.home_in(roots, path)?.join(&manifest.log));
+    let as_entry = |message: &str| message.replace(&*log.to_string_lossy(), &path.to_string_lossy());
+    let read = source::read(&log, depth, progress);
+    let mut session = read.map_err(|error| Error::new(error.code(), as_entry(&error.to_string())))?;
+    session.warnings = session.warnings.iter().map(|warning| as_entry(warning)).collect();
+    // The entry holds them, so its own stamp stands for theirs.
+    session.bases.clear();
+    let copy = ArchivedCopy { entry: path.to_owned(), log, origin, title: manifest.title, _scratch: scratch };
+    session.archived = Some(Arc::new(copy));
+    Ok(session)
+}
+
+/// Gives a session that was read from an entry that entry's path and title.
+pub fn present(session: &mut Conversation) {
+    if let Some(copy) = &session.archived {
+        session.path.clone_from(&copy.entry);
+        session.title = copy.title.clone().or(session.title.take());
+    }
+}

@@ -1,0 +1,53 @@
+//! Puts an archived session back into its client's storage.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Entry;
+use super::fuller::{self, Change};
+use crate::files::{self, Existing, Staged};
+use crate::{Error, Progress, Result, Roots};
+
+pub struct Restored {
+    pub log: PathBuf,
+    /// Every file that was written, the log last.
+    pub files: Vec<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+/// Writes the files that are missing, byte for byte, and replaces none. They are dated now, so the client's clean-up
+/// counts from today. The log comes last: a run that is killed leaves no half session, and the next run finishes it.
+///
+/// `live` is the log that the client has under the session's id, if any.
+pub fn restore(roots: &Roots, entry: &Entry, live: Option<&Path>, progress: &Progress) -> Result<Restored> {
+    let unpacked = super::unpack(roots, &entry.path, progress)?;
+    let (home, log_name) = (unpacked.manifest.home_in(roots, &entry.path)?, &unpacked.manifest.log);
+    let log = home.join(log_name);
+    // An earlier file of the session passes for its log until the real one is back.
+    let elsewhere = live.filter(|live| !unpacked.names.iter().any(|name| home.join(name) == *live));
+    if let Some(present) = log.symlink_metadata().is_ok().then_some(log.as_path()).or(elsewhere) {
+        return Err(Error::invalid(format!(
+            "{} still has the session, and nothing is overwritten; to go back to the archived copy, move {} away first",
+            entry.store.client,
+            present.display()
+        )));
+    }
+    let mut restored = Restored { log, files: Vec::new(), warnings: Vec::new() };
+    for name in unpacked.names.iter().filter(|name| *name != log_name).chain([log_name]) {
+        progress.check()?;
+        let (from, to) = (unpacked.scratch.path().join(name), home.join(name));
+        if name == log_name || to.symlink_metadata().is_err() {
+            copy(&from, &to)?;
+            restored.files.push(to);
+        } else if !to.is_file() || fuller::compare(&from, &to)? != Change::Grown {
+            restored.warnings.push(format!("{} differs from its archived copy, and was left as it is", to.display()));
+        }
+    }
+    Ok(restored)
+}
+
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map_or(Ok(()), files::create_private_dir)?;
+    Staged::write(to, |out| io::copy(&mut File::open(from)?, out).map(drop))?.publish(Existing::Refuse)
+}

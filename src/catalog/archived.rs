@@ -1,0 +1,56 @@
+//! Where the archive meets the listing.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Found, Project, SessionInfo};
+use crate::archive::{self, Added, Entry, Manifest};
+use crate::model::SourceKind;
+use crate::{ErrorCode, Progress, Result, Roots};
+
+/// Gives each entry to the project of its name or else its path, which is made if the client no longer has it.
+pub fn join(entries: Vec<Entry>, projects: &mut Vec<Project>) {
+    if entries.is_empty() {
+        return;
+    }
+    let names = |project: &Project| [&project.folder, &project.path].map(|name| (project.source, name.clone()));
+    let mut by_name = HashMap::default();
+    for (index, project) in projects.iter().enumerate() {
+        by_name.extend(names(project).map(|name| (name, index)));
+    }
+    for Entry { path, store, manifest } in entries {
+        let Manifest { session_id, project_folder, project_path, .. } = manifest;
+        let own = Project::new(store, project_folder, project_path, Vec::new());
+        let index = match names(&own).iter().find_map(|name| by_name.get(name)) {
+            // A project whose logs are all gone no longer knows its path, and goes by its folder's name.
+            Some(&index) if projects[index].path == projects[index].folder => {
+                projects[index].path = own.path;
+                index
+            }
+            Some(&index) => index,
+            None => {
+                by_name.extend(names(&own).map(|name| (name, projects.len())));
+                projects.push(own);
+                projects.len() - 1
+            }
+        };
+        projects[index].archived.push((store, session_id, path));
+    }
+}
+
+/// The sessions of which the archive has a copy, newest first. Those that the client has too are listed as it has them.
+pub fn archived(roots: &Roots, source: Option<SourceKind>, progress: &Progress) -> Result<Found<SessionInfo>> {
+    let mut warnings = Vec::new();
+    let ids: HashSet<String> =
+        archive::entries(roots, &mut warnings).into_iter().map(|entry| entry.manifest.session_id).collect();
+    let mut items = match super::sessions(roots, source, None, progress) {
+        Err(error) if error.code() == ErrorCode::SourceUnavailable => Vec::new(),
+        listed => listed?.items,
+    };
+    items.retain(|session| ids.contains(&session.session_id));
+    Ok(Found { items, warnings })
+}
+
+/// Archives every session of every client.
+pub fn archive_all(roots: &Roots, progress: &Progress) -> Result<Added> {
+    archive::add(roots, &super::live_projects(roots, None)?.items, None, progress)
+}

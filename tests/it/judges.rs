@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::fit::budget;
-use crate::support::{Home, arg, claude, column, fixture, items, number, read_json, text};
+use crate::support::{Home, arg, claude, codex, column, fixture, items, number, read_json, text};
 
 fn verdict(program: &str, options: &[&str], file: &Path) -> Value {
     let (judges, scratch) = (std::env::var_os("THREADTRIM_JUDGES").expect("THREADTRIM_JUDGES is not set"), Home::new());
@@ -28,6 +28,20 @@ fn continued(home: &Home, clone: &Path) {
     let mut delivered = items(&judged["prompts"]).iter().map(start);
     for prompt in items(&column(&home.show(clone)["turns"], "prompt")).iter().map(start) {
         assert!(delivered.any(|sent| sent == prompt), "{clone:?}: {prompt:?} is not in {}", judged["prompts"]);
+    }
+}
+
+/// Asserts that Codex resumes a clone, and both sends and shows every prompt that we say it has.
+fn resumed_by_codex(home: &Home, clone: &Path) {
+    let judged = verdict("cli-judge", &["--client", "codex", "--strict"], clone);
+    assert_eq!(judged["ok"], true, "{clone:?}: {}", judged["problems"]);
+    let squeezed = |prompt: &Value| text(prompt).split_whitespace().collect::<String>();
+    for list in ["prompts", "shown_prompts"] {
+        let mut delivered = items(&judged[list]).iter().map(squeezed);
+        for prompt in items(&column(&home.show(clone)["turns"], "prompt")).iter().map(squeezed) {
+            let start: String = prompt.chars().take(20).collect();
+            assert!(delivered.any(|sent| sent.contains(&start)), "{clone:?}: {start:?} is not in {}", judged[list]);
+        }
     }
 }
 
@@ -103,6 +117,13 @@ fn probe_vscode() {
     assert_eq!(verdict("vscode-judge/run", &[], &sessions(&home, "copilot-chat")[0])["ok"], true);
 }
 
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn probe_codex() {
+    let home = codex::recorded(Home::new());
+    assert_eq!(verdict("cli-judge", &["--client", "codex"], &sessions(&home, "codex")[1])["ok"], true);
+}
+
 const SUMMARISED: [&str; 2] = ["--band", "0-100:heavy-compress"];
 
 #[test]
@@ -123,6 +144,15 @@ fn quick_copilot_resumes_a_fitted_and_a_summarised_clone() {
     let session = &sessions(&home, "copilot-events")[0];
     continued(&home, &home.clone_of(session, &SUMMARISED).1);
     continued(&home, &home.clone_of(session, &["--fit", &budget(&home, session, 40)]).1);
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn quick_codex_resumes_a_fitted_and_a_summarised_clone() {
+    let home = Home::demo();
+    let session = &sessions(&home, "codex")[0];
+    resumed_by_codex(&home, &home.clone_of(session, &SUMMARISED).1);
+    resumed_by_codex(&home, &home.clone_of(session, &["--fit", &budget(&home, session, 40)]).1);
 }
 
 #[test]
@@ -218,7 +248,7 @@ fn a_mended_and_restored_copilot_chat() {
     opened(&home, &chat, &clone, &[]);
 }
 
-fn every_kind_of_copilot_clone(home: &Home, session: &Path) {
+fn every_kind_of_clone(home: &Home, session: &Path, continued: fn(&Home, &Path)) {
     for options in [&["--strip-tools"][..], &["--stub-tools"], &SUMMARISED, &["--restore-compacted"]] {
         continued(home, &home.clone_of(session, options).1);
     }
@@ -234,7 +264,7 @@ fn every_kind_of_copilot_clone(home: &Home, session: &Path) {
 fn recorded_copilot_sessions() {
     let home = Home::recorded();
     crate::events::from_vs_code(&home);
-    sessions(&home, "copilot-events").iter().for_each(|session| every_kind_of_copilot_clone(&home, session));
+    sessions(&home, "copilot-events").iter().for_each(|session| every_kind_of_clone(&home, session, continued));
 }
 
 #[test]
@@ -254,9 +284,40 @@ fn long_sessions_of_every_store() {
         resumed(&home, &fitted(&home, &path));
     }
     for (_, home, path) in crate::long::stored("copilot-cli") {
-        every_kind_of_copilot_clone(&home, &path);
+        every_kind_of_clone(&home, &path, continued);
+    }
+    for (_, home, path) in crate::long::stored("codex") {
+        every_kind_of_clone(&home, &path, resumed_by_codex);
     }
     for (_, home, path) in crate::long::stored("copilot") {
         opened(&home, &path, &fitted(&home, &path), &[]);
     }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn recorded_codex_threads() {
+    let home = codex::recorded(Home::new());
+    sessions(&home, "codex").iter().for_each(|session| every_kind_of_clone(&home, session, resumed_by_codex));
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn mended_codex_threads() {
+    for (log, _) in crate::codex::damaged() {
+        let home = Home::new();
+        resumed_by_codex(&home, &home.clone_of(&codex::store(&home, codex::ID, log), &[]).1);
+    }
+}
+
+#[test]
+#[ignore = "needs THREADTRIM_JUDGES"]
+fn a_claude_session_that_was_restored_from_the_archive() {
+    let home = Home::recorded();
+    home.json(&["archive", "add", "7f7eb0dc"]);
+    std::fs::remove_dir_all(home.roots().claude).unwrap();
+    let restored = home.json(&["archive", "restore", "7f7eb0dc"]);
+    let judged = verdict("resume-judge", &[], text(&restored["sessionPath"]).as_ref());
+    assert_eq!(judged["ok"], true, "{}", judged["problems"]);
+    assert_eq!(items(&judged["prompts"]).len(), items(&home.json(&["show", "7f7eb0dc"])["turns"]).len());
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::samples::public_files;
-use crate::support::{Home, arg, claude, column, copilot, events, items, number};
+use crate::support::{Home, arg, claude, codex, column, copilot, events, items, number};
 
 /// Each long sample, stored in a home of its own.
 pub fn stored(folder: &str) -> impl Iterator<Item = (PathBuf, Home, PathBuf)> {
@@ -14,6 +14,7 @@ pub fn stored(folder: &str) -> impl Iterator<Item = (PathBuf, Home, PathBuf)> {
         let (home, content) = (Home::new(), fs::read(&sample).unwrap());
         let path = match folder {
             "claude" => claude::store(&home, content),
+            "codex" => codex::store(&home, sample.file_stem().unwrap().to_str().unwrap(), content),
             "copilot-cli" => events::store(&home, content),
             _ => copilot::store_as(&home, &format!("{}.json", copilot::ID), content),
         };
@@ -22,7 +23,7 @@ pub fn stored(folder: &str) -> impl Iterator<Item = (PathBuf, Home, PathBuf)> {
 }
 
 fn all() -> impl Iterator<Item = (PathBuf, Home, PathBuf)> {
-    ["claude", "copilot-cli", "copilot"].into_iter().flat_map(stored)
+    ["claude", "codex", "copilot-cli", "copilot"].into_iter().flat_map(stored)
 }
 
 fn measured(home: &Home, session: &Path) -> Value {

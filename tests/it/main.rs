@@ -1,11 +1,13 @@
 //! The one test executable: linking a GUI once for each file would be slow.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::string_slice)]
 
+mod archive;
 mod bands;
 mod browse;
 mod by_hand;
 mod cases;
 mod clone;
+mod codex;
 mod events;
 mod export;
 mod faults;

@@ -104,7 +104,9 @@ fn damaged(sample: &str, (swaps, flips): &Damage) -> Vec<u8> {
     bytes
 }
 
-const CHATS: [&str; 6] = [
+const CHATS: [&str; 8] = [
+    "codex/sessions/2026/12/25/rollout-2026-12-25T16-53-21-01a2ae1f-1250-7eb1-8192-dd25734f58c2.jsonl",
+    "codex/sessions/2026/12/25/rollout-2026-12-25T17-05-07-01a2ae29-d7a5-7672-a649-a6fa350551bd.jsonl",
     "copilot-events/session-state/565e5309-0ebc-4a37-b3cd-5dd46bdccd33/events.jsonl",
     "copilot-events/session-state/bcf1becd-05d5-4ca0-ac4b-c02f5d6ea1ed/events.jsonl",
     "claude/projects/-home-dev-shop/c69eaaf2-9c33-4b64-bbde-4f63542d1f31.jsonl",

@@ -159,7 +159,7 @@ impl Backend for Codex {
     }
 
     fn uninstall(&self, clone: &Conversation, _: &Roots) -> Result<Vec<PathBuf>> {
-        match bases::dependant(clone) {
+        match bases::dependant(clone).or_else(|| (!clone.bases.is_empty()).then(|| clone.path.clone())) {
             Some(other) => Err(Error::invalid(format!("{} goes on from the clone, so it stays", other.display()))),
             None => Ok(vec![clone.path.clone()]),
         }

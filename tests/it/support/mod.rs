@@ -1,6 +1,7 @@
 //! A scratch home for each test, and the executable started inside it.
 
 pub mod claude;
+pub mod codex;
 pub mod copilot;
 pub mod events;
 pub mod provider;

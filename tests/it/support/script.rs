@@ -9,6 +9,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::claude::{self, Log, PIXEL};
+use super::codex::{self, Rollout};
 use super::events::{self, Events};
 use super::{Home, copilot};
 
@@ -132,6 +133,7 @@ pub fn in_every_store(home: &Home, steps: &[Step]) -> Vec<Stored> {
         Stored { path: as_claude(steps).store(home), assert_sound: claude::assert_sound },
         Stored { path: as_events(steps).store(home), assert_sound: events::assert_sound },
         Stored { path: copilot::store(home, &as_chat(steps)), assert_sound: copilot::assert_sound },
+        Stored { path: as_codex(steps).store(home), assert_sound: codex::assert_sound },
     ]
 }
 
@@ -189,6 +191,38 @@ fn as_events(steps: &[Step]) -> Events {
             log.compaction_starts().reply("Carrying on.").compaction_ends(&place.text(Role::Summary, 10))
         }
         Step::Cancelled => log.event("abort", json!({"reason": "user initiated"})),
+    })
+}
+
+fn as_codex(steps: &[Step]) -> Rollout {
+    let context = Rollout::default().item(codex::user("<environment_context>bash</environment_context>"));
+    places(steps).fold(context, |log, place| match place.step {
+        Step::Prompt { lines, picture: false } => log.prompt(&place.text(Role::User, lines)),
+        Step::Prompt { lines, picture: true } => log.prompt_with_picture(&place.text(Role::User, lines)),
+        Step::Reply(lines) => log.reply(&place.text(Role::Model, lines)),
+        Step::Thinking => log.thinking(&place.text(Role::Thought, 3)),
+        Step::Read { file, lines } => {
+            log.tool("exec_command", json!({"cmd": format!("cat /f{file}")}), place.text(Role::Tool, lines))
+        }
+        Step::Write { file, lines } => {
+            log.tool("apply_patch", format!("*** Add File: /f{file}\n{}", place.text(Role::Tool, lines)).into(), "Ok")
+        }
+        Step::Shell(lines) => {
+            let output = json!([{"type": "input_text", "text": place.text(Role::Tool, lines)}]);
+            log.tool("exec", "text(await tools.exec_command({cmd: \"make\"}))".into(), output)
+        }
+        Step::Screenshot => log.tool("view_image", json!({"path": "/a.png"}), json!([codex::picture()])),
+        Step::Answer => {
+            let answer = json!({"answers": {"q": {"answers": [place.text(Role::User, 1)]}}}).to_string();
+            log.tool("request_user_input", json!({"questions": [{"id": "q", "question": "Which?"}]}), answer)
+        }
+        Step::Typed => log.typed(&place.text(Role::User, 2)),
+        Step::Injected(lines) => {
+            log.item(codex::user(&format!("<user_shell_command>\n{}\n</user_shell_command>", place.text(Role::Client, lines))))
+        }
+        // Every other one is encrypted.
+        Step::Compaction => log.compact((place.at % 2 == 0).then_some(&place.text(Role::Summary, 10))).reply("Carrying on."),
+        Step::Cancelled => log.item(codex::user("<turn_aborted>The user interrupted.</turn_aborted>")),
     })
 }
 

@@ -97,6 +97,10 @@ fn times() -> Result {
     println!("{:<40}{first:.1?}", "archive add --all, the first time");
     println!("{:<40}{without:.1?}", "sessions, cached, with no archive");
     println!("{:<40}{with:.1?}", "sessions, cached, with the archive");
-    println!("{:<40}{again:.1?}, {:.2} times the first listing", "archive add --all, unchanged", again.div_duration_f64(without));
+    println!(
+        "{:<40}{again:.1?}, {:.2} times the first listing",
+        "archive add --all, unchanged",
+        again.div_duration_f64(without)
+    );
     Ok(())
 }

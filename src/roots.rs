@@ -93,6 +93,7 @@ pub(crate) struct Folders {
     pub copilot_dir: Option<PathBuf>,
     /// Codex's folder, which holds sessions/ [env: CODEX_HOME] [default: ~/.codex]
     #[arg(long, global = true, value_name = "DIR")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub codex_dir: Option<PathBuf>,
     /// VS Code's User folder, or its workspaceStorage [env: VSCODE_STORAGE_PATH] [default: every edition's]
     #[arg(long, global = true, value_name = "DIR")]

@@ -32,6 +32,7 @@ pub struct Settings {
     pub project: Option<String>,
     pub hide_empty: bool,
     /// Whether every session is archived whenever Threadtrim runs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub archive_all: bool,
     /// The window's width and height, in points.
     pub size: Option<[f32; 2]>,

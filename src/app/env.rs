@@ -2,6 +2,7 @@
 
 use jiff::{Timestamp, ZonedDateTime};
 
+use super::archive::Keeper;
 use super::job::{Job, Workers};
 use crate::settings::{Settings, Setup};
 use crate::summarize::{Choice, Config, Summarizer};
@@ -22,6 +23,7 @@ pub struct Env {
     pub key: String,
     /// Short messages for the foot of the window.
     pub toasts: Vec<String>,
+    pub keeper: Keeper,
     saved: Settings,
     saving: Job<()>,
 }
@@ -30,8 +32,8 @@ impl Env {
     pub fn new(setup: Setup, workers: Workers, is_demo: bool) -> Self {
         let (roots, summarizer, saved) =
             (setup.roots(), setup.summarizer(&Choice::default(), None), setup.settings.clone());
-        let (clock, key, toasts, saving) = Default::default();
-        Self { setup, roots, workers, is_demo, dialogs: true, clock, summarizer, key, toasts, saved, saving }
+        let (clock, key, toasts, keeper, saving) = Default::default();
+        Self { setup, roots, workers, is_demo, dialogs: true, clock, summarizer, key, toasts, keeper, saved, saving }
     }
 
     pub fn replace(&mut self, setup: Setup, is_demo: bool) {
@@ -80,6 +82,7 @@ impl Env {
             let (settings, data) = (self.saved.clone(), self.roots.data.clone());
             self.saving.start(&self.workers, move |_| settings.save(&data));
         }
+        self.toasts.extend(self.keeper.poll(self.setup.settings.archive_all, &self.roots, &self.workers));
         let roots = self.setup.roots();
         roots != std::mem::replace(&mut self.roots, roots.clone())
     }

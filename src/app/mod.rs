@@ -1,5 +1,6 @@
 //! The window's state and its background work. It knows no widgets.
 
+mod archive;
 pub mod browser;
 pub mod env;
 pub mod heights;

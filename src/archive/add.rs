@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::manifest::{self, Manifest};
-use super::{EXTENSION, fuller, members, tarball};
+use super::members::Member;
+use super::{EXTENSION, Entry, fuller, members, tarball};
 use crate::model::Store;
 use crate::source::{self, Project, SessionFile};
 use crate::{Error, ErrorCode, Progress, Result, Roots, files, text};
@@ -58,7 +59,10 @@ pub fn add(roots: &Roots, projects: &[Project], only: Option<&[PathBuf]>, progre
             return Err(Error::invalid(format!("{} {cause}", log.display())));
         }
     }
-    let known: HashMap<&Path, &Manifest> = entries.iter().map(|entry| (&*entry.path, &entry.manifest)).collect();
+    let mut known = HashMap::<&str, Vec<&Entry>>::default();
+    for entry in &entries {
+        known.entry(&entry.manifest.session_id).or_default().push(entry);
+    }
     progress.start(candidates.len());
     for backend in source::ALL {
         let mut own: Vec<&mut Candidate> = candidates.iter_mut().filter(|own| own.store == backend.store()).collect();
@@ -115,7 +119,7 @@ struct Packer<'a> {
     roots: &'a Roots,
     homes: Vec<PathBuf>,
     folder: PathBuf,
-    known: &'a HashMap<&'a Path, &'a Manifest>,
+    known: &'a HashMap<&'a str, Vec<&'a Entry>>,
     progress: &'a Progress,
 }
 
@@ -127,14 +131,15 @@ impl Packer<'_> {
         let placed = self.homes.iter().find_map(|home| Some((home, file.path.strip_prefix(home).ok()?)));
         let (home, log) = placed
             .ok_or_else(|| Error::invalid(format!("{} lies outside {}'s folder", file.path.display(), store.client)))?;
-        // Clients copy a session into another project under the same id, and each copy then goes its own way.
-        let place = text::hex(&Sha256::digest(&project.path)[..4]);
-        let entry = self.folder.join(format!("{}-{place}{EXTENSION}", file.id));
         let mut members = members::of(file, belongings, home)?;
-        let (state, known) = (members::state(&members), self.known.get(&*entry));
-        if known.is_some_and(|known| known.state == state && (file.title.is_none() || file.title == known.title)) {
+        let (state, known) = (members::state(&members), self.entry_of(candidate, &members));
+        if known
+            .map(|entry| &entry.manifest)
+            .is_some_and(|known| known.state == state && (file.title.is_none() || file.title == known.title))
+        {
             return Ok(Outcome::Unchanged);
         }
+        let entry = known.map_or_else(|| self.free_name(file), |entry| entry.path.clone());
         let mut warnings = Vec::new();
         let earlier = self.earlier(&entry, &mut warnings)?;
         if let Some(earlier) = &earlier {
@@ -153,6 +158,30 @@ impl Packer<'_> {
             state,
         };
         tarball::pack(&entry, &manifest, &members, self.progress).map(|()| Outcome::Written { warnings })
+    }
+
+    /// The entry that holds an earlier state of a session. The id is not enough: clients copy a session into another
+    /// project under the same id, and each copy then goes its own way.
+    fn entry_of(&self, candidate: &Candidate, members: &[Member]) -> Option<&Entry> {
+        let same_id =
+            || self.known.get(&*candidate.file.id).into_iter().flatten().filter(|entry| entry.store == candidate.store);
+        let log = |entry: &Entry| entry.manifest.home.join(&entry.manifest.log);
+        let is_its_own = |entry: &&&Entry| members.iter().any(|member| member.path == log(entry));
+        let has_moved = |entry: &&&Entry| !log(entry).exists();
+        same_id().find(is_its_own).or_else(|| same_id().find(has_moved)).copied()
+    }
+
+    /// It follows from the log's path, so that a damaged entry, which cannot say whose it is, is found again.
+    fn free_name(&self, file: &SessionFile) -> PathBuf {
+        let is_taken = |path: &Path| self.known.get(&*file.id).into_iter().flatten().any(|entry| entry.path == path);
+        let mut digest = Sha256::digest(file.path.as_os_str().as_encoded_bytes());
+        loop {
+            let path = self.folder.join(format!("{}-{}{EXTENSION}", file.id, text::hex(&digest[..4])));
+            if !is_taken(&path) {
+                return path;
+            }
+            digest = Sha256::digest(digest);
+        }
     }
 
     /// What the entry holds so far. A damaged one is set aside, since ordinary tools may still get something out of it.

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use self::add::{Added, add};
 pub use self::expiry::{Calendar, Expiry};
 pub use self::manifest::Manifest;
-pub use self::restore::restore;
+pub use self::restore::{Restored, restore};
 use crate::files::{self, cache};
 use crate::model::{ArchivedCopy, Conversation, SourceKind, Store};
 use crate::source::{self, Depth};
@@ -31,6 +31,14 @@ pub struct Entry {
     pub path: PathBuf,
     pub store: &'static Store,
     pub manifest: Manifest,
+}
+
+impl Entry {
+    /// The entry in a file, checked whole.
+    pub fn at(path: &Path) -> Result<Self> {
+        let manifest = tarball::verify(path)?;
+        Ok(Self { path: path.to_owned(), store: manifest.store(path)?, manifest })
+    }
 }
 
 pub fn folder(roots: &Roots) -> PathBuf {
@@ -75,8 +83,7 @@ pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<V
     }
     let (path, mut warnings) = (Path::new(typed), Vec::new());
     if is_entry(path) {
-        let manifest = tarball::verify(path)?;
-        return Ok(vec![Entry { path: path.to_owned(), store: manifest.store(path)?, manifest }]);
+        return Ok(vec![Entry::at(path)?]);
     }
     let mut found = entries(roots, &mut warnings);
     let absolute = std::path::absolute(path).ok();

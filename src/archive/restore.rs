@@ -33,6 +33,7 @@ pub fn restore(roots: &Roots, entry: &Entry, live: Option<&Path>, progress: &Pro
             present.display()
         )));
     }
+    log.parent().into_iter().for_each(files::sweep_staged);
     let mut restored = Restored { log, files: Vec::new(), warnings: Vec::new() };
     for name in unpacked.names.iter().filter(|name| *name != log_name).chain([log_name]) {
         progress.check()?;

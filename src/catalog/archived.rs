@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Found, Project, SessionInfo};
-use crate::archive::{self, Added, Entry, Manifest};
+use crate::archive::{self, Added, Entry, Manifest, Restored};
 use crate::model::SourceKind;
 use crate::{ErrorCode, Progress, Result, Roots};
 
@@ -53,4 +53,18 @@ pub fn archived(roots: &Roots, source: Option<SourceKind>, progress: &Progress) 
 /// Archives every session of every client.
 pub fn archive_all(roots: &Roots, progress: &Progress) -> Result<Added> {
     archive::add(roots, &super::live_projects(roots, None)?.items, None, progress)
+}
+
+/// Restores a session unless its client has it, and says what would still keep the client from going on with it.
+pub fn restore(roots: &Roots, entry: &Entry, progress: &Progress) -> Result<Restored> {
+    let listed = super::session_in(roots, &entry.manifest.session_id, Some(entry.store.source), None);
+    let live = listed.ok().filter(|log| !archive::is_entry(log));
+    let mut restored = archive::restore(roots, entry, live.as_deref(), progress)?;
+    match super::open(roots, &restored.log, progress) {
+        Ok(session) => {
+            restored.warnings.extend(session.problems.iter().map(|problem| format!("{problem}; a clone mends that")));
+        }
+        Err(error) => restored.warnings.push(error.to_string()),
+    }
+    Ok(restored)
 }

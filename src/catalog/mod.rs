@@ -7,7 +7,7 @@ mod search;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use archived::{archive_all, archived};
+pub(crate) use archived::{archive_all, archived, restore};
 pub(crate) use listing::{Detail, stream};
 pub use listing::{SessionInfo, sessions};
 pub use locate::locate;

@@ -90,16 +90,7 @@ fn restore(context: &Context, roots: &Roots, named: &Session) -> Result<()> {
     let entries = archive::named(roots, &named.session, named.source)?;
     let Some(entry) = entries.first() else { return Ok(()) };
     let id = &entry.manifest.session_id;
-    let live =
-        catalog::session_in(roots, id, Some(entry.store.source), None).ok().filter(|log| !archive::is_entry(log));
-    let mut restored = archive::restore(roots, entry, live.as_deref(), &context.progress)?;
-    // Such as that the client's index no longer names it.
-    match catalog::open(roots, &restored.log, &context.progress) {
-        Ok(session) => restored.warnings.extend(
-            session.problems.iter().map(|problem| format!("{problem}; `threadtrim clone` writes a mended copy")),
-        ),
-        Err(error) => restored.warnings.push(error.to_string()),
-    }
+    let restored = catalog::restore(roots, entry, &context.progress)?;
     let files: Vec<_> = restored.files.iter().map(|path| path.to_string_lossy()).collect();
     let answer = json!({"sessionId": id, "sessionPath": restored.log.to_string_lossy(), "files": files});
     context.success(&answer, &restored.warnings, || {

@@ -76,8 +76,6 @@ pub(crate) struct Store {
     pub moves: bool,
     /// Whether a request can be cancelled and stay in the session.
     pub has_cancelled: bool,
-    /// After how many idle days the client deletes a session, by default.
-    pub expiry_days: Option<i64>,
     /// The fixed overhead to assume when no usage is recorded.
     pub overhead: u64,
     /// The windows that the client offers, rising. The first is that of an unknown model.

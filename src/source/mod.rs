@@ -71,6 +71,11 @@ pub(crate) trait Backend: Sync {
         path.to_owned()
     }
 
+    /// The folders in which the [current file](Self::current_file) of a session can lie.
+    fn continued_in(&self, path: &Path) -> Vec<PathBuf> {
+        path.parent().map(Path::to_owned).into_iter().collect()
+    }
+
     /// Reads one log, with the earlier logs from which it goes on, and nothing else.
     fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation>;
 

@@ -187,6 +187,9 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool) 
     if let Some((mark, meaning)) = source::store_named(&session.format).and_then(|store| store.mark) {
         widgets::badge(&mut top, mark, theme.dim).on_hover_text(meaning);
     }
+    if session.archived {
+        widgets::badge(&mut top, "Archived", theme.dim).on_hover_text("Only Threadtrim's archive has this session");
+    }
     line(&mut top, &session.title, bold(13.0), if session.turn_count == 0 { theme.faint } else { theme.text });
     let second = match &session.cloned_from {
         Some(original) => format!("from {}", text::short_id(original)),

@@ -1,5 +1,6 @@
 //! Draws the window. Screens read and edit their own state, and emit actions for the rest.
 
+mod archive;
 mod browser;
 mod chrome;
 mod command;

@@ -137,6 +137,7 @@ fn general(ui: &mut Ui, env: &mut Env) {
             settings.window = (!follows).then_some(thousands * 1000);
         }
     });
+    setting(ui, "Archive", |ui| checkbox(ui, &mut settings.archive_all, "Keep every session whenever Threadtrim runs"));
     section(ui, "Folders");
     for store in SourceKind::ALL.iter().flat_map(|source| source.stores()) {
         let FolderSetting { name, named, in_force, .. } = store.folder;

@@ -32,7 +32,11 @@ fn clean_up(home: &Home) {
 
 fn entries(home: &Home) -> Vec<PathBuf> {
     let folder = home.roots().data.join("archive");
-    files_below(&folder).into_keys().filter(|name| arg(name).ends_with(".tar.zst")).map(|name| folder.join(name)).collect()
+    files_below(&folder)
+        .into_keys()
+        .filter(|name| arg(name).ends_with(".tar.zst"))
+        .map(|name| folder.join(name))
+        .collect()
 }
 
 /// An entry's files, read without the product.
@@ -63,7 +67,9 @@ fn sessions_of_every_store_outlive_their_clients_and_come_back_byte_for_byte() {
     let exported = |id: &Value| home.json(&["export", text(id), "--format", "md"])["content"].take();
     let ids = column(&live, "sessionId");
     let documents: Vec<Value> = items(&ids).iter().map(exported).collect();
-    let searches = || [&["scone"][..], &["flour", "--tools"]].map(|words| home.json(&[&["search"], words].concat())["hits"].take());
+    let searches = || {
+        [&["scone"][..], &["flour", "--tools"]].map(|words| home.json(&[&["search"], words].concat())["hits"].take())
+    };
     let hits = searches();
     assert_eq!(home.json(&["archive", "add", "--all"])["failed"], 0);
     assert_eq!(clients_files(&home), before);
@@ -85,7 +91,8 @@ fn sessions_of_every_store_outlive_their_clients_and_come_back_byte_for_byte() {
     for (name, content) in before.iter().filter(|(name, _)| !after.contains_key(*name)) {
         let is_shared = ["state.vscdb", "session_index.jsonl", "expected.json"].iter().any(|own| name.ends_with(own));
         // The recorded sessions of version 2.0 include subagents that a session without a log warmed up.
-        let is_ownerless = arg(name).contains("agent-") && !items(&ids).iter().any(|id| String::from_utf8_lossy(content).contains(text(id)));
+        let is_ownerless = arg(name).contains("agent-")
+            && !items(&ids).iter().any(|id| String::from_utf8_lossy(content).contains(text(id)));
         assert!(is_shared || is_ownerless || content.is_empty(), "{name:?} did not come back");
     }
     assert_eq!(column(&home.json(&["sessions"])["sessions"], "archived"), json!(vec![false; items(&ids).len()]));
@@ -120,7 +127,7 @@ fn an_archived_clone_hands_on_its_cut_files() {
     let cut = fs::read(text(&first["cuts"][0]["path"])).unwrap();
     home.json(&["archive", "add", arg(&clone)]);
     fs::remove_dir_all(clone.parent().unwrap()).unwrap();
-    let (second, clone) = home.clone_of(text(&first["sessionId"]).as_ref(), &["--redact"]);
+    let (second, clone) = home.clone_of(text(&first["session"]["sessionId"]).as_ref(), &["--redact"]);
     assert!(files_below(text(&second["cutFolder"]).as_ref()).into_values().any(|content| content == cut));
     assert!(!fs::read_to_string(clone).unwrap().contains(&invented_key()));
 }
@@ -145,7 +152,12 @@ fn a_damaged_log_never_replaces_a_fuller_copy() {
     let path = claude::store(&home, &full);
     home.json(&["archive", "add", ID]);
     let zeroed = full.replacen("Reply 2", "\0\0\0\0\0\0\0", 1);
-    for damaged in [full[..full.len() / 2].to_owned(), "\0".repeat(full.len() + 1), zeroed, Log::working(3).prompt("x").text().replace("Reply", "Answer").lines().skip(5).collect::<Vec<_>>().join("\n")] {
+    for damaged in [
+        full[..full.len() / 2].to_owned(),
+        "\0".repeat(full.len() + 1),
+        zeroed,
+        Log::working(3).prompt("x").text().replace("Reply", "Answer").lines().skip(5).collect::<Vec<_>>().join("\n"),
+    ] {
         fs::write(&path, damaged).unwrap();
         assert!(home.fails(&["archive", "add", ID], "INVALID_REQUEST").contains("the fuller copy stays"));
         assert_eq!(archived_log(&home), full.as_bytes());
@@ -173,7 +185,10 @@ fn side_files_that_were_lost_or_cut_short_stay_in_the_archive() {
     assert!(home.json(&["archive", "add", ID])["warnings"].to_string().contains("b.txt is damaged"));
     clean_up(&home);
     home.json(&["archive", "restore", ID]);
-    assert_eq!([lost, cut, rewritten].map(|path| fs::read_to_string(path).unwrap()), ["the whole output", "the whole output", "{}"]);
+    assert_eq!(
+        [lost, cut, rewritten].map(|path| fs::read_to_string(path).unwrap()),
+        ["the whole output", "the whole output", "{}"]
+    );
     assert_eq!(home.json(&["show", ID])["session"]["turnCount"], 2);
 }
 
@@ -249,7 +264,11 @@ fn the_archive_is_private() {
     let home = Home::new();
     Log::working(1).store(&home);
     home.json(&["archive", "add", "--all"]);
-    let modes: Vec<u32> = entries(&home)[0].ancestors().take(3).map(|path| path.metadata().unwrap().permissions().mode() & 0o777).collect();
+    let modes: Vec<u32> = entries(&home)[0]
+        .ancestors()
+        .take(3)
+        .map(|path| path.metadata().unwrap().permissions().mode() & 0o777)
+        .collect();
     assert_eq!(modes, [0o600, 0o700, 0o700]);
 }
 
@@ -258,7 +277,8 @@ fn the_warning_follows_the_clients_setting_until_the_session_is_safe() {
     let home = Home::new();
     let path = Log::working(1).store(&home);
     let warns = |period: &str| {
-        let warnings = [&["sessions"][..], &["show", ID], &["check", ID]].map(|args| home.json(args)["warnings"].to_string());
+        let warnings =
+            [&["sessions"][..], &["show", ID], &["check", ID]].map(|args| home.json(args)["warnings"].to_string());
         let found = warnings.map(|warnings| warnings.contains(&format!("deletes a session after {period}")));
         assert!(found == [true; 3] || found == [false; 3], "{found:?}");
         found[0]
@@ -299,7 +319,9 @@ fn archive_v1_is_listed_read_and_restored() {
     let (home, sample) = (Home::new(), fixture("stored/archive-v1.tar.zst"));
     home.write("threadtrim/archive/claude/sample.tar.zst", fs::read(&sample).unwrap());
     let listed = home.json(&["archive", "list"])["sessions"][0].take();
-    assert!(listed["archived"] == true && listed["projectPath"] == "/home/dev/shop" && number(&listed["turnCount"]) > 0);
+    assert!(
+        listed["archived"] == true && listed["projectPath"] == "/home/dev/shop" && number(&listed["turnCount"]) > 0
+    );
     home.json(&["archive", "restore", text(&listed["sessionId"])]);
     let restored = files_below(&home.roots().claude);
     assert_eq!(restored.len(), 3);
@@ -332,29 +354,44 @@ fn two_hundred_kills_lose_nothing() {
         start.elapsed()
     };
     let mut durations = [timed(&add); 2];
+    // A kill leaves a hidden file behind, which no client takes for its own.
+    let settled = || {
+        let mut files = clients_files(&home);
+        files.retain(|name, _| !arg(name).contains(".threadtrim-"));
+        files
+    };
     let (mut kills, mut turns) = (0, 20);
     while kills < KILLS {
         let earlier = archived_log(&home);
         turns += 1;
         let grown = Log::working(turns).text();
         claude::store(&home, &grown);
-        let whole = clients_files(&home);
+        let whole = settled();
         kills += usize::from(kill(&home, &add, durations[0], random.f64()));
         assert!([earlier.as_slice(), grown.as_bytes()].contains(&archived_log(&home).as_slice()));
-        assert_eq!(clients_files(&home), whole);
+        assert!(settled() == whole);
         durations[0] = timed(&add);
 
         clean_up(&home);
         kills += usize::from(kill(&home, &restore, durations[1], random.f64()));
-        let settled = || {
-            let mut files = clients_files(&home);
-            files.retain(|name, _| !arg(name).contains(".threadtrim-"));
-            files
-        };
         assert!(settled().iter().all(|(name, content)| whole.get(name) == Some(content)));
         if !folder.with_extension("jsonl").exists() {
             durations[1] = timed(&restore);
         }
-        assert_eq!(settled(), whole);
+        assert!(settled() == whole);
     }
+}
+
+#[test]
+fn a_session_that_moves_keeps_its_entry_and_a_copy_gets_its_own() {
+    let home = Home::new();
+    let first = Log::working(1).store(&home);
+    home.json(&["archive", "add", "--all"]);
+    fs::remove_file(&first).unwrap();
+    home.write(&format!("claude/projects/-moved/{ID}.jsonl"), Log::working(2).text());
+    home.json(&["archive", "add", "--all"]);
+    assert_eq!((entries(&home).len(), archived_log(&home)), (1, Log::working(2).text().into_bytes()));
+    Log::working(1).store(&home);
+    assert_eq!(home.json(&["archive", "add", "--all"])["unchanged"], 1);
+    assert_eq!(entries(&home).len(), 2);
 }

@@ -41,12 +41,18 @@ fn two_turns() -> Rollout {
 fn the_recorded_threads_are_as_expected() {
     let (home, expected) = (recorded(), read_json(&fixture("codex/expected.json")));
     let listed = home.json(&["sessions", "--source", "codex", "--project", "/home/dev/shop"]);
-    assert_eq!((items(&listed["sessions"]).len(), &listed["warnings"]), (items(&expected["sessions"]).len(), &json!([])));
+    assert_eq!(
+        (items(&listed["sessions"]).len(), &listed["warnings"]),
+        (items(&expected["sessions"]).len(), &json!([]))
+    );
     for expected in items(&expected["sessions"]) {
         let name = &expected["name"];
         let info = items(&listed["sessions"]).iter().find(|info| info["sessionId"] == expected["session_id"]).unwrap();
         let title = if expected["title"].is_null() { &expected["prompts"][0] } else { &expected["title"] };
-        assert_eq!([&info["title"], &info["turnCount"], &info["format"]], [title, &expected["turn_count"], &json!("codex")]);
+        assert_eq!(
+            [&info["title"], &info["turnCount"], &info["format"]],
+            [title, &expected["turn_count"], &json!("codex")]
+        );
         assert!(Path::new(text(&info["path"])).ends_with(text(&expected["file"])), "{name}");
 
         let session = open(&home, text(&info["path"]).as_ref()).unwrap();
@@ -87,9 +93,12 @@ fn every_recorded_thread_clones_soundly_and_nothing_else_is_touched() {
             let (answer, clone) = home.clone_of(path, options);
             assert_sound(&clone);
             assert_eq!(prompts(&home, &clone), prompts(&home, path), "{path:?} {options:?}");
-            assert!(text(&answer["resumeCommand"]).ends_with(&format!("codex resume {}", text(&answer["sessionId"]))));
+            assert!(
+                text(&answer["resumeCommand"])
+                    .ends_with(&format!("codex resume {}", text(&answer["session"]["sessionId"])))
+            );
             assert!(text(&home.show(&clone)["session"]["title"]).starts_with("Clone: "));
-            home.json(&["discard", text(&answer["sessionId"])]);
+            home.json(&["discard", text(&answer["session"]["sessionId"])]);
         }
     }
     assert_eq!(files_below(&home.roots().codex), before);
@@ -99,7 +108,8 @@ fn every_recorded_thread_clones_soundly_and_nothing_else_is_touched() {
 fn an_encrypted_compaction_is_kept_whole_and_counted_or_else_undone() {
     let home = Home::new();
     let log = two_turns().usage(9000).compact(None).prompt("Three").reply("Third").usage(14_000);
-    let path = log.tool("exec_command", json!({"cmd": "make"}), "A line of output\n".repeat(900)).reply("Done").store(&home);
+    let path =
+        log.tool("exec_command", json!({"cmd": "make"}), "A line of output\n".repeat(900)).reply("Done").store(&home);
     let sealed = |path: &Path| {
         let listed = home.json(&["show", arg(path), "--items", "--estimator", "model"])["items"].take();
         items(&listed).iter().find(|item| item["kind"] == "compaction").cloned()
@@ -142,7 +152,8 @@ fn a_rollback_takes_its_turns_and_the_interrupt_before_them() {
 #[test]
 fn markup_is_a_prompt_only_where_the_client_showed_it() {
     let home = Home::new();
-    let (markup, editor) = ("<goal_context>Win</goal_context>", "# Context from my IDE setup:\n\n## My request for Codex:\nFix it");
+    let (markup, editor) =
+        ("<goal_context>Win</goal_context>", "# Context from my IDE setup:\n\n## My request for Codex:\nFix it");
     let path = Rollout::default().item(user(markup)).prompt(markup).reply("Hm").prompt(editor).store(&home);
     let clone = home.clone_of(&path, &[]).1;
     assert_eq!([prompts(&home, &path), prompts(&home, &clone)], [json!([markup, "Fix it"]), json!([markup, "Fix it"])]);
@@ -152,7 +163,8 @@ fn markup_is_a_prompt_only_where_the_client_showed_it() {
 #[test]
 fn a_bulky_patch_goes_to_a_cut_file_beside_the_rollout() {
     let home = Home::new();
-    let patch = format!("*** Begin Patch\n*** Add File: menu.txt\n{}*** End Patch", "+green tea costs three\n".repeat(200));
+    let patch =
+        format!("*** Begin Patch\n*** Add File: menu.txt\n{}*** End Patch", "+green tea costs three\n".repeat(200));
     let log = Rollout::default().prompt("One").tool("apply_patch", patch.as_str().into(), "Exit code: 1\nOutput:\nNo");
     let path = log.reply("First").prompt("Two").reply("Second").store(&home);
     let session = open(&home, &path).unwrap();
@@ -160,7 +172,7 @@ fn a_bulky_patch_goes_to_a_cut_file_beside_the_rollout() {
     assert!(call.failed && call.action().target == "menu.txt" && call.changes()[0].new.starts_with("green tea"));
 
     let (answer, clone) = home.clone_of(&path, &["--stub-tools"]);
-    let folder = clone.with_file_name(text(&answer["sessionId"]));
+    let folder = clone.with_file_name(text(&answer["session"]["sessionId"]));
     assert_eq!(answer["cutFolder"], arg(&folder.join("cut")));
     assert!(fs::read_to_string(text(&answer["cuts"][0]["path"])).unwrap().contains(&patch));
     assert!(!fs::read_to_string(&clone).unwrap().contains("green tea"));
@@ -173,7 +185,8 @@ fn compressed_and_archived_threads_read_as_the_plain_ones() {
     let describe = || {
         let listed = home.json(&["sessions", "--source", "codex"]);
         assert_eq!(listed["warnings"], json!([]));
-        let turns = |info: &Value| (info["title"].clone(), home.json(&["show", text(&info["sessionId"])])["turns"].take());
+        let turns =
+            |info: &Value| (info["title"].clone(), home.json(&["show", text(&info["sessionId"])])["turns"].take());
         items(&listed["sessions"]).iter().map(turns).collect::<Vec<_>>()
     };
     let plain = describe();
@@ -258,13 +271,16 @@ fn a_compression_bomb_or_a_torn_frame_costs_only_its_own_thread() {
     let zeros = zstd::encode_all(vec![b'x'; 8 << 20].as_slice(), 1).unwrap();
     let bomb = [start.clone(), zeros.repeat(100)].concat();
     let torn = start[..start.len() / 2].to_vec();
-    for (content, code, cause) in [(bomb, "TOO_LARGE", "unpacks to over"), (torn, "IO_ERROR", "compression is damaged")] {
+    for (content, code, cause) in [(bomb, "TOO_LARGE", "unpacks to over"), (torn, "IO_ERROR", "compression is damaged")]
+    {
         let home = Home::new();
         two_turns().store(&home);
         let path = home.write(&format!("{}/rollout-2026-03-08T10-00-00-{FORK}.jsonl.zst", codex::DAY), content);
         assert!(home.fails(&["show", arg(&path)], code).contains(cause));
         let listed = home.json(&["sessions", "--source", "codex"]);
-        assert!(column(&listed["sessions"], "sessionId") == json!([ID]) && listed["warnings"].to_string().contains(cause));
+        assert!(
+            column(&listed["sessions"], "sessionId") == json!([ID]) && listed["warnings"].to_string().contains(cause)
+        );
     }
 }
 
@@ -310,7 +326,10 @@ fn the_first_clients_bare_items_are_read() {
     let lines = Rollout(vec![header, json!({"record_type": "state"}), user("One"), call, result]);
     let session = open(&home, &codex::store(&home, ID, lines.text())).unwrap();
     let call = session.blocks[1].tool().unwrap();
-    assert_eq!([session.first_message(), call.action().target.clone(), call.output.get().into()], ["One", "ls -a", "menu.txt"]);
+    assert_eq!(
+        [session.first_message(), call.action().target.clone(), call.output.get().into()],
+        ["One", "ls -a", "menu.txt"]
+    );
 }
 
 #[test]
@@ -337,7 +356,7 @@ fn a_clone_that_was_forked_or_rewound_is_not_discarded() {
     for is_rewind in [false, true] {
         let home = Home::new();
         let (answer, clone) = home.clone_of(&two_turns().store(&home), &[]);
-        let (id, length) = (text(&answer["sessionId"]), fs::metadata(&clone).unwrap().len());
+        let (id, length) = (text(&answer["session"]["sessionId"]), fs::metadata(&clone).unwrap().len());
         let (thread, name) = if is_rewind { (id, format!("{id}_{FORK}")) } else { (FORK, FORK.to_owned()) };
         codex::store(&home, &name, Rollout::of(thread).based_on(id, length).text());
         home.fails(&["discard", arg(&clone)], "INVALID_REQUEST");

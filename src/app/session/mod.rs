@@ -149,9 +149,14 @@ impl Session {
             (self.changes.clone(), env.workers.clone(), Arc::clone(&self.loaded.conversation));
         self.watching.start(&env.workers, move |_| {
             let path = std::path::absolute(&conversation.path).unwrap_or_default();
-            let (folder, stem) = (path.parent().map(Path::to_owned), path.file_stem().map(ToOwned::to_owned));
-            let watcher =
-                changes.watch(folder.as_slice(), &workers, move |changed| changed.file_stem() == stem.as_deref());
+            let (stem, id) = (path.file_stem().map(ToOwned::to_owned), conversation.id.clone());
+            // A client may go on with the session in another file, which bears its id.
+            let is_own = move |changed: &Path| {
+                changed
+                    .file_stem()
+                    .is_some_and(|own| Some(own) == stem.as_deref() || own.to_string_lossy().contains(&id))
+            };
+            let watcher = changes.watch(&conversation.store.backend().continued_in(&path), &workers, is_own);
             if path.metadata().is_ok_and(|now| now.len() != conversation.size_bytes) {
                 changes.note();
             }

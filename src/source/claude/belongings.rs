@@ -17,8 +17,8 @@ const BY_ID: [&str; 3] = ["file-history", "tasks", "todos"];
 
 const UUID_CHARS: usize = 36;
 
-/// A line names its session before its message.
-const HEAD_BYTES: u64 = 16 << 10;
+/// Enough for a subagent's brief and its first answer.
+const HEAD_BYTES: u64 = 256 << 10;
 
 /// Each folder is listed once, which costs less than asking for every path that a session might have.
 pub fn of(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
@@ -35,8 +35,8 @@ pub fn of(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
     }
     // Version 2.0 keeps a subagent's log beside the sessions, and only its lines say whose it is.
     let agents: Vec<&Path> = agents.iter().map(PathBuf::as_path).collect();
-    for (agent, owner) in agents.iter().zip(cache::derived(&roots.cache.join("claude-agents"), &agents, owner)) {
-        if let Ok(Some(owner)) = owner {
+    for (agent, owners) in agents.iter().zip(cache::derived(&roots.cache.join("claude-agents"), &agents, owners)) {
+        for owner in owners.unwrap_or_default() {
             beside.entry(agent.with_file_name(owner)).or_default().push(agent.to_path_buf());
         }
     }
@@ -54,10 +54,11 @@ fn paths_in(folder: &Path) -> Vec<PathBuf> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
-fn owner(agent: &Path) -> Result<Option<String>> {
+/// A subagent that began before a resume names two sessions.
+fn owners(agent: &Path) -> Result<HashSet<String>> {
     static SESSION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#""sessionId"\s*:\s*"([\w-]+)""#).ok());
     let (mut start, file) = (Vec::new(), files::open_text(agent, limits::STREAMED_FILE_BYTES)?);
     file.reader.take(HEAD_BYTES).read_to_end(&mut start).map_err(|error| Error::reading(agent, &error))?;
-    let id = SESSION.as_ref().and_then(|session| session.captures(&start)?.get(1));
-    Ok(id.map(|id| text::decode(id.as_bytes()).into_owned()))
+    let ids = SESSION.iter().flat_map(|session| session.captures_iter(&start)).filter_map(|found| found.get(1));
+    Ok(ids.map(|id| text::decode(id.as_bytes()).into_owned()).collect())
 }

@@ -47,7 +47,6 @@ static STORE: Store = Store {
     alternates: true,
     moves: false,
     has_cancelled: false,
-    expiry_days: Some(30),
     overhead: 33_000,
     windows: &[200_000, 1_000_000],
     usual_window: 1_000_000,

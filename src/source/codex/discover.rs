@@ -30,11 +30,9 @@ pub fn check(roots: &Roots) -> Result<()> {
 }
 
 /// Where the client would put a new rollout now.
-pub fn today(roots: &Roots) -> PathBuf {
+pub fn today(home: &Path) -> PathBuf {
     let now = ZonedDateTime::now();
-    ["%Y", "%m", "%d"]
-        .iter()
-        .fold(home(roots).join(SESSIONS), |folder, part| folder.join(now.strftime(part).to_string()))
+    ["%Y", "%m", "%d"].iter().fold(home.join(SESSIONS), |folder, part| folder.join(now.strftime(part).to_string()))
 }
 
 /// Every rollout with its head. A head holds the system prompt, so they are cached.

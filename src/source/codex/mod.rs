@@ -43,7 +43,6 @@ static STORE: Store = Store {
     alternates: false,
     moves: false,
     has_cancelled: false,
-    expiry_days: None,
     // The first request of a recorded session has 9,000 tokens, or 15,000 in code mode.
     overhead: 12_000,
     // The client keeps 5% of a model's window back.
@@ -109,6 +108,15 @@ impl Backend for Codex {
         live.unwrap_or_else(|| path.to_owned())
     }
 
+    /// A rewind begins a file in the folder of its own day.
+    fn continued_in(&self, path: &Path) -> Vec<PathBuf> {
+        path.parent()
+            .map(Path::to_owned)
+            .into_iter()
+            .chain(rollouts::home_of(path).as_deref().map(discover::today))
+            .collect()
+    }
+
     fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
         read::read(path, file, depth, &|_, file| Ok(file), progress)
     }
@@ -150,7 +158,7 @@ impl Backend for Codex {
                 "{path} names no project folder; choose where the clone goes with --out"
             )));
         }
-        discover::check(roots).map(|()| discover::today(roots))
+        discover::check(roots).map(|()| discover::today(&discover::home(roots)))
     }
 
     fn layout(&self, home: &Path, id: &str, _: &Roots) -> Layout {
@@ -171,7 +179,7 @@ impl Backend for Codex {
         let next_step = match placed {
             Placed::Storage => format!("Continue it in Codex. {PICKER}"),
             Placed::File(_) => {
-                let log = self.layout(&discover::today(roots), &id, roots).log;
+                let log = self.layout(&discover::today(&home), &id, roots).log;
                 format!("To continue it in Codex, copy it to {}. {PICKER}", log.display())
             }
         };

@@ -43,7 +43,6 @@ static STORE: Store = Store {
     alternates: false,
     moves: true,
     has_cancelled: true,
-    expiry_days: None,
     overhead: 12_000,
     windows: &[128_000, 200_000, 400_000, 1_000_000],
     usual_window: 128_000,

@@ -43,7 +43,6 @@ static STORE: Store = Store {
     alternates: true,
     moves: false,
     has_cancelled: false,
-    expiry_days: None,
     // What the client reports for its own prompt and tools, with no instructions or servers added.
     overhead: 16_000,
     windows: &[128_000, 200_000, 272_000, 400_000, 1_000_000],

@@ -14,9 +14,6 @@ use crate::ui::command::Command;
 use crate::ui::theme::{Theme, bold, sans};
 use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
 
-/// How long before a client deletes a session we say so.
-const WARNING_DAYS: i64 = 7;
-
 pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estimator, actions: &mut Vec<Action>) {
     let (theme, loaded) = (Theme::of(ui), session.loaded.clone());
     let (conversation, ledger) = (&loaded.conversation, &loaded.counted(estimator).ledger);
@@ -68,14 +65,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
             );
         });
     }
-    let age = (env.now().timestamp().as_second() - conversation.modified.as_second()) / 86_400;
-    if let Some(days) = conversation.store.expiry_days.filter(|days| (days - WARNING_DAYS..=*days).contains(&age)) {
-        let client = conversation.store.client;
-        let warning = format!(
-            "Last active {age} days ago. By default {client} deletes a session after {days}; export or clone it to keep it."
-        );
-        row(ui, 16.0, |ui| line(ui, warning, sans(13.0), theme.warning));
-    }
+    crate::ui::archive::notice(ui, conversation, env, actions);
     if let Some(first) = conversation.problems.first() {
         widgets::notice(ui, theme.warning, |ui| {
             let all = conversation.problems.iter().map(ToString::to_string);

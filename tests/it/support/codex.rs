@@ -47,7 +47,9 @@ impl Rollout {
 
     pub fn line(mut self, kind: &str, payload: Value) -> Self {
         let ordinal = self.0.len();
-        self.0.push(json!({"timestamp": "2026-03-08T10:00:00.000Z", "ordinal": ordinal, "type": kind, "payload": payload}));
+        self.0.push(
+            json!({"timestamp": "2026-03-08T10:00:00.000Z", "ordinal": ordinal, "type": kind, "payload": payload}),
+        );
         self
     }
 
@@ -106,7 +108,9 @@ impl Rollout {
         let typed = self.0.windows(2).filter(|pair| pair[1]["payload"]["type"] == "item_completed");
         let mut history: Vec<Value> = typed.map(|pair| pair[0]["payload"].clone()).collect();
         let message = summary.map(|summary| format!("{SUMMARY}\n{summary}"));
-        history.push(message.as_deref().map_or(json!({"type": "compaction", "encrypted_content": "g".repeat(2000)}), user));
+        history.push(
+            message.as_deref().map_or(json!({"type": "compaction", "encrypted_content": "g".repeat(2000)}), user),
+        );
         self.line("compacted", json!({"message": message.unwrap_or_default(), "replacement_history": history}))
     }
 
@@ -141,7 +145,9 @@ pub fn recorded(home: Home) -> Home {
 pub fn assert_sound(clone: &Path) {
     let lines = claude::entries(clone);
     let meta = &lines[0]["payload"];
-    assert!(lines[0]["type"] == "session_meta" && meta["history_mode"] == "paginated" && meta["history_base"].is_null());
+    assert!(
+        lines[0]["type"] == "session_meta" && meta["history_mode"] == "paginated" && meta["history_base"].is_null()
+    );
     let (mut task, mut calls) = (None, HashSet::new());
     for (ordinal, line) in lines.iter().enumerate().skip(1) {
         let (item, next) = (&line["payload"], lines.get(ordinal + 1).map_or(&Value::Null, |next| &next["payload"]));

@@ -217,11 +217,14 @@ fn as_codex(steps: &[Step]) -> Rollout {
             log.tool("request_user_input", json!({"questions": [{"id": "q", "question": "Which?"}]}), answer)
         }
         Step::Typed => log.typed(&place.text(Role::User, 2)),
-        Step::Injected(lines) => {
-            log.item(codex::user(&format!("<user_shell_command>\n{}\n</user_shell_command>", place.text(Role::Client, lines))))
-        }
+        Step::Injected(lines) => log.item(codex::user(&format!(
+            "<user_shell_command>\n{}\n</user_shell_command>",
+            place.text(Role::Client, lines)
+        ))),
         // Every other one is encrypted.
-        Step::Compaction => log.compact((place.at % 2 == 0).then_some(&place.text(Role::Summary, 10))).reply("Carrying on."),
+        Step::Compaction => {
+            log.compact((place.at % 2 == 0).then_some(&place.text(Role::Summary, 10))).reply("Carrying on.")
+        }
         Step::Cancelled => log.item(codex::user("<turn_aborted>The user interrupted.</turn_aborted>")),
     })
 }

@@ -1,5 +1,6 @@
 //! The window, driven by clicks and keys.
 
+mod archive;
 mod browser;
 mod cloning;
 mod demo;

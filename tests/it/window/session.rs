@@ -58,15 +58,11 @@ fn a_growing_session_keeps_the_place_and_the_recipe() {
 }
 
 #[test]
-fn problems_and_a_near_expiry_are_shown() {
+fn problems_are_shown() {
     let home = Home::new();
     let log = Log::working(1).result("toolu_never", "stray").reply("Hm");
-    let path = claude::store(&home, log.text().replace("2026-03-08", "2026-02-14"));
-    App::on(&home, &path)
-        .shows("A tool result has no call")
-        .shows("deletes a session after 30")
-        .click("Mend in a clone")
-        .shows("Create clone");
+    let path = claude::store(&home, log.text());
+    App::on(&home, &path).shows("A tool result has no call").click("Mend in a clone").shows("Create clone");
 }
 
 #[test]

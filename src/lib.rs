@@ -1,4 +1,4 @@
-//! See where the tokens of a Claude Code or Copilot chat went, and continue it from a slimmer clone.
+//! See where the tokens of a Claude Code, Copilot or Codex chat went, and continue it from a slimmer clone.
 //!
 //! ```no_run
 //! use threadtrim::clone::{CloneOptions, create};
@@ -32,7 +32,12 @@
 //! - A frame of the window does no I/O, and `app` runs slow work as jobs. `ui` edits simple state in place, such as a
 //!   field's text, and emits an action for everything else.
 
+// The core holds helpers that only a front end calls.
+#![cfg_attr(not(all(feature = "window", feature = "serve")), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "window")]
 mod app;
+mod archive;
 pub mod catalog;
 mod cli;
 pub mod clone;
@@ -51,12 +56,14 @@ pub mod recording;
 mod report;
 mod roots;
 mod secrets;
+#[cfg(feature = "serve")]
 mod serve;
 mod settings;
 mod source;
 pub mod summarize;
 mod text;
 pub mod tokens;
+#[cfg(feature = "window")]
 pub mod ui;
 
 pub use cli::run;

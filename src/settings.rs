@@ -34,6 +34,9 @@ pub struct Settings {
     /// Whether the user has answered the offer to count in `model` tokens.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub model_offered: bool,
+    /// Whether every session is archived whenever Threadtrim runs.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub archive_all: bool,
     /// The window's width and height, in points.
     pub size: Option<[f32; 2]>,
     #[serde(flatten)]

@@ -2,6 +2,7 @@
 
 use jiff::{Timestamp, ZonedDateTime};
 
+use super::archive::Keeper;
 use super::job::{Job, Workers};
 use super::syntax::Colours;
 use crate::settings::{Settings, Setup};
@@ -24,6 +25,7 @@ pub struct Env {
     pub colours: Colours,
     /// Short messages for the foot of the window.
     pub toasts: Vec<String>,
+    pub keeper: Keeper,
     saved: Settings,
     saving: Job<()>,
 }
@@ -44,6 +46,7 @@ impl Env {
             summarizer,
             key,
             toasts,
+            keeper: Keeper::default(),
             saved,
             saving,
         }
@@ -95,6 +98,7 @@ impl Env {
             let (settings, data) = (self.saved.clone(), self.roots.data.clone());
             self.saving.start(&self.workers, move |_| settings.save(&data));
         }
+        self.toasts.extend(self.keeper.poll(self.setup.settings.archive_all, &self.roots, &self.workers));
         let roots = self.setup.roots();
         roots != std::mem::replace(&mut self.roots, roots.clone())
     }

@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::cache::{self, Stamp};
 use super::{Found, Project};
-use crate::model::{Conversation, SourceKind, Store};
+use crate::files::cache::{self, Stamp};
+use crate::model::{Conversation, ProblemKind, SourceKind, Store};
 use crate::source::{self, Depth, SessionFile};
 use crate::tokens::{Account, Counter, Estimator, Ledger};
-use crate::{Error, ErrorCode, Progress, Result, Roots, lineage, text};
+use crate::{Error, ErrorCode, Progress, Result, Roots, archive, lineage, text};
 
 /// A session in a list.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct SessionInfo {
     pub session_id: String,
     /// The client.
     pub source: SourceKind,
-    /// How it is stored: `claude`, `copilot-chat` or `copilot-events`.
+    /// How it is stored: `claude`, `copilot-chat`, `copilot-events` or `codex`.
     #[serde(default)]
     pub format: String,
     /// The folder that it worked in. Empty when that is unknown.
@@ -42,6 +42,9 @@ pub struct SessionInfo {
     pub turn_count: usize,
     /// The id of its original, if it is one of our clones.
     pub cloned_from: Option<String>,
+    /// Whether only the archive has it. Its file is then the archive's.
+    #[serde(default)]
+    pub archived: bool,
     /// Its file.
     #[serde(serialize_with = "crate::files::lossy_path")]
     pub path: PathBuf,
@@ -66,6 +69,7 @@ impl SessionInfo {
             size_bytes: conversation.size_bytes,
             turn_count: conversation.turn_count(),
             cloned_from: conversation.lineage.as_ref().map(|lineage| lineage.parent_id.clone()),
+            archived: conversation.archived.is_some(),
             path: conversation.path.clone(),
             tokens: None,
             project: String::new(),
@@ -108,10 +112,23 @@ pub(crate) enum Detail {
 #[derive(Clone, Serialize, Deserialize)]
 struct Entry {
     stamp: Stamp,
+    /// The earlier files from which the session goes on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    bases: Vec<(String, Option<Stamp>)>,
     /// `None` for a file that is no session.
     session: Option<SessionInfo>,
     tokens: Option<ListedTokens>,
     warnings: Vec<String>,
+}
+
+impl Entry {
+    fn holds_for(&self, file: &SessionFile) -> bool {
+        self.stamp == Stamp::of(&file.metadata) && self.bases.iter().all(|(base, stamp)| stamp_at(base) == *stamp)
+    }
+}
+
+fn stamp_at(path: &str) -> Option<Stamp> {
+    std::fs::metadata(path).ok().as_ref().map(Stamp::of)
 }
 
 /// The sessions of one project or of all, newest first. `project` is a folder name or a path.
@@ -146,7 +163,7 @@ pub(crate) fn stream(
     let mut due = Vec::new();
     for (folder, file, slot) in &mut slots {
         let is_enough = |entry: &Entry| detail == Detail::Plain || entry.tokens.is_some() || entry.session.is_none();
-        let entry = slot.as_ref().filter(|entry| entry.stamp == Stamp::of(&file.metadata));
+        let entry = slot.as_ref().filter(|entry| entry.holds_for(file));
         entry.and_then(|entry| folder.present(file, entry)).iter().for_each(arrived);
         if entry.is_some_and(is_enough) { progress.advance() } else { due.push((&**folder, &**file, slot)) }
     }
@@ -190,15 +207,26 @@ fn load(path: &Path) -> HashMap<String, Entry> {
 
 /// Also says whether the result will hold for as long as the file stays the same.
 fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (Entry, bool) {
-    let mut entry = Entry { stamp: Stamp::of(&file.metadata), session: None, tokens: None, warnings: Vec::new() };
+    let mut entry = Entry {
+        stamp: Stamp::of(&file.metadata),
+        bases: Vec::new(),
+        session: None,
+        tokens: None,
+        warnings: Vec::new(),
+    };
     let depth = if detail == Detail::Tokens { Depth::Full } else { Depth::Prompts };
-    match progress.check().and_then(|()| source::read(&file.path, depth, progress)) {
+    match progress.check().and_then(|()| archive::read(roots, &file.path, depth, progress)) {
         Ok(conversation) if conversation.is_subagent => {}
         Ok(mut conversation) => {
+            archive::present(&mut conversation);
             lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));
             entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::of(&conversation));
             entry.warnings = conversation.warnings;
+            let bases = conversation.bases.iter().map(|base| base.to_string_lossy());
+            entry.bases = bases.map(|base| (base.to_string(), stamp_at(&base))).collect();
+            // A file that is missing has no stamp, and may come back.
+            return (entry, conversation.problems.iter().all(|problem| problem.kind != ProblemKind::BrokenBase));
         }
         Err(error) => {
             entry.warnings.extend(skipped(&error));
@@ -234,6 +262,12 @@ impl<'a> Folder<'a> {
             let mut own: Vec<_> = files.filter(|(store, _)| *store == backend.store()).map(|(_, file)| file).collect();
             if !own.is_empty() {
                 backend.entitle(&mut own, roots, &mut warnings);
+            }
+        }
+        if projects.iter().any(|project| !project.archived.is_empty()) {
+            let live = folders.iter().flat_map(|folder| &folder.files).map(|(_, file)| file.id.clone()).collect();
+            for folder in &mut folders {
+                folder.files.extend(folder.project.archived_files(&live));
             }
         }
         (folders, warnings)

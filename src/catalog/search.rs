@@ -10,11 +10,11 @@ use rayon::prelude::*;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::cache::{self, Stamp};
 use super::{Found, Needle, SessionInfo, listing};
+use crate::files::cache::{self, Stamp};
 use crate::model::{Block, Content, Conversation, SourceKind, Text};
-use crate::source::{self, Depth};
-use crate::{Error, Progress, Result, Roots, text};
+use crate::source::Depth;
+use crate::{Error, Progress, Result, Roots, archive, text};
 
 /// The first match in one turn, or in a title.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -96,7 +96,7 @@ pub(crate) fn search_for(
     progress.start(sessions.len());
     let scan = |(buffer, needle): &mut (Vec<u8>, Needle), session: &SessionInfo| {
         progress.check()?;
-        let found = with_text(roots, &session.path, tools, buffer, progress, |text| hits(needle, session, text));
+        let found = with_text(roots, session, tools, buffer, progress, |text| hits(needle, session, text));
         progress.advance();
         found
     };
@@ -172,14 +172,17 @@ impl<'a> Turns<'a> {
 
 fn with_text(
     roots: &Roots,
-    session: &Path,
+    listed: &SessionInfo,
     tools: bool,
     buffer: &mut Vec<u8>,
     progress: &Progress,
     scan: impl Fn(Turns) -> Vec<Hit>,
 ) -> Result<Vec<Hit>> {
+    let session = &listed.path;
     let metadata = session.metadata().map_err(|error| Error::reading(session, &error))?;
-    let stamp = Stamp::of(&metadata).0.map(u64::to_le_bytes).concat();
+    // The listing has seen to any earlier files of the session, so its count of turns stands for them.
+    let figures = Stamp::of(&metadata).0.into_iter().chain([listed.turn_count as u64]);
+    let stamp: Vec<u8> = figures.flat_map(u64::to_le_bytes).collect();
     let cached = cache_folder(roots).join(cache_name(session));
     if !tools
         && let Some(turns) =
@@ -188,7 +191,7 @@ fn with_text(
         return Ok(scan(turns));
     }
     let settled = Stamp::is_settled(&metadata);
-    let mut conversation = source::read(session, if tools { Depth::Full } else { Depth::Prose }, progress)?;
+    let mut conversation = archive::read(roots, session, if tools { Depth::Full } else { Depth::Prose }, progress)?;
     if tools {
         conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
     }

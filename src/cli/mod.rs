@@ -1,11 +1,15 @@
 //! The command line.
 
+mod archive;
 mod args;
 mod browse;
 mod clone;
 mod output;
 mod recording;
 mod resume;
+#[cfg(feature = "serve")]
+mod serve;
+#[cfg(feature = "window")]
 mod window;
 
 use std::process::ExitCode;
@@ -16,7 +20,6 @@ use self::args::{Cli, Command, Session};
 use self::output::Output;
 use crate::catalog::Needle;
 use crate::model::Conversation;
-use crate::serve::Server;
 use crate::settings::Setup;
 use crate::{Error, Progress, Result, catalog, demo};
 
@@ -69,9 +72,22 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
         None => Setup::from_env(cli.folders)?,
     };
     setup.forced_estimator = cli.estimator;
+    // The window does this in the background, and a change to the archive is not to be undone as it is made.
+    let is_exempt =
+        matches!(cli.command, None | Some(Command::Open(_) | Command::Archive(_) | Command::Completions { .. }));
+    if setup.settings.archive_all && !is_exempt {
+        let added = catalog::archive_all(&setup.roots(), &Progress::default());
+        setup
+            .warnings
+            .extend(added.map_or_else(|error| vec![format!("not archived: {error}")], |added| added.all_warnings()));
+    }
     let context = Context { setup, output, progress: Progress::default() };
     match cli.command {
+        #[cfg(feature = "window")]
         None => window::open(context.setup, None, cli.demo),
+        #[cfg(not(feature = "window"))]
+        None | Some(Command::Open(_)) => left_out("window"),
+        #[cfg(feature = "window")]
         Some(Command::Open(named)) => window::open(context.setup, Some(&named), cli.demo),
         Some(Command::Projects { source }) => browse::projects(&context, source),
         Some(Command::Sessions(scope)) => browse::sessions(&context, &scope),
@@ -93,8 +109,12 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
         Some(Command::Export { session, format, options, out, force }) => {
             browse::export(&context, &session, format, &options, out.as_deref(), force)
         }
+        Some(Command::Archive(command)) => archive::run(&context, command),
         Some(Command::Recording(command)) => recording::run(command, &context.setup.roots(), output),
-        Some(Command::Serve { port, token }) => serve(context, port, token),
+        #[cfg(feature = "serve")]
+        Some(Command::Serve { port, token }) => serve::run(context, port, token),
+        #[cfg(not(feature = "serve"))]
+        Some(Command::Serve { .. }) => left_out("serve"),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "threadtrim", &mut script);
@@ -104,12 +124,7 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn serve(context: Context, port: u16, token: Option<String>) -> Result<()> {
-    let made_up = token.is_none().then(|| uuid::Uuid::new_v4().simple().to_string());
-    let server = Server::bind(port, token.or(made_up.clone()).unwrap_or_default(), context.setup.clone())?;
-    let url = server.url();
-    context.success(&serde_json::json!({"url": url, "token": made_up}), &[], || {
-        made_up.iter().fold(url.clone(), |url, token| format!("{url}\nAuthorization: Bearer {token}"))
-    })?;
-    server.run()
+#[cfg(not(all(feature = "window", feature = "serve")))]
+fn left_out(feature: &str) -> Result<()> {
+    Err(Error::invalid(format!("this build has no `{feature}` feature; `threadtrim --help` lists the other commands")))
 }

@@ -19,7 +19,14 @@ pub fn open(setup: Setup, named: Option<&Session>, demo: bool) -> Result<()> {
     if cfg!(windows) && !is_set(DETACHED) && relaunch_detached() {
         return Ok(());
     }
-    ui::launch(setup, path, demo).map_err(no_window)
+    let shown = ui::launch(setup, path, demo).map_err(no_window);
+    // A process without a console has nowhere else to say why.
+    if let Err(error) = &shown
+        && is_set(DETACHED)
+    {
+        ui::alert(&error.to_string());
+    }
+    shown
 }
 
 fn no_window(cause: impl std::fmt::Display) -> Error {

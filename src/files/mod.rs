@@ -1,13 +1,15 @@
 //! Reading files as people really have them, and writing files that are private and whole or absent.
 
+pub mod cache;
+mod compressed;
 mod publication;
 
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 pub use self::publication::Publication;
 use crate::{Error, Result, json, text};
@@ -23,6 +25,26 @@ pub struct TextFile {
 
 /// Opens a regular file of at most `limit` bytes. UTF-16 with a byte-order mark is transcoded.
 pub fn open_text(path: &Path, limit: u64) -> Result<TextFile> {
+    let (file, metadata) = open_regular(path, limit)?;
+    Ok(TextFile::new(file.take(metadata.len()), metadata))
+}
+
+/// As [`open_text`], for a file that may be compressed with zstd. `limit` then holds for its text too.
+pub fn open_log(path: &Path, limit: u64) -> Result<TextFile> {
+    let failed = |error: io::Error| Error::reading(path, &error);
+    let (mut file, metadata) = open_regular(path, limit)?;
+    let mut start = [0; compressed::MAGIC.len()];
+    let is_compressed = file.read_exact(&mut start).is_ok() && start == compressed::MAGIC;
+    file.rewind().map_err(failed)?;
+    let file = file.take(metadata.len());
+    if !is_compressed {
+        return Ok(TextFile::new(file, metadata));
+    }
+    Ok(TextFile::new(compressed::Unpacking::new(file, metadata.len(), limit).map_err(failed)?, metadata))
+}
+
+/// Opens a regular file of at most `limit` bytes.
+pub fn open_regular(path: &Path, limit: u64) -> Result<(File, fs::Metadata)> {
     let failed = |error: io::Error| Error::reading(path, &error);
     // Opening a named pipe would wait for a writer, so look before opening.
     if !fs::metadata(path).map_err(failed)?.is_file() {
@@ -34,11 +56,15 @@ pub fn open_text(path: &Path, limit: u64) -> Result<TextFile> {
     if len > limit {
         return Err(Error::too_large(path, format_args!("{len} bytes is over the limit of {limit}")));
     }
-    let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file.take(len));
-    Ok(TextFile { reader: Box::new(reader), metadata })
+    Ok((file, metadata))
 }
 
 impl TextFile {
+    fn new(bytes: impl Read + Send + 'static, metadata: fs::Metadata) -> Self {
+        let reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Self { reader: Box::new(reader), metadata }
+    }
+
     /// The rest of the file.
     pub fn into_bytes(mut self, path: &Path) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
@@ -162,15 +188,28 @@ pub fn check_destination(path: &Path, original: &Path, replace: bool) -> Result<
     }
 }
 
+/// A new folder in a private `parent`. It goes when it is dropped, or after a kill when a later one is made.
+pub fn scratch_folder(parent: &Path) -> Result<TempDir> {
+    create_private_dir(parent)?;
+    sweep_staged(parent);
+    let folder = tempfile::Builder::new().prefix(STAGING_PREFIX).suffix(".tmp").tempdir_in(parent);
+    folder.map_err(|error| Error::io("create a folder in", parent, error))
+}
+
+/// Whether a file or folder is one that a run of ours is writing, or was.
+pub fn is_staged(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    name.is_some_and(|name| name.starts_with(STAGING_PREFIX) && name.ends_with(".tmp"))
+}
+
 /// Removes what a killed run left staged in a folder, once no run can still be at work on it.
 pub fn sweep_staged(folder: &Path) {
     let is_old = |entry: &fs::DirEntry| {
         let age = entry.metadata().ok().and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
         age.is_some_and(|age| age.as_secs() > 24 * 3600)
     };
-    let is_staged = |name: &str| name.starts_with(STAGING_PREFIX) && name.ends_with(".tmp");
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    for entry in entries.filter(|entry| entry.file_name().to_str().is_some_and(is_staged) && is_old(entry)) {
+    for entry in entries.filter(|entry| is_staged(&entry.path()) && is_old(entry)) {
         // It is in nobody's way if it stays.
         let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
         let _ = if is_folder { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) };

@@ -15,17 +15,20 @@ pub enum SourceKind {
     Claude,
     /// GitHub Copilot, in VS Code or on the command line.
     Copilot,
+    /// OpenAI's Codex CLI.
+    Codex,
 }
 
 impl SourceKind {
     /// Every source, in the order that ids are looked up.
-    pub const ALL: &[Self] = &[Self::Claude, Self::Copilot];
+    pub const ALL: &[Self] = &[Self::Claude, Self::Copilot, Self::Codex];
 
     /// The short name shown to people.
     pub fn label(self) -> &'static str {
         match self {
             Self::Claude => "Claude",
             Self::Copilot => "Copilot",
+            Self::Codex => "Codex",
         }
     }
 
@@ -40,7 +43,13 @@ impl SourceKind {
         match self {
             Self::Claude => "CC",
             Self::Copilot => "CP",
+            Self::Codex => "CX",
         }
+    }
+
+    /// Whether it goes unmentioned on a machine that does not have it.
+    pub(crate) fn is_optional(self) -> bool {
+        self == Self::Codex
     }
 }
 
@@ -67,8 +76,6 @@ pub(crate) struct Store {
     pub moves: bool,
     /// Whether a request can be cancelled and stay in the session.
     pub has_cancelled: bool,
-    /// After how many idle days the client deletes a session, by default.
-    pub expiry_days: Option<i64>,
     /// The fixed overhead to assume when no usage is recorded.
     pub overhead: u64,
     /// The windows that the client offers, rising. The first is that of an unknown model.

@@ -1,11 +1,17 @@
 //! Projects, which gather the sessions of one working folder from all stores of a source.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::SessionFile;
 use crate::model::{SourceKind, Store};
+use crate::text;
+
+const NO_FOLDER: &str = "(No folder)";
 
 /// The sessions that one source has for a working folder.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -21,14 +27,40 @@ pub struct Project {
     /// Where its sessions lie. Only its store knows what a place holds.
     #[serde(skip)]
     pub(crate) places: Vec<(&'static Store, PathBuf)>,
+    /// The archive's copies of its sessions, each with the session's id.
+    #[serde(skip)]
+    pub(crate) archived: Vec<(&'static Store, String, PathBuf)>,
 }
 
 impl Project {
-    pub(super) fn new(store: &'static Store, folder: String, path: String, places: Vec<PathBuf>) -> Self {
-        Self { source: store.source, folder, path, places: places.into_iter().map(|place| (store, place)).collect() }
+    pub(crate) fn new(store: &'static Store, folder: String, path: String, places: Vec<PathBuf>) -> Self {
+        let places = places.into_iter().map(|place| (store, place)).collect();
+        Self { source: store.source, folder, path, places, archived: Vec::new() }
     }
 
-    /// The files that may be sessions, each with its store.
+    /// The projects of a store that has no names for them, from the working folder and the place of each session.
+    pub(super) fn by_folder(
+        store: &'static Store,
+        sessions: impl IntoIterator<Item = (Option<String>, PathBuf)>,
+    ) -> Vec<Self> {
+        let mut by_path = BTreeMap::<String, Vec<PathBuf>>::new();
+        for (cwd, place) in sessions {
+            by_path.entry(cwd.unwrap_or_else(|| NO_FOLDER.to_owned())).or_default().push(place);
+        }
+        let name = |path: &str| text::hex(&Sha256::digest(path)[..16]);
+        by_path.into_iter().map(|(path, places)| Self::new(store, name(&path), path, places)).collect()
+    }
+
+    /// The archive's copies of the sessions that the client no longer has. `live` holds the ids of those that it has.
+    pub(crate) fn archived_files(&self, live: &HashSet<String>) -> Vec<(&'static Store, SessionFile)> {
+        let lost = self.archived.iter().filter(|(_, id, _)| !live.contains(id));
+        let file = |(store, id, path): &(&'static Store, String, PathBuf)| {
+            Some((*store, super::session_file(id.clone(), path.clone(), &mut Vec::new())?))
+        };
+        lost.filter_map(file).collect()
+    }
+
+    /// The client's files that may be sessions, each with its store.
     pub(crate) fn files(&self, warnings: &mut Vec<String>) -> Vec<(&'static Store, SessionFile)> {
         let mut found = Vec::new();
         for (store, place) in &self.places {

@@ -196,6 +196,9 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool, 
     if let Some((mark, meaning)) = source::store_named(&session.format).and_then(|store| store.mark) {
         widgets::badge(&mut top, mark, theme.dim).on_hover_text(meaning);
     }
+    if session.archived {
+        widgets::badge(&mut top, "Archived", theme.dim).on_hover_text("Only Threadtrim's archive has this session");
+    }
     line(&mut top, &session.title, bold(13.0), if session.turn_count == 0 { theme.faint } else { theme.text });
     let is_clone = session.cloned_from.is_some();
     let project = (names_project && !is_clone).then(|| text::one_line(text::last_name(&session.project_path), 40));

@@ -1,5 +1,6 @@
 //! Draws the window. Screens read and edit their own state, and emit actions for the rest.
 
+mod archive;
 mod browser;
 mod chrome;
 mod clone_sheet;
@@ -50,6 +51,12 @@ pub(crate) fn launch(setup: Setup, path: Option<PathBuf>, is_demo: bool) -> efra
         Ok(Box::new(window) as Box<dyn eframe::App>)
     };
     eframe::run_native("threadtrim", eframe::NativeOptions { viewport, ..Default::default() }, Box::new(create))
+}
+
+/// Shows an error in a dialog of the system's own, which needs no graphics driver.
+pub(crate) fn alert(message: &str) {
+    let dialog = rfd::MessageDialog::new().set_level(rfd::MessageLevel::Error).set_title("Threadtrim");
+    dialog.set_description(message).show();
 }
 
 impl Window {

@@ -2,8 +2,10 @@
 
 mod assemble;
 mod attachment;
+mod belongings;
 mod calls;
 mod chain;
+mod cleanup;
 mod discover;
 mod entry;
 mod markup;
@@ -45,7 +47,6 @@ static STORE: Store = Store {
     alternates: true,
     moves: false,
     has_cancelled: false,
-    expiry_days: Some(30),
     overhead: 33_000,
     windows: &[200_000, 1_000_000],
     usual_window: 1_000_000,
@@ -122,6 +123,14 @@ impl Backend for Claude {
 
     fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, progress: &Progress) {
         subagents::attach_files(conversation, progress);
+    }
+
+    fn belongings(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
+        belongings::of(sessions, roots)
+    }
+
+    fn expiry_days(&self, roots: &Roots, project: Option<&str>) -> Option<i64> {
+        Some(cleanup::period_days(roots, project))
     }
 
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {

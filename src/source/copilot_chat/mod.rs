@@ -43,7 +43,6 @@ static STORE: Store = Store {
     alternates: false,
     moves: true,
     has_cancelled: true,
-    expiry_days: None,
     overhead: 12_000,
     windows: &[128_000, 200_000, 400_000, 1_000_000],
     usual_window: 128_000,
@@ -168,12 +167,30 @@ impl Backend for CopilotChat {
         }
     }
 
+    fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
+        roots.vscode.iter().map(|named| super::home_above(named, "workspaceStorage")).collect()
+    }
+
+    fn belongings(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
+        let members = |session: &&SessionFile| {
+            let mut members = vec![session.path.with_extension("json")];
+            if let Some(workspace) = session.path.ancestors().nth(2) {
+                members.extend([
+                    workspace.join("workspace.json"),
+                    workspace.join("chatEditingSessions").join(&session.id),
+                ]);
+            }
+            members
+        };
+        sessions.iter().map(members).collect()
+    }
+
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }
 
     fn home_of(&self, original: &Conversation, _: &Roots) -> Result<PathBuf> {
-        discover::storage_of(&original.path).ok_or_else(|| {
+        discover::storage_of(original.origin()).ok_or_else(|| {
             let path = original.path.display();
             crate::Error::invalid(format!("{path} is in no VS Code workspace; pass --target-project, or --out"))
         })

@@ -43,7 +43,6 @@ static STORE: Store = Store {
     alternates: true,
     moves: false,
     has_cancelled: false,
-    expiry_days: None,
     // What the client reports for its own prompt and tools, with no instructions or servers added.
     overhead: 16_000,
     windows: &[128_000, 200_000, 272_000, 400_000, 1_000_000],
@@ -131,6 +130,20 @@ impl Backend for CopilotEvents {
         conversation.title = shown.and_then(|shown| shown.title).or(conversation.title.take());
     }
 
+    fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
+        vec![super::home_above(&roots.copilot, discover::STORAGE)]
+    }
+
+    fn belongings(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
+        let members = |session: &&SessionFile| {
+            let folder = session.path.parent().unwrap_or(&session.path);
+            let paths = super::entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
+            // A lock that came back would say that the session is open.
+            paths.filter(|path| !super::file_name(path).starts_with(discover::LOCK)).collect()
+        };
+        sessions.par_iter().map(members).collect()
+    }
+
     fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }
@@ -150,7 +163,7 @@ impl Backend for CopilotEvents {
     }
 
     fn folder_of(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
-        session.path.parent().filter(|_| session.path.ends_with(LOG)).map(Path::to_owned)
+        session.log().parent().filter(|_| session.log().ends_with(LOG)).map(Path::to_owned)
     }
 
     fn companions(&self, original: &Conversation, identity: &Identity) -> Vec<(&'static str, String)> {

@@ -14,9 +14,6 @@ use crate::ui::command::Command;
 use crate::ui::theme::{Theme, bold, sans};
 use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
 
-/// How long before a client deletes a session we say so.
-const WARNING_DAYS: i64 = 7;
-
 /// What stands beside the transcript.
 #[derive(Clone, Copy)]
 pub struct Beside {
@@ -33,7 +30,7 @@ pub enum Wanted {
 pub fn show(
     ui: &mut Ui,
     session: &mut Session,
-    env: &Env,
+    env: &mut Env,
     estimator: Estimator,
     beside: Beside,
     actions: &mut Vec<Action>,
@@ -71,7 +68,7 @@ pub fn show(
         actions.push(Action::Back);
     }
     lineage(ui, &loaded, actions);
-    warnings(ui, session, env);
+    warnings(ui, session, env, actions);
     if panel { Some(Wanted::Panel) } else { rail.then_some(Wanted::Rail) }
 }
 
@@ -97,16 +94,9 @@ fn lineage(ui: &mut Ui, loaded: &Loaded, actions: &mut Vec<Action>) {
     actions.extend(intent.map(|intent| Action::ShowClone(loaded.conversation.path.clone(), intent)));
 }
 
-fn warnings(ui: &mut Ui, session: &mut Session, env: &Env) {
+fn warnings(ui: &mut Ui, session: &mut Session, env: &mut Env, actions: &mut Vec<Action>) {
     let (theme, conversation) = (Theme::of(ui), session.loaded.conversation.clone());
-    let age = (env.now().timestamp().as_second() - conversation.modified.as_second()) / 86_400;
-    if let Some(days) = conversation.store.expiry_days.filter(|days| (days - WARNING_DAYS..=*days).contains(&age)) {
-        let client = conversation.store.client;
-        let warning = format!(
-            "Last active {age} days ago. By default {client} deletes a session after {days}; export or clone it to keep it."
-        );
-        row(ui, 16.0, |ui| line(ui, warning, sans(13.0), theme.warning));
-    }
+    crate::ui::archive::notice(ui, &conversation, env, actions);
     if let Some(first) = conversation.problems.first() {
         widgets::notice(ui, theme.warning, |ui| {
             let all = conversation.problems.iter().map(ToString::to_string);

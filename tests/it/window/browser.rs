@@ -16,7 +16,6 @@ fn both() -> Home {
     home
 }
 
-/// AC-16 to AC-18, TC-08.
 #[test]
 fn the_source_toggle_stands_above_the_projects_and_reloads_them() {
     let home = both();
@@ -38,7 +37,6 @@ fn rows_sort_and_filter_and_empty_chats_can_be_hidden() {
     app.fill("Filter", "zebra").shows("No session matches").click("Show all sessions").shows("Ask Copilot");
 }
 
-/// AC-19.
 #[test]
 fn details_and_clone_open_a_session_of_either_source() {
     let home = both();
@@ -50,7 +48,6 @@ fn details_and_clone_open_a_session_of_either_source() {
     }
 }
 
-/// AC-20 to AC-24, TC-09.
 #[test]
 fn a_pasted_id_opens_its_session_whatever_the_source() {
     let home = both();

@@ -6,8 +6,8 @@ use super::env::Env;
 use super::job::Job;
 use super::{Action, Arrival};
 use crate::catalog::{self, Hit, Needle, SessionInfo};
-use crate::source::{self, Depth};
-use crate::{Progress, Result, Roots};
+use crate::source::Depth;
+use crate::{Progress, Result, Roots, archive};
 
 /// More hits than this call for a longer query, not a longer list.
 const LISTED: usize = 200;
@@ -76,7 +76,7 @@ impl Palette {
 }
 
 fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Result<Results> {
-    let located = catalog::locate(roots, query, None).and_then(|path| named(path, progress));
+    let located = catalog::locate(roots, query, None).and_then(|path| named(roots, path, progress));
     let is_id = catalog::looks_like_id(query);
     // One letter starts many ids by chance.
     let (named, unnamed) = match located {
@@ -93,7 +93,8 @@ fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Resu
     Ok(Results { hits: named.into_iter().chain(found).take(LISTED).collect(), total, needle, named: is_named, unnamed })
 }
 
-fn named(path: PathBuf, progress: &Progress) -> Result<Hit> {
-    let session = source::read(&path, Depth::Prompts, progress)?;
+fn named(roots: &Roots, path: PathBuf, progress: &Progress) -> Result<Hit> {
+    let mut session = archive::read(roots, &path, Depth::Prompts, progress)?;
+    archive::present(&mut session);
     Ok(Hit::new(&SessionInfo::of(&session), 1, session.id.clone(), 0..session.id.len()))
 }

@@ -122,7 +122,7 @@ mod tests {
         image_webp::WebPEncoder::new(&mut webp).encode(&red, 8, 600, image_webp::ColorType::Rgb8).unwrap();
         gif::Encoder::new(&mut gif, 8, 600, &[]).unwrap().write_frame(&gif::Frame::from_rgb(8, 600, &red)).unwrap();
         for picture in [decoded("image/webp", &webp).unwrap(), decoded("image/gif", &gif).unwrap()] {
-            assert_eq!((picture.size(), picture[(0, 0)]), ([4, 300], egui::Color32::RED));
+            assert_eq!((picture.resolution(), picture[(0, 0)]), ([4, 300], egui::Color32::RED));
         }
         assert!(decoded("image/gif", &gif[..20]).unwrap_err().contains("cannot be drawn"));
         gif[6..10].fill(0xFF);

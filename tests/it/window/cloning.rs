@@ -124,7 +124,7 @@ fn a_share_is_met_each_cut_is_reviewed_and_the_recipe_is_remembered() {
     let home = Home::demo();
     let mut app = App::new(&home);
     app.key(Key::C).key(Key::B).write("40%").key(Key::Enter).shows("40%\n").shows("Your 6 prompts and 1 answer");
-    app.key(Key::V).shows("Cut 1 of ").key(Key::ArrowDown).shows("Cut 2 of ").shows("[Cut #");
+    app.key(Key::V).shows("Cut 1 of ").key(Key::ArrowDown).shows("Cut 2 of ").shows("cut whole");
     app.click("Back").key(Key::C).shows("40%\n").command(Key::Enter).shows("The clone is ready");
     let clone = home.show(&clone_in(&home).unwrap())["lineage"].take();
     let share = clone["clonedTokens"].as_f64().unwrap() / clone["originalTokens"].as_f64().unwrap();

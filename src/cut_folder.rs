@@ -92,7 +92,7 @@ impl Writer<'_> {
             match self.copy(cut, staged) {
                 Ok(()) => cuts.push(SavedCut { turn: renumbered.get(&cut.turn).copied().unwrap_or(0), ..cut.clone() }),
                 Err(error) if error.code() == ErrorCode::NotFound => {
-                    warnings.push(format!("an earlier cut is lost: {error}"))
+                    warnings.push(format!("an earlier cut is lost: {error}"));
                 }
                 Err(error) => return Err(error),
             }

@@ -15,6 +15,9 @@ const CALLS_IN_A_TURN: usize = 12;
 /// An id, a command and its output.
 type Call = (String, String, String);
 
+/// Gives the records of a store for some turns.
+type Format = fn(Vec<Turn>) -> Vec<Value>;
+
 struct Turn {
     prompt: String,
     calls: Vec<Call>,
@@ -49,7 +52,7 @@ impl Work {
     /// Writes a session of about this size into its client's storage.
     pub fn store(&mut self, roots: &Roots, format: &str, bytes: u64) -> Result<PathBuf> {
         let id = uuid::Uuid::from_u128(self.0.u128(..));
-        let (path, write): (PathBuf, fn(Vec<Turn>) -> Vec<Value>) = match format {
+        let (path, write): (PathBuf, Format) = match format {
             "claude" => (roots.claude.join(format!("projects/-app/{id}.jsonl")), as_claude),
             "copilot-events" => (roots.copilot.join(format!("session-state/{id}/events.jsonl")), as_events),
             _ => (roots.vscode[0].join(format!("workspaceStorage/app/chatSessions/{id}.jsonl")), as_chat),

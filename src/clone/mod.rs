@@ -162,7 +162,7 @@ fn make(
     warnings.extend(thinking_warning(original, &plan, &options.recipe));
     progress.check()?;
 
-    let has_cuts = !options.no_cut_files && !(plan.cuts.is_empty() && plan.carried.is_empty());
+    let has_cuts = !options.no_cut_files && plan.cuts.len() + plan.carried.len() > 0;
     let cut_folder = target.as_ref().and_then(Target::cut_folder).filter(|_| has_cuts);
     let (mut backup, mut handover) = (None, Handover::default());
     if let Some(target) = &target {

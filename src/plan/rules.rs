@@ -102,7 +102,8 @@ fn leave_out_unsendable(draft: &mut Draft, recipe: &Recipe) {
     for (index, block) in draft.conversation.blocks.iter().enumerate() {
         match (&block.content, block.keeping) {
             (Content::Thinking(_), _) => {
-                if block.sent || !keeps_shown_thinking || (recipe.strip_thinking && !is_pinned(draft, index)) {
+                let is_stripped = recipe.strip_thinking && !is_pinned(draft, index);
+                if block.sent || !keeps_shown_thinking || is_stripped {
                     draft.set(index, Fate::Drop(Rule::Thinking));
                 }
             }

@@ -74,8 +74,14 @@ impl Account {
         account.explain_sealed(conversation, &spans);
         let proven = spans.iter().map(|span| span.input).fold(conversation.peak, u64::max);
         account.window_stated = conversation.window.is_some();
-        account.calibration.window =
-            conversation.window.unwrap_or_else(|| guess_window(conversation, model, proven).max(calibration.window));
+        // A clone has its source's window, which that may have stated. A lineage without prices is older than the table
+        // of models, so its window is only a floor.
+        let has_source_window = !conversation.inherited.is_empty() && calibration.window > proven;
+        let guess = match has_source_window {
+            true => calibration.window,
+            false => guess_window(conversation, model, proven).max(calibration.window),
+        };
+        account.calibration.window = conversation.window.unwrap_or(guess);
         account
     }
 

@@ -201,14 +201,17 @@ impl Ledger {
         for turn in &conversation.turns {
             let (mut own, mut before_compaction, mut peak) = (Tally::default(), None, None);
             // A step that produced nothing can start where its turn ends.
-            for index in turn.blocks.start..=turn.blocks.end {
+            for index in turn.blocks.clone().chain([turn.blocks.end]) {
                 while let Some(step) = conversation.steps.get(steps.len()).filter(|step| step.start <= index) {
                     for tally in [&mut own, &mut context, &mut running] {
                         tally.unlogged += counter.unlogged(steps.len());
                     }
                     steps.push(StepTokens { context: context.sum(), recorded: step.usage.input });
                 }
-                let Some(block) = conversation.blocks.get(index).filter(|_| index < turn.blocks.end) else { break };
+                if index == turn.blocks.end {
+                    break;
+                }
+                let block = &conversation.blocks[index];
                 let size = Breakdown::of(block, blocks[index]);
                 if matches!(block.content, Content::Summary(_)) {
                     context.unlogged = 0;

@@ -154,6 +154,7 @@ fn usage_gives_the_steps_and_the_window() {
     let shown = home.json(&["show", arg(&path), "--steps", "--estimator", "model"]);
     assert_eq!(column(&shown["steps"], "recordedTokens"), json!([15_000, 15_040]));
     assert_eq!([&shown["windowTokens"], &shown["windowStated"]], [&json!(168_000), &json!(true)]);
+    assert_eq!(home.show(&home.clone_of(&path, &[]).1)["windowTokens"], 168_000);
 }
 
 #[test]

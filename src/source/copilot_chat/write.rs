@@ -157,7 +157,7 @@ impl<'a> Edit<'a> {
             // The request stays only to hold a compaction's summary.
             Fate::Drop(_) => request.set("message", message(marks::REMOVED)),
             _ if !loads || !member(&mut request, "message").starts_with(b"{") => {
-                request.set("message", message(&typed))
+                request.set("message", message(&typed));
             }
             _ => {}
         }

@@ -236,7 +236,7 @@ fn as_chat(steps: &[Step]) -> Value {
         for &place in turn {
             match place.step {
                 Step::Prompt { lines, picture } => {
-                    request = copilot::Request::new(&place.text(Role::User, lines), picture)
+                    request = copilot::Request::new(&place.text(Role::User, lines), picture);
                 }
                 Step::Reply(lines) => request.reply(&place.text(Role::Model, lines)),
                 Step::Thinking => {
@@ -255,11 +255,11 @@ fn as_chat(steps: &[Step]) -> Value {
                     request.tool("create_file", &input, "Ok");
                 }
                 Step::Shell(lines) => {
-                    request.tool("run_in_terminal", &json!({"command": "make"}), &place.text(Role::Tool, lines))
+                    request.tool("run_in_terminal", &json!({"command": "make"}), &place.text(Role::Tool, lines));
                 }
                 Step::Screenshot => request.screenshot(),
                 Step::Answer => {
-                    request.tool("ask_questions", &json!({"question": "Which?"}), &place.text(Role::User, 1))
+                    request.tool("ask_questions", &json!({"question": "Which?"}), &place.text(Role::User, 1));
                 }
                 Step::Injected(lines) => request.attach(&place.text(Role::Client, lines)),
                 Step::Compaction => {

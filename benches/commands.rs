@@ -76,7 +76,7 @@ impl Bench {
         let (mut command, roots) = (Command::new(program), &self.roots);
         command.args(args).env_clear().env("HOME", &roots.data).env("THREADTRIM_HOME", &roots.data);
         command.env("CLAUDE_CONFIG_DIR", &roots.claude).env("COPILOT_HOME", &roots.copilot);
-        command.env("VSCODE_STORAGE_PATH", &roots.vscode[0]);
+        command.env("VSCODE_STORAGE_PATH", &roots.vscode[0]).env("CODEX_HOME", &roots.codex);
         let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
         if status.success() { Ok(()) } else { Err(format!("{program} {args:?}: {status}").into()) }
     }

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use crate::files::{self, Existing};
 use crate::model::lineage::Lineage;
+use crate::model::size::Estimator;
 use crate::model::{Conversation, Price};
 use crate::{Error, ErrorCode, Result, limits};
 
@@ -37,7 +38,8 @@ impl Fingerprint {
     pub fn of(conversation: &Conversation) -> Self {
         let mut checksum = crc32fast::Hasher::new();
         for block in &conversation.blocks {
-            checksum.update(&block.text().size().weight.to_le_bytes());
+            // Unlike its bytes, a text's length is the same however a client saves it again.
+            checksum.update(&block.text().size().tokens(Estimator::Chars).to_le_bytes());
         }
         Self { blocks: conversation.blocks.len() + conversation.rewound_prompts, checksum: checksum.finalize() }
     }

@@ -8,7 +8,7 @@ use threadtrim::Roots;
 
 use super::{Result, sessions};
 
-pub const FORMATS: [&str; 3] = ["claude", "copilot-events", "copilot-chat"];
+pub const FORMATS: [&str; 4] = ["claude", "copilot-events", "copilot-chat", "codex"];
 
 const CALLS_IN_A_TURN: usize = 12;
 
@@ -55,6 +55,9 @@ impl Work {
         let (path, write): (PathBuf, Format) = match format {
             "claude" => (roots.claude.join(format!("projects/-app/{id}.jsonl")), as_claude),
             "copilot-events" => (roots.copilot.join(format!("session-state/{id}/events.jsonl")), as_events),
+            "codex" => {
+                (roots.codex.join(format!("sessions/2026/03/08/rollout-2026-03-08T20-00-00-{id}.jsonl")), as_codex)
+            }
             _ => (roots.vscode[0].join(format!("workspaceStorage/app/chatSessions/{id}.jsonl")), as_chat),
         };
         let sample = Work::default().turn();
@@ -112,4 +115,25 @@ fn as_events(turns: Vec<Turn>) -> Vec<Value> {
 fn as_chat(turns: Vec<Turn>) -> Vec<Value> {
     let push = |turn: Turn| json!({"kind": 2, "k": ["requests"], "v": [sessions::request(&turn.prompt, turn.calls, &turn.reply)]});
     [sessions::chat([])].into_iter().chain(turns.into_iter().map(push)).collect()
+}
+
+fn as_codex(turns: Vec<Turn>) -> Vec<Value> {
+    let message =
+        |role, kind, text: &str| json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]});
+    let mut lines =
+        vec![("session_meta", json!({"id": uuid::Uuid::new_v4().to_string(), "cwd": "/app", "source": "cli"}))];
+    for Turn { prompt, calls, reply } in turns {
+        lines.push(("event_msg", json!({"type": "task_started"})));
+        lines.push(("response_item", message("user", "input_text", &prompt)));
+        lines.push(("event_msg", json!({"type": "user_message", "message": prompt})));
+        for (id, command, output) in calls {
+            let arguments = json!({"cmd": command}).to_string();
+            let call = json!({"type": "function_call", "name": "exec_command", "arguments": arguments, "call_id": id});
+            lines.push(("response_item", call));
+            lines.push(("response_item", json!({"type": "function_call_output", "call_id": id, "output": output})));
+        }
+        lines.push(("response_item", message("assistant", "output_text", &reply)));
+    }
+    let line = |(kind, payload)| json!({"timestamp": "2026-03-08T20:00:00.000Z", "type": kind, "payload": payload});
+    lines.into_iter().map(line).collect()
 }

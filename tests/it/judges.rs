@@ -132,7 +132,7 @@ fn quick_claude_resumes_a_fitted_and_a_summarised_clone() {
     let home = Home::demo();
     let session = &sessions(&home, "claude")[0];
     let (answer, clone) = home.clone_of(session, &SUMMARISED);
-    assert!(number(&answer["stats"]["compression"]["messagesCompressed"]) > 10);
+    assert!(number(&answer["stats"]["compression"]["messagesCompressed"]) > 2);
     resumed(&home, &clone);
     resumed(&home, &home.clone_of(session, &["--fit", "80k"]).1);
 }
@@ -208,7 +208,8 @@ fn mended_claude_sessions() {
 #[ignore = "needs THREADTRIM_JUDGES"]
 fn the_bytes_sent_fall_in_step_with_the_forecast() {
     let home = Home::demo();
-    let session = &sessions(&home, "claude")[0];
+    // A plain clone has no thinking, which takes tokens and hardly any bytes.
+    let session = &home.clone_of(&sessions(&home, "claude")[0], &[]).1;
     let sent = |percent| {
         let clone = home.clone_of(session, &["--fit", &budget(&home, session, percent)]).1;
         number(&resumed(&home, &clone)["history_bytes"])

@@ -53,7 +53,8 @@ impl fmt::Display for Refusal {
 /// What stands at one path.
 enum Found {
     Text(String),
-    Folder(fs::ReadDir),
+    /// Boxed, since it is large on Windows.
+    Folder(Box<fs::ReadDir>),
     /// Ignored, or unchanged.
     PassedOver,
     Refused(Refusal),
@@ -139,7 +140,7 @@ impl Tree {
                 Ok(metadata) if self.is_ignored(&relative, metadata.is_dir()) => Ok(Found::PassedOver),
                 Ok(metadata) if metadata.is_dir() => {
                     entering(&path)?;
-                    fs::read_dir(&path).map(Found::Folder)
+                    fs::read_dir(&path).map(Box::new).map(Found::Folder)
                 }
                 Ok(metadata) => self.read(&path, &label, &metadata),
                 Err(error) => Err(error),

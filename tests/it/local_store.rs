@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use crate::support::copilot::{self, ID, INDEX_KEY, WORKSPACE};
-use crate::support::{Home, answer_of, arg, column, files_below, text};
+use crate::support::{Home, arg, files_below, text};
+#[cfg(unix)]
+use crate::support::{answer_of, column};
 
 /// A chat that is in its workspace's index.
 fn indexed(home: &Home) -> PathBuf {

@@ -152,12 +152,13 @@ fn an_unusable_reply_leaves_its_message_whole() {
 
 #[test]
 fn a_run_fails_when_every_message_does_or_one_cause_repeats() {
-    for (failure, requests) in [(ended("content_filter"), 6), (error(400, "unknown field".into()), 3)] {
+    // The worker may have sent more by the time that the third failure stops the run.
+    for (failure, requests) in [(ended("content_filter"), 6..=6), (error(400, "unknown field".into()), 3..=6)] {
         let (home, provider) = (Home::new(), Provider::scripted(vec![failure]));
         let mut command = job(&home, &["a", "b", "c", "d", "e", "f"], "openai", &provider.url);
         let answer = answer_of(command.env("COMPRESSION_MAX_ATTEMPTS", "1"));
         assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
-        assert_eq!((provider.requests().len(), clones(&home)), (requests, vec![]));
+        assert!(requests.contains(&provider.requests().len()) && clones(&home).is_empty(), "{answer}");
     }
 }
 

@@ -255,6 +255,15 @@ pub(crate) fn store_named(format: &str) -> Option<&'static Store> {
     ALL.iter().map(|backend| backend.store()).find(|store| store.format == format)
 }
 
+/// Fails once a streaming reader has kept more of a file than one session may.
+fn check_kept(path: &Path, bytes: u64) -> Result<()> {
+    if bytes > limits::CONVERSATION_BYTES {
+        let most = limits::CONVERSATION_BYTES >> 30;
+        return Err(Error::too_large(path, format_args!("over {most} GiB of conversation")));
+    }
+    Ok(())
+}
+
 /// The refusal of a file that no store knows. `detail` is what a reader met first.
 fn not_a_session(path: &Path, detail: Option<&str>) -> Error {
     let sources = SourceKind::names(None);

@@ -14,7 +14,7 @@ use crate::json;
 use crate::json::records::{self, Record, Refusal, Sink, Standing};
 use crate::model::{Conversation, Findings, ProblemKind};
 use crate::source::{self, Depth};
-use crate::{Error, Progress, Result, limits};
+use crate::{Progress, Result};
 
 #[derive(Default)]
 struct Reader {
@@ -70,11 +70,7 @@ impl Sink<'_> for Reader {
         }
         self.records += 1;
         self.line(record.line, &json, &line, matches!(json, Cow::Owned(_)));
-        if self.kept_bytes + self.main.bytes() + self.side.bytes() > limits::CONVERSATION_BYTES {
-            let most = limits::CONVERSATION_BYTES >> 30;
-            return Err(Error::too_large(&self.path, format_args!("over {most} GiB of conversation")).into());
-        }
-        Ok(())
+        Ok(source::check_kept(&self.path, self.kept_bytes + self.main.bytes() + self.side.bytes())?)
     }
 
     fn torn(&mut self, line: usize, cause: String) {

@@ -18,7 +18,7 @@ use crate::json::lenient::Raw;
 use crate::json::records::{self, Record, Refusal, Sink, Standing};
 use crate::model::{Conversation, Findings, ProblemKind, Usage};
 use crate::source::{self, Depth, Prepare};
-use crate::{Error, ErrorCode, Progress, Result, json, limits, text};
+use crate::{ErrorCode, Progress, Result, json, limits, text};
 
 /// The types of line that change nothing in the history.
 const BOOKKEEPING: [&str; 3] = ["world_state", "token_usage_record", "session_state"];
@@ -92,11 +92,7 @@ impl Sink<'_> for Reader<'_> {
         }
         let place = Place { ordinal: self.records, line: self.base.is_none().then_some(record.line), time };
         self.line(&line, &json, place)?;
-        if self.thread.kept_bytes > limits::CONVERSATION_BYTES {
-            let most = limits::CONVERSATION_BYTES >> 30;
-            return Err(Error::too_large(self.path, format_args!("over {most} GiB of conversation")).into());
-        }
-        Ok(())
+        Ok(source::check_kept(self.path, self.thread.kept_bytes)?)
     }
 
     fn torn(&mut self, line: usize, cause: String) {

@@ -15,7 +15,7 @@ use crate::json::lenient::Raw;
 use crate::json::records::{self, Record, Refusal, Sink, Standing};
 use crate::model::{Conversation, Findings, ProblemKind, Usage};
 use crate::source::{self, Depth};
-use crate::{Error, Progress, Result, json, limits, text};
+use crate::{Progress, Result, json, text};
 
 /// The producer of a Local chat that was moved here. Its tool events stand alone, and are not sent.
 const MIGRATION: &str = "vscode-copilot-migration";
@@ -127,11 +127,7 @@ impl Sink<'_> for Reader {
             self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
         }
         self.event(&event, record.line);
-        if self.kept_bytes > limits::CONVERSATION_BYTES {
-            let most = limits::CONVERSATION_BYTES >> 30;
-            return Err(Error::too_large(&self.path, format_args!("over {most} GiB of conversation")).into());
-        }
-        Ok(())
+        Ok(source::check_kept(&self.path, self.kept_bytes)?)
     }
 
     fn torn(&mut self, line: usize, cause: String) {

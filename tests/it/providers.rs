@@ -153,11 +153,13 @@ fn an_unusable_reply_leaves_its_message_whole() {
 #[test]
 fn a_run_fails_when_every_message_does_or_one_cause_repeats() {
     // The worker may have sent more by the time that the third failure stops the run.
-    for (failure, requests) in [(ended("content_filter"), 6..=6), (error(400, "unknown field".into()), 3..=6)] {
+    let cases = [(ended("content_filter"), 6..=6, false), (error(400, "unknown field".into()), 3..=6, true)];
+    for (failure, requests, stops_early) in cases {
         let (home, provider) = (Home::new(), Provider::scripted(vec![failure]));
         let mut command = job(&home, &["a", "b", "c", "d", "e", "f"], "openai", &provider.url);
         let answer = answer_of(command.env("COMPRESSION_MAX_ATTEMPTS", "1"));
         assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
+        assert_eq!(text(&answer["error"]["message"]).contains("3 messages in a row"), stops_early, "{answer}");
         assert!(requests.contains(&provider.requests().len()) && clones(&home).is_empty(), "{answer}");
     }
 }

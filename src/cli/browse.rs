@@ -64,6 +64,7 @@ pub struct Details {
 pub fn show(context: &Context, named: &Session, details: Details) -> Result<()> {
     let mut conversation = context.open(named)?;
     conversation.warnings.extend(archive::expiry_warning(&context.setup.roots(), &conversation));
+    let conversation = super::keep_to_the_end(conversation);
     let ledger = Ledger::new(&conversation, context.setup.estimator());
     let mut shown = report::show(&conversation, &ledger);
     shown.steps = details.steps.then(|| report::steps(&conversation, &ledger));

@@ -210,7 +210,8 @@ pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: Otherwise
     let interrupted = context.progress.clone();
     // Without the handler, Ctrl-C still ends the process, and a clone is still whole or absent.
     let _ = ctrlc::set_handler(move || interrupted.cancel());
-    let planner = Planner::with_config(context.setup.open(path, &context.progress)?, summarizer.config().clone());
+    let session = super::keep_to_the_end(context.setup.open(path, &context.progress)?);
+    let planner = Planner::with_config(session, summarizer.config().clone());
     if suggests {
         options.recipe.fit = Some(planner.suggested_budget(&options.recipe)?);
     }

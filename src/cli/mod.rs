@@ -13,6 +13,7 @@ mod serve;
 mod window;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 
@@ -63,6 +64,16 @@ impl Context {
     ) -> Result<()> {
         self.output.success(data, &[&self.setup.warnings, warnings].concat(), for_people)
     }
+}
+
+/// Keeps a session in memory until the process ends, which frees it at one stroke. Dropping it piece by piece would take
+/// a tenth of a command's time. One from the archive is dropped all the same, since that deletes its unpacked files.
+fn keep_to_the_end(session: Conversation) -> Arc<Conversation> {
+    let session = Arc::new(session);
+    if session.archived.is_none() {
+        std::mem::forget(Arc::clone(&session));
+    }
+    session
 }
 
 fn execute(cli: Cli, output: Output) -> Result<ExitCode> {

@@ -1,6 +1,7 @@
 //! Makes a clone: plan, summarise, write, read back, publish.
 
 mod discard;
+mod publish;
 mod target;
 mod title;
 
@@ -10,16 +11,17 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 pub use self::discard::discard;
+use self::publish::{Manuscript, Published};
 use self::target::Target;
-use crate::files::{self, Existing, Publication};
-use crate::lineage::{self, Fingerprint, Stored};
+use crate::files::{self, Existing};
+use crate::lineage::{self, Stored};
 use crate::model::lineage::Lineage;
 use crate::model::marks::{self, Pointing};
 use crate::model::{Block, Content, Conversation, ItemId, ProblemKind};
 use crate::plan::{Fate, Forecast, InsertionKind, Plan, PlannedCut, Planner, Recipe, Rule, Summaries};
-use crate::source::{self, Depth, Handover, Identity, Placed, Resume};
+use crate::source::{self, Identity, Placed, Resume};
 use crate::summarize::{self, Outcome, Stats, Status, Summarizer, Task};
-use crate::tokens::{Estimator, Ledger};
+use crate::tokens::Estimator;
 use crate::{Error, ErrorCode, Progress, Result, Roots, catalog, cut_folder, secrets, text};
 
 /// How to clone.
@@ -163,34 +165,17 @@ fn make(
     progress.check()?;
 
     let has_cuts = !options.no_cut_files && plan.cuts.len() + plan.carried.len() > 0;
-    let cut_folder = target.as_ref().and_then(Target::cut_folder).filter(|_| has_cuts);
-    let (mut backup, mut handover) = (None, Handover::default());
+    let cut_folder = if has_cuts { target.as_ref().and_then(Target::cut_folder) } else { None };
+    let mut published = Published::default();
     if let Some(target) = &target {
         point_note(&mut plan, cut_folder.as_deref());
-        let staged = target.stage(original, &plan, &identity, has_cuts)?;
-        if let Some(folder) = &cut_folder {
-            let inherited = cut_folder::of(original, roots);
-            let writer = cut_folder::Writer {
-                original,
-                plan: &plan,
-                inherited: inherited.as_deref(),
-                folder,
-                redacts: options.redact,
-            };
-            warnings.extend(writer.stage(&staged, progress)?);
-        }
-        let mut stored = remembered(original, parent_title, &options.recipe, &plan, identity.now);
-        warnings.extend(read_back(&staged, target.log(), &mut stored, &plan.forecast, progress)?);
-        progress.check()?;
-        let saved = stored
-            .save(&roots.data, identity.id)
-            .map_err(|error| warnings.push(format!("the clone has no lineage: {error}")));
-        let installed = target.publish(staged, original.store, &identity, roots);
-        let installed = installed.inspect_err(|_| _ = saved.as_ref().map(std::fs::remove_file))?;
-        handover = original.store.backend().handover(original, &identity, target.placed(), roots);
-        backup = installed.backup;
-        warnings.extend(installed.warnings.into_iter().chain(std::mem::take(&mut handover.warnings)));
+        let stored = remembered(original, parent_title, &options.recipe, &plan, identity.now);
+        let (cut_folder, redacts) = (cut_folder.as_deref(), options.redact);
+        published = Manuscript { original, plan: &plan, identity: &identity, cut_folder, redacts }
+            .publish(target, stored, roots, progress)?;
     }
+    let Published { handover, backup, warnings: later_warnings } = published;
+    warnings.extend(later_warnings);
     let is_listed = match &target {
         Some(target) => matches!(target.placed(), Placed::Storage),
         None => !matches!(options.destination, Destination::File { .. }),
@@ -305,31 +290,4 @@ fn write_log(tasks: &[Task], outcomes: &[Outcome], identity: &Identity, roots: &
     files::create_private_dir(&folder)?;
     let path = folder.join(format!("{}.md", identity.id));
     files::write_atomic(&path, Existing::Refuse, summarize::debug_log(tasks, outcomes).as_bytes()).map(|()| path)
-}
-
-/// A clone with a problem is an error. One of another size than forecast is a warning. Takes its fingerprint.
-fn read_back(
-    staged: &Publication,
-    log: &Path,
-    stored: &mut Stored,
-    forecast: &Forecast,
-    progress: &Progress,
-) -> Result<Option<String>> {
-    let unsound = |cause: &dyn std::fmt::Display| {
-        Error::io("write", log, format_args!("the clone failed its check, so it was discarded: {cause}"))
-    };
-    let clone = source::read(staged.staged_log(), Depth::Full, progress);
-    let mut clone =
-        clone.map_err(|error| if error.code() == ErrorCode::Cancelled { error } else { unsound(&error) })?;
-    if let Some(problem) = clone.problems.first() {
-        return Err(unsound(problem));
-    }
-    let turns = clone.turns.iter().filter(|turn| turn.number().is_some() && clone.in_context(turn)).count();
-    if turns != forecast.turns_after {
-        return Err(unsound(&format_args!("it has {turns} turns, not {}", forecast.turns_after)));
-    }
-    stored.give_to(&mut clone);
-    let (measured, expected) = (Ledger::new(&clone, forecast.estimator).context.total(), forecast.after.total());
-    stored.fingerprint = Some(Fingerprint::of(&clone));
-    Ok((measured != expected).then(|| format!("the clone measures {measured} tokens, not the {expected} forecast")))
 }

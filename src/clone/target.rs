@@ -75,7 +75,7 @@ impl Target {
         original: &Conversation,
         plan: &Plan,
         identity: &Identity,
-        has_cuts: bool,
+        cut_folder: Option<&Path>,
     ) -> Result<Publication<'_>> {
         let backend = original.store.backend();
         let log = |out: &mut dyn Write| backend.write(original, plan, identity, out);
@@ -86,7 +86,7 @@ impl Target {
         files::create_private_dir(home)?;
         files::sweep_staged(home);
         let companions = backend.companions(original, identity);
-        let folder = (has_cuts || !companions.is_empty()).then_some(layout.folder.as_path());
+        let folder = (cut_folder.is_some() || !companions.is_empty()).then_some(layout.folder.as_path());
         let staged = Publication::stage(&layout.log, folder, Existing::Refuse, log)?;
         for (name, content) in companions {
             let path = layout.folder.join(name);

@@ -134,9 +134,13 @@ impl<'a> Staged<'a> {
         self.file.path()
     }
 
+    fn flush(&self) -> Result<()> {
+        self.file.as_file().sync_all().map_err(|error| Error::io("write", self.destination, error))
+    }
+
     /// Flushes to disk, then renames. A power cut can still lose the rename, which leaves the file absent.
     pub fn publish(self, existing: Existing) -> Result<()> {
-        self.file.as_file().sync_all().map_err(|error| Error::io("write", self.destination, error))?;
+        self.flush()?;
         self.publish_unsynced(existing)
     }
 

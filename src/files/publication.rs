@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use tempfile::TempDir;
 
@@ -89,6 +90,18 @@ impl<'a> Publication<'a> {
     /// Where the log can be read back before it is published.
     pub fn staged_log(&self) -> &Path {
         &self.staged_log
+    }
+
+    /// Does some work while the log is flushed to disk, for which publishing would otherwise wait.
+    pub fn while_flushing<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let Some(log) = &self.apart else { return Ok(work()) };
+        let (flushed, done) = thread::scope(|scope| {
+            let flushing = thread::Builder::new().spawn_scoped(scope, || log.flush());
+            let done = work();
+            // Without the thread, publishing does the flushing.
+            (flushing.ok().and_then(|flushing| flushing.join().ok()), done)
+        });
+        flushed.unwrap_or(Ok(())).map(|()| done)
     }
 
     /// Publishes everything, then runs `commit`. If any step fails, what was published is taken back.

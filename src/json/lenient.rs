@@ -8,17 +8,18 @@ use std::marker::PhantomData;
 
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+
+use super::Verbatim;
 
 /// A value that is skipped over now and read on demand. Null and absence are the same.
 #[derive(Debug, Clone, Copy, Default, serde::Deserialize)]
 #[serde(transparent)]
-pub struct Raw<'a>(#[serde(borrow)] Option<&'a RawValue>);
+pub struct Raw<'a>(#[serde(borrow)] Option<Verbatim<'a>>);
 
 impl<'a> Raw<'a> {
     /// The JSON text. Empty when absent.
     pub fn json(self) -> &'a str {
-        self.0.map_or("", RawValue::get)
+        self.0.map_or("", Verbatim::get)
     }
 
     pub fn is_present(self) -> bool {

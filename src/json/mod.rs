@@ -1,13 +1,16 @@
 //! Tolerant JSON: logs in any layout, strings with half an emoji, and values carried without being parsed.
 
+mod batches;
 pub mod lenient;
-mod lines;
 mod node;
 pub mod records;
+pub mod stream;
 mod string;
+mod verbatim;
 
 pub use node::{Node, Object};
 pub use string::{Str, mend_surrogates};
+pub use verbatim::Verbatim;
 
 /// Cuts the white space and NULs that editors and crashes leave around a value.
 pub fn trim(bytes: &[u8]) -> &[u8] {

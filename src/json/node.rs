@@ -1,16 +1,24 @@
 //! A JSON value that is parsed only as deep as it is edited, so that everything else is written back byte for byte.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::io::{self, Write};
 
 use bytes::Bytes;
 use indexmap::IndexMap;
-use serde_json::value::RawValue;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::Value;
+use smol_str::SmolStr;
 
+use super::Verbatim;
 use super::lenient::Raw;
 
-/// The members of an object, in their order.
-pub type Object = IndexMap<String, Node, foldhash::fast::RandomState>;
+/// The members of an object, in their order. Keys are short, so they need no allocation of their own.
+pub type Object = IndexMap<SmolStr, Node, foldhash::fast::RandomState>;
+
+/// An object that is opened starts with room for a member in so many bytes of its text, up to [`USUAL_MEMBERS`].
+const MEMBER_BYTES: usize = 16;
+const USUAL_MEMBERS: usize = 14;
 
 #[derive(Debug, Clone)]
 pub enum Node {
@@ -21,8 +29,15 @@ pub enum Node {
 }
 
 impl Node {
-    pub fn new(value: impl Into<serde_json::Value>) -> Self {
-        Self::Raw(value.into().to_string().into())
+    pub fn new(value: impl Into<Value>) -> Self {
+        let text = |value: Value| Self::Raw(value.to_string().into());
+        match value.into() {
+            // A new object mostly gets more members, so it starts open.
+            Value::Object(members) => {
+                Object::from_iter(members.into_iter().map(|(key, value)| (key.into(), text(value)))).into()
+            }
+            other => text(other),
+        }
     }
 
     /// The part of `whole` that `json` borrows.
@@ -37,12 +52,8 @@ impl Node {
     /// The members, if this is an object.
     pub fn as_object(&mut self) -> Option<&mut Object> {
         if let Self::Raw(json) = self {
-            let members: IndexMap<String, &RawValue> = super::from_bytes(json).ok()?;
-            *self = members
-                .into_iter()
-                .map(|(key, value)| (key, Self::slice(json, value.get())))
-                .collect::<Object>()
-                .into();
+            let mut parser = serde_json::Deserializer::from_str(simdutf8::basic::from_utf8(json).ok()?);
+            *self = parser.deserialize_map(MembersOf(json)).ok()?.into();
         }
         match self {
             Self::Object(members) => Some(members),
@@ -53,7 +64,7 @@ impl Node {
     /// The items, if this is an array.
     pub fn as_array(&mut self) -> Option<&mut Vec<Self>> {
         if let Self::Raw(json) = self {
-            let items: Vec<&RawValue> = super::from_bytes(json).ok()?;
+            let items: Vec<Verbatim> = super::from_bytes(json).ok()?;
             *self = Self::Array(items.into_iter().map(|item| Self::slice(json, item.get())).collect());
         }
         match self {
@@ -68,14 +79,14 @@ impl Node {
 
     /// A member that is a string.
     pub fn get_str(&mut self, key: &str) -> Option<String> {
-        serde_json::from_slice::<Raw>(&self.get(key)?.to_bytes()).ok()?.str().map(Cow::into_owned)
+        super::from_bytes::<Raw>(&self.get(key)?.to_bytes()).ok()?.str().map(Cow::into_owned)
     }
 
     /// Sets a member. Anything but an object becomes one first.
     pub fn set(&mut self, key: &str, value: Self) {
         match self.as_object() {
-            Some(members) => _ = members.insert(key.to_owned(), value),
-            None => *self = Object::from_iter([(key.to_owned(), value)]).into(),
+            Some(members) => _ = members.insert(key.into(), value),
+            None => *self = Object::from_iter([(key.into(), value)]).into(),
         }
     }
 
@@ -99,13 +110,22 @@ impl Node {
         match self {
             Self::Raw(json) => json.clone(),
             _ => {
-                let mut json = Vec::new();
+                let mut json = Vec::with_capacity(self.len());
                 self.write(&mut json).map(|()| json.into()).unwrap_or_default()
             }
         }
     }
 
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// About how long the JSON text is.
+    fn len(&self) -> usize {
+        match self {
+            Self::Raw(json) => json.len(),
+            Self::Object(members) => members.iter().map(|(key, value)| key.len() + value.len() + 4).sum::<usize>() + 2,
+            Self::Array(items) => items.iter().map(|item| item.len() + 1).sum::<usize>() + 2,
+        }
+    }
+
+    pub fn write(&self, out: &mut (impl Write + ?Sized)) -> io::Result<()> {
         match self {
             // Pretty-printed input would break a record into lines.
             Self::Raw(json) if memchr::memchr(b'\n', json).is_some() => out.write_all(&super::minify(json)),
@@ -132,9 +152,31 @@ impl Node {
     }
 }
 
+/// Reads the members of an object as slices of its text.
+struct MembersOf<'a>(&'a Bytes);
+
+impl<'de> Visitor<'de> for MembersOf<'de> {
+    type Value = Object;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object, A::Error> {
+        let mut members = Object::with_capacity_and_hasher(
+            self.0.len().div_ceil(MEMBER_BYTES).min(USUAL_MEMBERS),
+            Default::default(),
+        );
+        while let Some((key, value)) = map.next_entry::<SmolStr, Verbatim>()? {
+            members.insert(key, Node::slice(self.0, value.get()));
+        }
+        Ok(members)
+    }
+}
+
 impl Default for Node {
     fn default() -> Self {
-        Object::default().into()
+        Self::Raw(Bytes::from_static(b"{}"))
     }
 }
 

@@ -2,13 +2,8 @@
 //!
 //! The work is linear in the text, whatever it holds.
 
-use std::io::Read;
-use std::path::Path;
-
-use serde_json::value::RawValue;
-
-use super::lines::Lines;
-use crate::{Error, Result, limits, text};
+use super::Verbatim;
+use crate::{Error, Result, text};
 
 /// What may stand between records. Files joined with `cat` carry a byte-order mark in the middle.
 const BETWEEN: [char; 9] = [' ', '\t', '\r', '\n', '\0', '\u{FEFF}', '[', ',', ']'];
@@ -73,51 +68,19 @@ pub fn split<'a>(text: &'a str, sink: &mut impl Sink<'a>) -> Result<()> {
     if (text.starts_with("{\n") || text.starts_with("{\r\n")) && offer(sink, whole)?.is_ok() {
         return Ok(());
     }
-    Splitter::new(text, 1).run(sink)
+    split_lines(text, 1, sink)
 }
 
-/// Splits a file as it is read, holding little more than one record. Returns the first line that is not UTF-8.
-pub fn stream(path: &Path, reader: impl Read, sink: &mut impl for<'a> Sink<'a>) -> Result<Option<usize>> {
-    let mut lines = Lines::new(reader, limits::LINE_BYTES);
-    // Lines that are no record by themselves, and the numbers of the first and the last of them.
-    let (mut pending, mut first, mut last) = (String::new(), 0, 0);
-    let mut invalid = None;
-    while let Some(line) = lines.next_line().map_err(|error| Error::reading(path, &error))? {
-        let Some(bytes) = line.bytes else {
-            sink.torn(line.number, format!("it is over {} MiB", limits::LINE_BYTES >> 20));
-            continue;
-        };
-        let (decoded, had_errors) = text::decode_checked(bytes);
-        if had_errors {
-            invalid.get_or_insert(line.number);
-        }
-        let opens_record = decoded.starts_with('{') && !pending.ends_with([',', '[']);
-        if !pending.is_empty() && (opens_record || pending.len() as u64 > limits::DOCUMENT_BYTES) {
-            Splitter::new(&pending, first).run(sink)?;
-            pending.clear();
-        }
-        if pending.is_empty() {
-            let alone = Record { line: line.number, json: decoded.trim_start(), standing: Standing::Apart };
-            if looks_whole(alone.json) && offer(sink, alone)?.is_ok() {
-                continue;
-            }
-            (first, last) = (line.number, line.number);
-        }
-        let breaks = line.number - last;
-        pending.try_reserve(breaks + decoded.len()).map_err(|_| Error::too_large(path, "not enough memory"))?;
-        pending.extend(std::iter::repeat_n('\n', breaks));
-        pending.push_str(&decoded);
-        last = line.number;
-    }
-    Splitter::new(&pending, first).run(sink)?;
-    Ok(invalid)
+/// Splits some lines of a file, the first of which has this number.
+pub(super) fn split_lines<'a>(text: &'a str, first: usize, sink: &mut impl Sink<'a>) -> Result<()> {
+    Splitter::new(text, first).run(sink)
 }
 
 fn is_blank(c: char) -> bool {
     c.is_ascii_whitespace() || c == '\0'
 }
 
-fn looks_whole(line: &str) -> bool {
+pub(super) fn looks_whole(line: &str) -> bool {
     line.starts_with('{') && line.ends_with('}')
 }
 
@@ -183,7 +146,7 @@ impl<'a> Splitter<'a> {
     /// Reads the value that comes next, or skips the damage in its place.
     fn value(&mut self, standing: Standing, sink: &mut impl Sink<'a>) -> Result<()> {
         let scope = if self.patience > 0 { self.rest } else { self.stanza() };
-        let error = match serde_json::Deserializer::from_str(scope).into_iter::<&RawValue>().next() {
+        let error = match serde_json::Deserializer::from_str(scope).into_iter::<Verbatim>().next() {
             Some(Ok(value)) => {
                 let record = Record { line: self.line, json: value.get(), standing };
                 if let Err(error) = offer(sink, record)? {
@@ -271,6 +234,9 @@ fn cause(error: &serde_json::Error) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
+    use super::super::stream;
     use super::*;
 
     /// Each record's line with its `n`, or with `None` where it is torn. Also the bytes that it was offered.
@@ -290,11 +256,25 @@ mod tests {
         }
     }
 
+    impl stream::Sink for Numbers {
+        type Fields<'a> = serde_json::Value;
+
+        fn take(&mut self, record: stream::Record, value: serde_json::Value) -> Result<()> {
+            self.1 += record.json.len();
+            self.0.extend(value["n"].as_u64().map(|n| (record.line, Some(n))));
+            Ok(())
+        }
+
+        fn torn(&mut self, line: usize, _: String) {
+            self.0.push((line, None));
+        }
+    }
+
     /// Held whole and streamed, a text gives the same records.
     fn records(text: &str) -> Vec<(usize, Option<u64>)> {
         let (mut whole, mut streamed) = (Numbers::default(), Numbers::default());
         split(text, &mut whole).unwrap();
-        stream(Path::new("log"), text.as_bytes(), &mut streamed).unwrap();
+        stream::read(Path::new("log"), text.as_bytes(), &mut streamed).unwrap();
         assert_eq!(whole.0, streamed.0);
         assert!(whole.1.max(streamed.1) <= 3 * text.len());
         whole.0
@@ -306,6 +286,19 @@ mod tests {
         assert_eq!(records("{\n  \"n\": 1\n}\n{\n\"x\": [\n{\n}\n],\n\"n\": 2\n}"), [(1, Some(1)), (4, Some(2))]);
         assert_eq!(records("[\n  {\n    \"n\": 1\n  },\n  {\"n\":2}\n]"), [(2, Some(1)), (5, Some(2))]);
         assert_eq!(records("{\"n\":1}{\"n\":2}"), [(1, Some(1)), (1, Some(2))]);
+    }
+
+    #[test]
+    fn a_long_log_keeps_its_order_though_many_threads_parse_it() {
+        let record = |n: u64| match n % 1000 {
+            0 => format!("{{\n  \"n\": {n}\n}}\n"),
+            1 => "{\"torn\n".to_owned(),
+            _ => format!("{{\"n\":{n},\"text\":\"{}\"}}\n", "x".repeat(n as usize % 300)),
+        };
+        let found = records(&(0..20_000).map(record).collect::<String>());
+        let expected = (0..20_000).map(|n| (n % 1000 != 1).then_some(n));
+        assert!(found.iter().map(|(_, n)| *n).eq(expected));
+        assert_eq!(found.last(), Some(&(20_040, Some(19_999))));
     }
 
     #[test]

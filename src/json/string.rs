@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::de::{Deserialize, Deserializer, Error, Visitor};
 
 use crate::text;
@@ -64,7 +66,8 @@ pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     let mut mended = Cow::Borrowed(text);
     let mut paired = None;
-    for at in memchr::memmem::find_iter(json, b"\\u") {
+    static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\\u"));
+    for at in ESCAPE.find_iter(json) {
         let Some(surrogate @ 0xD800..=0xDFFF) = unit(at) else { continue };
         let escaped = json[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
         if escaped || paired == Some(at) {

@@ -38,7 +38,8 @@ impl Model {
 /// The two numbers after the family's name. A date is no version.
 fn version(name: &str, family: &str) -> Option<(u32, u32)> {
     let after = name.split_once(family)?.1.split(['-', '.', '[', '@']).skip(1);
-    let mut numbers = after.map_while(|part| part.parse().ok().filter(|_| part.len() <= 2));
+    // A longer number is a date.
+    let mut numbers = after.take_while(|part| part.len() <= 2).map_while(|part| part.parse().ok());
     Some((numbers.next().unwrap_or(0), numbers.next().unwrap_or(0)))
 }
 

@@ -161,6 +161,7 @@ pub(crate) struct Findings {
     problems: Vec<Problem>,
     warnings: Vec<String>,
     unlisted_warnings: usize,
+    unknown_types: foldhash::HashSet<String>,
 }
 
 impl Findings {
@@ -188,6 +189,14 @@ impl Findings {
     pub fn torn(&mut self, line: usize, cause: impl std::fmt::Display) {
         self.problem(ProblemKind::TornLog, Some(line));
         self.warn(format_args!("line {line} was skipped: {cause}"));
+    }
+
+    /// Says once for each type that its records are skipped.
+    pub fn unknown_type(&mut self, kind: &str) {
+        let kind = crate::text::one_line(kind, 40);
+        if self.unknown_types.insert(kind.clone()) {
+            self.warn(format_args!("lines of the unknown type \"{kind}\" were skipped"));
+        }
     }
 
     /// Notes the first line that is not UTF-8.

@@ -48,19 +48,21 @@ pub(crate) struct Size {
 /// a fit to the growth in recorded usage; `docs/performance.md` gives the method and the errors.
 const WEIGHTS: [u64; 6] = [20, 28, 5, 127, 81, 36];
 
+/// Short enough for byte-wide counters, which the compiler turns into vector instructions, and a multiple of their width.
+const RUN: usize = 224;
+
 impl Size {
     pub fn of(text: &str) -> Self {
         let bytes = text.as_bytes();
         let Some((&first, rest)) = bytes.split_first() else { return Self::default() };
         let mut counts = tally(b" ", &[first]).map(u64::from);
-        // Runs short enough for byte-wide counters, which the compiler turns into vector instructions.
-        for (before, run) in bytes.chunks(224).zip(rest.chunks(224)) {
+        for (before, run) in bytes.chunks(RUN).zip(rest.chunks(RUN)) {
             counts.iter_mut().zip(tally(before, run)).for_each(|(count, more)| *count += u64::from(more));
         }
-        let [letters, mut words, spaces, digits, runs, wide] = counts;
+        let [letters, mut words, spaces, digits, runs, wide, near_spaces] = counts;
         let marks = bytes.len() as u64 - letters - spaces - digits - wide;
         let weight = [letters, words, marks, runs, digits, wide].iter().zip(WEIGHTS).map(|(n, each)| n * each).sum();
-        if wide > 0 && has_wide_space(text) {
+        if near_spaces > 0 && has_wide_space(text) {
             words = text.split_whitespace().count() as u64;
         }
         let narrow = |n: u64| u32::try_from(n).unwrap_or(u32::MAX);
@@ -85,12 +87,15 @@ fn has_wide_space(text: &str) -> bool {
 }
 
 /// Counts classes of bytes in `run`, given the byte before each.
-fn tally(before: &[u8], run: &[u8]) -> [u8; 6] {
+fn tally(before: &[u8], run: &[u8]) -> [u8; 7] {
     let is_space = |byte: u8| (byte == b' ') | (byte.wrapping_sub(b'\t') < 5);
     let is_letter = |byte: u8| (byte | 0x20).wrapping_sub(b'a') < 26;
     let is_digit = |byte: u8| byte.wrapping_sub(b'0') < 10;
     let is_mark = |byte: u8| (byte < 0x80) & !is_space(byte) & !is_letter(byte) & !is_digit(byte);
-    let [mut letters, mut words, mut spaces, mut digits, mut runs, mut wide] = [0_u8; 6];
+    // The first two bytes of every white space outside ASCII, but not those of the arrow in each line of a listing.
+    let may_be_wide_space =
+        |first: u8, second: u8| (first == 0xC2) | (first == 0xE1) | ((first | 1 == 0xE3) & (second | 1 == 0x81));
+    let [mut letters, mut words, mut spaces, mut digits, mut runs, mut wide, mut near_spaces] = [0_u8; 7];
     for (&before, &byte) in before.iter().zip(run) {
         letters += u8::from(is_letter(byte));
         words += u8::from(is_space(before) & !is_space(byte));
@@ -98,8 +103,9 @@ fn tally(before: &[u8], run: &[u8]) -> [u8; 6] {
         digits += u8::from(is_digit(byte));
         runs += u8::from(!is_mark(before) & is_mark(byte));
         wide += byte >> 7;
+        near_spaces += u8::from(may_be_wide_space(before, byte));
     }
-    [letters, words, spaces, digits, runs, wide]
+    [letters, words, spaces, digits, runs, wide, near_spaces]
 }
 
 #[cfg(test)]

@@ -58,7 +58,8 @@ impl Default for Text {
 
 impl From<String> for Text {
     fn from(text: String) -> Self {
-        Self::encoded(text.into(), text::decode)
+        // A session has many thousands, and their spare capacity would add up.
+        Self::encoded(text.into_bytes().into_boxed_slice().into(), text::decode)
     }
 }
 

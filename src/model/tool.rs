@@ -121,7 +121,7 @@ impl ToolCall {
     }
 
     pub(crate) fn arguments(&self) -> Value {
-        serde_json::from_str(&self.input.get()).unwrap_or_default()
+        serde_json::from_slice(&Self::argument_bytes(&self.input)).unwrap_or_default()
     }
 
     /// The JSON of a call's arguments, with their numbers as they were written. Some stores hold it in a string.

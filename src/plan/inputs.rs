@@ -48,7 +48,11 @@ pub fn bulky(call: &ToolCall) -> Vec<Bulky> {
         let is_target = matches!(call.purpose(), Purpose::Read | Purpose::Edit | Purpose::Write)
             && json.len() == call.action().target.len() + 2;
         if json.len() >= BULKY_BYTES && !is_target && Size::of(&text::decode(&json)).weight >= BULKY_WEIGHT {
-            found.push(Bulky { key: key.clone(), is_replaced: call.vocabulary.replaced.contains(&key.as_str()), json });
+            found.push(Bulky {
+                key: key.to_string(),
+                is_replaced: call.vocabulary.replaced.contains(&key.as_str()),
+                json,
+            });
         }
     }
     found

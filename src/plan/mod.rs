@@ -10,6 +10,7 @@ mod forecast;
 mod inputs;
 mod insertions;
 mod items;
+mod passages;
 mod pieces;
 mod protect;
 mod rank;
@@ -22,6 +23,7 @@ pub(crate) use bands::Summaries;
 pub(crate) use cuts::PlannedCut;
 pub use forecast::Forecast;
 pub(crate) use insertions::{Insertion, InsertionKind};
+pub(crate) use passages::{Kept, Passage};
 pub(crate) use protect::Protected;
 
 use self::bands::BandTask;

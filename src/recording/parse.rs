@@ -3,10 +3,9 @@
 use std::sync::mpsc;
 use std::thread;
 
-use serde_json::value::RawValue;
-
 use super::entry::Entry;
 use super::wire::{self, Fault, Wire};
+use crate::json::Verbatim;
 use crate::json::records::{self, Record, Refusal, Sink, Standing};
 use crate::{Error, ErrorCode, Result};
 
@@ -85,7 +84,7 @@ impl<'a, F: FnMut(Entry, usize) -> Result<()>> Sink<'a> for Parser<'a, F> {
         let mut wire: Wire = serde_json::from_str(record.json)?;
         let Some(log) = wire.take_log() else { return Ok(self.entry(record.json, wire)?) };
         self.is_wrapped = true;
-        for element in log.into_iter().map(RawValue::get) {
+        for element in log.into_iter().map(Verbatim::get) {
             match serde_json::from_str(element) {
                 Ok(wire) => self.entry(element, wire)?,
                 Err(error) => self.fault(element, wire::misshapen(element, &error))?,

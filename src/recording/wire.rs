@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
-use serde_json::value::RawValue;
 
 use super::entry::{Entry, Event, REASON_SOURCE};
 use super::{Edit, Replacement};
 use crate::json::Str;
+use crate::json::Verbatim;
 
 /// The year 9000. Times are held within this, so that they can be subtracted and shown.
 const LATEST_MS: i64 = 221_845_392_000_000;
@@ -38,8 +38,8 @@ pub struct Wire<'a> {
     relative_path: Option<Str<'a>>,
     repo_root_uri: Option<Str<'a>>,
     uuid: Option<Str<'a>>,
-    data: Option<&'a RawValue>,
-    log: Option<Vec<&'a RawValue>>,
+    data: Option<Verbatim<'a>>,
+    log: Option<Vec<Verbatim<'a>>>,
     scoring_context: Option<ScoringContext<'a>>,
 }
 
@@ -52,7 +52,7 @@ struct ScoringContext<'a> {
 #[derive(Deserialize)]
 struct Nested<'a> {
     #[serde(borrow)]
-    log: Vec<&'a RawValue>,
+    log: Vec<Verbatim<'a>>,
 }
 
 /// What matters in the free-form `data` of `meta` and `documentEvent`.
@@ -70,7 +70,7 @@ struct Data<'a> {
 
 impl<'a> Wire<'a> {
     /// The entries inside, if this is a whole `.w.json` file.
-    pub fn take_log(&mut self) -> Option<Vec<&'a RawValue>> {
+    pub fn take_log(&mut self) -> Option<Vec<Verbatim<'a>>> {
         if self.kind.is_some() {
             return None;
         }
@@ -85,7 +85,7 @@ impl<'a> Wire<'a> {
         let missing = |field: &str| fault(&kind, format_args!("it has no `{field}`"));
         let required = |text: Option<Str>, field| owned(text).ok_or_else(|| missing(field));
         let data = || {
-            let object = self.data.map(RawValue::get).filter(|json| json.starts_with('{'));
+            let object = self.data.map(Verbatim::get).filter(|json| json.starts_with('{'));
             object.and_then(|json| serde_json::from_str::<Data>(json).ok()).unwrap_or_default()
         };
         let mut version = self.v;

@@ -66,5 +66,9 @@ pub fn session_file(id: String, path: PathBuf, warnings: &mut Vec<String>) -> Op
 
 /// A client's folder, for which the user may have named the `storage` inside it.
 pub fn home_above(named: &Path, storage: &str) -> PathBuf {
-    named.parent().filter(|_| named.ends_with(storage) && !named.join(storage).is_dir()).unwrap_or(named).to_owned()
+    let is_storage = named.ends_with(storage) && !named.join(storage).is_dir();
+    match named.parent() {
+        Some(parent) if is_storage => parent.to_owned(),
+        _ => named.to_owned(),
+    }
 }

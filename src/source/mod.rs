@@ -6,19 +6,21 @@ mod copilot_chat;
 mod copilot_events;
 mod folders;
 mod handover;
+mod period;
 mod project;
 mod sniff;
 
-use std::cell::Cell;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use jiff::Timestamp;
 use uuid::Uuid;
 
 use self::folders::{entries, file_name, home_above, session_file, session_files};
 pub(crate) use self::handover::{Handover, Resume};
+use self::period::Period;
 pub use self::project::Project;
 pub(crate) use self::project::merge_projects;
 use self::sniff::Opening;
@@ -35,7 +37,7 @@ pub(crate) static ALL: [&dyn Backend; 4] =
 const NO_RESULT: &str = "(no result was recorded)";
 
 /// Changes the text of a file before it is read.
-pub(crate) type Prepare<'a> = &'a dyn Fn(&Path, TextFile) -> Result<TextFile>;
+pub(crate) type Prepare<'a> = &'a (dyn Fn(&Path, TextFile) -> Result<TextFile> + Sync);
 
 /// What a store does. What it is stands in its [`Store`] table.
 pub(crate) trait Backend: Sync {
@@ -232,17 +234,17 @@ pub(crate) fn read(path: &Path, depth: Depth, progress: &Progress) -> Result<Con
 /// Reads a session as if its recognised secrets had been replaced in the file. Also returns how many there were.
 pub(crate) fn read_redacted(path: &Path, progress: &Progress) -> Result<(Conversation, usize)> {
     let (backend, file) = sniff::backend_of(path, files::open_log(path, limits::CONVERSATION_BYTES)?)?;
-    let count = Cell::new(0);
+    let count = AtomicUsize::new(0);
     let redact = |path: &Path, file: TextFile| {
         let metadata = file.metadata.clone();
         let original = file.into_bytes(path)?;
         let redacted = secrets::redact_json(&original).into_owned();
         let marks = |bytes: &[u8]| memchr::memmem::find_iter(bytes, secrets::MARK).count();
-        count.set(count.get() + marks(&redacted).saturating_sub(marks(&original)));
+        count.fetch_add(marks(&redacted).saturating_sub(marks(&original)), Ordering::Relaxed);
         Ok(TextFile { reader: Box::new(io::Cursor::new(redacted)), metadata })
     };
     let session = backend.read_prepared(path, redact(path, file)?, &redact, progress)?;
-    Ok((session, count.get()))
+    Ok((session, count.into_inner()))
 }
 
 /// The log of the session that owns a folder.

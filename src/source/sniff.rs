@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
 use super::Backend;
 use crate::files::TextFile;
+use crate::json::Verbatim;
 use crate::{Error, Result, json, limits};
 
 /// How much of a file is looked at, in turn: one huge value can hide every key that tells.
@@ -108,7 +108,7 @@ impl<'de> Visitor<'de> for Keys<'_> {
             if self.is_known() {
                 break;
             }
-            let value: &RawValue = map.next_value()?;
+            let value: Verbatim = map.next_value()?;
             if let Some((_, json)) = self.opening.0.last_mut()
                 && value.get().len() <= VALUE_BYTES
             {

@@ -46,7 +46,7 @@ impl<'a> Slot<'a> {
             pieces_out: pieces.iter().filter(|piece| piece.kind == Kind::Ranked).count(),
             weight: pieces.iter().filter(|piece| piece.kind == Kind::Fixed).map(|piece| piece.weight).sum(),
             marks: kept.chunk_by(|a, b| a == b).filter(|run| !run[0]).count() as u64,
-            groups_out: form.map_or(0, Form::all_groups),
+            groups_out: form.map_or(0, |form| form.groups),
         };
         Self { block, form, glued: 0..0, is_glued: false, is_dropped: false, state, kept }
     }

@@ -2,8 +2,8 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 
 /// Shorter words are too common to tell anything.
 const TERM_BYTES: usize = 5;
@@ -28,10 +28,10 @@ pub fn terms(text: &str) -> impl Iterator<Item = u64> {
 }
 
 /// The hash of each line, without the number or the sign that a listing or a diff puts before it.
-fn lines(text: &str) -> Vec<u64> {
+fn lines(text: &str) -> Vec<u32> {
     let is_prefix = |c: char| c.is_ascii_digit() || c.is_ascii_whitespace() || matches!(c, '→' | '.' | ':' | '+' | '-');
     let bare = text.lines().map(|line| line.trim_start_matches(is_prefix).trim_end());
-    bare.filter(|line| line.len() >= LINE_BYTES).map(|line| hash(line.as_bytes())).collect()
+    bare.filter(|line| line.len() >= LINE_BYTES).map(|line| hash(line.as_bytes()) as u32).collect()
 }
 
 /// The terms that prompts, replies and arguments use, each with how lately.
@@ -41,10 +41,15 @@ pub struct Heat {
     heats: Vec<f32>,
 }
 
+/// The hashes of lines. A session has millions, and a rare collision moves a priority by next to nothing.
+pub type Shown = HashSet<u32>;
+
 /// One piece's terms that are in use, and its lines.
 pub struct Evidence {
     terms: Vec<u32>,
-    pub lines: Vec<u64>,
+    lines: Vec<u32>,
+    /// The share of its lines that later pieces show too, once it was [compared](Self::compare) with them.
+    pub repeat: f32,
     length: usize,
 }
 
@@ -65,7 +70,7 @@ impl Heat {
         terms.sort_unstable();
         terms.dedup();
         terms.shrink_to_fit();
-        Evidence { terms, lines: lines(text), length: text.len() }
+        Evidence { terms, lines: lines(text), repeat: 0.0, length: text.len() }
     }
 
     /// What each term is worth: the more, the warmer it is and the fewer pieces have it.
@@ -80,6 +85,15 @@ impl Heat {
 }
 
 impl Evidence {
+    pub fn compare(&mut self, later: &Shown) {
+        let repeated = self.lines.iter().filter(|line| later.contains(line)).count();
+        self.repeat = repeated as f32 / self.lines.len().max(1) as f32;
+    }
+
+    pub fn take_lines(&mut self) -> Vec<u32> {
+        std::mem::take(&mut self.lines)
+    }
+
     pub fn overlap(&self, worth: &[f32]) -> f32 {
         let sum: f32 = self.terms.iter().map(|&term| worth[term as usize]).sum();
         (100.0 * sum / (self.length as f32 + LENGTH_FLOOR)).ln_1p()

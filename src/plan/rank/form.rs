@@ -1,23 +1,24 @@
 //! The forms that one block can take under a budget.
 
+use std::borrow::Cow;
+
 use super::super::inputs::{self, Bulky, Reduced};
 use super::super::pieces::{self, Grain, Kind, Piece};
 use super::super::{Fate, Planner, Rule};
 use crate::model::size::Size;
 use crate::model::{Block, Content, Keeping, Text, marks};
 
-/// A block that is whole so far, taken apart.
+/// A block that is whole so far, taken apart. It holds none of the text, which would be a second copy of the session.
 #[derive(Debug)]
 pub struct Form {
-    /// Its text; for a call, the result.
-    pub text: String,
+    /// Of its text; for a call, of the result.
     pub pieces: Vec<Piece>,
     pub mark: String,
     pub mark_weight: u64,
-    /// The text of a call's bulky arguments, by [`Group`].
-    pub arguments: [Option<String>; 2],
+    /// The bits of the [`Group`]s of bulky arguments that a call has.
+    pub groups: usize,
     /// A call's input without the groups whose bits are set in the index, and what that weighs with its line.
-    inputs: [Option<(Reduced, u64)>; 4],
+    inputs: [Option<Box<(Reduced, u64)>>; 4],
 }
 
 /// The bulky arguments of a call stay or go in two groups.
@@ -35,15 +36,15 @@ impl Group {
         1 << self as usize
     }
 
-    fn of(argument: &Bulky) -> Self {
+    pub fn of(argument: &Bulky) -> Self {
         if argument.is_replaced { Self::Replaced } else { Self::Current }
     }
 }
 
 impl Form {
-    pub fn new(planner: &Planner, index: usize) -> Self {
+    /// Also returns a call's bulky arguments. `text` is the block's own, decoded.
+    pub fn new(planner: &Planner, index: usize, text: &str) -> (Self, Vec<Bulky>) {
         let block = &planner.conversation.blocks[index];
-        let text = block.sent_text().get().into_owned();
         let has_unseen = planner.account.prices[index].unseen > 0;
         let grain = match &block.content {
             Content::Reply(_) => Some(Grain::Paragraphs),
@@ -52,57 +53,47 @@ impl Form {
             _ => matches!(block.keeping, Keeping::Divisible | Keeping::Required).then_some(Grain::Lines),
         };
         let number = planner.numbering.partial(index);
-        let pieces = grain.map_or_else(|| vec![one_piece(block, &text)], |grain| pieces::split(&text, grain, number));
+        let pieces = grain.map_or_else(|| vec![one_piece(block, text)], |grain| pieces::split(text, grain, number));
         let mark = marks::mark(number);
         let mark_weight = Size::of(&mark).weight;
-        let mut form = Self { text, pieces, mark, mark_weight, arguments: [None, None], inputs: Default::default() };
-        // Saying in its result that an argument is gone would cost a call its pictures.
-        if let Some(call) = block.tool().filter(|_| !has_unseen) {
-            let bulky = inputs::bulky(call);
-            for argument in &bulky {
-                form.arguments[Group::of(argument) as usize].get_or_insert_default().push_str(&argument.text());
-            }
-            for missing in
-                (1..form.inputs.len()).filter(|missing| missing & !form.all_groups() == 0).collect::<Vec<_>>()
-            {
-                let gone = bulky.iter().filter(|argument| Group::of(argument).bit() & missing != 0);
-                let keys: Vec<&str> = gone.map(|argument| argument.key.as_str()).collect();
-                form.inputs[missing] = inputs::without(call, &keys, &form.mark).map(|reduced| {
-                    let weight = reduced.input.size().weight + Size::of(&reduced.line).weight;
-                    (reduced, weight)
-                });
-            }
+        let mut form = Self { pieces, mark, mark_weight, groups: 0, inputs: Default::default() };
+        let call = match block.tool() {
+            // Saying in its result that an argument is gone would cost a call its pictures.
+            Some(call) if !has_unseen => call,
+            _ => return (form, Vec::new()),
+        };
+        let bulky = inputs::bulky(call);
+        form.groups = bulky.iter().fold(0, |groups, argument| groups | Group::of(argument).bit());
+        for missing in (1..form.inputs.len()).filter(|missing| missing & !form.groups == 0) {
+            let gone = bulky.iter().filter(|argument| Group::of(argument).bit() & missing != 0);
+            let keys: Vec<&str> = gone.map(|argument| argument.key.as_str()).collect();
+            form.inputs[missing] = inputs::without(call, &keys, &form.mark).map(|reduced| {
+                let weight = reduced.input.size().weight + Size::of(&reduced.line).weight;
+                Box::new((reduced, weight))
+            });
         }
-        form
-    }
-
-    /// The bits of the groups that it has.
-    pub fn all_groups(&self) -> usize {
-        Group::ALL.into_iter().filter(|&group| self.arguments[group as usize].is_some()).map(Group::bit).sum()
-    }
-
-    pub fn text_of(&self, piece: &Piece) -> &str {
-        self.text.get(piece.bytes.clone()).unwrap_or_default()
+        (form, bulky)
     }
 
     /// The weight of a call's input without some groups, with the line that says so.
     pub fn input_weight(&self, missing: usize) -> Option<u64> {
-        self.inputs[missing].as_ref().map(|(_, weight)| *weight)
+        self.inputs[missing].as_deref().map(|(_, weight)| *weight)
     }
 
     /// The block without some groups of arguments, and with only the pieces in `kept`, if that is not all of them.
     pub fn fate(&self, block: &Block, kept: Option<&[bool]>, missing: usize, rule: Rule) -> Fate {
+        let whole = || block.sent_text().get();
         let shortened = kept.map(|kept| {
             let staying = self.pieces.iter().zip(kept).filter(|(_, kept)| **kept).map(|(piece, _)| piece.bytes.clone());
             // A picture has no text that could be seen to be missing.
-            if kept == [false] { self.mark.clone() } else { pieces::render(&self.text, staying, &self.mark) }
+            if kept == [false] { self.mark.clone() } else { pieces::render(&whole(), staying, &self.mark) }
         });
-        match (&self.inputs[missing], shortened) {
+        match (self.inputs[missing].as_deref(), shortened) {
             (None, None) => Fate::Keep,
             (None, Some(text)) if block.tool().is_none() => Fate::Replace { text: text.into(), rule },
             (None, Some(text)) => Fate::Stub { input: None, output: Some(text.into()), rule },
             (Some((reduced, _)), text) => {
-                let output = Text::from(format!("{}{}", reduced.line, text.as_deref().unwrap_or(&self.text)));
+                let output = Text::from(format!("{}{}", reduced.line, text.map_or_else(whole, Cow::Owned)));
                 Fate::Stub { input: Some(reduced.input.clone()), output: Some(output), rule }
             }
         }

@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use self::evidence::{Evidence, Heat};
+use self::evidence::{Evidence, Heat, Shown};
 pub use self::form::{Form, Group};
 use super::draft::Draft;
+use super::inputs::Bulky;
 use super::pieces::Kind;
 use super::{Protected, insertions};
 use crate::Result;
@@ -44,6 +45,9 @@ const ERROR: f32 = 2.0;
 
 /// Something on the user's side is worth a mark by itself from this many tokens.
 const WORTH_A_MARK: u64 = 150;
+
+/// So many blocks are taken apart together. More would only take memory.
+const BATCH: usize = 512;
 
 /// What can be put back into a clone that holds only what it must.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -126,46 +130,45 @@ fn rank(draft: &Draft) -> Result<Ranking> {
     let sent: Vec<usize> = draft.sent().collect();
     let newest = sent.last().map_or(0, |&last| conversation.steps_up_to(last));
     let age = |index: usize| newest - conversation.steps_up_to(index);
-    let form = |index: usize| {
-        draft.progress.check()?;
-        let is_open =
-            draft.block(index).tool().is_some() || !draft.protection[index].is_some_and(Protected::is_first_tier);
-        let is_pinned = draft.protection[index] == Some(Protected::Pinned);
-        Ok((draft.sends(index) && draft.is_whole(index) && is_open && !is_pinned)
-            .then(|| Form::new(draft.planner, index)))
-    };
-    let forms: Vec<Option<Form>> = (0..draft.fates.len()).into_par_iter().map(form).collect::<Result<_>>()?;
     let heat = heat(draft, &sent, &age);
     let (obsolete, edited) = files(draft, &sent);
-    let of_block = |&index: &usize| {
-        draft.progress.check()?;
-        let block = draft.block(index);
-        let is_edited = block.tool().is_some_and(|call| edited.contains(call.action().target.as_str()));
-        let bonus = if obsolete.contains(&index) {
+    let file_bonus = |index: usize| {
+        if obsolete.contains(&index) {
             REPLACED
-        } else if is_edited {
+        } else if draft.block(index).tool().is_some_and(|call| edited.contains(call.action().target.as_str())) {
             EDITED
         } else {
             0.0
-        };
-        Ok(candidates(draft, index, forms[index].as_ref(), bonus, &heat))
-    };
-    let candidates: Vec<Vec<Candidate>> = sent.par_iter().map(of_block).collect::<Result<_>>()?;
-    let worth = heat.worth(candidates.iter().flatten().map(|candidate| &candidate.evidence));
-    let mut shown_later = HashSet::<u64>::default();
-    let mut units = Vec::new();
-    for of_block in candidates.iter().rev() {
-        draft.progress.check()?;
-        for &Candidate { block, part, ref evidence, bonus } in of_block {
-            let repeated = evidence.lines.iter().filter(|line| shown_later.contains(line)).count();
-            let repeat = repeated as f32 / evidence.lines.len().max(1) as f32;
-            let priority = recency(age(block)) + OVERLAP * evidence.overlap(&worth) - REPEAT * repeat + bonus;
-            units.push(Unit { block, part, tier: tier(draft, block, part), priority });
         }
-        // What an edit replaced is no longer in the file, so it stands in for nothing.
-        let current = of_block.iter().filter(|candidate| candidate.part != Part::Arguments(Group::Replaced));
-        shown_later.extend(current.flat_map(|candidate| &candidate.evidence.lines));
+    };
+
+    // From the newest block back, since a line counts against a piece if a later one shows it too.
+    let mut forms: Vec<Option<Form>> = draft.fates.iter().map(|_| None).collect();
+    let (mut candidates, mut shown_later) = (Vec::new(), Shown::default());
+    for batch in sent.rchunks(BATCH) {
+        draft.progress.check()?;
+        let parts: Vec<_> = batch.par_iter().map(|&index| take_apart(draft, index, file_bonus(index), &heat)).collect();
+        for (&index, (form, mut of_block)) in batch.iter().zip(parts).rev() {
+            forms[index] = form;
+            of_block.iter_mut().for_each(|candidate| candidate.evidence.compare(&shown_later));
+            for mut candidate in of_block {
+                let lines = candidate.evidence.take_lines();
+                // What an edit replaced is no longer in the file, so it stands in for nothing.
+                if candidate.part != Part::Arguments(Group::Replaced) {
+                    shown_later.extend(lines);
+                }
+                candidates.push(candidate);
+            }
+        }
     }
+    drop(shown_later);
+
+    let worth = heat.worth(candidates.iter().map(|candidate| &candidate.evidence));
+    let unit = |Candidate { block, part, evidence, bonus }| {
+        let priority = recency(age(block)) + OVERLAP * evidence.overlap(&worth) - REPEAT * evidence.repeat + bonus;
+        Unit { block, part, tier: tier(draft, block, part), priority }
+    };
+    let mut units: Vec<Unit> = candidates.into_par_iter().map(unit).collect();
     for &index in &sent {
         // What is protected goes back at one stroke if it can, and else piece by piece.
         if let Some(tier) =
@@ -243,28 +246,31 @@ fn files<'a>(draft: &Draft<'a>, sent: &[usize]) -> (HashSet<usize>, HashSet<&'a 
     (obsolete, edited)
 }
 
-/// The parts of one block. `bonus` is for all of a call's text.
-fn candidates(draft: &Draft, index: usize, form: Option<&Form>, bonus: f32, heat: &Heat) -> Vec<Candidate> {
+/// The form of a block, if it may be cut, and its parts. `bonus` is for all of a call's text.
+fn take_apart(draft: &Draft, index: usize, bonus: f32, heat: &Heat) -> (Option<Form>, Vec<Candidate>) {
     let block = draft.block(index);
+    let whole = draft.fates[index].text_of(block).get();
     let candidate = |part, text: &str, bonus| Candidate { block: index, part, evidence: heat.evidence(text), bonus };
-    let Some(form) = form else {
-        // Another rule has shortened it, or it may not be cut. Its lines still count as shown.
-        let is_call = block.tool().is_some();
-        return vec![candidate(
-            Part::Whole,
-            &draft.fates[index].text_of(block).get(),
-            if is_call { BARE } else { EDGE },
-        )];
+    let may_be_cut = match draft.protection[index] {
+        Some(Protected::Pinned) => false,
+        Some(reason) if reason.is_first_tier() => block.tool().is_some(),
+        _ => true,
     };
+    if !may_be_cut || !draft.is_whole(index) {
+        // It stays as it is or not at all. Its lines still count as shown.
+        return (None, vec![candidate(Part::Whole, &whole, if block.tool().is_some() { BARE } else { EDGE })]);
+    }
+    let (form, bulky) = Form::new(draft.planner, index, &whole);
     let mut found = Vec::new();
     if let Some(call) = block.tool() {
         found.push(candidate(Part::Bare, &call.action().target, BARE));
     } else if !block.is_from_model() && draft.size(index) >= WORTH_A_MARK {
         found.push(candidate(Part::Bare, "", BARE));
     }
-    for group in Group::ALL {
+    for group in Group::ALL.into_iter().filter(|group| form.groups & group.bit() != 0) {
         let own = if group == Group::Replaced { REPLACED } else { WRITTEN + bonus };
-        found.extend(form.arguments[group as usize].as_ref().map(|text| candidate(Part::Arguments(group), text, own)));
+        let text: String = bulky.iter().filter(|argument| Group::of(argument) == group).map(Bulky::text).collect();
+        found.push(candidate(Part::Arguments(group), &text, own));
     }
     let ranked: Vec<usize> = (0..form.pieces.len()).filter(|&at| form.pieces[at].kind == Kind::Ranked).collect();
     let purpose = block.purpose();
@@ -275,16 +281,16 @@ fn candidates(draft: &Draft, index: usize, form: Option<&Form>, bonus: f32, heat
         _ => 0.0,
     };
     for at in &ranked {
-        let text = form.text_of(&form.pieces[*at]);
+        let text = whole.get(form.pieces[*at].bytes.clone()).unwrap_or_default();
         let is_edge = Some(at) == ranked.first() || (purpose == Purpose::Shell && Some(at) == ranked.last());
         let has_error = block.tool().is_some_and(|call| call.failed) && text.lines().any(is_error_line);
         let own = kind + if is_edge { EDGE } else { 0.0 } + if has_error { ERROR } else { 0.0 };
         found.push(candidate(Part::Piece(*at), text, own));
     }
     if ranked.is_empty() && block.tool().is_none() {
-        found.push(candidate(Part::Whole, &form.text, kind + EDGE));
+        found.push(candidate(Part::Whole, &whole, kind + EDGE));
     }
-    found
+    (Some(form), found)
 }
 
 /// One line for each file and each command. It names the last call that changed the file, or else the last.

@@ -90,7 +90,7 @@ impl Assembly<'_> {
             }
         }
         if node.role == Role::Reply {
-            if !self.note_reply(entry, slot.outdated) && !blocks.is_empty() {
+            if !self.note_reply(entry, slot) && !blocks.is_empty() {
                 problems.push(ProblemKind::ReusedId);
             }
         } else if !blocks.is_empty() || !entry.results.is_empty() {
@@ -132,9 +132,9 @@ impl Assembly<'_> {
     }
 
     /// Makes one step of the lines of a reply, which all repeat its usage. Returns whether it has an id of its own.
-    fn note_reply(&mut self, entry: &Entry, outdated: bool) -> bool {
+    fn note_reply(&mut self, entry: &Entry, slot: &Slot) -> bool {
         let (id, turn) = (entry.record.reply, self.conversation.turn_count());
-        let usage = Usage { input: entry.usage.input.filter(|_| !outdated), ..entry.usage };
+        let usage = if slot.outdated { Usage { input: None, ..entry.usage } } else { entry.usage };
         let is_own = id.is_some_and(|id| *self.reply_turns.entry(id).or_insert(turn) == turn);
         // Some gateways give every reply one id, or none. Then a new count is what tells a new request.
         let continues = |last: Usage| match last.input.zip(usage.input) {

@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
+use bytes::Bytes;
 use jiff::{SignedDuration, Timestamp};
+use rayon::prelude::*;
 use serde_json::json;
 use uuid::Uuid;
 
@@ -20,6 +22,9 @@ const STALE_FIELDS: [&str; 7] = [
     "retractedMessageUuids",
 ];
 
+/// So many lines are finished together, on every core.
+const BATCH: usize = 256;
+
 /// Gives lines their uuids, parents and rising times.
 pub struct Chain<'a> {
     identity: &'a Identity,
@@ -27,57 +32,81 @@ pub struct Chain<'a> {
     random: fastrand::Rng,
     parent: Option<Uuid>,
     time: Timestamp,
-    /// The newest line. It waits, because the last one takes the present time, which puts the clone first in the picker.
-    held: Option<Node>,
+    /// The lines that are not yet written. The newest is always among them.
+    waiting: Vec<Link>,
     /// In place of the folder that each line names.
     pub cwd: Option<&'a str>,
+}
+
+/// A line, with its place in the chain.
+struct Link {
+    line: Node,
+    uuid: Uuid,
+    parent: Option<Uuid>,
+    time: Timestamp,
 }
 
 impl<'a> Chain<'a> {
     pub fn new(identity: &'a Identity, start: Timestamp, out: &'a mut dyn Write) -> Self {
         let (high, low) = identity.id.as_u64_pair();
         let time = start.checked_sub(SignedDuration::from_millis(1)).unwrap_or(start);
-        Self { identity, out, random: fastrand::Rng::with_seed(high ^ low), parent: None, time, held: None, cwd: None }
+        let random = fastrand::Rng::with_seed(high ^ low);
+        Self { identity, out, random, parent: None, time, waiting: Vec::new(), cwd: None }
     }
 
     pub fn uuid(&mut self) -> Uuid {
         uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).into_uuid()
     }
 
-    fn advance(&mut self, wanted: Option<Timestamp>) -> Node {
+    fn advance(&mut self, wanted: Option<Timestamp>) -> Timestamp {
         let next = self.time.checked_add(SignedDuration::from_millis(1)).unwrap_or(self.time);
         self.time = wanted.map_or(next, |wanted| wanted.max(next));
-        Node::new(format!("{:.3}", self.time))
+        self.time
     }
 
-    pub fn push(&mut self, mut line: Node, time: Option<Timestamp>) -> io::Result<Uuid> {
-        let uuid = self.uuid();
-        line.remove(&STALE_FIELDS);
-        line.set("parentUuid", Node::new(self.parent.replace(uuid).map(|parent| parent.to_string())));
-        line.set("uuid", Node::new(uuid.to_string()));
-        line.set("sessionId", Node::new(self.identity.id.to_string()));
-        line.set("isSidechain", Node::new(false));
-        line.set("entrypoint", Node::new("cli"));
-        line.set("timestamp", self.advance(time));
-        if let Some(cwd) = self.cwd {
-            line.set("cwd", Node::new(cwd));
+    pub fn push(&mut self, line: Node, time: Option<Timestamp>) -> io::Result<Uuid> {
+        if self.waiting.len() == BATCH {
+            self.write_waiting()?;
         }
-        self.held.replace(line).map_or(Ok(()), |line| self.emit(&line))?;
+        let uuid = self.uuid();
+        let link = Link { line, uuid, parent: self.parent.replace(uuid), time: self.advance(time) };
+        self.waiting.push(link);
         Ok(uuid)
     }
 
-    fn emit(&mut self, line: &Node) -> io::Result<()> {
-        line.write(self.out)?;
-        self.out.write_all(b"\n")
+    fn write_waiting(&mut self) -> io::Result<()> {
+        let session = Node::new(self.identity.id.to_string());
+        let cwd = self.cwd.map(Node::new);
+        let finish = |Link { mut line, uuid, parent, time }| {
+            line.remove(&STALE_FIELDS);
+            line.set("parentUuid", Node::new(parent.map(|parent| parent.to_string())));
+            line.set("uuid", Node::new(uuid.to_string()));
+            line.set("sessionId", session.clone());
+            line.set("isSidechain", Node::Raw("false".into()));
+            line.set("entrypoint", Node::Raw("\"cli\"".into()));
+            line.set("timestamp", Node::new(format!("{time:.3}")));
+            if let Some(cwd) = &cwd {
+                line.set("cwd", cwd.clone());
+            }
+            line.to_bytes()
+        };
+        let lines: Vec<Bytes> = self.waiting.par_drain(..).map(finish).collect();
+        for line in lines {
+            self.out.write_all(&line)?;
+            self.out.write_all(b"\n")?;
+        }
+        Ok(())
     }
 
     pub fn finish(mut self) -> io::Result<()> {
-        if let Some(mut last) = self.held.take() {
-            last.set("timestamp", self.advance(Some(self.identity.now)));
-            self.emit(&last)?;
+        // The present time on its last line puts the clone first in the picker.
+        let now = self.advance(Some(self.identity.now));
+        if let Some(last) = self.waiting.last_mut() {
+            last.time = now;
         }
+        self.write_waiting()?;
         // The picker reads only the ends of a file.
         let Identity { id, title, .. } = self.identity;
-        self.emit(&Node::new(json!({"type": "custom-title", "customTitle": title, "sessionId": id.to_string()})))
+        writeln!(self.out, "{}", json!({"type": "custom-title", "customTitle": title, "sessionId": id.to_string()}))
     }
 }

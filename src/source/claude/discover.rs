@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::json::lenient::Raw;
-use crate::json::records::{self, Record, Refusal, Sink};
+use crate::json::stream::{self, Record, Sink};
 use crate::model::Conversation;
 use crate::source::{self, Project, SessionFile};
 use crate::{Error, ErrorCode, Result, Roots, files, limits};
@@ -59,30 +59,32 @@ fn project_path(directory: &Path, folder: &str) -> Option<String> {
 }
 
 /// The first folder that the start of a log names and `wanted` accepts.
-fn find_cwd(log: &Path, wanted: &dyn Fn(&str) -> bool) -> Option<String> {
+fn find_cwd(log: &Path, wanted: &(dyn Fn(&str) -> bool + Sync)) -> Option<String> {
     let reader = files::open_text(log, limits::STREAMED_FILE_BYTES).ok()?.reader;
     let mut finder = CwdFinder { wanted, found: None };
     // The error is the sink's way to stop.
-    let _ = records::stream(log, reader.take(limits::SMALL_FILE_BYTES), &mut finder);
+    let _ = stream::read(log, reader.take(limits::SMALL_FILE_BYTES), &mut finder);
     finder.found
 }
 
 struct CwdFinder<'a> {
-    wanted: &'a dyn Fn(&str) -> bool,
+    wanted: &'a (dyn Fn(&str) -> bool + Sync),
     found: Option<String>,
 }
 
-impl Sink<'_> for CwdFinder<'_> {
-    fn take(&mut self, record: Record) -> Result<(), Refusal> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-        struct Line<'a> {
-            cwd: Raw<'a>,
-            relocated_cwd: Raw<'a>,
-        }
-        let line: Line = serde_json::from_str(record.json)?;
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Folders<'a> {
+    cwd: Raw<'a>,
+    relocated_cwd: Raw<'a>,
+}
+
+impl Sink for CwdFinder<'_> {
+    type Fields<'a> = Folders<'a>;
+
+    fn take(&mut self, _: Record, line: Folders) -> Result<()> {
         self.found = line.relocated_cwd.str().or(line.cwd.str()).filter(|cwd| (self.wanted)(cwd)).map(String::from);
-        if self.found.is_some() { Err(Error::new(ErrorCode::Cancelled, "found").into()) } else { Ok(()) }
+        if self.found.is_some() { Err(Error::new(ErrorCode::Cancelled, "found")) } else { Ok(()) }
     }
 
     /// Damage is for whoever reads the session to report.

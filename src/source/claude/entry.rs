@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use bytes::Bytes;
 use serde::Deserialize;
@@ -140,12 +141,16 @@ impl<'a> EntryReader<'a> {
         if self.entry.record.json.is_empty() {
             self.entry.record.json = Bytes::copy_from_slice(self.json.as_bytes());
         }
-        match value.as_ptr().addr().checked_sub(self.json.as_ptr().addr()) {
-            Some(start) if start + value.len() <= self.json.len() => {
-                self.entry.record.json.slice(start..start + value.len())
-            }
-            _ => Bytes::copy_from_slice(value.as_bytes()),
+        match self.place_of(value) {
+            Some(place) => self.entry.record.json.slice(place),
+            None => Bytes::copy_from_slice(value.as_bytes()),
         }
+    }
+
+    /// Where a value lies, if it is borrowed from the line.
+    fn place_of(&self, value: &str) -> Option<Range<usize>> {
+        let start = value.as_ptr().addr().checked_sub(self.json.as_ptr().addr())?;
+        Some(start..start + value.len()).filter(|place| place.end <= self.json.len())
     }
 
     fn string(&mut self, value: Raw) -> Text {
@@ -211,6 +216,13 @@ impl<'a> EntryReader<'a> {
                 }
                 _ => self.opaque(part, index),
             }
+        }
+        if let [Shape::Object(only)] = message.content.list()
+            && !self.entry.results.is_empty()
+        {
+            let outputs = [only.content, line.tool_use_result].into_iter().filter(|output| output.is_present());
+            self.entry.record.outputs = outputs.filter_map(|output| self.place_of(output.json())).collect();
+            self.entry.record.outputs.sort_by_key(|place| place.start);
         }
         role
     }

@@ -19,6 +19,7 @@ mod wire;
 mod write;
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -82,6 +83,22 @@ struct Record {
     reply: Option<u64>,
     /// How many blocks must be kept for the content to be copied as it is. `None` when it never can be.
     whole: Option<usize>,
+    /// In a line with one result, where its output and the client's copy of that lie, in order. They are most of a session.
+    outputs: Vec<Range<usize>>,
+}
+
+impl Record {
+    /// The line with nulls for its outputs, which spares parsing what a stub replaces.
+    fn without_outputs(&self) -> Bytes {
+        let (mut json, mut done) = (Vec::new(), 0);
+        for output in &self.outputs {
+            json.extend_from_slice(&self.json[done..output.start]);
+            json.extend_from_slice(b"null");
+            done = output.end;
+        }
+        json.extend_from_slice(&self.json[done..]);
+        json.into()
+    }
 }
 
 impl Backend for Claude {

@@ -1,6 +1,5 @@
 //! Streams a session's lines, keeping only those that hold conversation.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -11,9 +10,10 @@ use super::wire::Line;
 use super::{BOOKKEEPING, Log, STORE, assemble, subagents};
 use crate::files::TextFile;
 use crate::json;
-use crate::json::records::{self, Record, Refusal, Sink, Standing};
+use crate::json::records::Standing;
+use crate::json::stream::{self, Record, Sink};
 use crate::model::{Conversation, Findings, ProblemKind};
-use crate::source::{self, Depth};
+use crate::source::{self, Depth, Period};
 use crate::{Progress, Result};
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ struct Reader {
     /// The folder that the session last moved to.
     relocated: Option<String>,
     model: Option<String>,
-    times: Option<(Timestamp, Timestamp)>,
+    period: Period,
     custom_title: Option<String>,
     /// The session that the custom title is for. Every clone has one.
     titled_id: Option<String>,
@@ -45,7 +45,7 @@ struct Reader {
 
 pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
     let mut reader = Reader { path: path.to_owned(), depth, progress: progress.clone(), ..Reader::default() };
-    if let Some(line) = records::stream(path, file.reader, &mut reader)? {
+    if let Some(line) = stream::read(path, file.reader, &mut reader)? {
         reader.findings.not_utf8(line);
     }
     if !reader.recognised {
@@ -54,23 +54,19 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
     Ok(reader.finish(Conversation::new(&STORE, path, &file.metadata)))
 }
 
-impl Sink<'_> for Reader {
-    fn take(&mut self, record: Record) -> Result<(), Refusal> {
+impl Sink for Reader {
+    type Fields<'a> = Line<'a>;
+
+    fn take(&mut self, record: Record, line: Line) -> Result<()> {
         self.progress.check()?;
-        if !record.json.starts_with('{') {
-            self.findings.torn(record.line, "it is not an object");
-            return Ok(());
-        }
-        let json = json::mend_surrogates(record.json);
-        let line: Line = serde_json::from_str(&json)?;
         match record.standing {
             Standing::Salvaged if !(line.uuid.is_present() && line.session_id.is_present()) => return Ok(()),
             Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(record.line)),
             Standing::Apart | Standing::Salvaged => {}
         }
         self.records += 1;
-        self.line(record.line, &json, &line, matches!(json, Cow::Owned(_)));
-        Ok(source::check_kept(&self.path, self.kept_bytes + self.main.bytes() + self.side.bytes())?)
+        self.line(record, &line);
+        source::check_kept(&self.path, self.kept_bytes + self.main.bytes() + self.side.bytes())
     }
 
     fn torn(&mut self, line: usize, cause: String) {
@@ -79,7 +75,7 @@ impl Sink<'_> for Reader {
 }
 
 impl Reader {
-    fn line(&mut self, number: usize, json: &str, line: &Line, had_half_emoji: bool) {
+    fn line(&mut self, record: Record, line: &Line) {
         let title = |raw: json::lenient::Raw| raw.str().filter(|title| !title.trim().is_empty()).map(String::from);
         match &*line.r#type.text() {
             "custom-title" => {
@@ -93,15 +89,14 @@ impl Reader {
             "last-prompt" => self.main.point(line),
             "relocated" => self.relocated = title(line.relocated_cwd).or(self.relocated.take()),
             kind if BOOKKEEPING.contains(&kind) => {}
-            kind if line.uuid.is_present() || matches!(kind, "user" | "assistant") => {
-                self.chained(number, json, line, had_half_emoji);
-            }
+            kind if line.uuid.is_present() || matches!(kind, "user" | "assistant") => self.chained(record, line),
             _ => return self.recognised |= line.r#type.is_present() && line.session_id.is_present(),
         }
         self.recognised = true;
     }
 
-    fn chained(&mut self, number: usize, json: &str, line: &Line, had_half_emoji: bool) {
+    fn chained(&mut self, record: Record, line: &Line) {
+        let Record { line: number, json, had_half_emoji, .. } = record;
         let (role, mut entry) = EntryReader::read(json, line, self.entries.len(), self.records, self.depth);
         let is_side = line.is_sidechain.is_true();
         if self.cwd.is_none() {
@@ -118,9 +113,7 @@ impl Reader {
         let mut index = None;
         if !matches!(role, Role::Progress | Role::Unknown) {
             let time = line.timestamp.str().and_then(|time| time.parse::<Timestamp>().ok());
-            self.times = time
-                .map(|time| self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))))
-                .or(self.times);
+            self.period.include(time);
             if role != Role::Link && (self.depth == Depth::Full || !entry.blocks.is_empty()) {
                 entry.record.time = time;
                 entry.defects.extend(had_half_emoji.then_some(ProblemKind::HalfEmoji));
@@ -152,9 +145,7 @@ impl Reader {
         let is_relocated = self.relocated.is_some();
         conversation.project_path = self.relocated.or(self.cwd);
         conversation.model = self.model;
-        if let Some((first, last)) = self.times {
-            (conversation.created, conversation.modified) = (first, last);
-        }
+        self.period.date(&mut conversation);
         assemble::assemble(&Links::new(&self.main, true), &mut self.entries, &mut conversation, &mut self.findings);
         if self.depth == Depth::Full {
             subagents::attach_inline(&Links::new(&self.side, false), &mut self.entries, &mut conversation);

@@ -41,7 +41,10 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
             by_brief.entry(brief.text().get().trim().to_owned()).or_default().push(blocks);
         }
     }
-    for call in starters(&mut conversation.blocks).filter(|_| !side.tree.nodes.is_empty()) {
+    if side.tree.nodes.is_empty() {
+        return;
+    }
+    for call in starters(&mut conversation.blocks) {
         let work = call.arguments()["prompt"].as_str().and_then(|brief| by_brief.get_mut(brief.trim())?.pop());
         call.subagent = work.unwrap_or_default();
     }

@@ -178,7 +178,7 @@ impl<'a> Links<'a> {
             let mut next = Some(parent);
             while let Some(node) = next.filter(|&node| !continued[node]) {
                 continued[node] = true;
-                next = parents[node].filter(|_| tree.nodes[node].role == Role::Progress);
+                next = if tree.nodes[node].role == Role::Progress { parents[node] } else { None };
             }
         }
         Self { tree, parents, bridged, edges, continued }
@@ -234,7 +234,8 @@ impl<'a> Links<'a> {
         if nodes.len() < said.preserved.len() && self.tree.boundaries.keys().all(|&other| other <= boundary) {
             findings.problem(ProblemKind::DanglingParent, Some(self.tree.nodes[boundary].line));
         }
-        if let Some((head, tail)) = said.segment.filter(|_| nodes.is_empty())
+        if let Some((head, tail)) = said.segment
+            && nodes.is_empty()
             && let Some(head) = self.tree.find(head)
         {
             let upwards =

@@ -19,6 +19,8 @@ pub struct Line<'a> {
     pub timestamp: Raw<'a>,
     pub cwd: Raw<'a>,
     pub message: Shape<'a, Message<'a>>,
+    /// The client's own copy of a result.
+    pub tool_use_result: Raw<'a>,
     pub compact_metadata: Raw<'a>,
     pub leaf_uuid: Raw<'a>,
     pub explicit: Raw<'a>,

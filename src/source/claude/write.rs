@@ -13,18 +13,18 @@ use super::entry::{ANSWERED, COMMAND, UNANSWERED, is_valid_id};
 use super::{Log, Record};
 use crate::json::Node;
 use crate::model::{Block, Content, Conversation, Text, ToolCall, marks};
-use crate::plan::{Fate, Insertion, InsertionKind, Plan};
+use crate::plan::{Fate, Insertion, InsertionKind, Kept, Passage, Plan};
 use crate::source::Identity;
 
-type Kept<'a> = (&'a Block, &'a Fate);
-
-/// The results of so many blocks are parsed together. More would only take memory.
-const BATCH: usize = 1024;
+/// The records of so many passages are parsed together. More would only take memory.
+const BATCH: usize = 512;
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
     let log: &Log = original.native().ok_or(io::ErrorKind::InvalidInput)?;
     let mut chain = Chain::new(identity, original.created, out);
-    chain.cwd = original.project_path.as_deref().filter(|_| log.is_relocated);
+    if log.is_relocated {
+        chain.cwd = original.project_path.as_deref();
+    }
     let mut writer = Writer {
         original,
         log,
@@ -35,29 +35,16 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
         parsed: HashMap::default(),
         call_ids: HashSet::default(),
     };
-    let mut insertions = plan.insertions.iter().peekable();
-    let mut line: Vec<Kept> = Vec::new();
-    for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
-        if index.is_multiple_of(BATCH) {
-            writer.parse_results(original.blocks[index..].iter().zip(&plan.fates[index..]).take(BATCH));
-        }
-        while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= index) {
-            writer.line(&std::mem::take(&mut line))?;
-            writer.insert(insertion)?;
-        }
-        let blank_summary = matches!(&block.content, Content::Summary(text) if text.get().trim().is_empty());
-        if let (Content::Tool(_), Fate::Replace { text, .. }) = (&block.content, fate) {
-            writer.line(&std::mem::take(&mut line))?;
-            writer.words(text)?;
-        } else if block.sent && fate.survives() && !blank_summary {
-            if line.last().is_some_and(|(last, _)| last.origin.record != block.origin.record) {
-                writer.line(&std::mem::take(&mut line))?;
+    for batch in plan.passages(original).chunks(BATCH) {
+        writer.parse_results(batch);
+        let lines: Vec<Node> = batch.par_iter().map(|passage| opened(passage, log)).collect();
+        for (passage, line) in batch.iter().zip(lines) {
+            match passage {
+                Passage::Kept(kept) => writer.line(line, kept)?,
+                Passage::Inserted(insertion) => writer.insert(insertion)?,
             }
-            line.push((block, fate));
         }
     }
-    writer.line(&line)?;
-    insertions.try_for_each(|insertion| writer.insert(insertion))?;
     writer.close_reply()?;
     writer.chain.finish()
 }
@@ -77,33 +64,48 @@ struct Writer<'a> {
     call_ids: HashSet<String>,
 }
 
-impl Writer<'_> {
-    fn record(&self, index: usize) -> io::Result<&Record> {
+impl<'a> Writer<'a> {
+    fn record(&self, index: usize) -> io::Result<&'a Record> {
         self.log.records.get(index).ok_or_else(|| io::Error::other("the session was not read whole"))
     }
 
-    /// Parses ahead on every core, since results are most of a session's bytes.
-    fn parse_results<'b>(&mut self, blocks: impl Iterator<Item = Kept<'b>>) {
-        let kept = blocks.filter(|(_, fate)| matches!(fate, Fate::Keep | Fate::Stub { .. }));
-        let mut wanted: HashSet<usize> = kept.filter_map(|(block, _)| Some(block.tool()?.result?.record)).collect();
-        self.parsed.retain(|index, _| wanted.remove(index));
+    /// Parses on every core the results that are written next.
+    fn parse_results(&mut self, batch: &[Passage]) {
+        let mut wanted = HashMap::default();
+        for passage in batch {
+            let Passage::Kept(kept) = passage else { continue };
+            for (block, fate) in kept {
+                if let Some(result) = block.tool().and_then(|call| call.result)
+                    && !matches!(fate, Fate::Replace { .. })
+                {
+                    wanted.insert(result.record, *fate);
+                }
+            }
+        }
+        self.parsed.retain(|index, _| wanted.remove(index).is_some());
         let records = &self.log.records;
-        let parse = |index: usize| Some((index, taken_apart(records.get(index)?)));
+        let parse = |(index, fate): (usize, &Fate)| Some((index, taken_apart(records.get(index)?, fate)));
         self.parsed.extend(Vec::from_iter(wanted).into_par_iter().filter_map(parse).collect::<Vec<_>>());
     }
 
     /// Writes what is kept of one original line.
-    fn line(&mut self, kept: &[Kept]) -> io::Result<()> {
-        let Some((first, _)) = kept.first() else { return Ok(()) };
-        let record = self.record(first.origin.record)?.clone();
-        let mut line = Node::Raw(record.json.clone());
+    fn line(&mut self, mut line: Node, kept: &[Kept]) -> io::Result<()> {
+        let is_blank_summary =
+            |block: &Block| matches!(&block.content, Content::Summary(text) if text.get().trim().is_empty());
+        let kept: &[Kept] = &kept.iter().copied().filter(|(block, _)| !is_blank_summary(block)).collect::<Vec<_>>();
+        let first = match kept {
+            [] => return Ok(()),
+            [(block, Fate::Replace { text, .. })] if block.tool().is_some() => return self.words(text),
+            [(first, _), ..] => first,
+        };
+        let record = self.record(first.origin.record)?;
         let untouched = record.whole == Some(kept.len()) && kept.iter().all(|(_, fate)| matches!(fate, Fate::Keep));
         let holds = |wanted: fn(&Content) -> bool| kept.iter().any(|(block, _)| wanted(&block.content));
         match line.get_str("type").as_deref() {
-            Some("assistant") => return self.reply_line(line, &record, kept),
+            Some("assistant") => return self.reply_line(line, record, kept),
             _ if untouched => {}
             Some("user") => {
-                let parts = content(&mut line);
+                let parts = take_content(&mut line);
                 let rebuilt: Vec<Node> = kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect();
                 let content = match kept {
                     [(block @ Block { content: Content::Prompt(_), .. }, fate)] => Node::new(fate.text_of(block).get()),
@@ -165,7 +167,7 @@ impl Writer<'_> {
         if !parallel && (answered || !continues) {
             self.close_reply()?;
         }
-        let parts = content(&mut line);
+        let mut parts = take_content(&mut line);
         let (mut rebuilt, mut results) = (Vec::new(), Vec::new());
         for &(block, fate) in kept {
             let Some(call) = block.tool() else {
@@ -173,7 +175,7 @@ impl Writer<'_> {
                 continue;
             };
             let id = self.call_id(call);
-            let mut part = parts.get(block.origin.part).cloned().unwrap_or_default();
+            let mut part = parts.get_mut(block.origin.part).map(std::mem::take).unwrap_or_default();
             let input = if let Fate::Stub { input: Some(input), .. } = fate { input } else { &call.input };
             part.set("id", Node::new(id.as_str()));
             part.set("name", Node::new(call.name.as_str()));
@@ -222,8 +224,8 @@ impl Writer<'_> {
     fn result_line(&mut self, call: &ToolCall, id: &str, fate: &Fate) -> io::Result<(Node, Option<Timestamp>)> {
         let (mut line, mut part, time) = match call.result {
             Some(origin) => {
-                let record = self.record(origin.record)?.clone();
-                let (line, mut parts) = self.parsed.remove(&origin.record).unwrap_or_else(|| taken_apart(&record));
+                let record = self.record(origin.record)?;
+                let (line, mut parts) = self.parsed.remove(&origin.record).unwrap_or_else(|| taken_apart(record, fate));
                 let part = parts.get_mut(origin.part).map(std::mem::take).unwrap_or_default();
                 if parts.len() > 1 {
                     self.parsed.insert(origin.record, (line.clone(), parts));
@@ -275,18 +277,29 @@ impl Writer<'_> {
     }
 }
 
-fn content(line: &mut Node) -> Vec<Node> {
-    line.get("message")
-        .and_then(|message| message.get("content"))
-        .map(|content| content.clone().into_items())
-        .unwrap_or_default()
+/// The original line of a passage, parsed as deep as it will be edited.
+fn opened(passage: &Passage, log: &Log) -> Node {
+    let Passage::Kept(kept) = passage else { return Node::default() };
+    let Some(record) = log.records.get(kept[0].0.origin.record) else { return Node::default() };
+    let mut line = Node::Raw(record.json.clone());
+    let parts = line.get("message").and_then(|message| message.get("content")).and_then(Node::as_array);
+    for part in parts.into_iter().flatten() {
+        part.as_object();
+    }
+    line
 }
 
-/// A record of results as a line without content, and its parts.
-fn taken_apart(record: &Record) -> (Node, Vec<Node>) {
-    let mut line = Node::Raw(record.json.clone());
-    let mut parts = content(&mut line);
-    set_content(&mut line, Node::default());
+/// Takes the parts out of a line.
+fn take_content(line: &mut Node) -> Vec<Node> {
+    let content = line.get("message").and_then(|message| message.get("content"));
+    content.map(|content| std::mem::replace(content, Node::Array(Vec::new())).into_items()).unwrap_or_default()
+}
+
+/// A record of results as a line without content, and its parts. `fate` is that of one of them.
+fn taken_apart(record: &Record, fate: &Fate) -> (Node, Vec<Node>) {
+    let is_replaced = matches!(fate, Fate::Stub { output: Some(_), .. }) && !record.outputs.is_empty();
+    let mut line = Node::Raw(if is_replaced { record.without_outputs() } else { record.json.clone() });
+    let mut parts = take_content(&mut line);
     // Each result gets a line of its own, and the client's copy of an output does not say which one it is of.
     if parts.iter_mut().filter_map(|part| part.get("tool_use_id")).count() > 1 {
         line.remove(&["toolUseResult", "mcpMeta"]);

@@ -82,7 +82,9 @@ pub fn belongings(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>>
         described.iter().map(|(rollout, head)| (&*rollout.name.rollout, (rollout, head))).collect();
     let mut children = HashMap::<&str, Vec<(&Rollout, &Head)>>::default();
     for (rollout, head) in &described {
-        if let Some(parent) = head.parent.as_deref().filter(|_| head.is_subagent) {
+        if let Some(parent) = head.parent.as_deref()
+            && head.is_subagent
+        {
             children.entry(parent).or_default().push((rollout, head));
         }
     }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::line::{Line, Meta};
-use crate::json::records::{self, Record, Refusal, Sink};
-use crate::{Error, ErrorCode, files, json, limits};
+use crate::json::stream::{self, Record, Sink};
+use crate::{Error, ErrorCode, Result, files, limits};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Head {
@@ -52,7 +52,7 @@ impl Head {
         let mut finder = Finder(Self::default());
         if let Ok(file) = files::open_log(path, limits::STREAMED_FILE_BYTES) {
             // The error is the sink's way to stop.
-            let _ = records::stream(path, file.reader.take(limits::SMALL_FILE_BYTES), &mut finder);
+            let _ = stream::read(path, file.reader.take(limits::SMALL_FILE_BYTES), &mut finder);
         }
         finder.0
     }
@@ -60,16 +60,16 @@ impl Head {
 
 struct Finder(Head);
 
-impl Sink<'_> for Finder {
-    fn take(&mut self, record: Record) -> Result<(), Refusal> {
-        let json = json::mend_surrogates(record.json);
-        let line: Line = serde_json::from_str(&json)?;
+impl Sink for Finder {
+    type Fields<'a> = Line<'a>;
+
+    fn take(&mut self, _: Record, line: Line) -> Result<()> {
         // A rollout that has lost its first line still names its folder with each turn.
         if !matches!(&*line.r#type.text(), "session_meta" | "turn_context") {
             return Ok(());
         }
         self.0 = Head::from_meta(&line.payload.parse());
-        Err(Error::new(ErrorCode::Cancelled, "found").into())
+        Err(Error::new(ErrorCode::Cancelled, "found"))
     }
 
     fn torn(&mut self, _: usize, _: String) {}

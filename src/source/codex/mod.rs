@@ -99,7 +99,9 @@ impl Backend for Codex {
 
     fn log_of(&self, folder: &Path) -> Option<PathBuf> {
         let id = super::file_name(folder);
-        id.parse::<uuid::Uuid>().ok().filter(|_| folder.is_dir())?;
+        if id.parse::<uuid::Uuid>().is_err() || !folder.is_dir() {
+            return None;
+        }
         rollouts::live(&rollouts::around(folder), &id)
     }
 

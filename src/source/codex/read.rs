@@ -4,8 +4,6 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use foldhash::HashSet;
-use jiff::Timestamp;
 
 use super::bases::{self, End, Part};
 use super::head::{Base, Head};
@@ -15,10 +13,11 @@ use super::thread::{Place, Thread};
 use super::{Log, STORE, assemble};
 use crate::files::{self, TextFile};
 use crate::json::lenient::Raw;
-use crate::json::records::{self, Record, Refusal, Sink, Standing};
+use crate::json::records::Standing;
+use crate::json::stream::{self, Record, Sink};
 use crate::model::{Conversation, Findings, ProblemKind, Usage};
-use crate::source::{self, Depth, Prepare};
-use crate::{ErrorCode, Progress, Result, json, limits, text};
+use crate::source::{self, Depth, Period, Prepare};
+use crate::{ErrorCode, Progress, Result, limits};
 
 /// The types of line that change nothing in the history.
 const BOOKKEEPING: [&str; 3] = ["world_state", "token_usage_record", "session_state"];
@@ -34,21 +33,20 @@ struct Reader<'a> {
     meta: Option<Bytes>,
     /// The earlier rollout that is being read, and where its part ends.
     base: Option<(PathBuf, End)>,
-    unknown_types: HashSet<String>,
     /// Those of earlier rollouts included.
     records: usize,
     is_paginated: bool,
     /// The last of the file's own lines, and its ordinal.
     last: Option<(usize, Option<u64>)>,
-    times: Option<(Timestamp, Timestamp)>,
+    period: Period,
 }
 
 pub fn read(path: &Path, file: TextFile, depth: Depth, prepare: Prepare, progress: &Progress) -> Result<Conversation> {
     let mut reader = Reader::new(path, &file, depth, prepare, progress);
-    if let Some(line) = records::stream(path, file.reader, &mut reader)? {
+    if let Some(line) = stream::read(path, file.reader, &mut reader)? {
         reader.findings.not_utf8(line);
     }
-    let Reader { mut conversation, mut findings, thread, meta, records, is_paginated, last, times, .. } = reader;
+    let Reader { mut conversation, mut findings, thread, meta, records, is_paginated, last, period, .. } = reader;
     if records == 0 {
         return Err(source::not_a_session(path, findings.first_warning()));
     }
@@ -57,26 +55,26 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, prepare: Prepare, progres
     if meta.is_none() || named.as_ref().is_some_and(|named| stated.as_ref() != Some(named)) {
         findings.problem(ProblemKind::RefusedEvent, Some(1));
     }
-    if let Some((line, None)) = last.filter(|_| is_paginated) {
+    if let Some((line, None)) = last
+        && is_paginated
+    {
         findings.problem(ProblemKind::RefusedEvent, Some(line));
     }
     if let Some(id) = named.or(stated.filter(|id| uuid::Uuid::try_parse(id).is_ok())) {
         conversation.id = id;
     }
-    if let Some((first, last)) = times {
-        (conversation.created, conversation.modified) = (first, last);
-    }
+    period.date(&mut conversation);
     let items = assemble::assemble(thread, &mut conversation, &mut findings);
     conversation.set_native(Log { meta: meta.unwrap_or_default(), items });
     findings.attach_to(&mut conversation);
     Ok(conversation)
 }
 
-impl Sink<'_> for Reader<'_> {
-    fn take(&mut self, record: Record) -> Result<(), Refusal> {
+impl Sink for Reader<'_> {
+    type Fields<'a> = Line<'a>;
+
+    fn take(&mut self, record: Record, line: Line) -> Result<()> {
         self.progress.check()?;
-        let json = json::mend_surrogates(record.json);
-        let line: Line = serde_json::from_str(&json)?;
         let (time, ordinal) = (line.time(), line.ordinal.json().parse::<u64>().ok());
         if record.standing == Standing::Salvaged && !(time.is_some() && line.payload.is_present()) {
             return Ok(());
@@ -84,15 +82,13 @@ impl Sink<'_> for Reader<'_> {
         match self.base {
             Some((_, End::Ordinal(end))) if ordinal >= Some(end) => return Ok(()),
             Some(_) => {}
-            None => self.check(&record, &json, ordinal),
+            None => self.check(&record, ordinal),
         }
         self.records += 1;
-        if let Some(time) = time {
-            self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-        }
+        self.period.include(time);
         let place = Place { ordinal: self.records, line: self.base.is_none().then_some(record.line), time };
-        self.line(&line, &json, place)?;
-        Ok(source::check_kept(self.path, self.thread.kept_bytes)?)
+        self.line(&line, record.json, place)?;
+        source::check_kept(self.path, self.thread.kept_bytes)
     }
 
     fn torn(&mut self, line: usize, cause: String) {
@@ -118,20 +114,19 @@ impl<'a> Reader<'a> {
             thread: Thread::new(depth),
             meta: None,
             base: None,
-            unknown_types: HashSet::default(),
             records: 0,
             is_paginated: false,
             last: None,
-            times: None,
+            period: Period::default(),
         }
     }
 
     /// Notes what makes the client pass over one of the file's own lines.
-    fn check(&mut self, record: &Record, mended: &str, ordinal: Option<u64>) {
+    fn check(&mut self, record: &Record, ordinal: Option<u64>) {
         let previous = self.last.replace((record.line, ordinal)).and_then(|(_, previous)| previous);
         let faults = [
             (record.standing == Standing::Spliced, ProblemKind::TornLog),
-            (mended != record.json, ProblemKind::HalfEmoji),
+            (record.had_half_emoji, ProblemKind::HalfEmoji),
             (ordinal.is_some() && ordinal <= previous, ProblemKind::ReusedId),
         ];
         for (_, kind) in faults.into_iter().filter(|(is_found, _)| *is_found) {
@@ -160,12 +155,7 @@ impl<'a> Reader<'a> {
                 conversation.project_path = conversation.project_path.take().or(context.cwd.str().map(String::from));
             }
             kind if BOOKKEEPING.contains(&kind) => {}
-            kind => {
-                if self.unknown_types.insert(kind.to_owned()) {
-                    let kind = text::one_line(kind, 40);
-                    self.findings.warn(format_args!("lines of the unknown type \"{kind}\" were skipped"));
-                }
-            }
+            kind => self.findings.unknown_type(kind),
         }
         Ok(())
     }
@@ -207,14 +197,14 @@ impl<'a> Reader<'a> {
         let bytes = if let End::Byte(bytes) = *end { bytes } else { u64::MAX };
         let file = (self.prepare)(path, TextFile { reader: Box::new(reader.take(bytes)), metadata })?;
         self.base = Some((path.clone(), *end));
-        records::stream(path, file.reader, self)?;
+        stream::read(path, file.reader, self)?;
         // What follows in a fork's base is another thread's future, and nothing that this one left behind.
         let is_rewind = self.conversation.stated_id.as_ref() == Some(&rollout.name.thread);
         if let (End::Byte(bytes), true, Depth::Full) = (*end, is_rewind, self.depth) {
             let rest = bases::after(path, bytes)?;
             let mut abandoned = Reader::new(path, &rest, Depth::Prompts, self.prepare, self.progress);
             abandoned.base = self.base.clone();
-            records::stream(path, rest.reader, &mut abandoned)?;
+            stream::read(path, rest.reader, &mut abandoned)?;
             self.conversation.rewound_prompts += abandoned.thread.turn_count();
         }
         Ok(())

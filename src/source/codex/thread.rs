@@ -3,11 +3,11 @@
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
-use serde_json::value::RawValue;
 
 use super::line::{self, Event, Item, Parts};
 use super::markup::{self, Note, Said};
 use super::{Stored, tools};
+use crate::json::Verbatim;
 use crate::json::lenient::{self, Raw, Shape};
 use crate::json::{self, Node};
 use crate::model::{Block, Content, Image, ItemId, Keeping, Origin, ProblemKind, Text, ToolCall, Usage, marks};
@@ -368,7 +368,7 @@ impl Thread {
             return;
         }
         let mut history = Self { stored: std::mem::take(&mut self.stored), ..Self::new(self.depth) };
-        for (index, json) in event.replacement_history.parse::<Vec<&RawValue>>().into_iter().enumerate() {
+        for (index, json) in event.replacement_history.parse::<Vec<Verbatim>>().into_iter().enumerate() {
             let held = history.hold(json.get(), place, index + 1);
             let json = held.json.clone();
             let item: Item = json::from_bytes(&json).unwrap_or_default();

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::json::lenient::Raw;
-use crate::json::records::{self, Record, Refusal, Sink};
-use crate::{ErrorCode, files, json, limits};
+use crate::json::stream::{self, Record, Sink};
+use crate::{ErrorCode, Result, files, limits};
 
 const INDEX: &str = "session_index.jsonl";
 
@@ -21,23 +21,24 @@ struct Titles {
 pub fn of(home: &Path, warnings: &mut Vec<String>) -> HashMap<String, String> {
     let (path, mut titles) = (home.join(INDEX), Titles::default());
     let file = files::open_text(&path, limits::DOCUMENT_BYTES);
-    match file.and_then(|file| records::stream(&path, file.reader, &mut titles)) {
+    match file.and_then(|file| stream::read(&path, file.reader, &mut titles)) {
         Err(error) if error.code() != ErrorCode::NotFound => warnings.push(format!("titles are unknown: {error}")),
         _ => warnings.extend(titles.first_torn.map(|torn| format!("{}: {torn}", path.display()))),
     }
     titles.by_thread
 }
 
-impl Sink<'_> for Titles {
-    fn take(&mut self, record: Record) -> Result<(), Refusal> {
-        #[derive(Default, Deserialize)]
-        #[serde(default, bound(deserialize = "'de: 'a"))]
-        struct Entry<'a> {
-            id: Raw<'a>,
-            thread_name: Raw<'a>,
-        }
-        let json = json::mend_surrogates(record.json);
-        let entry: Entry = serde_json::from_str(&json)?;
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Entry<'a> {
+    id: Raw<'a>,
+    thread_name: Raw<'a>,
+}
+
+impl Sink for Titles {
+    type Fields<'a> = Entry<'a>;
+
+    fn take(&mut self, _: Record, entry: Entry) -> Result<()> {
         if let Some((id, name)) = entry.id.str().zip(entry.thread_name.str().filter(|name| !name.trim().is_empty())) {
             self.by_thread.insert(id.into_owned(), name.into_owned());
         }

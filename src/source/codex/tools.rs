@@ -51,7 +51,10 @@ fn first_command(script: &str) -> Option<String> {
 
 /// One for each hunk of a patch, with the lines around it.
 fn changes(name: &str, input: &Value) -> Vec<Change> {
-    let patch = input[FREE_FORM].as_str().filter(|_| name == "apply_patch").unwrap_or_default();
+    if name != "apply_patch" {
+        return Vec::new();
+    }
+    let patch = input[FREE_FORM].as_str().unwrap_or_default();
     let lines: Vec<&str> = patch.lines().collect();
     let hunks = lines.split(|line| line.starts_with("@@") || line.starts_with("*** ")).filter(|hunk| !hunk.is_empty());
     let side = |hunk: &[&str], sign: char| {

@@ -10,14 +10,12 @@ use uuid::Uuid;
 use super::thread::{ATTACHED, SERVER_KEYS, is_words};
 use super::{Log, markup, tools};
 use crate::json::Node;
-use crate::model::{Block, Content, Conversation, Keeping, ToolCall, marks};
-use crate::plan::{Fate, InsertionKind, Plan};
+use crate::model::{Content, Conversation, Keeping, ToolCall, marks};
+use crate::plan::{Fate, InsertionKind, Kept, Passage, Plan};
 use crate::source::Identity;
 
 /// What a clone takes over from `session_meta`. The rest ties the original to other threads and files.
 const INHERITED: [&str; 4] = ["model_provider", "base_instructions", "dynamic_tools", "git"];
-
-type Kept<'a> = (&'a Block, &'a Fate);
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = Writer {
@@ -31,23 +29,12 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
         calls: HashSet::default(),
     };
     writer.start(original, identity)?;
-    let mut insertions = plan.insertions.iter().peekable();
-    let mut group: Vec<Kept> = Vec::new();
-    for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
-        while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= index) {
-            writer.group(&std::mem::take(&mut group))?;
-            writer.insert(insertion.kind, &insertion.text.get())?;
+    for passage in plan.passages(original) {
+        match passage {
+            Passage::Kept(kept) => writer.group(&kept)?,
+            Passage::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
         }
-        if !block.sent || !fate.survives() {
-            continue;
-        }
-        if group.last().is_some_and(|(last, _)| last.origin.record != block.origin.record) {
-            writer.group(&std::mem::take(&mut group))?;
-        }
-        group.push((block, fate));
     }
-    writer.group(&group)?;
-    insertions.try_for_each(|insertion| writer.insert(insertion.kind, &insertion.text.get()))?;
     // A clone is as new as its making, whenever its turns took place.
     writer.time = identity.now;
     writer.end_task()

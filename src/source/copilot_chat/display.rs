@@ -101,11 +101,14 @@ impl Part {
 
     /// Gives a Markdown part new text, in the form it had.
     pub fn set_text(&mut self, text: String) {
+        if self.role != Role::Markdown {
+            *self = Self::markdown(text);
+            return;
+        }
         let value = Node::new(text.as_str());
-        match self.node.get("content").filter(|_| self.role == Role::Markdown) {
+        match self.node.get("content") {
             Some(content) => content.set("value", value),
-            None if self.role == Role::Markdown => self.node.set("value", value),
-            None => return *self = Self::markdown(text),
+            None => self.node.set("value", value),
         }
         self.text = text;
     }

@@ -46,7 +46,8 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
     let places = Vec::new();
     let mut reader =
         Reader { conversation, places, findings, summaries, remembered_from: 0, request: 0, links_are_dead, depth };
-    let shown = |request: &mut Node| display::parts(request.get("response").filter(|_| depth != Depth::Prompts));
+    let shown =
+        |request: &mut Node| if depth == Depth::Prompts { Vec::new() } else { display::parts(request.get("response")) };
     for (first, batch) in (0..).step_by(BATCH).zip(requests.chunks_mut(BATCH)) {
         progress.check()?;
         let parts: Vec<_> = batch.par_iter_mut().with_min_len(64).map(shown).collect();
@@ -167,7 +168,9 @@ impl Reader<'_> {
             }
         }
         let error = result.outcome.error_details.object().and_then(|details| details.message.str());
-        if let Some(error) = error.filter(|_| !cancelled) {
+        if let Some(error) = error
+            && !cancelled
+        {
             self.push(Content::Notice((&*error).into()), Place::Notice, false);
         }
         // The count of `/compact` is of the context before it, and that of a request which lost its rounds is of those.
@@ -180,8 +183,12 @@ impl Reader<'_> {
 
     fn prompt(&mut self, request: &mut Node, typed: String, is_untyped: bool, result: Stored) {
         let sent = ["response", "result"].into_iter().any(|key| request.get(key).is_some_and(|v| !v.is_null()));
-        let rendered = result.metadata().filter(|_| self.depth == Depth::Full).map(|m| m.rendered_user_message.json());
-        let rendered = rendered.and_then(|json| Rendered::read(json.as_bytes(), &typed));
+        let rendered = match result.metadata() {
+            Some(metadata) if self.depth == Depth::Full => {
+                Rendered::read(metadata.rendered_user_message.json().as_bytes(), &typed)
+            }
+            _ => None,
+        };
         let sent_as = rendered.as_ref().filter(|r| r.prompt != typed).map(|r| Box::new(r.prompt.as_str().into()));
         let message = if is_untyped {
             let content = Content::Injected { label: "Request by the client", text: typed.into() };
@@ -231,8 +238,9 @@ impl Reader<'_> {
 
     /// Copilot sends a round's thinking again for as long as the model stays the same.
     fn resends_thinking(&self, round: &Round) -> bool {
-        let model = round.model_id.str().filter(|_| round.thinking.object().is_some());
-        model.is_some_and(|model| Some(model.trim_start_matches("copilot/")) == self.conversation.model.as_deref())
+        let is_current =
+            |model: Cow<str>| Some(model.trim_start_matches("copilot/")) == self.conversation.model.as_deref();
+        round.thinking.object().is_some() && round.model_id.str().is_some_and(is_current)
     }
 
     fn rounds(&mut self, rounds: &Shape<Round>, parts: &[Part], result: Stored, next: Option<Stored>, cancelled: bool) {
@@ -250,7 +258,7 @@ impl Reader<'_> {
         let mut thoughts = thoughts.into_iter().peekable();
         // At its limit of calls Copilot stops to ask, and runs the last ones in the next request or never.
         let hit_limit = result.metadata().is_some_and(|metadata| metadata.max_tool_calls_exceeded.is_true());
-        let holders = [Some(result), next.filter(|_| hit_limit)];
+        let holders = [Some(result), if hit_limit { next } else { None }];
         let answer = |id: &str| holders.into_iter().flatten().find_map(|r| Some((r, r.metadata()?.result(id)?)));
         let mut calls_before = 0;
         for (number, round) in rounds.items() {
@@ -270,7 +278,9 @@ impl Reader<'_> {
                 round.tool_calls.items().map(|(index, call)| (index, call, answer(&call.id.text()))).collect();
             calls_before += calls.len();
             let sent = calls.is_empty() || calls.iter().any(|(.., answer)| answer.is_some());
-            if let Some(thought) = round.thinking.object().filter(|_| !shows_thoughts) {
+            if let Some(thought) = round.thinking.object()
+                && !shows_thoughts
+            {
                 let is_resent = sent && self.resends_thinking(round);
                 self.push(Content::Thinking(request::joined(thought.text).into()), Place::Thinking(number), is_resent);
             }

@@ -9,9 +9,10 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
-use serde_json::value::RawValue;
+use smol_str::SmolStr;
 
 use crate::files::TextFile;
+use crate::json::Verbatim;
 use crate::json::lenient::Shape;
 use crate::json::records::{self, Refusal, Sink, Standing};
 use crate::json::{self, Node, Object};
@@ -56,7 +57,7 @@ pub fn load(path: &Path, file: TextFile, findings: &mut Findings, progress: &Pro
     Ok(state)
 }
 
-type Members<'a> = IndexMap<String, &'a RawValue, foldhash::fast::RandomState>;
+type Members<'a> = IndexMap<SmolStr, Verbatim<'a>, foldhash::fast::RandomState>;
 
 /// A document or a log's entry. Requests are nearly all of a file, so they are opened in the pass that finds them.
 #[derive(Default)]
@@ -81,7 +82,7 @@ impl<'de> Visitor<'de> for Record<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> std::result::Result<Self, A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
+        while let Some(key) = map.next_key::<SmolStr>()? {
             match (key.as_str(), self.json("kind"), self.json("k")) {
                 ("requests", ..) | ("v", Some("2"), Some(r#"["requests"]"#)) => self.requests = Some(map.next_value()?),
                 ("v", Some("0"), _) => self.start = Some(map.next_value()?),
@@ -222,7 +223,7 @@ fn child<'a>(parent: &'a mut Node, key: &Value) -> std::result::Result<&'a mut N
         if parent.as_object().is_none() && parent.as_array().is_none() {
             *parent = Node::default();
         }
-        return Ok(parent.as_object().ok_or(ASTRAY)?.entry(key.to_owned()).or_default());
+        return Ok(parent.as_object().ok_or(ASTRAY)?.entry(key.into()).or_default());
     }
     let index = key.as_u64().and_then(|index| usize::try_from(index).ok()).ok_or(ASTRAY)?;
     if parent.as_object().is_some_and(|members| members.is_empty()) {

@@ -30,6 +30,9 @@ const STALE_METADATA: [&str; 9] = [
 ];
 const STALE_IN_ROUND: [&str; 4] = ["statefulMarker", "compaction", "summary", "thinking"];
 
+/// So many requests are edited together, on every core.
+const BATCH: usize = 128;
+
 pub fn write<'a>(
     original: &'a Conversation,
     plan: &'a Plan,
@@ -53,9 +56,25 @@ pub fn write<'a>(
             edit.insertions.push(insertion);
         }
     }
-    let edits = edits.par_iter().with_min_len(64).enumerate();
-    let requests = edits.map(|(n, (edit, request))| edit.apply((*request).clone(), &format!("{}-{n}", identity.id)));
-    let requests = requests.collect();
+    let head = head(chat, identity).to_bytes();
+    // The requests are written into the open document in batches, so that the clone is never held whole.
+    out.write_all(head.strip_suffix(b"}").unwrap_or(&head))?;
+    out.write_all(br#","requests":["#)?;
+    for (first, batch) in (0..).step_by(BATCH).zip(edits.chunks(BATCH)) {
+        let edited = |(at, (edit, request)): (usize, &(Edit, &Node))| {
+            Node::Raw(edit.apply((*request).clone(), &format!("{}-{}", identity.id, first + at)).to_bytes())
+        };
+        let requests: Vec<Node> = batch.par_iter().enumerate().map(edited).collect();
+        for (number, request) in (first..).zip(requests) {
+            out.write_all(if number == 0 { b"" } else { b"," })?;
+            request.write(out)?;
+        }
+    }
+    out.write_all(b"]}")
+}
+
+/// The clone's document without its requests.
+fn head(chat: &Chat, identity: &Identity) -> Node {
     let now = identity.now.as_millisecond();
     let mut head = chat.head.clone();
     let username = |head: &mut Node, key, default: &str| head.get_str(key).unwrap_or_else(|| default.to_owned());
@@ -79,8 +98,7 @@ pub fn write<'a>(
     if let Some((clone, head)) = clone.as_object().zip(head.as_object()) {
         head.drain(..).for_each(|(key, value)| _ = clone.entry(key).or_insert(value));
     }
-    clone.set("requests", Node::Array(requests));
-    clone.write(out)
+    clone
 }
 
 #[derive(Clone, Copy)]
@@ -264,7 +282,7 @@ impl<'a> Edit<'a> {
                     (Place::Call(_, index), Some(call)) => {
                         let (node, result) = call_with_result(stored_calls[index].clone(), call, item.fate);
                         calls.push(node);
-                        results.insert(call.id.clone(), result);
+                        results.insert(call.id.as_str().into(), result);
                     }
                     (Place::Summary(_), _) => {
                         let id = round.get_str("id").unwrap_or_else(|| format!("{fresh_id}-summary"));

@@ -54,7 +54,8 @@ fn as_sent(compaction: Compaction, earlier: &[Block]) -> Block {
 
 fn with_subagent(mut block: Block, agents: &mut HashMap<String, Thread>, depth: usize) -> Block {
     if let Content::Tool(call) = &mut block.content
-        && let Some(mut agent) = agents.remove(&call.id).filter(|_| depth < DEEPEST)
+        && let Some(mut agent) = agents.remove(&call.id)
+        && depth < DEEPEST
     {
         agent.close();
         for item in agent.items {

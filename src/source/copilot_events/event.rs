@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 use uuid::Uuid;
 
+use crate::json::Verbatim;
 use crate::json::lenient::{Raw, Shape};
 
 /// Families of events of which none is ever sent.
@@ -39,11 +39,11 @@ pub struct Event<'a> {
     timestamp: Raw<'a>,
     /// It may be null, but not absent.
     #[serde(deserialize_with = "present")]
-    parent_id: Option<&'a RawValue>,
+    parent_id: Option<Verbatim<'a>>,
 }
 
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
-    <&RawValue>::deserialize(deserializer).map(Some)
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Verbatim<'de>>, D::Error> {
+    Verbatim::deserialize(deserializer).map(Some)
 }
 
 impl Event<'_> {

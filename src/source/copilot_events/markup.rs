@@ -66,7 +66,10 @@ fn opens(text: &str, tag: &str) -> bool {
 }
 
 fn after_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    let (opening, rest) = text.split_once('>').filter(|_| opens(text, tag))?;
+    if !opens(text, tag) {
+        return None;
+    }
+    let (opening, rest) = text.split_once('>')?;
     if opening.ends_with('/') { Some(rest) } else { Some(rest.split_once(&format!("</{tag}>"))?.1) }
 }
 

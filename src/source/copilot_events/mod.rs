@@ -163,7 +163,7 @@ impl Backend for CopilotEvents {
     }
 
     fn folder_of(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
-        session.log().parent().filter(|_| session.log().ends_with(LOG)).map(Path::to_owned)
+        if session.log().ends_with(LOG) { session.log().parent().map(Path::to_owned) } else { None }
     }
 
     fn companions(&self, original: &Conversation, identity: &Identity) -> Vec<(&'static str, String)> {

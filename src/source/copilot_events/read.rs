@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
-use jiff::Timestamp;
+use foldhash::HashMap;
 
 use super::event::{self, Data, Event};
 use super::thread::{Incoming, Thread};
 use super::{LOG, Log, STORE, Stored, assemble};
 use crate::files::TextFile;
 use crate::json::lenient::Raw;
-use crate::json::records::{self, Record, Refusal, Sink, Standing};
+use crate::json::records::Standing;
+use crate::json::stream::{self, Record, Sink};
 use crate::model::{Conversation, Findings, ProblemKind, Usage};
-use crate::source::{self, Depth};
-use crate::{Progress, Result, json, text};
+use crate::source::{self, Depth, Period};
+use crate::{Progress, Result, json};
 
 /// The producer of a Local chat that was moved here. Its tool events stand alone, and are not sent.
 const MIGRATION: &str = "vscode-copilot-migration";
@@ -59,17 +59,16 @@ struct Reader {
     agents: HashMap<String, Thread>,
     /// That id, by the agent's own.
     starters: HashMap<String, String>,
-    unknown_types: HashSet<String>,
     records: usize,
     kept_bytes: u64,
     has_start: bool,
-    times: Option<(Timestamp, Timestamp)>,
+    period: Period,
 }
 
 pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
     let mut conversation = Conversation::new(&STORE, path, &file.metadata);
-    if let Some(folder) =
-        std::path::absolute(path).ok().as_deref().and_then(Path::parent).filter(|_| path.ends_with(LOG))
+    if path.ends_with(LOG)
+        && let Some(folder) = std::path::absolute(path).ok().as_deref().and_then(Path::parent)
     {
         conversation.id = source::file_name(folder);
     }
@@ -83,37 +82,34 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
         main: Thread::default(),
         agents: HashMap::default(),
         starters: HashMap::default(),
-        unknown_types: HashSet::default(),
         records: 0,
         kept_bytes: 0,
         has_start: false,
-        times: None,
+        period: Period::default(),
     };
-    if let Some(line) = records::stream(path, file.reader, &mut reader)? {
+    if let Some(line) = stream::read(path, file.reader, &mut reader)? {
         reader.findings.not_utf8(line);
     }
-    let Reader { mut conversation, mut findings, log, main, agents, records, has_start, times, .. } = reader;
+    let Reader { mut conversation, mut findings, log, main, agents, records, has_start, period, .. } = reader;
     if records == 0 {
         return Err(source::not_a_session(path, findings.first_warning()));
     }
     if !has_start {
         findings.problem(ProblemKind::RefusedEvent, Some(1));
     }
-    if let Some((first, last)) = times {
-        (conversation.created, conversation.modified) = (first, last);
-    }
+    period.date(&mut conversation);
     assemble::assemble(main, agents, &mut conversation, &mut findings);
     conversation.set_native(log);
     findings.attach_to(&mut conversation);
     Ok(conversation)
 }
 
-impl Sink<'_> for Reader {
-    fn take(&mut self, record: Record) -> Result<(), Refusal> {
+impl Sink for Reader {
+    type Fields<'a> = Event<'a>;
+
+    /// The client reads half an emoji as U+FFFD too, so that is no damage here.
+    fn take(&mut self, record: Record, event: Event) -> Result<()> {
         self.progress.check()?;
-        // The client reads half an emoji as U+FFFD too, so it is no damage here.
-        let json = json::mend_surrogates(record.json);
-        let event: Event = serde_json::from_str(&json)?;
         match record.standing {
             Standing::Salvaged if !event.has_envelope() => return Ok(()),
             Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(record.line)),
@@ -123,11 +119,9 @@ impl Sink<'_> for Reader {
         if !event.has_envelope() || event.r#type.str().is_none() {
             self.findings.problem(ProblemKind::RefusedEvent, Some(record.line));
         }
-        if let Some(time) = event.time() {
-            self.times = Some(self.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
-        }
+        self.period.include(event.time());
         self.event(&event, record.line);
-        Ok(source::check_kept(&self.path, self.kept_bytes)?)
+        source::check_kept(&self.path, self.kept_bytes)
     }
 
     fn torn(&mut self, line: usize, cause: String) {
@@ -149,10 +143,8 @@ impl Reader {
             if is_wanted {
                 self.spoken(&kind, event, line);
             }
-        } else if !event::is_bookkeeping(&kind) && self.unknown_types.insert(kind.to_string()) {
-            let kind = text::one_line(&kind, 40);
-            self.findings
-                .warn(format_args!("line {line} was skipped, with any like it: its type \"{kind}\" is unknown"));
+        } else if !event::is_bookkeeping(&kind) {
+            self.findings.unknown_type(&kind);
         }
     }
 
@@ -166,7 +158,9 @@ impl Reader {
         let thread = match starter.or(data.parent_tool_call_id.str()).map(Cow::into_owned) {
             Some(call) => self.agents.entry(call).or_default(),
             None => {
-                if let Some(model) = data.model.str().filter(|_| kind == "assistant.message") {
+                if let Some(model) = data.model.str()
+                    && kind == "assistant.message"
+                {
                     self.conversation.model = Some(model.into_owned());
                 }
                 self.conversation.window = count(data.token_limit).or(self.conversation.window);

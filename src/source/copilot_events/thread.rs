@@ -274,7 +274,10 @@ impl Thread {
         let data = event.data;
         let (id, failed) = (data.tool_call_id.text(), !data.success.is_true());
         let (result, error) = (data.result.object(), data.error.object().map(|error| error.message));
-        let output = event.string(error.filter(|_| failed).or(result.map(|result| result.content)).unwrap_or_default());
+        let output = event.string(match error {
+            Some(message) if failed => message,
+            _ => result.map(|result| result.content).unwrap_or_default(),
+        });
         if let Some(command) = self.commands.remove(&*id).or(data.is_user_requested.is_true().then(String::new)) {
             let text = format!("The user ran a command:\n$ {command}\n{}", output.get());
             return self.aside(event, "Shell command", text.into());

@@ -13,38 +13,22 @@ use super::Log;
 use super::markup::Message;
 use super::thread::{CONTEXT, FIRST_ATTACHMENT, MARK, SUMMARY, TEXT};
 use crate::json::Node;
-use crate::model::{Block, Content, Conversation, Image, ToolCall, marks};
-use crate::plan::{Fate, InsertionKind, Plan};
+use crate::model::{Content, Conversation, Image, ToolCall, marks};
+use crate::plan::{Fate, InsertionKind, Kept, Passage, Plan};
 use crate::source::Identity;
-
-type Kept<'a> = (&'a Block, &'a Fate);
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
     let log: &Log = original.native().ok_or(io::ErrorKind::InvalidInput)?;
     let mut writer =
         Writer { original, log, out, parent: None, time: identity.now, step: 0, written: HashSet::default() };
     writer.start(identity)?;
-    let mut insertions = plan.insertions.iter().peekable();
-    let mut group: Vec<Kept> = Vec::new();
-    for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
-        while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= index) {
-            writer.group(&std::mem::take(&mut group))?;
-            writer.insert(insertion.kind, &insertion.text.get())?;
+    for passage in plan.passages(original) {
+        match passage {
+            Passage::Kept(kept) => writer.group(&kept)?,
+            Passage::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
         }
-        if !block.sent || !fate.survives() {
-            continue;
-        }
-        // What the user said in a call that is left out stands by itself.
-        let is_words = |(block, fate): &Kept| block.tool().is_some() && matches!(fate, Fate::Replace { .. });
-        let joins =
-            |last: &Kept| last.0.origin.record == block.origin.record && !is_words(last) && !is_words(&(block, fate));
-        if !group.last().is_none_or(joins) {
-            writer.group(&std::mem::take(&mut group))?;
-        }
-        group.push((block, fate));
     }
-    writer.group(&group)?;
-    insertions.try_for_each(|insertion| writer.insert(insertion.kind, &insertion.text.get()))
+    Ok(())
 }
 
 struct Writer<'a> {

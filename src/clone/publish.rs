@@ -1,0 +1,97 @@
+//! The second half of cloning: writes a plan under temporary names, reads it back, and puts it in its place.
+
+use std::path::{Path, PathBuf};
+
+use super::target::Target;
+use crate::files::Publication;
+use crate::lineage::{Fingerprint, Stored};
+use crate::model::Conversation;
+use crate::plan::{Forecast, Plan};
+use crate::source::{self, Depth, Handover, Identity};
+use crate::tokens::Ledger;
+use crate::{Error, ErrorCode, Progress, Result, Roots, cut_folder};
+
+/// A clone about which everything is decided.
+pub struct Manuscript<'a> {
+    pub original: &'a Conversation,
+    pub plan: &'a Plan,
+    pub identity: &'a Identity,
+    /// Where its cuts go, if any are saved.
+    pub cut_folder: Option<&'a Path>,
+    pub redacts: bool,
+}
+
+#[derive(Default)]
+pub struct Published {
+    pub handover: Handover,
+    /// The copy of the client's index from before.
+    pub backup: Option<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+impl Manuscript<'_> {
+    /// On an error nothing of the clone is left, not even its lineage.
+    pub fn publish(
+        self,
+        target: &Target,
+        mut lineage: Stored,
+        roots: &Roots,
+        progress: &Progress,
+    ) -> Result<Published> {
+        let Self { original, plan, identity, redacts, .. } = self;
+        let mut warnings = Vec::new();
+        let staged = target.stage(original, plan, identity, self.cut_folder)?;
+        if let Some(folder) = self.cut_folder {
+            let inherited = cut_folder::of(original, roots);
+            let writer = cut_folder::Writer { original, plan, inherited: inherited.as_deref(), folder, redacts };
+            warnings = writer.stage(&staged, progress)?;
+        }
+        let checked =
+            staged.while_flushing(|| read_back(&staged, target.log(), &mut lineage, &plan.forecast, progress))?;
+        warnings.extend(checked?);
+        progress.check()?;
+
+        // The lineage comes first, so that no listing meets the clone without it.
+        let lineage_file = lineage.save(&roots.data, identity.id);
+        let installed = target.publish(staged, original.store, identity, roots);
+        match (&lineage_file, &installed) {
+            (Err(error), _) => warnings.push(format!("the clone has no lineage: {error}")),
+            (Ok(file), Err(_)) => _ = std::fs::remove_file(file),
+            (Ok(_), Ok(_)) => {}
+        }
+        let mut installed = installed?;
+        let mut handover = original.store.backend().handover(original, identity, target.placed(), roots);
+        warnings.append(&mut installed.warnings);
+        warnings.append(&mut handover.warnings);
+        Ok(Published { handover, backup: installed.backup, warnings })
+    }
+}
+
+/// A clone with a problem is an error. One of another size than forecast is a warning. Takes its fingerprint.
+fn read_back(
+    staged: &Publication,
+    log: &Path,
+    stored: &mut Stored,
+    forecast: &Forecast,
+    progress: &Progress,
+) -> Result<Option<String>> {
+    let unsound = |cause: &dyn std::fmt::Display| {
+        Error::io("write", log, format_args!("the clone failed its check, so it was discarded: {cause}"))
+    };
+    let clone = source::read(staged.staged_log(), Depth::Full, progress);
+    let mut clone =
+        clone.map_err(|error| if error.code() == ErrorCode::Cancelled { error } else { unsound(&error) })?;
+    if let Some(problem) = clone.problems.first() {
+        return Err(unsound(problem));
+    }
+    let turns = clone.turns.iter().filter(|turn| turn.number().is_some() && clone.in_context(turn)).count();
+    if turns != forecast.turns_after {
+        return Err(unsound(&format_args!("it has {turns} turns, not {}", forecast.turns_after)));
+    }
+    stored.give_to(&mut clone);
+    let (measured, expected) = (Ledger::new(&clone, forecast.estimator).context.total(), forecast.after.total());
+    stored.fingerprint = Some(Fingerprint::of(&clone));
+    // Nobody need wait while it is freed.
+    rayon::spawn(move || drop(clone));
+    Ok((measured != expected).then(|| format!("the clone measures {measured} tokens, not the {expected} forecast")))
+}

@@ -70,8 +70,15 @@ impl Roots {
 
 /// A typed path in full. No shell has expanded a `~` that stands in quotes, after `=` or in the settings.
 pub(crate) fn absolute(typed: PathBuf) -> PathBuf {
-    let below_home = typed.strip_prefix("~").ok().filter(|_| !typed.exists());
-    let path = below_home.and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(typed);
+    let path = match typed.strip_prefix("~") {
+        Ok(rest)
+            if !typed.exists()
+                && let Some(home) = dirs::home_dir() =>
+        {
+            home.join(rest)
+        }
+        _ => typed,
+    };
     std::path::absolute(&path).unwrap_or(path)
 }
 

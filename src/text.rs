@@ -93,8 +93,10 @@ pub fn last_name(path: &str) -> &str {
 
 /// A path without a folder that it lies in.
 pub fn below<'a>(path: &'a str, folder: &str) -> &'a str {
-    let rest = path.strip_prefix(folder).filter(|_| !folder.is_empty());
-    rest.and_then(|rest| rest.strip_prefix(['/', '\\'])).unwrap_or(path)
+    if folder.is_empty() {
+        return path;
+    }
+    path.strip_prefix(folder).and_then(|rest| rest.strip_prefix(['/', '\\'])).unwrap_or(path)
 }
 
 /// The end of `text` in at most `max` characters, starting with `…` where it was cut.

@@ -216,7 +216,7 @@ impl Browser {
     }
 
     pub fn progress(&self) -> Option<&crate::Progress> {
-        self.job.progress().filter(|_| self.is_first)
+        if self.is_first { self.job.progress() } else { None }
     }
 
     pub fn session(&self, row: Row) -> &SessionInfo {

@@ -128,8 +128,7 @@ impl State {
 
     /// The estimator of every number on the screen, and whether the clone panel has put it in force.
     pub fn estimator(&self) -> (Estimator, bool) {
-        let session = self.session.as_ref().filter(|_| self.tab == Tab::Sessions);
-        let forced = session.is_some_and(|session| session.panel.open);
+        let forced = self.tab == Tab::Sessions && self.session.as_ref().is_some_and(|session| session.panel.open);
         (if forced { Estimator::Model } else { self.env.setup.estimator() }, forced)
     }
 
@@ -184,7 +183,7 @@ impl State {
     fn open(&mut self, path: PathBuf, arrival: Arrival) {
         let (setup, config) = (self.env.setup.clone(), self.env.config());
         self.opening.start(&self.env.workers, move |progress| {
-            let path = crate::source::log_of(&path).filter(|_| path.is_dir()).unwrap_or(path);
+            let path = if path.is_dir() { crate::source::log_of(&path).unwrap_or(path) } else { path };
             let opened = if path.is_dir() || recording::sniff(&path) {
                 Opened::Recording(Box::new(Replay::open(&path, progress)?))
             } else {

@@ -81,7 +81,8 @@ fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Resu
     // One letter starts many ids by chance.
     let (named, unnamed) = match located {
         Ok(hit) if query.len() >= 4 => (Some(hit), None),
-        located => (None, located.err().filter(|_| is_id).map(|error| error.to_string())),
+        Err(error) if is_id => (None, Some(error.to_string())),
+        _ => (None, None),
     };
     let is_whole_id = named.as_ref().is_some_and(|hit| query.len() >= hit.session_id.len());
     let needle = if is_whole_id { None } else { Some(Needle::words(query)?) };

@@ -65,7 +65,9 @@ impl Prompt {
         let mut prompt =
             Self { purpose, typed, replace: false, accepted: false, dialog: Job::default(), since: Instant::now() };
         let mut dialog = AsyncFileDialog::new().set_title(purpose.title());
-        if let Some(name) = suggestion.file_name().filter(|_| purpose.saves()) {
+        if let Some(name) = suggestion.file_name()
+            && purpose.saves()
+        {
             dialog = dialog.set_file_name(name.to_string_lossy());
         }
         match purpose {

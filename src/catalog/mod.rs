@@ -88,7 +88,7 @@ fn projects_of(source: SourceKind, roots: &Roots, warnings: &mut Vec<String>) ->
 fn named_projects(roots: &Roots, source: Option<SourceKind>, name: Option<&str>) -> Result<Found<Project>> {
     let mut found = projects(roots, source)?;
     let Some(name) = name else { return Ok(found) };
-    let real = std::fs::canonicalize(name).ok().filter(|_| !name.is_empty());
+    let real = if name.is_empty() { None } else { std::fs::canonicalize(name).ok() };
     let is_named = |project: &Project| {
         let path = Path::new(&project.path);
         project.folder == name || path == Path::new(name) || real.as_deref() == Some(path)

@@ -67,7 +67,8 @@ fn add(context: &Context, roots: &Roots, named: &[String], source: Option<Source
     let mut added = archive::add(roots, &found.items, only, &context.progress)?;
     added.unchanged += only_archived;
     // Among all sessions, one that cannot be archived is a warning, as it is in a listing.
-    if let Some(first) = added.failures.first().filter(|_| only.is_some() || added.written.len() + added.unchanged == 0)
+    if let Some(first) = added.failures.first()
+        && (only.is_some() || added.written.len() + added.unchanged == 0)
     {
         let all: Vec<String> = added.failures.iter().take(LISTED_FAILURES).map(Error::to_string).collect();
         return Err(Error::new(first.code(), all.join("; and ")));

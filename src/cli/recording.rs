@@ -141,17 +141,19 @@ fn info(recording: &Recording, output: Output) -> Result<()> {
 
     let bookmarks =
         recording.bookmarks().iter().map(|mark| json!({ "time": rfc3339(mark.time), "step": step_before(mark) }));
-    let listed = documents().filter(|_| output.json).map(|((document, steps), deleted)| {
+    let listed = documents().map(|((document, steps), deleted)| {
         json!({
             "id": document.id(), "relativePath": document.relative_path(), "sha256": document.final_text().sha256(),
             "utf16Length": document.final_text().len(), "operations": steps, "deleted": deleted,
         })
     });
+    // Hashing every document is worth it only for JSON.
+    let listed: Vec<_> = if output.json { listed.collect() } else { Vec::new() };
     let data = json!({
         "uuid": recording.uuid(), "repoRootUri": recording.root_uri(), "entries": recording.entries(),
         "operations": operations.len(), "startedAt": span.and_then(|(start, _)| rfc3339(start)),
         "endedAt": span.and_then(|(_, end)| rfc3339(end)), "bookmarks": bookmarks.collect::<Vec<_>>(),
-        "documents": listed.collect::<Vec<_>>(),
+        "documents": listed,
     });
     output.success(&data, recording.warnings(), || {
         let mut lines =

@@ -29,9 +29,9 @@ pub fn run(
     };
     let is_in_storage = flags.out.is_none();
     let cloned = clone::create(context, &path, flags, Otherwise::Suggested)?;
-    match cloned.resume.filter(|_| start == Start::Client && is_in_storage) {
-        Some(resume) => start_client(&resume),
-        None => Ok(ExitCode::SUCCESS),
+    match cloned.resume {
+        Some(resume) if start == Start::Client && is_in_storage => start_client(&resume),
+        _ => Ok(ExitCode::SUCCESS),
     }
 }
 

@@ -33,7 +33,10 @@ pub fn as_markdown(reply: &str) -> Option<String> {
         if let Event::Start(Tag::Heading { level, .. }) = event {
             let source = reply.get(range.clone())?;
             // An underlined heading has no lower level.
-            let start = source.find('#').filter(|_| source.trim_end().lines().count() == 1)?;
+            if source.trim_end().lines().count() != 1 {
+                return None;
+            }
+            let start = source.find('#')?;
             hashes.extend(std::iter::repeat_n(range.start + start, demoted(level) as usize - level as usize));
         }
     }

@@ -45,7 +45,9 @@ impl Forecast {
             after += Breakdown::of(block, kept);
             logged += if block.in_context() { whole } else { 0 };
             let was_cloned = draft.restores || block.forgotten_at.is_none_or(|at| at >= draft.end);
-            if let Some(rule) = fate.rule().filter(|_| was_cloned) {
+            if let Some(rule) = fate.rule()
+                && was_cloned
+            {
                 *savings.entry(rule).or_default() += whole.saturating_sub(kept);
             }
             blocks.push(kept);

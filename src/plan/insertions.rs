@@ -62,7 +62,8 @@ pub fn required(draft: &Draft) -> Vec<Insertion> {
     }
     for turn in draft.turns.iter().filter(|turn| turn.index.is_some() && !turn.dropped) {
         let first = turn.blocks.clone().find(|&index| draft.block(index).sent && draft.block(index).is_from_model());
-        if let Some(first) = first.filter(|_| !turn.blocks.clone().any(|index| draft.sends(index) && is_answer(index)))
+        if let Some(first) = first
+            && !turn.blocks.clone().any(|index| draft.sends(index) && is_answer(index))
         {
             insertions.push(Insertion::new(first, InsertionKind::Placeholder, EMPTIED.clone()));
         }

@@ -49,14 +49,19 @@ fn drop_turns(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
         let named = turn.number().filter(|&number| recipe.drop.contains(number));
         let is_old =
             state.index.is_some_and(|index| index < oldest) && !turn.blocks.clone().any(|b| is_pinned(draft, b));
-        if let Some(number) = named.filter(|_| state.index.is_none() && turn.blocks.start < draft.end) {
+        if let Some(number) = named
+            && state.index.is_none()
+            && turn.blocks.start < draft.end
+        {
             drop_compacted(draft, at, number);
         } else if named.is_some() || is_old {
             draft.with_followers(at).for_each(|turn| drop_turn(draft, turn, Rule::Turns));
         } else if state.cancelled && recipe.drop_cancelled {
             drop_turn(draft, at, Rule::Cancelled);
         }
-        gone.extend(turn.number().filter(|_| draft.turns[at].dropped || turn.blocks.start >= draft.end));
+        if draft.turns[at].dropped || turn.blocks.start >= draft.end {
+            gone.extend(turn.number());
+        }
     }
     draft.carried.retain(|cut| gone.binary_search(&cut.turn).is_err());
     if draft.turn_count > 0 && draft.turns.iter().all(|turn| turn.index.is_none() || turn.dropped) {

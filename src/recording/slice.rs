@@ -166,7 +166,9 @@ impl<'a> Cutter<'a> {
             Action::Change(edit) => {
                 self.announce(step);
                 self.edit(id, step, edit);
-                if let Some(reason) = operation.reason.as_ref().filter(|_| self.options.reasons) {
+                if let Some(reason) = operation.reason.as_ref()
+                    && self.options.reasons
+                {
                     self.emit(id, operation.time, version, Event::Reason(reason.to_string()));
                 }
             }

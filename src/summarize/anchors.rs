@@ -54,7 +54,10 @@ fn take_token<'a>(text: &'a str, found: &mut Vec<(AnchorKind, &'a str)>) -> &'a 
     if let Some(inside) = text.strip_prefix('`') {
         let end = inside.find(|c: char| !in_token(c) && !c.is_alphanumeric()).unwrap_or(inside.len());
         let (code, rest) = inside.split_at(end);
-        let Some(rest) = rest.strip_prefix('`').filter(|_| !code.is_empty()) else { return inside };
+        if code.is_empty() {
+            return inside;
+        }
+        let Some(rest) = rest.strip_prefix('`') else { return inside };
         let before = found.len();
         classify(code, found);
         if found.len() == before && code.len() <= LONGEST_ANCHOR_BYTES && code.contains(char::is_alphabetic) {

@@ -95,7 +95,7 @@ impl Choice {
             (None, None) => saved.provider.unwrap_or_default(),
         };
         let saved = if saved.provider == Some(provider) { saved.clone() } else { Self::default() };
-        let openrouter = |name| filled(env(name)).filter(|_| provider == Provider::OpenRouter);
+        let openrouter = |name| if provider == Provider::OpenRouter { filled(env(name)) } else { None };
         Ok(Self {
             provider: Some(provider),
             model: filled(flags.model.clone()).or(openrouter("OPENROUTER_MODEL")).or(filled(saved.model)),

@@ -72,7 +72,9 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
         let area =
             ScrollArea::vertical().id_salt("sessions").max_height(room).auto_shrink([false, true]).animated(false);
         area.show_rows(ui, ROW_HEIGHT, browser.rows.len(), |ui, shown| {
-            if let Some(selected) = browser.selected.filter(|_| moved) {
+            if let Some(selected) = browser.selected
+                && moved
+            {
                 let top = ui.max_rect().top() + (selected as f32 - shown.start as f32) * ROW_HEIGHT;
                 ui.scroll_to_rect(Rect::from_x_y_ranges(ui.max_rect().x_range(), top..=top + ROW_HEIGHT), None);
             }

@@ -153,7 +153,8 @@ impl Page {
             });
             let is_known = recording.state_of(document, from).is_some_and(|state| state.state_id > 0);
             let text = |step| recording.state_of(document, step).unwrap_or_default().text.to_string();
-            let (old, new) = (text(opened.filter(|_| !is_known).unwrap_or(from)), text(to));
+            let first = if is_known { from } else { opened.unwrap_or(from) };
+            let (old, new) = (text(first), text(to));
             let diff = TextDiff::configure().timeout(Duration::from_millis(300)).diff_lines(&old, &new);
             for (index, group) in diff.grouped_ops(3).iter().enumerate() {
                 let heading = if index == 0 { recording.documents()[document].name() } else { "…".to_owned() };

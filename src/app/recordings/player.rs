@@ -24,8 +24,10 @@ pub struct Replay {
 impl Replay {
     pub fn open(path: &Path, progress: &Progress) -> Result<Self> {
         let recording = Recording::open_with(path, progress)?;
-        let root = recording.root_uri().filter(|_| path.is_dir());
-        let named = root.map_or_else(|| path.display().to_string(), recording::root_path);
+        let named = match recording.root_uri() {
+            Some(root) if path.is_dir() => recording::root_path(root),
+            _ => path.display().to_string(),
+        };
         Ok(Self {
             timeline: Timeline::new(&recording),
             title: text::one_line(text::last_name(&named), 80),

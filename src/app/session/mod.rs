@@ -68,6 +68,8 @@ pub struct Session {
     pub export_options: ExportOptions,
     /// The turn that was last pinned or dropped, where a range starts.
     pub last_chosen: Option<usize>,
+    /// The settings' window size for which the session was last read, whether or not that worked.
+    read_for_window: Option<u64>,
     changes: Changes,
     watcher: Option<RecommendedWatcher>,
     watching: Job<Option<RecommendedWatcher>>,
@@ -83,6 +85,7 @@ impl Session {
             filter: Filter::All,
             rows: Arc::clone(&loaded.rows),
             scroll: Scroll::new(loaded.rows.heights()),
+            read_for_window: loaded.window,
             loaded: Arc::new(loaded),
             current: 0,
             step: 0,
@@ -162,7 +165,8 @@ impl Session {
             Some(Ok((loaded, rows))) => self.follow(loaded, rows, env),
             Some(Err(error)) => env.toasts.push(format!("Showing the session as it was: {error}")),
             None if self.reading.is_running() => {}
-            None if self.changes.take(&env.workers) || self.panel.window_changed(env, self.loaded.window) => {
+            None if self.changes.take(&env.workers) || self.read_for_window != env.setup.settings.window => {
+                self.read_for_window = env.setup.settings.window;
                 let (setup, config, old) = (env.setup.clone(), env.config(), Arc::clone(&self.loaded.conversation));
                 let filter = self.filter.clone();
                 self.reading.start(&env.workers, move |progress| {

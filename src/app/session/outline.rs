@@ -27,7 +27,8 @@ impl Outline {
         }
         tools.sort_by_key(|_, calls| std::cmp::Reverse(*calls));
         let turns = || conversation.turns.iter().enumerate();
-        let first_in_context = turns().find_map(|(_, turn)| turn.number().filter(|_| conversation.in_context(turn)));
+        let first_in_context =
+            turns().filter(|(_, turn)| conversation.in_context(turn)).find_map(|(_, turn)| turn.number());
         Self {
             steps: steps(conversation),
             numbered: turns().filter(|(_, turn)| turn.number().is_some()).map(|(index, _)| index).collect(),

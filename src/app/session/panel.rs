@@ -55,8 +55,6 @@ pub struct Panel {
     is_sized: bool,
     /// The workspace for which `obstacle` is known.
     checked: Option<Target>,
-    /// The window size that the session was last read again for.
-    window: Option<Option<u64>>,
     planning: Job<Preview>,
     sizing: Job<([Option<u64>; 3], Vec<Project>)>,
     checking: Job<()>,
@@ -78,12 +76,6 @@ impl Panel {
     pub fn outdate(&mut self) {
         self.planning.abandon();
         (self.preview, self.planned, self.is_sized) = (None, None, false);
-    }
-
-    /// Whether the settings name a window size that the session has not been read for.
-    pub fn window_changed(&mut self, env: &Env, read_for: Option<u64>) -> bool {
-        let wanted = env.setup.settings.window;
-        self.window.replace(wanted).unwrap_or(read_for) != wanted
     }
 
     /// The preview, while it is on show. It is always in `model` tokens.

@@ -50,7 +50,8 @@ impl Session {
 
     pub fn go_to_turn(&mut self, number: usize) {
         let outline = &self.loaded.outline;
-        let turn = outline.turn_index(number.min(outline.turn_count())).filter(|_| number > 1);
+        // The first turn starts at the very top, with whatever precedes its prompt.
+        let turn = if number > 1 { outline.turn_index(number.min(outline.turn_count())) } else { None };
         self.jump(turn.map_or(0, |turn| self.rows.of_turn(turn)));
     }
 

@@ -88,8 +88,10 @@ impl Recorder {
         on_change: impl Fn() + Send + 'static,
     ) -> Result<Self> {
         let root = canonical(folder)?;
-        let uri = url::Url::from_directory_path(&root).ok().filter(|_| root.is_dir());
-        let uri = uri.ok_or_else(|| Error::invalid(format!("{} is not a folder", folder.display())))?;
+        let uri = match url::Url::from_directory_path(&root) {
+            Ok(uri) if root.is_dir() => uri,
+            _ => return Err(Error::invalid(format!("{} is not a folder", folder.display()))),
+        };
         let output = options.output.clone().unwrap_or_else(|| default_output(&root, roots));
         files::create_private_dir(&output)?;
         let output = canonical(&output)?;

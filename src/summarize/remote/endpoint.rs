@@ -34,11 +34,14 @@ impl Endpoint {
         let own = parse(provider.default_base_url().unwrap_or_default())?;
         let url = api_root(provider, base_url.map_or_else(|| Ok(own.clone()), parse)?);
         let mut endpoint = Self { provider, is_vendor: url.origin() == own.origin(), url, key: None };
-        let server_key = || filled(env(SERVER_KEY_VARIABLE)).filter(|_| !endpoint.is_vendor);
+        endpoint.key = filled(typed_key);
+        if endpoint.key.is_none() && !endpoint.is_vendor {
+            endpoint.key = filled(env(SERVER_KEY_VARIABLE));
+        }
         // A vendor's key is in the environment for that vendor's sake. Naming another host does not hand it over.
-        let vendor_key =
-            || filled(env(provider.key_variable()?)).filter(|_| endpoint.is_vendor || endpoint.is_loopback());
-        endpoint.key = filled(typed_key).or_else(server_key).or_else(vendor_key);
+        if endpoint.key.is_none() && (endpoint.is_vendor || endpoint.is_loopback()) {
+            endpoint.key = provider.key_variable().and_then(|name| filled(env(name)));
+        }
         Ok(endpoint)
     }
 
@@ -87,7 +90,10 @@ impl Endpoint {
 
     /// A text without the key.
     pub fn redact(&self, text: &str) -> String {
-        self.key().filter(|_| self.leaks(text)).map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"))
+        match self.key() {
+            Some(key) if self.leaks(text) => text.replace(key, "[key]"),
+            _ => text.to_owned(),
+        }
     }
 }
 

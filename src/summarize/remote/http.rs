@@ -121,8 +121,8 @@ impl Http {
                 self.receive(request.query_pairs(after.as_deref().map(|id| ("after_id", id))).call(), timeout)?;
             let entries = page[list].as_array().ok_or_else(|| Failure::fatal("the reply is not a list of models"))?;
             models.extend(entries.iter().filter_map(|entry| entry[name].as_str()).map(str::to_owned));
-            after = page["last_id"].as_str().filter(|_| page["has_more"] == true).map(str::to_owned);
-            if after.is_none() {
+            after = page["last_id"].as_str().map(str::to_owned);
+            if after.is_none() || page["has_more"] != true {
                 break;
             }
         }

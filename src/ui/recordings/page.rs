@@ -27,7 +27,7 @@ pub fn happening(action: &Action) -> &'static str {
 pub fn show(ui: &mut Ui, player: &mut Player) {
     let (theme, page) = (Theme::of(ui), &player.page);
     let height = ui.available_height() - 28.0;
-    let focus = page.focus.filter(|_| std::mem::take(&mut player.page_is_new));
+    let focus = if page.focus.is_some() && std::mem::take(&mut player.page_is_new) { page.focus } else { None };
     let keys = [(Command::Up, 3.0), (Command::Down, -3.0), (Command::PageUp, 20.0), (Command::PageDown, -20.0)];
     let lines: f32 = keys.into_iter().filter(|(command, _)| command.pressed(ui)).map(|(_, lines)| lines).sum();
     Frame::NONE

@@ -44,7 +44,9 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
         ui.spacing_mut().item_spacing.y = 0.0;
         let area = ScrollArea::vertical().id_salt("lanes").max_height(room).auto_shrink([false, true]).animated(false);
         area.show_rows(ui, LANE_HEIGHT, lanes.len(), |ui, shown| {
-            if let Some(lane) = lanes.iter().position(|lane| lane.document == current).filter(|_| player.page_is_new) {
+            if let Some(lane) = lanes.iter().position(|lane| lane.document == current)
+                && player.page_is_new
+            {
                 let y = ui.max_rect().top() + (lane as f32 - shown.start as f32) * LANE_HEIGHT;
                 ui.scroll_to_rect(Rect::from_x_y_ranges(top.x_range(), y..=y + LANE_HEIGHT), None);
             }

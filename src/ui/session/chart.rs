@@ -80,8 +80,10 @@ fn body(ui: &mut Ui, session: &mut Session, estimator: Estimator, height: f32) {
     let loaded = session.loaded.clone();
     let (series, mode) = (session.chart.series(loaded.counted(estimator)), session.chart.mode);
     let (_, whole) = ui.allocate_space(vec2(ui.available_width(), height));
-    let preview = session.panel.shown().filter(|_| estimator == Estimator::Model && mode != Mode::PerTurn);
-    let limit = (estimator == Estimator::Model && mode != Mode::PerTurn).then(|| loaded.fullness());
+    // Only a context in `model` tokens can be held against a clone's, or against the window.
+    let is_comparable = estimator == Estimator::Model && mode != Mode::PerTurn;
+    let preview = if is_comparable { session.panel.shown() } else { None };
+    let limit = is_comparable.then(|| loaded.fullness());
     let plot = Plot::new(whole, series, session.chart.view(series), mode, preview.as_deref(), limit);
     let response = ui.interact(plot.frame, ui.make_persistent_id("plot"), Sense::CLICK | Sense::DRAG);
     response.widget_info(|| WidgetInfo::labeled(Role::Image, true, "Token chart"));

@@ -143,7 +143,9 @@ pub fn turns(ui: &mut Ui, name: &str, set: &mut TurnSet) {
     let mut typed = ui.data_mut(|data| data.remove_temp(key)).unwrap_or_else(|| set.to_string());
     let width = ui.available_width() - 110.0;
     let (_, response) = sides(ui, 28.0, |ui| dim(ui, name), |ui| field(ui, name, &mut typed, "3,7-9", width));
-    if let Some(parsed) = typed.parse().ok().filter(|_| response.changed()) {
+    if response.changed()
+        && let Ok(parsed) = typed.parse()
+    {
         *set = parsed;
     }
     if response.has_focus() {

@@ -49,7 +49,9 @@ pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>
                 });
                 ui.horizontal(|ui| {
                     closed = primary_button(ui, "Done", 90.0).clicked();
-                    if let Some(path) = cloned.path.as_ref().filter(|_| button(ui, "Open the clone").clicked()) {
+                    if let Some(path) = cloned.path.as_ref()
+                        && button(ui, "Open the clone").clicked()
+                    {
                         actions.push(Action::Open(path.clone(), Arrival::Usual));
                     }
                 });

@@ -138,7 +138,8 @@ fn entry_ui(ui: &mut Ui, session: &mut Session, env: &mut Env, index: usize, ent
         if is_offered {
             return picks::buttons(ui, &[Pick::Keep, Pick::Cut], picked, &name);
         }
-        match picked.filter(|_| !is_group && session.panel.open) {
+        let picked = if session.panel.open && !is_group { picked } else { None };
+        match picked {
             None => cost(ui, entry.tokens, entry.share, theme.block(block)),
             Some(pick) => {
                 figure(ui, text::tokens(entry.tokens));

@@ -22,7 +22,8 @@ const PAGE: f32 = 0.9;
 
 pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estimator, actions: &mut Vec<Action>) {
     keys(ui, session, env);
-    let (preview, current) = (session.panel.shown().filter(|_| estimator == Estimator::Model), session.current_block());
+    let preview = if estimator == Estimator::Model { session.panel.shown() } else { None };
+    let current = session.current_block();
     let Session { loaded, rows, scroll, texts, pictures, unfolded, find, panel, edits, .. } = session;
     let mut cards = Cards {
         loaded,

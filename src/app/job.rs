@@ -1,10 +1,8 @@
 //! Slow work, off the thread that draws.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-
-use poll_promise::Promise;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::{Error, ErrorCode, Progress, Result};
 
@@ -38,14 +36,30 @@ impl Workers {
     pub fn is_busy(&self) -> bool {
         self.running.load(Ordering::SeqCst) > 0
     }
+
+    /// The work is boxed so that the code of starting a thread is compiled once, and not for each kind of job.
+    fn spawn(&self, work: Box<dyn FnOnce() + Send>) -> Result<()> {
+        let workers = self.clone();
+        self.running.fetch_add(1, Ordering::SeqCst);
+        let spawned = std::thread::Builder::new().name("job".into()).spawn(move || {
+            work();
+            workers.wake();
+            workers.running.fetch_sub(1, Ordering::SeqCst);
+        });
+        if let Err(error) = spawned {
+            self.running.fetch_sub(1, Ordering::SeqCst);
+            return Err(Error::new(ErrorCode::Io, format!("cannot start a thread: {error}")));
+        }
+        Ok(())
+    }
 }
 
 /// A slot for one piece of slow work. Only the latest answer comes out: starting again, or dropping the slot,
-/// cancels the earlier work and discards its promise.
+/// cancels the earlier work and discards its answer.
 pub struct Job<T: Send + 'static>(Option<Running<T>>);
 
 struct Running<T: Send + 'static> {
-    promise: Promise<Result<T>>,
+    answer: Arc<Mutex<Option<Result<T>>>>,
     progress: Progress,
 }
 
@@ -59,28 +73,24 @@ impl<T: Send + 'static> Job<T> {
     /// Runs `work` on a thread of its own, and wakes the window when it ends. A panic comes back as an error.
     pub fn start(&mut self, workers: &Workers, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) {
         self.abandon();
-        let (sender, promise) = Promise::new();
-        let progress = Progress::default();
-        let (shared, worker) = (progress.clone(), workers.clone());
-        workers.running.fetch_add(1, Ordering::SeqCst);
-        let spawned = std::thread::Builder::new().name("job".into()).spawn(move || {
-            sender.send(catch_unwind(AssertUnwindSafe(|| work(&shared))).unwrap_or_else(|panic| Err(crashed(&*panic))));
-            worker.wake();
-            worker.running.fetch_sub(1, Ordering::SeqCst);
-        });
-        let promise = match spawned {
-            Ok(_) => promise,
-            Err(error) => {
-                workers.running.fetch_sub(1, Ordering::SeqCst);
-                Promise::from_ready(Err(Error::new(ErrorCode::Io, format!("cannot start a thread: {error}"))))
-            }
-        };
-        self.0 = Some(Running { promise, progress });
+        let mut running = Running { answer: Arc::default(), progress: Progress::default() };
+        let (answer, progress) = (Arc::clone(&running.answer), running.progress.clone());
+        let started = workers.spawn(Box::new(move || {
+            let outcome =
+                catch_unwind(AssertUnwindSafe(|| work(&progress))).unwrap_or_else(|panic| Err(crashed(&*panic)));
+            *answer.lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
+        }));
+        if let Err(error) = started {
+            running.answer = Arc::new(Mutex::new(Some(Err(error))));
+        }
+        self.0 = Some(running);
     }
 
     /// The answer, once.
     pub fn poll(&mut self) -> Option<Result<T>> {
-        self.0.take_if(|running| running.promise.ready().is_some())?.promise.try_take().ok()
+        let answer = self.0.as_ref()?.answer.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        self.0 = None;
+        Some(answer)
     }
 
     /// Whether an answer is still to be taken.

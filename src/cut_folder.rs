@@ -134,7 +134,7 @@ impl Writer<'_> {
             turn,
             kind: block.kind().to_owned(),
             label: match uncut {
-                Fate::Replace { text, .. } => text::one_line(&text.get(), 80),
+                Fate::Replace { text, .. } => text::one_line(&text.get(), text::PHRASE_CHARS),
                 _ => block.label(self.original.project_path.as_deref()),
             },
             tokens: cut.tokens,

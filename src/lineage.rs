@@ -83,7 +83,8 @@ impl Stored {
 /// Gives a session its lineage, if it has one.
 pub fn attach(data: &Path, conversation: &mut Conversation) {
     match clone_id(conversation).map_or(Ok(None), |id| Stored::load(data, id)) {
-        Ok(stored) => stored.iter().for_each(|stored| stored.give_to(conversation)),
+        Ok(Some(stored)) => stored.give_to(conversation),
+        Ok(None) => {}
         Err(error) => conversation.warnings.push(format!("the clone's lineage is lost: {error}")),
     }
 }

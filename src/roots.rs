@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{Error, Result};
 
-/// Every folder that Threadtrim touches. Only [`Roots::from_env`] looks at the real home folder.
+/// The clients' folders, and our own. Those of [`Roots::under`] have nothing to do with the real home folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Roots {
@@ -70,13 +70,8 @@ impl Roots {
 
 /// A typed path in full. No shell has expanded a `~` that stands in quotes, after `=` or in the settings.
 pub(crate) fn absolute(typed: PathBuf) -> PathBuf {
-    let path = match typed.strip_prefix("~") {
-        Ok(rest)
-            if !typed.exists()
-                && let Some(home) = dirs::home_dir() =>
-        {
-            home.join(rest)
-        }
+    let path = match (typed.strip_prefix("~"), dirs::home_dir()) {
+        (Ok(rest), Some(home)) if !typed.exists() => home.join(rest),
         _ => typed,
     };
     std::path::absolute(&path).unwrap_or(path)

@@ -6,6 +6,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_segmentation::UnicodeSegmentation;
 
+/// How much a message quotes of a name, a number or an option that it cannot take.
+pub const WORD_CHARS: usize = 40;
+
+/// How much it quotes of an id or a cause.
+pub const PHRASE_CHARS: usize = 80;
+
+/// The longest title, label or path that a list shows.
+pub const TITLE_CHARS: usize = 200;
+
 /// Bytes as text. What is not UTF-8 reads as U+FFFD.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     decode_checked(bytes).0
@@ -52,7 +61,9 @@ pub fn truncate(text: &str, max: usize) -> Cow<'_, str> {
 
 /// `text` as one plain line of at most `max` characters. The work does not grow with the text.
 pub fn one_line(text: &str, max: usize) -> String {
-    let start = plain(head(text.trim_start(), max.saturating_mul(8)));
+    /// Indentation and escapes shrink away, so more is looked at than is wanted.
+    const SLACK: usize = 8;
+    let start = plain(head(text.trim_start(), max.saturating_mul(SLACK)));
     truncate(&start.split_whitespace().collect::<Vec<_>>().join(" "), max).into_owned()
 }
 

@@ -34,7 +34,6 @@ impl Env {
     pub fn new(setup: Setup, workers: Workers, is_demo: bool) -> Self {
         let (roots, summarizer, saved) =
             (setup.roots(), setup.summarizer(&Choice::default(), None), setup.settings.clone());
-        let (clock, key, toasts, saving) = Default::default();
         Self {
             colours: Colours::new(&workers),
             setup,
@@ -42,13 +41,13 @@ impl Env {
             workers,
             is_demo,
             dialogs: true,
-            clock,
+            clock: None,
             summarizer,
-            key,
-            toasts,
+            key: String::new(),
+            toasts: Vec::new(),
             keeper: Keeper::default(),
             saved,
-            saving,
+            saving: Job::default(),
         }
     }
 

@@ -107,22 +107,21 @@ impl State {
         let warnings = &env.setup.warnings;
         let message = (!warnings.is_empty()).then(|| ("The settings could not be read", warnings.clone()));
         let (browser, recordings) = (Browser::new(&env), Recordings::default());
-        let (session, palette, preferences, prompt, opening, demo_job, demo) = Default::default();
         Self {
             env,
             tab: Tab::Sessions,
             browser,
-            session,
+            session: None,
             recordings,
-            palette,
-            preferences,
-            prompt,
+            palette: None,
+            preferences: None,
+            prompt: None,
             message,
             clone_sheet: None,
             wishes: HashMap::default(),
-            opening,
-            demo_job,
-            demo,
+            opening: Job::default(),
+            demo_job: Job::default(),
+            demo: None,
         }
     }
 

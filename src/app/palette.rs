@@ -78,9 +78,8 @@ impl Palette {
 fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Result<Results> {
     let located = catalog::locate(roots, query, None).and_then(|path| named(roots, path, progress));
     let is_id = catalog::looks_like_id(query);
-    // One letter starts many ids by chance.
     let (named, unnamed) = match located {
-        Ok(hit) if query.len() >= 4 => (Some(hit), None),
+        Ok(hit) if query.len() >= catalog::SHORTEST_PREFIX => (Some(hit), None),
         Err(error) if is_id => (None, Some(error.to_string())),
         _ => (None, None),
     };

@@ -14,6 +14,9 @@ use crate::model::Store;
 use crate::source::{self, Project, SessionFile};
 use crate::{Error, ErrorCode, Progress, Result, Roots, files, text};
 
+/// Sessions differ widely in size, so small jobs keep every core busy.
+const SESSIONS_IN_A_JOB: usize = 8;
+
 /// What came of archiving.
 #[derive(Debug, Default)]
 pub struct Added {
@@ -75,8 +78,11 @@ pub fn add(roots: &Roots, projects: &[Project], only: Option<&[PathBuf]>, progre
         files::create_private_dir(&folder)?;
         files::sweep_staged(&folder);
         let packer = Packer { roots, homes: backend.homes(roots), folder, known: &known, progress };
-        let outcomes =
-            own.par_iter().zip(belongings).with_max_len(8).map(|(own, belongings)| packer.add(own, belongings));
+        let outcomes = own
+            .par_iter()
+            .zip(belongings)
+            .with_max_len(SESSIONS_IN_A_JOB)
+            .map(|(own, belongings)| packer.add(own, belongings));
         for (candidate, outcome) in own.iter().zip(outcomes.collect::<Vec<_>>()) {
             match outcome {
                 Ok(Outcome::Unchanged) => added.unchanged += 1,

@@ -52,7 +52,10 @@ impl Manifest {
 
     pub fn store(&self, entry: &Path) -> Result<&'static Store> {
         source::store_named(&self.format).ok_or_else(|| {
-            Error::unreadable(entry, format_args!("its format {} is unknown", text::one_line(&self.format, 40)))
+            Error::unreadable(
+                entry,
+                format_args!("its format {} is unknown", text::one_line(&self.format, text::WORD_CHARS)),
+            )
         })
     }
 

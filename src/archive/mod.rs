@@ -77,7 +77,7 @@ pub fn entries(roots: &Roots, warnings: &mut Vec<String>) -> Vec<Entry> {
 /// The entries of the session that an id, a unique prefix of one or an entry's path names, the latest first. A session
 /// has several if it has lain in several projects.
 pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<Vec<Entry>> {
-    let (id, shown) = (typed.trim().to_lowercase(), text::one_line(typed, 80));
+    let (id, shown) = (typed.trim().to_lowercase(), text::one_line(typed, text::PHRASE_CHARS));
     if id.is_empty() {
         return Err(Error::invalid("no session was named"));
     }

@@ -33,7 +33,9 @@ pub fn restore(roots: &Roots, entry: &Entry, live: Option<&Path>, progress: &Pro
             present.display()
         )));
     }
-    log.parent().into_iter().for_each(files::sweep_staged);
+    if let Some(folder) = log.parent() {
+        files::sweep_staged(folder);
+    }
     let mut restored = Restored { log, files: Vec::new(), warnings: Vec::new() };
     for name in unpacked.names.iter().filter(|name| *name != log_name).chain([log_name]) {
         progress.check()?;

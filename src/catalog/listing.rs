@@ -164,7 +164,9 @@ pub(crate) fn stream(
     for (folder, file, slot) in &mut slots {
         let is_enough = |entry: &Entry| detail == Detail::Plain || entry.tokens.is_some() || entry.session.is_none();
         let entry = slot.as_ref().filter(|entry| entry.holds_for(file));
-        entry.and_then(|entry| folder.present(file, entry)).iter().for_each(arrived);
+        if let Some(session) = entry.and_then(|entry| folder.present(file, entry)) {
+            arrived(&session);
+        }
         if entry.is_some_and(is_enough) { progress.advance() } else { due.push((&**folder, &**file, slot)) }
     }
     // The largest first, so that no core is left with a long file at the end.
@@ -174,7 +176,9 @@ pub(crate) fn stream(
         .filter_map(|(folder, file, slot)| {
             let settled = Stamp::is_settled(&file.metadata);
             let (entry, lasting) = read(roots, file, detail, progress);
-            folder.present(file, &entry).iter().for_each(arrived);
+            if let Some(session) = folder.present(file, &entry) {
+                arrived(&session);
+            }
             *slot = Some(entry);
             progress.advance();
             (!settled || !lasting).then_some(file.path.as_path())
@@ -276,7 +280,7 @@ impl<'a> Folder<'a> {
     fn present(&self, file: &SessionFile, entry: &Entry) -> Option<SessionInfo> {
         let mut session = SessionInfo { path: file.path.clone(), tokens: entry.tokens, ..entry.session.clone()? };
         if let Some(title) = &file.title {
-            session.title = text::one_line(title, 200);
+            session.title = text::one_line(title, text::TITLE_CHARS);
         }
         if session.project_path.is_empty() {
             session.project_path.clone_from(&self.project.path);

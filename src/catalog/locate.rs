@@ -6,6 +6,12 @@ use crate::model::SourceKind;
 use crate::source::{self, SessionFile};
 use crate::{Error, Result, Roots, roots, text};
 
+/// Fewer characters start many ids by chance.
+pub(crate) const SHORTEST_PREFIX: usize = 4;
+
+/// How many ids an ambiguous prefix is answered with.
+const EXAMPLES: usize = 4;
+
 fn unquoted(typed: &str) -> &str {
     typed.trim_matches(|c: char| c.is_whitespace() || "\"'`“”‘’".contains(c))
 }
@@ -13,7 +19,7 @@ fn unquoted(typed: &str) -> &str {
 /// Whether text could be the start of an id that a client made.
 pub(crate) fn looks_like_id(typed: &str) -> bool {
     let id = unquoted(typed);
-    id.len() >= 4 && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
+    id.len() >= SHORTEST_PREFIX && id.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
 /// The file of a session named by its path, its folder, its id or a unique prefix of that.
@@ -38,7 +44,7 @@ pub(crate) fn session_in(
     source: Option<SourceKind>,
     project: Option<&str>,
 ) -> Result<PathBuf> {
-    let (typed, shown) = (unquoted(id).to_lowercase(), text::one_line(id, 80));
+    let (typed, shown) = (unquoted(id).to_lowercase(), text::one_line(id, text::PHRASE_CHARS));
     let id =
         [".jsonl", ".json"].iter().find_map(|extension| typed.strip_suffix(extension)).unwrap_or(&typed).to_owned();
     if id.is_empty() {
@@ -75,7 +81,7 @@ pub(crate) fn session_in(
         }
         [(_, file)] => Ok(file.path.clone()),
         several => {
-            let ids: Vec<&str> = several.iter().take(4).map(|(_, file)| file.id.as_str()).collect();
+            let ids: Vec<&str> = several.iter().take(EXAMPLES).map(|(_, file)| file.id.as_str()).collect();
             Err(Error::invalid(format!(
                 "{shown} starts {} ids, such as {}; type more of it",
                 several.len(),

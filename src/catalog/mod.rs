@@ -12,7 +12,7 @@ pub(crate) use archived::{archive_all, archived, restore};
 pub(crate) use listing::{Detail, stream};
 pub use listing::{SessionInfo, sessions};
 pub use locate::locate;
-pub(crate) use locate::{looks_like_id, session_in};
+pub(crate) use locate::{SHORTEST_PREFIX, looks_like_id, session_in};
 pub(crate) use needle::Needle;
 pub use search::{Hit, search};
 pub(crate) use search::{search_for, searchable};
@@ -95,7 +95,7 @@ fn named_projects(roots: &Roots, source: Option<SourceKind>, name: Option<&str>)
     };
     found.items.retain(is_named);
     if found.items.is_empty() {
-        let name = text::one_line(name, 200);
+        let name = text::one_line(name, text::TITLE_CHARS);
         return Err(Error::not_found(format!("no project {name}; `threadtrim projects` lists them")));
     }
     Ok(found)

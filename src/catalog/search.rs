@@ -16,6 +16,13 @@ use crate::model::{Block, Content, Conversation, SourceKind, Text};
 use crate::source::Depth;
 use crate::{Error, Progress, Result, Roots, archive, text};
 
+/// Sessions differ widely in size, so small jobs keep every core busy.
+const SESSIONS_IN_A_JOB: usize = 16;
+
+/// The bytes that a snippet shows before and after its match.
+const BEFORE: usize = 60;
+const AFTER: usize = 140;
+
 /// The first match in one turn, or in a title.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -101,14 +108,19 @@ pub(crate) fn search_for(
         found
     };
     let scanned: Vec<Result<Vec<Hit>>> =
-        sessions.par_iter().with_max_len(16).map_init(|| (Vec::new(), needle.clone()), scan).collect();
+        sessions.par_iter().with_max_len(SESSIONS_IN_A_JOB).map_init(|| (Vec::new(), needle.clone()), scan).collect();
     progress.check()?;
     if source.is_none() && project.is_none() {
         forget_others(roots, sessions.iter().map(|session| session.path.as_path()));
     }
-    let items =
-        scanned.into_iter().filter_map(|hits| hits.map_err(|error| warnings.extend(listing::skipped(&error))).ok());
-    Ok(Found { items: items.flatten().collect(), warnings })
+    let mut items = Vec::new();
+    for hits in scanned {
+        match hits {
+            Ok(hits) => items.extend(hits),
+            Err(error) => warnings.extend(listing::skipped(&error)),
+        }
+    }
+    Ok(Found { items, warnings })
 }
 
 fn cache_folder(roots: &Roots) -> PathBuf {
@@ -155,8 +167,8 @@ impl<'a> Turns<'a> {
 
     fn decode(bytes: &'a [u8]) -> Option<Self> {
         let (count, rest) = bytes.split_first_chunk()?;
-        let (table, text) =
-            rest.split_at_checked(usize::try_from(u64::from_le_bytes(*count)).ok()?.checked_mul(16)?)?;
+        let (table, text) = rest
+            .split_at_checked(usize::try_from(u64::from_le_bytes(*count)).ok()?.checked_mul(size_of::<[u64; 2]>())?)?;
         Some(Self { table: table.as_chunks().0, text })
     }
 
@@ -232,7 +244,7 @@ fn hits(needle: &Needle, session: &SessionInfo, turns: Turns) -> Vec<Hit> {
 /// One plain line around a match, within its block.
 fn snippet(text: &[u8], found: Range<usize>) -> (String, Range<usize>) {
     let (before, after) =
-        (&text[found.start.saturating_sub(60)..found.start], &text[found.end..text.len().min(found.end + 140)]);
+        (&text[found.start.saturating_sub(BEFORE)..found.start], &text[found.end..text.len().min(found.end + AFTER)]);
     let (near, next) = (
         before.rsplit(|byte| *byte == 0).next().unwrap_or(before),
         after.split(|byte| *byte == 0).next().unwrap_or(after),
@@ -245,8 +257,8 @@ fn snippet(text: &[u8], found: Range<usize>) -> (String, Range<usize>) {
         line.into_iter().collect::<String>()
     };
     let dots = |cut: bool| if cut { "…" } else { "" };
-    let lead = format!("{}{}", dots(near.len() == 60), flat(near).trim_start());
+    let lead = format!("{}{}", dots(near.len() == BEFORE), flat(near).trim_start());
     let matched = flat(&text[found]);
     let highlight = lead.len()..lead.len() + matched.len();
-    (format!("{lead}{matched}{}{}", flat(next).trim_end(), dots(next.len() == 140)), highlight)
+    (format!("{lead}{matched}{}{}", flat(next).trim_end(), dots(next.len() == AFTER)), highlight)
 }

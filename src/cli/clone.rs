@@ -15,6 +15,8 @@ use crate::plan::{Band, Planner, Preset, Recipe, TurnSet, parse_tokens};
 use crate::summarize::{Choice, Provider};
 use crate::{Error, Progress, Result, catalog, report, text};
 
+const REDRAW_EVERY: Duration = Duration::from_millis(80);
+
 pub const EXAMPLES: &str = "\
 Examples:
   threadtrim clone 3307b33f --fit 80k --pin 3
@@ -140,7 +142,9 @@ fn budget(typed: &str) -> Result<Budget> {
 /// `50`, `50%` or `12,5`.
 fn percent(typed: &str) -> Result<f64> {
     let number = typed.trim().trim_end_matches('%').trim_end().replace(',', ".").parse();
-    number.map_err(|_| Error::invalid(format!("{} is not a percentage, such as 50", text::one_line(typed, 40))))
+    number.map_err(|_| {
+        Error::invalid(format!("{} is not a percentage, such as 50", text::one_line(typed, text::WORD_CHARS)))
+    })
 }
 
 impl Flags {
@@ -246,7 +250,7 @@ fn with_bar<T>(host: &str, progress: &Progress, work: impl FnOnce() -> T) -> T {
     let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            while ended.recv_timeout(Duration::from_millis(80)) == Err(RecvTimeoutError::Timeout) {
+            while ended.recv_timeout(REDRAW_EVERY) == Err(RecvTimeoutError::Timeout) {
                 if let (done, total @ 1..) = progress.steps() {
                     bar.set_length(total as u64);
                     bar.set_position(done as u64);

@@ -63,7 +63,9 @@ fn start_client(resume: &Resume) -> Result<ExitCode> {
     for suffix in suffixes {
         let mut command = Command::new(format!("{}{suffix}", resume.program));
         command.args(&resume.arguments).envs(resume.variable.clone());
-        resume.folder.iter().for_each(|folder| _ = command.current_dir(folder));
+        if let Some(folder) = &resume.folder {
+            command.current_dir(folder);
+        }
         match hand_over(command) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             outcome => {

@@ -6,6 +6,9 @@ use super::document::Document;
 use crate::text;
 use crate::tokens::{Breakdown, Category};
 
+/// More turns than this would have their numbers run together.
+const MOST_LABELS: usize = 12;
+
 const WIDTH: f64 = 860.0;
 const HEIGHT: f64 = 200.0;
 
@@ -36,7 +39,7 @@ pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
             text::tokens(tokens)
         )?;
     }
-    let every = ledger.turns.len().div_ceil(12).max(1);
+    let every = ledger.turns.len().div_ceil(MOST_LABELS).max(1);
     for (index, (turn, tokens)) in conversation.turns.iter().zip(&ledger.turns).enumerate() {
         if tokens.before_compaction.is_some() {
             writeln!(

@@ -122,7 +122,7 @@ impl<'a> Document<'a> {
                     (if call.failed { " (failed)" } else { "" }, self.shown_start(&call.action().target));
                 text::one_line(&format!("{}{failed} {target}", call.name), LONGEST_CAPTION)
             }
-            Content::Image(image) => format!("Image ({})", text::one_line(&image.media_type, 40)),
+            Content::Image(image) => format!("Image ({})", text::one_line(&image.media_type, text::WORD_CHARS)),
             Content::Injected { label, .. } => (*label).to_owned(),
             Content::Summary(_) => "Compaction: this summary replaced what came before".to_owned(),
             Content::Notice(_) => "Error".to_owned(),

@@ -13,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, Existing, Staged};
 use crate::{Error, Result, limits};
 
+/// Longer than the step in which the usual file systems advance their times.
+const TICK: Duration = Duration::from_millis(20);
+
 /// Raise the number when a reader's results or a cache's layout change.
 const FORMAT: &[u8] = concat!("threadtrim cache 2 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
@@ -35,7 +38,7 @@ impl Stamp {
 
     /// File times are coarse, so a file that was just written could change again and keep its stamp.
     pub fn is_settled(file: &Metadata) -> bool {
-        !file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < Duration::from_millis(20)))
+        !file.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age < TICK))
     }
 }
 

@@ -7,12 +7,18 @@ mod publication;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::{NamedTempFile, TempDir};
 
 pub use self::publication::Publication;
 use crate::{Error, Result, json, text};
+
+const WRITE_BUFFER_BYTES: usize = 256 << 10;
+
+/// No run takes this long, so what has been staged for longer was left by a kill.
+const ABANDONED_AFTER: Duration = Duration::from_hours(24);
 
 /// Staged files start with this, and no listing takes them for sessions.
 const STAGING_PREFIX: &str = ".threadtrim-";
@@ -120,7 +126,7 @@ impl<'a> Staged<'a> {
         let folder = destination.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let stage = || {
             let mut file = tempfile::Builder::new().prefix(STAGING_PREFIX).suffix(".tmp").tempfile_in(folder)?;
-            let mut writer = BufWriter::with_capacity(1 << 18, file.as_file_mut());
+            let mut writer = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file.as_file_mut());
             content(&mut writer)?;
             writer.into_inner()?;
             io::Result::Ok(file)
@@ -210,7 +216,7 @@ pub fn is_staged(path: &Path) -> bool {
 pub fn sweep_staged(folder: &Path) {
     let is_old = |entry: &fs::DirEntry| {
         let age = entry.metadata().ok().and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
-        age.is_some_and(|age| age.as_secs() > 24 * 3600)
+        age.is_some_and(|age| age > ABANDONED_AFTER)
     };
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| is_staged(&entry.path()) && is_old(entry)) {

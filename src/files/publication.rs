@@ -10,6 +10,9 @@ use tempfile::TempDir;
 use super::{Existing, Staged, create_private_dir, scratch_folder};
 use crate::{Error, Result};
 
+/// Smaller than that of a single file, since a folder can get thousands.
+const WRITE_BUFFER_BYTES: usize = 64 << 10;
+
 /// A log, and a folder that goes with it. The log may lie in the folder. Dropping this removes what is staged.
 ///
 /// The folder is published first, so whoever sees the log finds all of it, even after a kill.
@@ -48,7 +51,8 @@ impl<'a> Folder<'a> {
             let mut options = File::options();
             #[cfg(unix)]
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-            let mut writer = BufWriter::with_capacity(1 << 16, options.write(true).create_new(true).open(&staged)?);
+            let mut writer =
+                BufWriter::with_capacity(WRITE_BUFFER_BYTES, options.write(true).create_new(true).open(&staged)?);
             content(&mut writer)?;
             io::Result::Ok(writer.into_inner()?)
         };

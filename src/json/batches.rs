@@ -8,6 +8,9 @@ const BATCH_BYTES: usize = 128 * 1024;
 /// Some callers want only a file's first record.
 const FIRST_BATCH_BYTES: usize = 16 * 1024;
 
+/// A buffer that one huge line has grown beyond this is given back.
+const KEPT_BYTES: usize = 8 << 20;
+
 /// Whole lines. One batch is filled again and again.
 #[derive(Default)]
 pub struct Batch {
@@ -59,6 +62,9 @@ impl<R: Read> Batches<R> {
 
     /// Returns whether there were any more lines.
     pub fn fill(&mut self, batch: &mut Batch) -> io::Result<bool> {
+        if batch.buffer.len() > KEPT_BYTES {
+            batch.buffer = Vec::new();
+        }
         (batch.filled, batch.opens_too_long) = (0, false);
         batch.room(self.rest.len())?.copy_from_slice(&self.rest);
         batch.filled = self.rest.len();

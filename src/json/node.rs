@@ -53,7 +53,9 @@ impl Node {
     pub fn as_object(&mut self) -> Option<&mut Object> {
         if let Self::Raw(json) = self {
             let mut parser = serde_json::Deserializer::from_str(simdutf8::basic::from_utf8(json).ok()?);
-            *self = parser.deserialize_map(MembersOf(json)).ok()?.into();
+            let members = parser.deserialize_map(MembersOf(json)).ok()?;
+            parser.end().ok()?;
+            *self = members.into();
         }
         match self {
             Self::Object(members) => Some(members),
@@ -120,8 +122,10 @@ impl Node {
     fn len(&self) -> usize {
         match self {
             Self::Raw(json) => json.len(),
-            Self::Object(members) => members.iter().map(|(key, value)| key.len() + value.len() + 4).sum::<usize>() + 2,
-            Self::Array(items) => items.iter().map(|item| item.len() + 1).sum::<usize>() + 2,
+            Self::Object(members) => {
+                members.iter().map(|(key, value)| key.len() + value.len() + r#""":,"#.len()).sum::<usize>() + "{}".len()
+            }
+            Self::Array(items) => items.iter().map(|item| item.len() + ",".len()).sum::<usize>() + "[]".len(),
         }
     }
 
@@ -189,6 +193,14 @@ impl From<Object> for Node {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    /// Models write such arguments, and opening them would lose all but the first.
+    #[test]
+    fn two_objects_in_a_row_are_no_object() {
+        let mut node = Node::Raw(Bytes::from_static(br#"{"a":1}{"b":2}"#));
+        assert!(node.as_object().is_none());
+        assert_eq!(node.to_bytes(), r#"{"a":1}{"b":2}"#);
+    }
 
     #[test]
     fn what_is_not_edited_keeps_its_bytes() {

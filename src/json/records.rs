@@ -229,7 +229,7 @@ fn start_of_last_object(text: &[u8]) -> Option<usize> {
 fn cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let what = message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what);
-    format!("{} at column {}", text::one_line(what, 80), error.column())
+    format!("{} at column {}", text::one_line(what, text::PHRASE_CHARS), error.column())
 }
 
 #[cfg(test)]

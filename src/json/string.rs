@@ -60,10 +60,12 @@ fn from_wtf8(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
+const ESCAPE_BYTES: usize = r"\uD83C".len();
+
 /// Rewrites each lone surrogate escape in JSON text as `\ufffd`. Borrows when there is none.
 pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
     let json = text.as_bytes();
-    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + ESCAPE_BYTES)?.strip_prefix("\\u")?, 16).ok();
     let mut mended = Cow::Borrowed(text);
     let mut paired = None;
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\\u"));
@@ -73,10 +75,10 @@ pub fn mend_surrogates(text: &str) -> Cow<'_, str> {
         if escaped || paired == Some(at) {
             continue;
         }
-        if surrogate < 0xDC00 && matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) {
-            paired = Some(at + 6);
+        if surrogate < 0xDC00 && matches!(unit(at + ESCAPE_BYTES), Some(0xDC00..=0xDFFF)) {
+            paired = Some(at + ESCAPE_BYTES);
         } else {
-            mended.to_mut().replace_range(at..at + 6, "\\ufffd");
+            mended.to_mut().replace_range(at..at + ESCAPE_BYTES, "\\ufffd");
         }
     }
     mended

@@ -119,17 +119,16 @@ impl Block {
 
     /// One line that tells it from its neighbours. Paths leave out the project's folder.
     pub(crate) fn label(&self, project: Option<&str>) -> String {
-        const CHARS: usize = 200;
-        let start = |text: &Text| text::one_line(&text.get(), CHARS);
+        let start = |text: &Text| text::one_line(&text.get(), text::TITLE_CHARS);
         match &self.content {
             Content::Tool(call) => {
                 let target = text::below(&call.action().target, project.unwrap_or_default());
-                text::one_line(&format!("{} {target}", call.name), CHARS)
+                text::one_line(&format!("{} {target}", call.name), text::TITLE_CHARS)
             }
             Content::Image(Image { media_type, pixels: Some((width, height)), .. }) => {
-                text::one_line(&format!("{media_type} {width}×{height}"), CHARS)
+                text::one_line(&format!("{media_type} {width}×{height}"), text::TITLE_CHARS)
             }
-            Content::Image(image) => text::one_line(&image.media_type, CHARS),
+            Content::Image(image) => text::one_line(&image.media_type, text::TITLE_CHARS),
             Content::Injected { label, .. } => (*label).to_owned(),
             Content::Thinking(text) if text.is_blank() => "Hidden thinking".to_owned(),
             _ => start(self.text()),

@@ -40,7 +40,7 @@ impl FromStr for ItemId {
             }
             Some(Self(numbers))
         };
-        let shown = text::one_line(id, 40);
+        let shown = text::one_line(id, text::WORD_CHARS);
         parse().ok_or_else(|| {
             Error::invalid(format!("{shown} is not an item's id, such as b12; `show --items` lists them"))
         })

@@ -236,6 +236,7 @@ impl Conversation {
         self.turns.iter().take(self.turn_of(block) + 1).rev().find_map(Turn::number)
     }
 
+    /// Adds a block to the last turn. The replies that an earlier clone of ours inserted are known here, for every store.
     pub(crate) fn push(&mut self, mut block: Block) {
         if let Content::Reply(text) = &block.content {
             if marks::is_note(text) {
@@ -303,6 +304,6 @@ impl Conversation {
         self.title
             .clone()
             .or_else(first_line)
-            .map_or_else(|| NO_MESSAGES.to_owned(), |t| crate::text::one_line(&t, 200))
+            .map_or_else(|| NO_MESSAGES.to_owned(), |t| crate::text::one_line(&t, crate::text::TITLE_CHARS))
     }
 }

@@ -193,7 +193,7 @@ impl Findings {
 
     /// Says once for each type that its records are skipped.
     pub fn unknown_type(&mut self, kind: &str) {
-        let kind = crate::text::one_line(kind, 40);
+        let kind = crate::text::one_line(kind, crate::text::WORD_CHARS);
         if self.unknown_types.insert(kind.clone()) {
             self.warn(format_args!("lines of the unknown type \"{kind}\" were skipped"));
         }

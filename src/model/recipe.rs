@@ -306,7 +306,7 @@ impl FromStr for TurnSet {
             match (first.trim().parse(), last.trim().parse()) {
                 (Ok(first @ 1..), Ok(last)) if first <= last => set.insert(first..=last),
                 _ => {
-                    let item = text::one_line(item, 40);
+                    let item = text::one_line(item, text::WORD_CHARS);
                     return Err(Error::invalid(format!(
                         "{item} is not a turn or a range; turns count from 1, as in 3,7-9"
                     )));
@@ -351,7 +351,10 @@ pub fn parse_tokens(count: &str) -> Result<u64> {
     let tokens = scaled("k", 1e3).or_else(|| scaled("m", 1e6)).or_else(|| scaled("", 1.0));
     let tokens = tokens.filter(|tokens| (1.0..=1e12).contains(tokens)).map(|tokens| tokens.round() as u64);
     tokens.ok_or_else(|| {
-        Error::invalid(format!("{} is not a count of tokens, such as 80000 or 80k", text::one_line(count, 40)))
+        Error::invalid(format!(
+            "{} is not a count of tokens, such as 80000 or 80k",
+            text::one_line(count, text::WORD_CHARS)
+        ))
     })
 }
 

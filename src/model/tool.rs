@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use super::{Block, Image, Origin, Text};
 
+/// No longer path can be opened.
+const PATH_CHARS: usize = 4096;
+
 /// How a client names its tools' arguments.
 #[derive(Debug)]
 pub(crate) struct Vocabulary {
@@ -164,9 +167,9 @@ impl Action {
         let named = keys.iter().find_map(|key| text(input.get(key)?));
         let target = named.or_else(|| input.as_object()?.values().find_map(text)).unwrap_or_default();
         match kind {
-            ActionKind::Other => Self { kind, target: crate::text::one_line(target, 200) },
+            ActionKind::Other => Self { kind, target: crate::text::one_line(target, crate::text::TITLE_CHARS) },
             _ if named.is_none() => Self::on(ActionKind::Other, input, keys),
-            _ => Self { kind, target: crate::text::head(target, 4096).to_owned() },
+            _ => Self { kind, target: crate::text::head(target, PATH_CHARS).to_owned() },
         }
     }
 }

@@ -40,7 +40,7 @@ pub struct Draft<'a> {
 
 pub struct TurnState {
     pub blocks: Range<usize>,
-    /// Its index among the numbered turns in context. `None` for any other.
+    /// Its place among the numbered turns in context, from 0. `None` for any other.
     pub index: Option<usize>,
     /// The index that percentages go by: its own, or that of the turn before it.
     pub rank: usize,

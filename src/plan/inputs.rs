@@ -74,6 +74,6 @@ pub fn without(call: &ToolCall, keys: &[&str], mark: &str) -> Option<Reduced> {
     let is_object = call.input.stored().first() == Some(&b'{');
     Some(Reduced {
         input: Text::encoded(input.to_bytes(), if is_object { json::canonical } else { text::decode }),
-        line: format!("{mark} holds this call's {}.\n", text::one_line(&keys.join(", "), 80)),
+        line: format!("{mark} holds this call's {}.\n", text::one_line(&keys.join(", "), text::PHRASE_CHARS)),
     })
 }

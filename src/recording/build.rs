@@ -165,7 +165,10 @@ impl Builder {
             Event::Closed => Action::Close,
             Event::Restore(content) => {
                 let stored = self.log.stored.get_mut(&content).ok_or_else(|| {
-                    impossible(format!("content `{}` was never stored", crate::text::one_line(&content, 40)))
+                    impossible(format!(
+                        "content `{}` was never stored",
+                        crate::text::one_line(&content, crate::text::WORD_CHARS)
+                    ))
                 })?;
                 let (text, copied) = match stored {
                     Stored::At { document, step } => self.recording.replay(*document, *step),

@@ -9,6 +9,9 @@ use crate::json::Verbatim;
 use crate::json::records::{self, Record, Refusal, Sink, Standing};
 use crate::{Error, ErrorCode, Result};
 
+/// Enough to keep both threads busy. More would only take memory.
+const BATCHES_AHEAD: usize = 4;
+
 /// Skipped entries past this many are only counted.
 const NAMED_SKIPS: usize = 20;
 
@@ -26,7 +29,7 @@ pub struct Outcome {
 /// Hands each entry and its index to `accept`, while another thread parses those after it. An error, from there or
 /// here, names the entry and its line.
 pub fn entries_ahead(text: &str, mut accept: impl FnMut(Entry, usize) -> Result<()>) -> Result<Outcome> {
-    let (sender, batches) = mpsc::sync_channel(4);
+    let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
     let parse = move || {
         let send = |batch| sender.send(batch).map_err(|_| Error::new(ErrorCode::Cancelled, "no more was wanted"));
         let mut batch = Vec::new();

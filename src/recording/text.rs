@@ -157,7 +157,9 @@ fn within(range: &Range<usize>, offset: usize, len: usize) -> Range<usize> {
 /// The name under which a log stores a text.
 pub(super) fn content_id(text: &str) -> String {
     let mut id = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text));
-    id.truncate(24);
+    /// 144 bits, so no two texts share one.
+    const ID_CHARS: usize = 24;
+    id.truncate(ID_CHARS);
     id
 }
 

@@ -118,7 +118,12 @@ impl<'a> Wire<'a> {
             }
             "applicationStart" => return Ok(Entry::Start { time }),
             "bookmark" => return Ok(Entry::Bookmark { time }),
-            unknown => return Err(Fault::Skipped(format!("unknown kind `{}`", crate::text::one_line(unknown, 40)))),
+            unknown => {
+                return Err(Fault::Skipped(format!(
+                    "unknown kind `{}`",
+                    crate::text::one_line(unknown, crate::text::WORD_CHARS)
+                )));
+            }
         };
         let id = self.id.ok_or_else(|| missing("id"))?.0;
         Ok(Entry::Document { time, id, version: version.map(|version| version.0), event })
@@ -143,7 +148,7 @@ pub fn misshapen(json: &str, error: &serde_json::Error) -> Fault {
 }
 
 fn fault(kind: &str, cause: impl fmt::Display) -> Fault {
-    let message = format!("a malformed `{}`: {cause}", crate::text::one_line(kind, 40));
+    let message = format!("a malformed `{}`: {cause}", crate::text::one_line(kind, crate::text::WORD_CHARS));
     match kind {
         "changed" | "setContent" | "restoreContent" | "documentEncountered" => Fault::Fatal(message),
         _ => Fault::Skipped(message),

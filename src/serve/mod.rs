@@ -23,6 +23,12 @@ use crate::report::{self, Failure};
 use crate::settings::Setup;
 use crate::{Error, ErrorCode, Progress, Result, limits};
 
+/// Each can hold a whole session in memory, so further ones wait.
+const REQUESTS_AT_ONCE: usize = 8;
+
+/// The most bytes in a request's line and headers.
+const HEAD_BYTES: usize = 64 * 1024;
+
 /// How long a client may take over the head of a request, and again over its body.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -55,7 +61,8 @@ impl Server {
     /// Serves until the process ends.
     pub fn run(self) -> Result<()> {
         self.listener.set_nonblocking(true).map_err(failed)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(8).enable_all().build();
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().max_blocking_threads(REQUESTS_AT_ONCE).enable_all().build();
         let shared = Arc::new((self.guard, self.setup));
         runtime.map_err(failed)?.block_on(async {
             let listener = tokio::net::TcpListener::from_std(self.listener).map_err(failed)?;
@@ -68,7 +75,7 @@ impl Server {
                 let shared = Arc::clone(&shared);
                 let service = hyper::service::service_fn(move |request| respond(Arc::clone(&shared), request));
                 let mut http = http1::Builder::new();
-                http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(64 * 1024);
+                http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_BYTES);
                 tokio::spawn(http.serve_connection(TokioIo::new(stream), service));
             }
         })

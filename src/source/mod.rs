@@ -14,6 +14,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use uuid::Uuid;
@@ -35,6 +36,9 @@ pub(crate) static ALL: [&dyn Backend; 4] =
 
 /// Stands in for the result of a call that has none, so that the model still knows what was tried.
 const NO_RESULT: &str = "(no result was recorded)";
+
+/// How long a listing waits for a database that VS Code is writing, before it goes on without the titles in it.
+const DATABASE_PATIENCE: Duration = Duration::from_millis(200);
 
 /// Changes the text of a file before it is read.
 pub(crate) type Prepare<'a> = &'a (dyn Fn(&Path, TextFile) -> Result<TextFile> + Sync);

@@ -70,7 +70,7 @@ pub fn debug_log(tasks: &[Task], outcomes: &[Outcome]) -> String {
         };
         log += &format!("\n## Turn {}, {}\n\n- Status: {status}\n- Level: {}\n", task.turn + 1, task.role, task.level);
         if let Some(model) = &outcome.model {
-            log += &format!("- Model: `{}`\n", text::one_line(model, 200).replace('`', "'"));
+            log += &format!("- Model: `{}`\n", text::one_line(model, text::TITLE_CHARS).replace('`', "'"));
         }
         log += &format!("- Attempts: {}\n- Time: {} ms\n", outcome.attempts, outcome.elapsed.as_millis());
         let sized = |heading, text| section(&format!("{heading} ({} tokens)", tokens::by_chars(text)), text);

@@ -10,6 +10,9 @@ use super::spans::{self, PERMILLE, Span};
 use crate::model::models::Model;
 use crate::model::{Block, Calibration, Content, Conversation, Keeping, Price};
 
+/// Fewer are not worth handing to another core.
+const BLOCKS_IN_A_JOB: usize = 256;
+
 /// No client sends less than this beside the conversation.
 const LEAST_OVERHEAD: u64 = 500;
 
@@ -46,7 +49,8 @@ type Leeway = [(u64, u64); 2];
 impl Account {
     /// The first account of a session measures all its text, on every core.
     pub fn of(conversation: &Conversation) -> Self {
-        let formulas: Vec<u64> = conversation.blocks.par_iter().with_min_len(256).map(formula::of_text).collect();
+        let formulas: Vec<u64> =
+            conversation.blocks.par_iter().with_min_len(BLOCKS_IN_A_JOB).map(formula::of_text).collect();
         let model = Model::named(conversation.model.as_deref().unwrap_or_default());
         let is_sound = |from: &Calibration| PERMILLE.contains(&from.permille) && from.overhead <= u64::from(u32::MAX);
         let inherited = conversation.lineage.as_ref().map(|lineage| lineage.calibration).filter(is_sound);

@@ -29,6 +29,10 @@ use crate::app::{Action, Arrival, State, Tab};
 use crate::settings::{self, Setup};
 
 const SMALLEST: [f32; 2] = [900.0, 600.0];
+const FIRST_SIZE: [f32; 2] = [1360.0, 860.0];
+
+/// A remembered size outside this comes from damaged settings.
+const PLAUSIBLE_SIDE: std::ops::Range<f32> = 100.0..20_000.0;
 
 /// The whole window. Public for tests and benchmarks, and not covered by any promise of compatibility.
 #[doc(hidden)]
@@ -39,15 +43,17 @@ pub struct Window {
 }
 
 pub(crate) fn launch(setup: Setup, path: Option<PathBuf>, is_demo: bool) -> eframe::Result {
-    let size = setup.settings.size.filter(|[width, height]| (100.0..20_000.0).contains(&width.max(*height)));
+    let size = setup.settings.size.filter(|[width, height]| PLAUSIBLE_SIDE.contains(&width.max(*height)));
     let mut viewport = ViewportBuilder::default().with_title("Threadtrim").with_app_id("threadtrim");
-    viewport = viewport.with_inner_size(size.unwrap_or([1360.0, 860.0])).with_min_inner_size(SMALLEST);
+    viewport = viewport.with_inner_size(size.unwrap_or(FIRST_SIZE)).with_min_inner_size(SMALLEST);
     if let Ok(icon) = eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon.png")) {
         viewport = viewport.with_icon(icon);
     }
     let create = move |creation: &eframe::CreationContext| {
         let mut window = Window::with(&creation.egui_ctx, setup, is_demo);
-        path.into_iter().for_each(|path| window.open(path));
+        if let Some(path) = path {
+            window.open(path);
+        }
         Ok(Box::new(window) as Box<dyn eframe::App>)
     };
     eframe::run_native("threadtrim", eframe::NativeOptions { viewport, ..Default::default() }, Box::new(create))

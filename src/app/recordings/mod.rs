@@ -52,7 +52,10 @@ impl Recordings {
 
     pub fn poll(&mut self, env: &mut Env, is_shown: bool) {
         if let Some(started) = self.starting.poll() {
-            self.recorder = started.map_err(|error| env.toasts.push(error.to_string())).ok();
+            match started {
+                Ok(recorder) => self.recorder = Some(recorder),
+                Err(error) => env.toasts.push(error.to_string()),
+            }
             self.listed_at = None;
         }
         if let Some(stopped) = self.stopping.poll() {

@@ -10,6 +10,14 @@ use crate::app::syntax::{self, Spans};
 use crate::recording::{Action, Recording};
 use crate::text;
 
+// One edit can have thousands of parts. These bound what a frame has to lay out.
+const EDGES_IN_A_LINE: usize = 200;
+const MARKED_EDITS: usize = 500;
+const MARKED_SELECTIONS: usize = 100;
+
+/// After this long a comparison settles for a coarser result.
+const PATIENCE: Duration = Duration::from_millis(300);
+
 const LINE_CHARS: usize = 600;
 const COMPARED_DOCUMENTS: usize = 100;
 /// Playback makes a page for each step, so only this many lines on either side of the edit are coloured.
@@ -73,7 +81,8 @@ impl Line {
             .filter(|(_, range)| range.start <= end && (range.end > start || range.start == start))
             .collect();
         let edges = marks.iter().flat_map(|(_, range)| [range.start, range.end]).map(|edge| edge.clamp(start, end));
-        let edges: Vec<usize> = edges.chain([start, end]).collect::<BTreeSet<_>>().into_iter().take(200).collect();
+        let edges: Vec<usize> =
+            edges.chain([start, end]).collect::<BTreeSet<_>>().into_iter().take(EDGES_IN_A_LINE).collect();
         let mut runs = Vec::new();
         for (index, &from) in edges.iter().enumerate() {
             runs.extend(
@@ -121,7 +130,7 @@ impl Page {
                 range.start.min(range.end)..range.start.max(range.end),
             )
         });
-        let mut marks: Vec<_> = edited.take(500).chain(selected.take(100)).collect();
+        let mut marks: Vec<_> = edited.take(MARKED_EDITS).chain(selected.take(MARKED_SELECTIONS)).collect();
         if matches!(operation.action, Action::Select(_)) {
             marks.reverse();
         }
@@ -155,7 +164,7 @@ impl Page {
             let text = |step| recording.state_of(document, step).unwrap_or_default().text.to_string();
             let first = if is_known { from } else { opened.unwrap_or(from) };
             let (old, new) = (text(first), text(to));
-            let diff = TextDiff::configure().timeout(Duration::from_millis(300)).diff_lines(&old, &new);
+            let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
             for (index, group) in diff.grouped_ops(3).iter().enumerate() {
                 let heading = if index == 0 { recording.documents()[document].name() } else { "…".to_owned() };
                 lines.push(Line::plain(LineKind::Heading, None, &heading));

@@ -13,6 +13,10 @@ use crate::app::prompt::Answer;
 use crate::recording::{self, Recording, SliceOptions};
 use crate::{Progress, Result, files, text};
 
+// What a player starts with: four times as fast as it happened, and a slice of five minutes.
+const FIRST_SPEED: u32 = 4;
+const FIRST_SLICE_MS: u64 = 5 * 60_000;
+
 /// A recording with its timeline.
 pub struct Replay {
     pub recording: Recording,
@@ -30,7 +34,7 @@ impl Replay {
         };
         Ok(Self {
             timeline: Timeline::new(&recording),
-            title: text::one_line(text::last_name(&named), 80),
+            title: text::one_line(text::last_name(&named), text::PHRASE_CHARS),
             path: path.to_owned(),
             recording,
         })
@@ -43,7 +47,7 @@ impl Replay {
             (recording.documents().len(), "document"),
             (recording.bookmarks().len(), "bookmark"),
         ];
-        let folder = recording.root_uri().map(|uri| text::one_line(&recording::root_path(uri), 200));
+        let folder = recording.root_uri().map(|uri| text::one_line(&recording::root_path(uri), text::TITLE_CHARS));
         folder.into_iter().chain(counts.map(|(count, noun)| text::count(count, noun))).collect::<Vec<_>>().join(" · ")
     }
 }
@@ -79,24 +83,22 @@ impl Player {
             }
             _ => (first_edit, None),
         };
-        let (playing, page, page_is_new, turns, paged, paging, linking, saving) = Default::default();
-        let (replay, slice, came_from_turn) = (Arc::new(replay), SliceOptions::new(5 * 60_000), base.is_some());
         let mut player = Self {
-            replay,
+            replay: Arc::new(replay),
             step,
             base,
-            playing,
-            speed: 4,
-            page,
-            page_is_new,
-            turns,
-            slice,
+            playing: None,
+            speed: FIRST_SPEED,
+            page: Page::default(),
+            page_is_new: false,
+            turns: Vec::new(),
+            slice: SliceOptions::new(FIRST_SLICE_MS),
             is_slicing: false,
-            came_from_turn,
-            paged,
-            paging,
-            linking,
-            saving,
+            came_from_turn: base.is_some(),
+            paged: None,
+            paging: Job::default(),
+            linking: Job::default(),
+            saving: Job::default(),
         };
         let (replay, roots) = (Arc::clone(&player.replay), env.roots.clone());
         player.linking.start(&env.workers, move |progress| link::turns_of(&replay.recording, &roots, progress));

@@ -124,6 +124,7 @@ impl Rows {
     }
 }
 
+/// A row's height in points, until it is drawn and measured. A poor guess only makes the scroll bar jump.
 fn guess(row: &Row, conversation: &Conversation) -> f32 {
     const LINE_BYTES: usize = 80;
     /// No more of a reply is drawn.

@@ -10,6 +10,15 @@ use crate::app::job::{Job, Workers};
 use crate::model::{Block, Change, Content, Conversation, ToolCall};
 use crate::text;
 
+/// More blocks than a screen shows.
+const NEIGHBOURS: usize = 64;
+
+/// About what an entry takes beside its text.
+const ENTRY_BYTES: usize = 256;
+
+/// How much of each message is shown in the digest of a subagent's work.
+const DIGEST_CHARS: usize = 300;
+
 /// Decoding this much takes well under a millisecond.
 const INSTANT_BYTES: usize = 64 << 10;
 /// Past this, the cache starts afresh.
@@ -70,8 +79,8 @@ pub fn arguments(json: &str) -> String {
 fn subagent_steps(call: &ToolCall) -> String {
     let step = |block: &Block| match &block.content {
         Content::Tool(call) => Some(format!("{} {}\n", call.name, call.action().target)),
-        Content::Prompt(said) => Some(format!("Task: {}\n", text::one_line(&said.get(), 300))),
-        Content::Reply(said) => Some(format!("Reply: {}\n", text::one_line(&said.get(), 300))),
+        Content::Prompt(said) => Some(format!("Task: {}\n", text::one_line(&said.get(), DIGEST_CHARS))),
+        Content::Reply(said) => Some(format!("Reply: {}\n", text::one_line(&said.get(), DIGEST_CHARS))),
         _ => None,
     };
     let mut steps: String = call.subagent.iter().take(SUBAGENT_STEPS).filter_map(step).collect();
@@ -118,10 +127,10 @@ impl Texts {
     fn keep(&mut self, conversation: &Conversation, index: usize, decoded: Decoded) -> Arc<Decoded> {
         // Neighbours stay, or two giants in view would evict each other for ever.
         if self.bytes > KEPT_BYTES {
-            self.ready.retain(|kept, _| kept.abs_diff(index) < 64);
+            self.ready.retain(|kept, _| kept.abs_diff(index) < NEIGHBOURS);
             self.bytes = 0;
         }
-        self.bytes += conversation.blocks.get(index).map_or(0, weight) + 256;
+        self.bytes += conversation.blocks.get(index).map_or(0, weight) + ENTRY_BYTES;
         self.ready.entry(index).insert_entry(Arc::new(decoded)).get().clone()
     }
 }

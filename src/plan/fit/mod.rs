@@ -22,6 +22,9 @@ use crate::model::size::Size;
 use crate::model::{Block, Content, marks};
 use crate::{Error, ErrorCode, Result};
 
+/// Fewer are not worth handing to another core.
+const SLOTS_IN_A_JOB: usize = 64;
+
 /// A reply of no more tokens costs about what its mark would, so it is never cut by itself.
 const TINY_REPLY: u64 = 24;
 
@@ -277,7 +280,7 @@ impl<'a> Filling<'a> {
         };
         self.slots
             .par_iter()
-            .with_min_len(64)
+            .with_min_len(SLOTS_IN_A_JOB)
             .filter(|slot| !slot.is_dropped && !slot.is_whole())
             .filter_map(fate)
             .collect()

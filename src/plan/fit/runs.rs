@@ -25,6 +25,7 @@ impl Runs {
     /// With every slot absent. `blocks` gives each slot's block.
     pub fn new(blocks: &[usize], draft: &Draft) -> Self {
         let answers = blocks.iter().copied().enumerate().filter(|&(_, block)| draft.block(block).is_from_model());
+        // A mark's cost depends only on how many digits its numbers have, so one example stands for each pair of lengths.
         let cost = |first: u32, last: u32| {
             let first_number = 10_u32.pow(first);
             let last_number = last.checked_sub(1).map_or(first_number, |digits| 10_u32.pow(digits) + 1);

@@ -24,6 +24,9 @@ use super::discover::{own_folder, unix_ms};
 use crate::files::{self, Existing};
 use crate::{Error, Result, Roots};
 
+/// Well within what any file system allows for a name.
+const NAME_CHARS: usize = 64;
+
 /// A file with this extension in a recording folder asks its recorder for a bookmark.
 const BOOKMARK_REQUEST: &str = "bookmark";
 
@@ -186,7 +189,8 @@ impl Drop for Recorder {
 /// The folder's name for people, and a hash of its path to tell it from its namesakes.
 fn default_output(root: &Path, roots: &Roots) -> PathBuf {
     let name = root.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let name: String = name.chars().filter(|c| c.is_ascii_alphanumeric() || "_.-".contains(*c)).take(64).collect();
+    let name: String =
+        name.chars().filter(|c| c.is_ascii_alphanumeric() || "_.-".contains(*c)).take(NAME_CHARS).collect();
     own_folder(roots).join(format!("{name}-{:08x}", crc32fast::hash(root.as_os_str().as_encoded_bytes())))
 }
 

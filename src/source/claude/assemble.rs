@@ -43,7 +43,7 @@ pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Convers
         let later = slots[position + 1..].iter().map(|slot| nodes[slot.node].role);
         let is_prompt = node.role == Role::Command && entry.opens_turn.unwrap_or_else(|| is_answered(later));
         if is_prompt {
-            entry.blocks.iter_mut().any(promote_command);
+            promote_command(&mut entry.blocks);
         }
         if is_prompt || node.role == Role::Prompt {
             assembly.conversation.open_turn(false, entry.record.time);
@@ -215,9 +215,13 @@ fn is_answered(mut later: impl Iterator<Item = Role>) -> bool {
     later.find(|role| !matches!(role, Role::Aside | Role::Link | Role::Progress | Role::Unknown)) == Some(Role::Reply)
 }
 
-fn promote_command(block: &mut Block) -> bool {
-    let Content::Injected { label: COMMAND, text } = &block.content else { return false };
-    block.sent_as = Some(Box::new(text.clone()));
-    block.content = Content::Prompt(markup::command_line(&text.get()).into());
-    true
+/// Makes the first slash command among an entry's blocks its prompt.
+fn promote_command(blocks: &mut [Block]) {
+    for block in blocks {
+        if let Content::Injected { label: COMMAND, text } = &block.content {
+            block.sent_as = Some(Box::new(text.clone()));
+            block.content = Content::Prompt(markup::command_line(&text.get()).into());
+            return;
+        }
+    }
 }

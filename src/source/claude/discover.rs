@@ -95,8 +95,10 @@ impl Sink for CwdFinder<'_> {
 fn folder_name(path: &str) -> String {
     let dashed = |unit: u16| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
     let mut name: String = path.encode_utf16().map(dashed).collect();
-    if name.len() > 200 {
-        name.truncate(200);
+    // The client cuts a long name short, and adds the path's hash as Java would compute it, in base 36.
+    const LONGEST: usize = 200;
+    if name.len() > LONGEST {
+        name.truncate(LONGEST);
         name.push('-');
         let hash = path.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
         let places = std::iter::successors(Some(hash.unsigned_abs()), |rest| (*rest >= 36).then_some(rest / 36));

@@ -90,7 +90,8 @@ impl Reader {
             "relocated" => self.relocated = title(line.relocated_cwd).or(self.relocated.take()),
             kind if BOOKKEEPING.contains(&kind) => {}
             kind if line.uuid.is_present() || matches!(kind, "user" | "assistant") => self.chained(record, line),
-            _ => return self.recognised |= line.r#type.is_present() && line.session_id.is_present(),
+            _ if line.r#type.is_present() && line.session_id.is_present() => {}
+            _ => return,
         }
         self.recognised = true;
     }
@@ -103,7 +104,7 @@ impl Reader {
             self.cwd = line.cwd.str().map(String::from);
         }
         if role == Role::Unknown && line.message.object().is_some() {
-            let kind = crate::text::one_line(&line.r#type.text(), 40);
+            let kind = crate::text::one_line(&line.r#type.text(), crate::text::WORD_CHARS);
             self.findings.warn(format_args!("line {number} was skipped: its type \"{kind}\" is unknown"));
         }
         if role == Role::Reply && !is_side && self.depth == Depth::Full {

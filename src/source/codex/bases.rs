@@ -37,7 +37,7 @@ pub fn follow(path: &Path, first: Base) -> Chain {
     let mut seen: HashSet<String> = Name::of(path).map(|own| own.rollout).into_iter().collect();
     let (mut chain, mut next) = (Chain::default(), Some(first));
     while let Some(base) = next.take() {
-        let id = text::one_line(&base.rollout, 40);
+        let id = text::one_line(&base.rollout, text::WORD_CHARS);
         if !seen.insert(base.rollout.clone()) {
             chain.faults.push(format!("its history leads back to rollout {id} in a loop"));
         } else if let Some(rollout) = by_id.get(&base.rollout) {

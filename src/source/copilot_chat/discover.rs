@@ -76,6 +76,7 @@ pub fn storage_of(file: &Path) -> Option<PathBuf> {
 
 /// The folder that holds `User`, for a folder of chats.
 pub fn data_folder(chats: &Path) -> Option<&Path> {
+    // They lie in `User/workspaceStorage/HASH/chatSessions`, or for an empty window one level higher.
     chats.ancestors().nth(if chats.ends_with(CHATS) { 4 } else { 3 })
 }
 
@@ -118,8 +119,9 @@ fn path_of(uri: &str) -> String {
 
 /// `ssh-remote+build` is `build`. A container's address is a long run of hex, so its kind stands for it.
 fn host<'a>(scheme: &'a str, authority: &'a str) -> &'a str {
+    const LONGEST_NAME: usize = 40;
     match authority.split_once('+') {
-        Some((kind, host)) if host.len() > 40 => kind,
+        Some((kind, host)) if host.len() > LONGEST_NAME => kind,
         Some((_, host)) => host,
         None if authority.is_empty() => scheme,
         None => authority,

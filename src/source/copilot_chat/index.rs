@@ -49,7 +49,7 @@ pub fn titles(chats: &Path) -> Result<Option<HashMap<String, Option<String>>>> {
     let failed = |cause: &dyn Display| Error::io("read the chat titles in", &path, cause);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let stored = Connection::open_with_flags(&path, flags).and_then(|connection| {
-        connection.busy_timeout(Duration::from_millis(200))?;
+        connection.busy_timeout(crate::source::DATABASE_PATIENCE)?;
         stored_index(&connection)
     });
     let Some(stored) = stored.map_err(|error| failed(&error))? else { return Ok(Some(HashMap::default())) };

@@ -21,6 +21,9 @@ use crate::model::{
 use crate::source::Depth;
 use crate::{Progress, Result};
 
+/// Fewer are not worth handing to another core.
+const REQUESTS_IN_A_JOB: usize = 64;
+
 /// Requests whose shown parts are parsed at once, on every core.
 const BATCH: usize = 512;
 
@@ -39,7 +42,7 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
 
     let result = |request: &mut Node| if depth == Depth::Prompts { Bytes::new() } else { member(request, "result") };
     let stored: Vec<Bytes> = requests.iter_mut().map(result).collect();
-    let outcomes: Vec<Outcome> = stored.par_iter().with_min_len(64).map(|json| parse(json)).collect();
+    let outcomes: Vec<Outcome> = stored.par_iter().with_min_len(REQUESTS_IN_A_JOB).map(|json| parse(json)).collect();
     let results: Vec<Stored> = stored.iter().zip(&outcomes).map(|(json, outcome)| Stored { json, outcome }).collect();
     let summaries = results.iter().filter_map(|result| result.metadata()?.summary()).collect();
     let links_are_dead = outcomes.last().is_some_and(Outcome::missed_an_attachment);
@@ -50,7 +53,7 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
         |request: &mut Node| if depth == Depth::Prompts { Vec::new() } else { display::parts(request.get("response")) };
     for (first, batch) in (0..).step_by(BATCH).zip(requests.chunks_mut(BATCH)) {
         progress.check()?;
-        let parts: Vec<_> = batch.par_iter_mut().with_min_len(64).map(shown).collect();
+        let parts: Vec<_> = batch.par_iter_mut().with_min_len(REQUESTS_IN_A_JOB).map(shown).collect();
         for ((index, request), parts) in (first..).zip(batch).zip(parts) {
             reader.request = index;
             reader.request(request, &parts, results[index], results.get(index + 1).copied());

@@ -33,9 +33,13 @@ pub fn is_compact(text: &str) -> bool {
 
 /// A request that is pending or waits for input loads as cancelled.
 pub fn is_cancelled(request: &mut Node) -> bool {
+    const PENDING: u64 = 0;
+    const CANCELLED: u64 = 2;
+    const NEEDS_INPUT: u64 = 4;
     let state = request.get("modelState").map(|state| member(state, "value")).unwrap_or_default();
     let state = parse::<Raw>(&state);
-    member(request, "isCanceled") == "true" || (state.is_present() && matches!(state.count(), 0 | 2 | 4))
+    member(request, "isCanceled") == "true"
+        || (state.is_present() && matches!(state.count(), PENDING | CANCELLED | NEEDS_INPUT))
 }
 
 #[derive(Default, Deserialize)]

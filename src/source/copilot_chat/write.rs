@@ -410,6 +410,7 @@ fn call_with_result(mut node: Node, call: &ToolCall, fate: &Fate) -> (Node, Node
             node.set("arguments", Node::new(input.get()));
         }
         if let Some(output) = output {
+            // `$mid` tells VS Code which class to revive: a tool's result, and a text part.
             result = Node::new(json!({"$mid": 20, "content": [{"$mid": 21, "value": output.get()}]}));
             if call.failed {
                 result.set("hasError", Node::new(true));

@@ -1,7 +1,6 @@
 //! What VS Code keeps about these sessions, in a database for each. They are only ever read.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -55,7 +54,7 @@ fn metadata(database: &Path) -> rusqlite::Result<HashMap<String, String>> {
         }
         _ => Connection::open_with_flags(database, flags)?,
     };
-    connection.busy_timeout(Duration::from_millis(200))?;
+    connection.busy_timeout(source::DATABASE_PATIENCE)?;
     let mut query =
         connection.prepare("SELECT key, CAST(value AS TEXT) FROM session_metadata WHERE value IS NOT NULL")?;
     query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()

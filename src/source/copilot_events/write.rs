@@ -121,7 +121,9 @@ impl Writer<'_> {
             Some(marks::TYPED) => Node::new(json!({"content": text, "delivery": "steering"})),
             _ => Node::new(json!({"content": text, "source": "system"})),
         };
-        role.into_iter().for_each(|role| data.set(marks::ROLE_KEY, Node::new(role)));
+        if let Some(role) = role {
+            data.set(marks::ROLE_KEY, Node::new(role));
+        }
         self.event("user.message", data)
     }
 
@@ -208,7 +210,9 @@ impl Writer<'_> {
         let mut data = Node::new(json!({"content": text}));
         data.set("toolRequests", Node::Array(requests));
         for key in ["model", "phase"] {
-            old.get_str(key).into_iter().for_each(|value| data.set(key, Node::new(value)));
+            if let Some(value) = old.get_str(key) {
+                data.set(key, Node::new(value));
+            }
         }
         self.step(data, calls)
     }

@@ -23,6 +23,9 @@ use self::prompt::Prompt;
 use super::{Choice, Config, Env, Outcome, Provider, Task};
 use crate::{Error, ErrorCode, Progress, Result, text};
 
+/// How much of a provider's own explanation an error repeats.
+const REASON_CHARS: usize = 500;
+
 /// A provider that is asked for summaries, with its models and its cache.
 #[derive(Debug)]
 pub struct Remote {
@@ -117,7 +120,7 @@ impl Remote {
             [only] => Ok(only.clone()),
             [] => Err(self.error("no model is chosen, and it lists none; name one with --model")),
             several => {
-                let offered = text::one_line(&several.join(", "), 200);
+                let offered = text::one_line(&several.join(", "), text::TITLE_CHARS);
                 Err(self.error(&format!("no model is chosen; name one with --model. It offers {offered}")))
             }
         }
@@ -150,8 +153,8 @@ impl Remote {
     /// A provider's words, made safe to show and to log. Servers do quote the key that they refuse.
     fn presentable(&self, reason: &str) -> String {
         match &self.backend {
-            Backend::Http(http) => text::one_line(&http.endpoint.redact(reason), 500),
-            Backend::Claude(_) => text::one_line(reason, 500),
+            Backend::Http(http) => text::one_line(&http.endpoint.redact(reason), REASON_CHARS),
+            Backend::Claude(_) => text::one_line(reason, REASON_CHARS),
         }
     }
 

@@ -5,6 +5,9 @@ use super::failure::Failure;
 use crate::summarize::{Role, anchors};
 use crate::{text, tokens};
 
+/// In characters. Nothing can be said in fewer.
+const SHORTEST_TARGET: usize = 20;
+
 /// About 2,000 tokens in any script, which with the answer fits the 4k window that local servers default to.
 const PIECE_BYTES: usize = 7000;
 
@@ -29,7 +32,7 @@ pub struct Prompt {
 
 impl Prompt {
     pub fn new(piece: &str, role: Role, percent: u8) -> Self {
-        let target = (piece.chars().count() * usize::from(percent) / 100).max(20);
+        let target = (piece.chars().count() * usize::from(percent) / 100).max(SHORTEST_TARGET);
         let tag = tag(piece);
         let user = format!(
             "{REQUEST} to {percent}% of its length, about {target} characters. The {role} wrote it.\n\n\
@@ -63,6 +66,7 @@ pub fn pieces(message: &str) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut rest = message.trim();
     while rest.len() > PIECE_BYTES {
+        // Pieces are about equal, and each ends at the best break in the last quarter of what it may hold.
         let even = rest.len() / rest.len().div_ceil(PIECE_BYTES);
         let window = rest.split_at(rest.floor_char_boundary((even + even / 8).min(PIECE_BYTES))).0;
         let cut = ["\n\n", "\n", "。", ". ", " "]

@@ -80,7 +80,8 @@ pub fn run(
     let mut workers = Vec::new();
     let started = (0..remote.concurrency(config).min(queue.pieces.len())).try_for_each(|_| {
         let (queue, sender) = (Arc::clone(&queue), sender.clone());
-        spawn(move || queue.work(&sender)).map(|worker| workers.push(worker))
+        workers.push(spawn(move || queue.work(&sender))?);
+        Ok(())
     });
     drop(sender);
     let gathered = started.and_then(|()| queue.gather(&receiver, progress));

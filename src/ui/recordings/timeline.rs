@@ -95,7 +95,9 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
         })
     });
     overlay(ui, player, axis, Rangef::new(top.top(), shown.response.rect.bottom()));
-    wanted.into_iter().for_each(|step| player.seek(step));
+    if let Some(step) = wanted {
+        player.seek(step);
+    }
 }
 
 /// Chat turns, bookmarks and folded pauses. Returns a step to go to.

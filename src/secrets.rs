@@ -114,7 +114,7 @@ pub fn redact(text: &str) -> Cow<'_, str> {
 /// JSON, or lines of it, with [`MARK`] in place of each secret in a string value. Every other byte stays, escapes and
 /// members' names included. Borrows when there is none.
 pub fn redact_json(json: &[u8]) -> Cow<'_, [u8]> {
-    let (mut secrets, mut text) = (Vec::new(), Vec::new());
+    let mut secrets: Vec<Range<usize>> = Vec::new();
     let mut name: &[u8] = &[];
     for string in strings(json) {
         let (raw, after) = (&json[string.clone()], json.get(string.end + 1..).unwrap_or_default());
@@ -122,25 +122,54 @@ pub fn redact_json(json: &[u8]) -> Cow<'_, [u8]> {
             name = raw;
             continue;
         }
-        // Some secrets are known only by their member's name.
-        text.clear();
-        text.extend([std::mem::take(&mut name), b": "].into_iter().flatten());
-        let value_start = text.len();
-        text.extend(unescaped(raw).map(|(_, byte)| byte));
-        let found = if is_data(&text[value_start..]) { Vec::new() } else { find_in_bytes(&text) };
-        if found.is_empty() {
-            continue;
+        let name = std::mem::take(&mut name);
+        let mut found = find_in_string(name, raw, unescaped(raw));
+        // `grep --color` puts a colour code in the middle of a key that it has found by its prefix.
+        if memchr::memchr(b'\\', raw).is_some() && unescaped(raw).any(|(_, byte)| byte == ESCAPE) {
+            found.extend(find_in_string(name, raw, without_colours(unescaped(raw))));
+            found.sort_unstable_by_key(|secret| secret.start);
         }
-        let offsets: Vec<usize> = unescaped(raw).map(|(at, _)| at).chain([raw.len()]).collect();
-        let in_json = |at: usize| string.start + offsets[at - value_start];
-        let in_value = found.iter().filter(|secret| secret.start >= value_start);
-        secrets.extend(in_value.map(|secret| in_json(secret.start)..in_json(secret.end)));
+        for secret in found.into_iter().map(|secret| string.start + secret.start..string.start + secret.end) {
+            match secrets.last_mut() {
+                Some(last) if secret.start < last.end => last.end = last.end.max(secret.end),
+                _ => secrets.push(secret),
+            }
+        }
     }
     if secrets.is_empty() {
         return Cow::Borrowed(json);
     }
     let kept: Vec<&[u8]> = around(&secrets, json.len()).map(|range| &json[range]).collect();
     Cow::Owned(kept.join(MARK.as_bytes()))
+}
+
+/// Where the secrets lie in the inside of a JSON string, given the bytes that it stands for with their offsets.
+fn find_in_string(name: &[u8], raw: &[u8], bytes: impl Iterator<Item = (usize, u8)> + Clone) -> Vec<Range<usize>> {
+    // Some secrets are known only by their member's name.
+    let mut text = [name, b": "].concat();
+    let start = text.len();
+    text.extend(bytes.clone().map(|(_, byte)| byte));
+    let found = if is_data(&text[start..]) { Vec::new() } else { find_in_bytes(&text) };
+    if found.is_empty() {
+        return found;
+    }
+    let offsets: Vec<usize> = bytes.map(|(at, _)| at).chain([raw.len()]).collect();
+    let in_value = found.into_iter().filter(|secret| secret.start >= start);
+    in_value.map(|secret| offsets[secret.start - start]..offsets[secret.end - start]).collect()
+}
+
+const ESCAPE: u8 = 0x1B;
+
+/// Leaves out each terminal code: an escape, and all up to the next letter.
+fn without_colours(mut bytes: impl Iterator<Item = (usize, u8)> + Clone) -> impl Iterator<Item = (usize, u8)> + Clone {
+    std::iter::from_fn(move || {
+        loop {
+            match bytes.next()? {
+                (_, ESCAPE) => _ = bytes.find(|(_, byte)| byte.is_ascii_alphabetic())?,
+                plain => return Some(plain),
+            }
+        }
+    })
 }
 
 /// Whether a text holds a private key, as the file of a certificate or a service account does.
@@ -224,7 +253,7 @@ fn strings(json: &[u8]) -> impl Iterator<Item = Range<usize>> {
 
 /// The bytes that a JSON string stands for, each with its offset. An escape past ASCII gives one byte that stands in
 /// for it, since no form of secret tells such characters apart.
-fn unescaped(raw: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+fn unescaped(raw: &[u8]) -> impl Iterator<Item = (usize, u8)> + Clone {
     const NOT_ASCII: u8 = 0x80;
     let mut next = 0;
     std::iter::from_fn(move || {

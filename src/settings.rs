@@ -70,7 +70,9 @@ impl Settings {
         let read = serde_json::from_str(&text).and_then(|mut values| {
             let faults = remove_bad_values(&mut values);
             warnings.extend(faults.iter().map(|fault| format!("{}: {fault}", path.display())));
-            Self::deserialize(Value::Object(values))
+            let settings = Self::deserialize(Value::Object(values))?;
+            // A window of no tokens is how people write "none".
+            Ok(Self { window: settings.window.filter(|&window| window > 0), ..settings })
         });
         read.unwrap_or_else(|cause| {
             let aside = data.join(format!("settings.corrupt-{}.json", jiff::Timestamp::now().as_millisecond()));
@@ -146,7 +148,7 @@ impl Setup {
         Arc::new(|name| std::env::var(name).ok())
     }
 
-    /// With these folders, and an empty environment.
+    /// With these folders, and an empty environment. It reads the settings, and sets them aside if they are corrupt.
     pub fn isolated(usual: Roots) -> Self {
         let mut warnings = Vec::new();
         let settings = Settings::load(&usual.data, &mut warnings);
@@ -184,7 +186,7 @@ impl Setup {
     /// Opens a session, with the window size of the settings.
     pub fn open(&self, path: &Path, progress: &Progress) -> Result<Conversation> {
         let mut conversation = catalog::open(&self.roots(), path, progress)?;
-        conversation.window = self.settings.window.filter(|&window| window > 0).or(conversation.window);
+        conversation.window = self.settings.window.or(conversation.window);
         Ok(conversation)
     }
 }

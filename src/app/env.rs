@@ -87,7 +87,7 @@ impl Env {
         self.summarizer = self.setup.summarizer(&choice, Some(self.key.clone()));
     }
 
-    /// Saves changed settings, and says whether the folders have changed.
+    /// Saves changed settings, runs the archive's jobs, and says whether the folders have changed.
     pub fn poll(&mut self) -> bool {
         if let Some(Err(error)) = self.saving.poll() {
             self.toasts.push(error.to_string());

@@ -96,7 +96,7 @@ pub fn add(roots: &Roots, projects: &[Project], only: Option<&[PathBuf]>, progre
     }
     progress.check()?;
     if !added.written.is_empty() {
-        // The new entries are still in memory, so the next listing need not check them.
+        // This caches the new entries as checked while the system still has them in memory, which spares the next listing.
         super::entries(roots, &mut Vec::new());
     }
     Ok(added)

@@ -6,6 +6,7 @@ use std::path::Path;
 use foldhash::HashMap;
 use jiff::Timestamp;
 
+use super::manifest::Manifest;
 use crate::model::{Conversation, Store};
 use crate::{Roots, text};
 
@@ -34,8 +35,8 @@ pub struct Calendar<'a> {
     roots: &'a Roots,
     now: Timestamp,
     periods: HashMap<(&'static str, String), Option<i64>>,
-    /// When each session was last archived, by its id.
-    archived: Option<HashMap<String, Timestamp>>,
+    /// The archive's copies, by their session's id. Copies of a session in several projects share that.
+    archived: Option<HashMap<String, Vec<Manifest>>>,
 }
 
 impl<'a> Calendar<'a> {
@@ -61,11 +62,14 @@ impl<'a> Calendar<'a> {
             return None;
         }
         let archived = self.archived.get_or_insert_with(|| {
-            let mut entries = super::entries(roots, &mut Vec::new());
-            entries.sort_by_key(|entry| entry.manifest.archived_at);
-            entries.into_iter().map(|entry| (entry.manifest.session_id, entry.manifest.archived_at)).collect()
+            let mut by_id = HashMap::<String, Vec<Manifest>>::default();
+            for entry in super::entries(roots, &mut Vec::new()) {
+                by_id.entry(entry.manifest.session_id.clone()).or_default().push(entry.manifest);
+            }
+            by_id
         });
-        let is_kept = archived.get(id).is_some_and(|archived| *archived >= written);
+        let mut copies = archived.get(id).into_iter().flatten();
+        let is_kept = copies.any(|copy| log.ends_with(&copy.log) && copy.archived_at >= written);
         (!is_kept).then_some(Expiry { client: store.client, period_days, idle_days })
     }
 }

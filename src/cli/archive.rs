@@ -89,6 +89,7 @@ const LISTED_FAILURES: usize = 5;
 
 fn restore(context: &Context, roots: &Roots, named: &Session) -> Result<()> {
     let entries = archive::named(roots, &named.session, named.source)?;
+    // There is at least one, and the latest comes first.
     let Some(entry) = entries.first() else { return Ok(()) };
     let id = &entry.manifest.session_id;
     let restored = catalog::restore(roots, entry, &context.progress)?;

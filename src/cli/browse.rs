@@ -1,4 +1,4 @@
-//! The commands that only read.
+//! The commands that list, show, check, search and export sessions.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -213,6 +213,10 @@ pub fn export(
         return context.success(&json!({"path": path.to_string_lossy()}), &conversation.warnings, || {
             format!("Saved {}", path.display())
         });
+    }
+    if context.output.json && format == Format::Json {
+        // The document is then the whole answer.
+        conversation.warnings.extend_from_slice(&context.setup.warnings);
     }
     let mut document = Vec::new();
     export::write_with(&conversation, &ledger, format, options, &mut document)

@@ -33,13 +33,13 @@ pub struct Flags {
     /// Start from a ready recipe
     #[arg(long, ignore_case = true, help_heading = "What to cut")]
     preset: Option<Preset>,
-    /// Remove calls and results from the oldest PCT% of turns [default: 100]
+    /// Remove calls and results from the oldest PCT% of turns [without =PCT: 100]
     #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     strip_tools: Option<f64>,
-    /// Keep those calls, but shrink bulky inputs and results to stubs [default: 100]
+    /// Keep those calls, but shrink bulky inputs and results to stubs [without =PCT: 100]
     #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     stub_tools: Option<f64>,
-    /// Cut bulky injected text and attachments from the oldest PCT% of turns [default: 100]
+    /// Cut bulky injected text and attachments from the oldest PCT% of turns [without =PCT: 100]
     #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     cut_injected: Option<f64>,
     /// Remove thinking that is only shown; no clone holds any that would be sent
@@ -193,6 +193,7 @@ pub enum Otherwise {
 }
 
 pub fn run(context: &Context, named: &Session, flags: Flags) -> Result<()> {
+    // A bad flag is reported before the session is looked for.
     flags.recipe()?;
     let path = catalog::locate(&context.setup.roots(), &named.session, named.source)?;
     create(context, &path, flags, Otherwise::Whole).map(drop)
@@ -258,6 +259,7 @@ fn with_bar<T>(host: &str, progress: &Progress, work: impl FnOnce() -> T) -> T {
             }
             bar.finish_and_clear();
         });
+        // Dropped when the work returns or panics, which ends the bar's thread.
         let _running = running;
         work()
     })

@@ -80,7 +80,7 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
     let scratch = cli.demo.then(demo::Scratch::new).transpose()?;
     let mut setup = match &scratch {
         Some(scratch) => scratch.setup(Setup::process_variables()),
-        None => Setup::from_env(cli.folders)?,
+        None => Setup::from_env(cli.folders.clone())?,
     };
     setup.forced_estimator = cli.estimator;
     // The window does this in the background, and a change to the archive is not to be undone as it is made.
@@ -92,7 +92,19 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
             .warnings
             .extend(added.map_or_else(|error| vec![format!("not archived: {error}")], |added| added.all_warnings()));
     }
-    let context = Context { setup, output, progress: Progress::default() };
+    // Other commands give these warnings with their answer, if they come to one.
+    let mut untold = setup.warnings.clone();
+    if matches!(cli.command, Some(Command::Recording(_) | Command::Completions { .. })) {
+        output::warn(&std::mem::take(&mut untold));
+    }
+    let outcome = dispatch(cli, Context { setup, output, progress: Progress::default() });
+    if outcome.is_err() {
+        output::warn(&untold);
+    }
+    outcome
+}
+
+fn dispatch(cli: Cli, context: Context) -> Result<ExitCode> {
     match cli.command {
         #[cfg(feature = "window")]
         None => window::open(context.setup, None, cli.demo),
@@ -121,7 +133,7 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
             browse::export(&context, &session, format, &options, out.as_deref(), force)
         }
         Some(Command::Archive(command)) => archive::run(&context, command),
-        Some(Command::Recording(command)) => recording::run(command, &context.setup.roots(), output),
+        Some(Command::Recording(command)) => recording::run(command, &context.setup.roots(), context.output),
         #[cfg(feature = "serve")]
         Some(Command::Serve { port, token }) => serve::run(context, port, token),
         #[cfg(not(feature = "serve"))]

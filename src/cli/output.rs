@@ -25,7 +25,7 @@ impl Output {
         if self.json {
             return print_json(&report::Success { data, warnings });
         }
-        warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
+        warn(warnings);
         match text::plain(&for_people()).trim_end() {
             "" => Ok(()),
             message => print_exact(format!("{message}\n").as_bytes()),
@@ -36,6 +36,12 @@ impl Output {
         if !self.json || print_json(&report::Failure::from(error)).is_err() {
             note(&format!("error: {error}"));
         }
+    }
+}
+
+pub fn warn(warnings: &[String]) {
+    for warning in warnings {
+        note(&format!("warning: {warning}"));
     }
 }
 

@@ -19,7 +19,12 @@ pub fn open(setup: Setup, named: Option<&Session>, demo: bool) -> Result<()> {
     if cfg!(windows) && !is_set(DETACHED) && relaunch_detached() {
         return Ok(());
     }
-    let shown = ui::launch(setup, path, demo).map_err(no_window);
+    let shown = ui::launch(setup, path, demo).map_err(|error| match error {
+        eframe::Error::Wgpu(_) => {
+            no_window(format_args!("{error}. Another driver may work: set WGPU_BACKEND to vulkan or gl"))
+        }
+        _ => no_window(error),
+    });
     // A process without a console has nowhere else to say why.
     if let Err(error) = &shown
         && is_set(DETACHED)

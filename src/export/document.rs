@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::ExportOptions;
-use crate::model::{Block, Content, Conversation, Turn, TurnKind};
+use crate::model::{Block, Content, Conversation, ToolCall, Turn, TurnKind};
 use crate::tokens::Ledger;
 use crate::{secrets, text};
 
@@ -59,6 +59,13 @@ impl<'a> Document<'a> {
             plain if self.options.redact => Cow::Owned(secrets::redact(&plain).into_owned()),
             plain => plain,
         }
+    }
+
+    /// A call's arguments as a page shows them. They are JSON, in which an escape is spelt out.
+    pub fn shown_input(self, call: &ToolCall) -> String {
+        let json = call.input.get();
+        let json = if self.options.redact { secrets::redact_json(json.as_bytes()) } else { json.as_bytes().into() };
+        self.shown(&text::decode(&json)).into_owned()
     }
 
     /// As [`shown`](Self::shown), for a line that may have been cut short in the middle of a secret.

@@ -50,7 +50,7 @@ fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Re
             write!(
                 out,
                 "<details class=\"{class}\"><summary>{caption}</summary><pre>{}</pre>",
-                escaped(&document.shown(&call.input.get()))
+                escaped(&document.shown_input(call))
             )?;
             call.subagent.iter().try_for_each(|block| write_block(document, block, out))?;
             writeln!(out, "<pre>{}</pre>{}</details>", escaped(&text), pictures(document, block))

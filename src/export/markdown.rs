@@ -25,12 +25,7 @@ fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Re
     let text = document.shown(&text);
     match &block.content {
         Content::Tool(call) => {
-            write!(
-                out,
-                "{}\n{}",
-                text::fenced("json", &document.shown(&call.input.get())),
-                text::fenced("text", &text)
-            )?;
+            write!(out, "{}\n{}", text::fenced("json", &document.shown_input(call)), text::fenced("text", &text))?;
             if !call.subagent.is_empty() {
                 writeln!(out, "\n*The subagent's work:*")?;
                 call.subagent.iter().try_for_each(|block| write_block(document, block, out))?;

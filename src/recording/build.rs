@@ -251,6 +251,8 @@ fn impossible(cause: String) -> Error {
     Error::new(ErrorCode::Unreadable, cause)
 }
 
+/// A time for each step that never runs backwards. A set or a restore is first held to the time of the next other
+/// operation at most, and then each time is raised to the one before.
 fn steady_clock(operations: &[Operation]) -> Vec<i64> {
     let mut clock: Vec<i64> = operations.iter().map(|operation| operation.time).collect();
     let mut next = i64::MAX;

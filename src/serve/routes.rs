@@ -1,4 +1,4 @@
-//! Each route is one library call. A request names sessions and projects only by id, never by a path to open or write.
+//! Each route is one library call. What a request names is only compared with what is listed, and never opened as a path.
 
 use clap::ValueEnum;
 use hyper::{Method, StatusCode, Uri};
@@ -99,6 +99,7 @@ struct Options {
 
 fn clone(setup: &Setup, source: SourceKind, body: &[u8], progress: &Progress) -> Result<clone::Cloned> {
     let (request, ignored) = body::read::<CloneRequest>(body)?;
+    let has_stray_hash = source != SourceKind::Copilot && request.workspace_hash.is_some();
     let workspace = request.workspace_hash.filter(|hash| source == SourceKind::Copilot && !hash.is_empty());
     if source == SourceKind::Copilot && workspace.is_none() {
         return Err(Error::invalid("workspaceHash is required"));
@@ -127,5 +128,8 @@ fn clone(setup: &Setup, source: SourceKind, body: &[u8], progress: &Progress) ->
     let planner = Planner::with_config(setup.open(&path, progress)?, summarizer.config().clone());
     let mut cloned = clone::create(&planner, &options, &summarizer, &roots, progress)?;
     cloned.warnings.extend(ignored);
+    if has_stray_hash {
+        cloned.warnings.push("workspaceHash was ignored: only Copilot takes it".to_owned());
+    }
     Ok(cloned)
 }

@@ -26,7 +26,7 @@ impl fmt::Display for Role {
 /// One side's prose in one turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Task {
-    /// The turn's index, from 0. People are shown it counted from 1.
+    /// The turn's number less one. It is no index of a conversation's turns, which also hold those without a number.
     pub turn: usize,
     /// Who wrote the text.
     pub role: Role,

@@ -301,6 +301,19 @@ fn the_warning_follows_the_clients_setting_until_the_session_is_safe() {
 }
 
 #[test]
+fn archiving_one_projects_copy_of_a_session_leaves_the_warning_of_the_other() {
+    let home = Home::new();
+    let copies = [
+        Log::working(1).store(&home),
+        home.write(&format!("claude/projects/-other/{ID}.jsonl"), Log::working(2).text()),
+    ];
+    copies.iter().for_each(|copy| age(copy, 28));
+    home.json(&["archive", "add", arg(&copies[0])]);
+    let warns = |copy: PathBuf| home.show(&copy)["warnings"].to_string().contains("deletes a session");
+    assert_eq!(copies.map(warns), [false, true]);
+}
+
+#[test]
 fn the_setting_keeps_every_session_whenever_a_command_runs() {
     let home = Home::new();
     Log::working(1).store(&home);

@@ -193,3 +193,16 @@ fn a_closed_pipe_is_no_error() {
     let output = home.command(&["sessions"]).stdout(writer).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
+
+#[test]
+fn no_command_sets_corrupt_settings_aside_without_saying_so() {
+    let home = Home::new();
+    let session = Log::working(1).store(&home);
+    let export = ["export", arg(&session), "--format", "json", "--json"];
+    for args in [&["sessions"][..], &["recording", "list"], &["completions", "bash"], &["show", "nowhere"], &export] {
+        home.write("threadtrim/settings.json", "{broken");
+        let output = home.command(args).output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert_eq!(said.matches("set aside").count(), 1, "{args:?}");
+    }
+}

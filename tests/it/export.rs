@@ -119,6 +119,20 @@ fn secrets_are_announced_and_can_be_replaced() {
 }
 
 #[test]
+fn a_key_with_a_colour_code_inside_it_is_replaced() {
+    let key = invented_key();
+    let (prefix, rest) = key.split_at(3);
+    let found = format!(".env:KEY=\x1b[01;31m\x1b[K{prefix}\x1b[m\x1b[K{rest}\nnext line");
+    let log = Log::default().prompt("Go").tool("Bash", json!({"command": found}), found.as_str()).reply("Done");
+    let home = Home::new();
+    let clone = std::fs::read_to_string(home.clone_of(&log.store(&home), &["--redact"]).1).unwrap();
+    let exports = ["markdown", "html", "json"].map(|format| answered(&log, format, &["--redact"]).1);
+    for document in exports.into_iter().chain([clone]) {
+        assert!(!document.contains(rest) && document.contains("next line"), "{document}");
+    }
+}
+
+#[test]
 fn an_export_can_hold_some_turns_or_only_prose() {
     let log = Log::working(4);
     for format in ["markdown", "html", "json"] {

@@ -6,10 +6,12 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
+#[cfg(target_os = "linux")]
+use crate::support::answer_of;
+#[cfg(unix)]
+use crate::support::column;
 use crate::support::copilot::{self, ID, INDEX_KEY, WORKSPACE};
 use crate::support::{Home, arg, files_below, text};
-#[cfg(unix)]
-use crate::support::{answer_of, column};
 
 /// A chat that is in its workspace's index.
 fn indexed(home: &Home) -> PathBuf {

@@ -133,6 +133,8 @@ fn a_key_that_has_no_effect_is_named() {
     assert!(status == 200 && answer["warnings"].to_string().contains(named), "{answer}");
     let (_, answer) = server.post("/api/clone", json!({"sessionId": claude::ID, "options": {"writeToDisk": false}}));
     assert!(!answer["warnings"].to_string().contains("ignored"), "{answer}");
+    let (_, answer) = server.post("/api/clone", json!({"sessionId": claude::ID, "workspaceHash": "1c9b"}));
+    assert!(answer["warnings"].to_string().contains("workspaceHash was ignored"), "{answer}");
 }
 
 #[test]

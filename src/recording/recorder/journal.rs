@@ -66,7 +66,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Replays the folder's logs, to carry on from whatever they really hold. Writes nothing yet.
+    /// Replays the folder's logs, to carry on from whatever they really hold. New entries are only queued, but a
+    /// current log that is damaged or too large is renamed at once.
     pub fn resume(store: Store, root_uri: String, rotate_bytes: u64, time: i64) -> Result<Self> {
         let logs = open::logs_in(store.folder())?;
         let mut journal = Self {

@@ -157,6 +157,7 @@ impl Recorder {
     /// Asks the recorder of `folder`, in whichever process it runs, for a bookmark. Returns its recording folder.
     pub(crate) fn request_bookmark(folder: &Path, roots: &Roots, output: Option<PathBuf>) -> Result<PathBuf> {
         let root = canonical(folder)?;
+        // The folder may be the recording itself, and not the one that is recorded.
         let output =
             output.unwrap_or_else(|| if is_running(&root) { root.clone() } else { default_output(&root, roots) });
         if !is_running(&output) {

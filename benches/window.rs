@@ -27,7 +27,9 @@ impl Driver {
     fn new(roots: Roots, session: Option<PathBuf>) -> Self {
         let ctx = egui::Context::default();
         let mut window = Window::isolated(&ctx, roots, jiff::ZonedDateTime::now());
-        session.into_iter().for_each(|path| window.open(path));
+        if let Some(path) = session {
+            window.open(path);
+        }
         let mut driver = Self { ctx, window, frames: 0 };
         driver.settle(Event::PointerMoved(pos2(500.0, 600.0)));
         driver

@@ -63,7 +63,9 @@ impl Settings {
         let text = match files::read_text(&path, limits::SMALL_FILE_BYTES) {
             Ok(text) => text,
             Err(error) => {
-                warnings.extend((error.code() != ErrorCode::NotFound && data.is_dir()).then(|| error.to_string()));
+                if error.code() != ErrorCode::NotFound && data.is_dir() {
+                    warnings.push(error.to_string());
+                }
                 return Self::default();
             }
         };

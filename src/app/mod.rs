@@ -237,9 +237,15 @@ impl State {
         let (estimator, _) = self.estimator();
         self.browser.poll(&self.env, self.tab == Tab::Sessions && self.session.is_none());
         self.recordings.poll(&mut self.env, self.tab == Tab::Recordings);
-        self.session.iter_mut().for_each(|session| session.poll(&mut self.env, estimator));
-        self.palette.iter_mut().for_each(|palette| palette.poll(&self.env));
-        self.preferences.iter_mut().for_each(Preferences::poll);
+        if let Some(session) = &mut self.session {
+            session.poll(&mut self.env, estimator);
+        }
+        if let Some(palette) = &mut self.palette {
+            palette.poll(&self.env);
+        }
+        if let Some(preferences) = &mut self.preferences {
+            preferences.poll();
+        }
     }
 
     fn fail(&mut self, title: &'static str, error: &Error) {
@@ -258,10 +264,14 @@ impl State {
             (Purpose::SaveClone, Some(session)) => session.panel.begin(Some(answer), &session.loaded, &self.env),
             (Purpose::Export(format), Some(session)) => session.export(format, answer, estimator, &self.env),
             (Purpose::Slice, _) => {
-                self.recordings.player.iter_mut().for_each(|player| player.save_slice(&answer, &self.env));
+                if let Some(player) = &mut self.recordings.player {
+                    player.save_slice(&answer, &self.env);
+                }
             }
             (Purpose::Document, _) => {
-                self.recordings.player.iter_mut().for_each(|player| player.save_document(&answer, &self.env));
+                if let Some(player) = &mut self.recordings.player {
+                    player.save_document(&answer, &self.env);
+                }
             }
             (Purpose::Record, _) => self.recordings.start(answer.path, &self.env),
             (Purpose::SaveClone | Purpose::Export(_), None) => {}

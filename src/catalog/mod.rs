@@ -59,7 +59,9 @@ pub(crate) fn live_projects(roots: &Roots, source: Option<SourceKind>) -> Result
         match projects_of(kind, roots, &mut warnings) {
             Ok(found) => items.extend(found),
             Err(error) if source.is_none() && error.code() == ErrorCode::SourceUnavailable => {
-                warnings.extend(kind.is_expected(roots).then(|| error.to_string()));
+                if kind.is_expected(roots) {
+                    warnings.push(error.to_string());
+                }
             }
             Err(error) => return Err(error),
         }

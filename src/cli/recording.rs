@@ -134,7 +134,9 @@ fn list(roots: &Roots, output: Output) -> Result<()> {
 fn info(recording: &Recording, output: Output) -> Result<()> {
     let operations = recording.operations();
     let mut steps = vec![0_usize; recording.documents().len()];
-    operations.iter().for_each(|operation| steps[operation.document] += 1);
+    for operation in operations {
+        steps[operation.document] += 1;
+    }
     let documents = || recording.documents().iter().zip(&steps).zip(recording::deleted_documents(recording));
     let span = recording.time_of(0).zip(recording.time_of(operations.len().saturating_sub(1)));
     let step_before = |bookmark: &recording::Bookmark| bookmark.operations_before.checked_sub(1);

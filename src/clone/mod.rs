@@ -138,7 +138,9 @@ pub fn create(
     session.window = planner.conversation().window;
     let mut cloned =
         make(&Planner::with_config(session, summarizer.config().clone()), options, summarizer, roots, progress)?;
-    cloned.warnings.extend((count == 0).then(|| "no secret was recognised, so nothing was redacted".to_owned()));
+    if count == 0 {
+        cloned.warnings.push("no secret was recognised, so nothing was redacted".to_owned());
+    }
     Ok(cloned)
 }
 

@@ -75,7 +75,9 @@ impl Log<'_> {
             let summary = json!([{"type": "summary_text", "text": thought}]);
             self.push("response_item", json!({"type": "reasoning", "summary": summary}));
         }
-        turn.rounds.iter().for_each(|tools| self.round(tools));
+        for tools in &turn.rounds {
+            self.round(tools);
+        }
         let (input, reply) = (self.meter.tokens(), self.filler.reply(turn));
         self.message("assistant", "output_text", &reply);
         self.display(&task, "AgentMessage", json!({"type": "Text", "text": reply}));

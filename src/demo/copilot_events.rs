@@ -29,7 +29,9 @@ pub fn write(home: &Path, script: &Script) -> Result<()> {
         let sent = format!("<current_datetime>{}</current_datetime>\n\n{}", log.time, turn.prompt);
         log.meter.add_text(&sent);
         log.push("user.message", json!({"content": turn.prompt, "transformedContent": sent}));
-        turn.rounds.iter().for_each(|tools| log.step("", tools));
+        for tools in &turn.rounds {
+            log.step("", tools);
+        }
         let reply = log.filler.reply(turn);
         log.step(&reply, &[]);
     }
@@ -61,7 +63,9 @@ impl Log<'_> {
             tools.iter().map(|tool| (self.filler.id("toolu_01"), self.describe(tool))).collect();
         let input = self.meter.tokens();
         self.meter.add_text(text);
-        calls.iter().for_each(|(_, (_, arguments))| self.meter.add_call(arguments));
+        for (_, (_, arguments)) in &calls {
+            self.meter.add_call(arguments);
+        }
         let usage =
             json!({"inputTokens": input, "outputTokens": self.meter.tokens() - input, "maxPromptTokens": 168_000});
         let requests =

@@ -30,8 +30,14 @@ impl Model {
     pub fn named(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
         let row = MODELS.iter().find(|(family, first, ..)| version(&name, family).is_some_and(|own| own >= *first));
-        let window = if name.ends_with("[1m]") { Some(MILLION) } else { row.map(|row| row.2) };
-        Self { window, is_dense: row.is_some_and(|row| row.3) }
+        let mut model = match row {
+            Some(&(.., window, is_dense)) => Self { window: Some(window), is_dense },
+            None => Self { window: None, is_dense: false },
+        };
+        if name.ends_with("[1m]") {
+            model.window = Some(MILLION);
+        }
+        model
     }
 }
 

@@ -271,7 +271,9 @@ impl TurnSet {
 
     /// Adds turns.
     pub fn insert(&mut self, turns: RangeInclusive<usize>) {
-        self.0.extend((!turns.is_empty()).then_some(turns));
+        if !turns.is_empty() {
+            self.0.push(turns);
+        }
         self.0.sort_unstable_by_key(|range| *range.start());
         self.0.dedup_by(|next, range| {
             let touches = *next.start() <= range.end().saturating_add(1);

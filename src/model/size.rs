@@ -57,7 +57,9 @@ impl Size {
         let Some((&first, rest)) = bytes.split_first() else { return Self::default() };
         let mut counts = tally(b" ", &[first]).map(u64::from);
         for (before, run) in bytes.chunks(RUN).zip(rest.chunks(RUN)) {
-            counts.iter_mut().zip(tally(before, run)).for_each(|(count, more)| *count += u64::from(more));
+            for (count, more) in counts.iter_mut().zip(tally(before, run)) {
+                *count += u64::from(more);
+            }
         }
         let [letters, mut words, spaces, digits, runs, wide, near_spaces] = counts;
         let marks = bytes.len() as u64 - letters - spaces - digits - wide;

@@ -137,8 +137,16 @@ impl ToolCall {
         fn gather(value: &Value, text: &mut String) {
             match value {
                 Value::String(string) => text.extend([string, "\n"]),
-                Value::Array(items) => items.iter().for_each(|item| gather(item, text)),
-                Value::Object(members) => members.values().for_each(|member| gather(member, text)),
+                Value::Array(items) => {
+                    for item in items {
+                        gather(item, text);
+                    }
+                }
+                Value::Object(members) => {
+                    for member in members.values() {
+                        gather(member, text);
+                    }
+                }
                 _ => {}
             }
         }

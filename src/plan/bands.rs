@@ -81,7 +81,9 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe, summaries: Option<&Summaries>) 
         let fate = Fate::Replace { text, rule: Rule::Summaries };
         if draft.size_as(last, &fate) < task.blocks.iter().map(|&index| draft.size(index)).sum() {
             draft.cut(last, fate);
-            earlier.iter().for_each(|&index| draft.set(index, Fate::Drop(Rule::Summaries)));
+            for &index in earlier {
+                draft.set(index, Fate::Drop(Rule::Summaries));
+            }
             draft.joined.insert(last, earlier.to_vec());
         }
     }

@@ -37,10 +37,12 @@ impl Forecast {
         let mut logged = counter.fixed();
         for (index, (block, fate)) in draft.conversation.blocks.iter().zip(&draft.fates).enumerate() {
             let whole = if block.sent { counter.block(index, block) } else { 0 };
-            let kept = match draft.sends(index) {
-                true if is_model => draft.size(index),
-                true => tokens::plain_size(fate.input_of(block), fate.text_of(block), estimator),
-                false => 0,
+            let kept = if !draft.sends(index) {
+                0
+            } else if is_model {
+                draft.size(index)
+            } else {
+                tokens::plain_size(fate.input_of(block), fate.text_of(block), estimator)
             };
             after += Breakdown::of(block, kept);
             logged += if block.in_context() { whole } else { 0 };

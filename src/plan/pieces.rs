@@ -122,7 +122,9 @@ fn ends(text: &str, grain: Grain) -> Vec<usize> {
         in_fence ^= line.trim_start().starts_with("```");
         let is_break = line.trim().is_empty() && !(in_fence && grain == Grain::Paragraphs);
         if grain == Grain::Lines && line.len() > PIECE {
-            ends.extend((start < line_start).then_some(line_start));
+            if start < line_start {
+                ends.push(line_start);
+            }
             start = line_start;
             while end - start > PIECE {
                 start = within_line(text, start);
@@ -133,7 +135,9 @@ fn ends(text: &str, grain: Grain) -> Vec<usize> {
             start = end;
         }
     }
-    ends.extend((start < end).then_some(end));
+    if start < end {
+        ends.push(end);
+    }
     ends
 }
 

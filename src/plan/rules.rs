@@ -55,7 +55,9 @@ fn drop_turns(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
         {
             drop_compacted(draft, at, number);
         } else if named.is_some() || is_old {
-            draft.with_followers(at).for_each(|turn| drop_turn(draft, turn, Rule::Turns));
+            for turn in draft.with_followers(at) {
+                drop_turn(draft, turn, Rule::Turns);
+            }
         } else if state.cancelled && recipe.drop_cancelled {
             drop_turn(draft, at, Rule::Cancelled);
         }

@@ -48,9 +48,10 @@ fn of(planner: &Planner, index: usize) -> Option<&Fate> {
     let make = || {
         let (call, number) = (planner.conversation.blocks[index].tool()?, planner.numbering.partial(index));
         let (output, mark) = (call.output.get(), marks::mark(number));
-        let mut result = match output.len() < SHORT {
-            true => None,
-            false => Some(pieces::render(&output, essentials(call, &output, number), &mark)),
+        let mut result = if output.len() < SHORT {
+            None
+        } else {
+            Some(pieces::render(&output, essentials(call, &output, number), &mark))
         };
         if !call.images.is_empty() && !result.as_ref().is_some_and(|result| result.contains(&mark)) {
             result = Some(format!("{output}\n{mark}").trim_start().to_owned());

@@ -56,7 +56,9 @@ impl Recording {
             Entry::Origin { root_uri: self.root_uri.clone(), uuid: self.uuid.clone(), steps: Some(steps.clone()) };
         let mut cutter =
             Cutter { recording: self, options, time, entries: vec![origin], documents: HashMap::default(), run: None };
-        steps.clone().for_each(|step| cutter.take(step));
+        for step in steps.clone() {
+            cutter.take(step);
+        }
         cutter.end_run();
 
         // Each restore is written out in full.

@@ -32,9 +32,12 @@ pub(super) fn answer(
         _ => (SourceKind::Claude, [].as_slice()),
     };
     let roots = setup.roots();
-    let wants = |wanted: Method| match *method == wanted {
-        true => Ok(()),
-        false => Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, Error::invalid(format!("this route takes {wanted}")))),
+    let wants = |wanted: Method| {
+        if *method == wanted {
+            Ok(())
+        } else {
+            Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, Error::invalid(format!("this route takes {wanted}"))))
+        }
     };
     match route {
         ["projects"] => {

@@ -102,11 +102,15 @@ fn classify<'a>(token: &'a str, found: &mut Vec<(AnchorKind, &'a str)>) {
     let is_time = token.bytes().all(|byte| byte.is_ascii_digit() || byte == b':');
     if token.contains(':') && !token.contains("::") && !token.contains("://") && !has_drive && !is_time {
         // `main.rs:42` is a file and a line.
-        token.split(':').for_each(|part| classify(part, found));
+        for part in token.split(':') {
+            classify(part, found);
+        }
     } else if has_drive || is_path(token) {
         found.push((AnchorKind::Path, token));
     } else if token.contains(['/', '\\']) {
-        token.split(['/', '\\']).for_each(|part| classify(part, found));
+        for part in token.split(['/', '\\']) {
+            classify(part, found);
+        }
     } else if let Some(number) = as_number(token) {
         found.push((AnchorKind::Number, number));
     } else if is_identifier(token) {

@@ -62,10 +62,9 @@ impl Account {
         };
         let mut calibration = inherited.unwrap_or(usual);
         let mut spans = spans::of(conversation);
-        calibration.permille = match spans.is_empty() {
-            true => calibration.permille,
-            false => spans::learn_permille(&spans, conversation, model, calibration.permille),
-        };
+        if !spans.is_empty() {
+            calibration.permille = spans::learn_permille(&spans, conversation, model, calibration.permille);
+        }
         let (prices, leeways) = guess(conversation, &formulas, model, calibration.permille);
         let unlogged = vec![0; conversation.steps.len()];
         let mut account = Self { calibration, window_stated: false, prices, unlogged, is_stale: false };
@@ -81,9 +80,10 @@ impl Account {
         // A clone has its source's window, which that may have stated. A lineage without prices is older than the table
         // of models, so its window is only a floor.
         let has_source_window = !conversation.inherited.is_empty() && calibration.window > proven;
-        let guess = match has_source_window {
-            true => calibration.window,
-            false => guess_window(conversation, model, proven).max(calibration.window),
+        let guess = if has_source_window {
+            calibration.window
+        } else {
+            guess_window(conversation, model, proven).max(calibration.window)
         };
         account.calibration.window = conversation.window.unwrap_or(guess);
         account

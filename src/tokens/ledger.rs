@@ -106,7 +106,9 @@ impl AddAssign for Breakdown {
     fn add_assign(&mut self, other: Self) {
         self.fixed += other.fixed;
         self.injected += other.injected;
-        self.by_category.iter_mut().zip(other.by_category).for_each(|(mine, theirs)| *mine += theirs);
+        for (mine, theirs) in self.by_category.iter_mut().zip(other.by_category) {
+            *mine += theirs;
+        }
     }
 }
 
@@ -114,10 +116,9 @@ impl SubAssign for Breakdown {
     fn sub_assign(&mut self, other: Self) {
         self.fixed = self.fixed.saturating_sub(other.fixed);
         self.injected = self.injected.saturating_sub(other.injected);
-        self.by_category
-            .iter_mut()
-            .zip(other.by_category)
-            .for_each(|(mine, theirs)| *mine = mine.saturating_sub(theirs));
+        for (mine, theirs) in self.by_category.iter_mut().zip(other.by_category) {
+            *mine = mine.saturating_sub(theirs);
+        }
     }
 }
 

@@ -38,9 +38,10 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut Env, actions: &mut Vec
     }
     model_offer(ui, browser, env);
     ui.add_space(6.0);
-    match browser.rows.is_empty() {
-        false => grid::show(ui, browser, env, actions),
-        true => nothing(ui, browser, env, actions),
+    if browser.rows.is_empty() {
+        nothing(ui, browser, env, actions);
+    } else {
+        grid::show(ui, browser, env, actions);
     }
 }
 

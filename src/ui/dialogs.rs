@@ -23,8 +23,16 @@ pub fn opening(ui: &mut Ui, progress: &Progress, actions: &mut Vec<Action>) {
 }
 
 pub fn show(ui: &Ui, state: &mut State) {
-    state.prompt.take_if(|prompt| path(ui, prompt));
-    state.message.take_if(|(title, lines)| message(ui, title, lines));
+    if let Some(prompt) = &mut state.prompt
+        && path(ui, prompt)
+    {
+        state.prompt = None;
+    }
+    if let Some((title, lines)) = &state.message
+        && message(ui, title, lines)
+    {
+        state.message = None;
+    }
 }
 
 /// Returns whether it was dismissed.
@@ -57,7 +65,9 @@ fn message(ui: &Ui, title: &str, lines: &[String]) -> bool {
     let dismissed = modal(ui, title, 640.0, |ui| {
         let theme = Theme::of(ui);
         ScrollArea::vertical().max_height(ui.ctx().content_rect().height() - 240.0).show(ui, |ui| {
-            lines.iter().take(LISTED).for_each(|line| _ = paragraph(ui, crate::text::plain(line), theme.text));
+            for line in lines.iter().take(LISTED) {
+                paragraph(ui, crate::text::plain(line), theme.text);
+            }
             if lines.len() > LISTED {
                 paragraph(
                     ui,

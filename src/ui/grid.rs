@@ -16,33 +16,54 @@ use crate::{source, text};
 const ROW_HEIGHT: f32 = 48.0;
 const BUTTONS_WIDTH: f32 = 150.0;
 const CLONE_LINKS_WIDTH: f32 = 160.0;
+/// At a row's ends.
+const PADDING: f32 = 12.0;
+/// A narrower grid leaves out "Created", "Size" and the gauge.
+const ROOMY_WIDTH: f32 = 1080.0;
+const NARROWEST_TITLE: f32 = 40.0;
 
-/// Each column, its heading, where its content starts, and its offset and width. The title takes what the others leave.
-fn columns(width: f32, estimator: Estimator) -> Vec<(Column, String, Align, f32, f32)> {
-    let roomy = width > 1080.0;
-    let mut columns = vec![
-        (Column::Id, "Session".to_owned(), Align::Min, 0.0, 104.0),
-        (Column::Title, "Title and first message".to_owned(), Align::Min, 0.0, 0.0),
-        (Column::Created, "Created".to_owned(), Align::Min, 0.0, 82.0),
-        (Column::Modified, "Modified".to_owned(), Align::Min, 0.0, 82.0),
-        (Column::Turns, "Turns".to_owned(), Align::Max, 0.0, 44.0),
-        (Column::Size, "Size".to_owned(), Align::Max, 0.0, 58.0),
-        (Column::Tokens, format!("Tokens ({})", estimator.name()), Align::Max, 0.0, 100.0),
-        (Column::Fullness, "Full".to_owned(), Align::Max, 0.0, if roomy { 96.0 } else { 44.0 }),
-    ];
-    columns.retain(|(column, ..)| roomy || !matches!(column, Column::Created | Column::Size));
-    let gap = if roomy { 18.0 } else { 10.0 };
-    columns[1].4 = (width - 12.0 - BUTTONS_WIDTH - columns.iter().map(|column| column.4 + gap).sum::<f32>()).max(40.0);
-    let mut x = 12.0;
-    for (.., offset, width) in &mut columns {
-        *offset = x;
-        x += *width + gap;
-    }
-    columns
+/// Where a column stands in every row.
+struct Slot {
+    column: Column,
+    heading: String,
+    align: Align,
+    offset: f32,
+    width: f32,
 }
 
-fn slot(row: Rect, offset: f32, width: f32) -> Rect {
-    Rect::from_min_size(row.min + vec2(offset, 0.0), vec2(width, row.height()))
+impl Slot {
+    fn cell(&self, ui: &mut Ui, row: Rect) -> Ui {
+        cell(ui, Rect::from_min_size(row.min + vec2(self.offset, 0.0), vec2(self.width, row.height())), self.align)
+    }
+}
+
+/// The title takes the width that the other columns leave.
+fn slots(row_width: f32, estimator: Estimator) -> Vec<Slot> {
+    let is_roomy = row_width > ROOMY_WIDTH;
+    let slot =
+        |column, heading: &str, align, width| Slot { column, heading: heading.to_owned(), align, offset: 0.0, width };
+    let mut slots = vec![
+        slot(Column::Id, "Session", Align::Min, 104.0),
+        slot(Column::Title, "Title and first message", Align::Min, 0.0),
+        slot(Column::Created, "Created", Align::Min, 82.0),
+        slot(Column::Modified, "Modified", Align::Min, 82.0),
+        slot(Column::Turns, "Turns", Align::Max, 44.0),
+        slot(Column::Size, "Size", Align::Max, 58.0),
+        slot(Column::Tokens, &format!("Tokens ({})", estimator.name()), Align::Max, 100.0),
+        slot(Column::Fullness, "Full", Align::Max, if is_roomy { 96.0 } else { 44.0 }),
+    ];
+    slots.retain(|slot| is_roomy || !matches!(slot.column, Column::Created | Column::Size));
+    let gap = if is_roomy { 18.0 } else { 10.0 };
+    let taken: f32 = slots.iter().map(|slot| slot.width + gap).sum();
+    let mut offset = PADDING;
+    for slot in &mut slots {
+        if slot.column == Column::Title {
+            slot.width = (row_width - PADDING - BUTTONS_WIDTH - taken).max(NARROWEST_TITLE);
+        }
+        slot.offset = offset;
+        offset += slot.width + gap;
+    }
+    slots
 }
 
 pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Action>) {
@@ -51,13 +72,13 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
     let moved = keys(ui, browser, (room / ROW_HEIGHT) as usize, actions);
     Frame::NONE.fill(theme.panel).stroke(Stroke::new(1.0, theme.border)).corner_radius(RADIUS + 2).show(ui, |ui| {
         ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
-        let columns = columns(ui.available_width(), browser.view.estimator);
+        let slots = slots(ui.available_width(), browser.view.estimator);
         let (_, header) = ui.allocate_space(vec2(ui.available_width(), 34.0));
-        for (column, name, align, offset, width) in &columns {
-            let mut cell = cell(ui, slot(header, *offset, *width), *align);
-            let sorted = browser.view.column == *column;
-            if link(&mut cell, name, sans(12.0), if sorted { theme.text } else { theme.dim }).clicked() {
-                browser.view.sort_by(*column);
+        for slot in &slots {
+            let mut cell = slot.cell(ui, header);
+            let sorted = browser.view.column == slot.column;
+            if link(&mut cell, &slot.heading, sans(12.0), if sorted { theme.text } else { theme.dim }).clicked() {
+                browser.view.sort_by(slot.column);
             }
             if sorted {
                 let (_, mark) = cell.allocate_space(Vec2::splat(6.0));
@@ -94,10 +115,10 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
                     ui.painter().rect_filled(rect, if index + 1 == browser.rows.len() { RADIUS } else { 0 }, fill);
                 }
                 ui.painter().hline(rect.x_range(), rect.top(), Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
-                for (column, _, align, offset, width) in &columns {
-                    value(&mut cell(&mut ui, slot(rect, *offset, *width), *align), *column, browser, row, env, actions);
+                for slot in &slots {
+                    value(&mut slot.cell(&mut ui, rect), slot.column, browser, row, env, actions);
                 }
-                let mut buttons = cell(&mut ui, rect.shrink2(vec2(12.0, 0.0)), Align::Max);
+                let mut buttons = cell(&mut ui, rect.shrink2(vec2(PADDING, 0.0)), Align::Max);
                 let clone = buttons.add_enabled_ui(session.turn_count > 0, |ui| button(ui, "Clone")).inner.clicked();
                 if button(&mut buttons, "Details").clicked() || response.double_clicked() || clone {
                     actions.push(Action::Open(

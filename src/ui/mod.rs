@@ -118,11 +118,15 @@ impl Window {
         dialogs::show(ui, state);
         let dropped = ui.input(|input| input.raw.dropped_files.first().map(|file| file.path().to_owned()));
         actions.extend(dropped.map(|path| Action::Open(path, Arrival::Usual)));
-        state.env.toasts.drain(..).for_each(|text| widgets::toast(ui.ctx(), text));
+        for text in state.env.toasts.drain(..) {
+            widgets::toast(ui.ctx(), text);
+        }
         widgets::toast_ui(ui);
         Command::end_frame(ui.ctx());
         if !actions.is_empty() {
-            actions.into_iter().for_each(|action| state.act(action));
+            for action in actions {
+                state.act(action);
+            }
             ui.ctx().request_repaint();
         }
     }

@@ -14,20 +14,21 @@ use crate::summarize::Provider;
 use crate::{settings, text};
 
 pub fn show(ui: &Ui, slot: &mut Option<Preferences>, env: &mut Env) {
-    slot.take_if(|preferences| {
-        let mut done = false;
-        let dismissed = modal(ui, "Settings", 600.0, |ui| {
-            let room = (ui.ctx().content_rect().height() - 200.0).min(600.0);
-            ScrollArea::vertical().max_height(room).min_scrolled_height(room).auto_shrink(false).show(ui, |ui| {
-                ui.set_max_width(ui.available_width() - 10.0);
-                summariser(ui, preferences, env);
-                general(ui, env);
-                keys(ui);
-            });
-            done = widgets::primary_button(ui, "Done", 90.0).clicked();
+    let Some(preferences) = slot else { return };
+    let mut done = false;
+    let dismissed = modal(ui, "Settings", 600.0, |ui| {
+        let room = (ui.ctx().content_rect().height() - 200.0).min(600.0);
+        ScrollArea::vertical().max_height(room).min_scrolled_height(room).auto_shrink(false).show(ui, |ui| {
+            ui.set_max_width(ui.available_width() - 10.0);
+            summariser(ui, preferences, env);
+            general(ui, env);
+            keys(ui);
         });
-        dismissed || done
+        done = widgets::primary_button(ui, "Done", 90.0).clicked();
     });
+    if dismissed || done {
+        *slot = None;
+    }
 }
 
 fn setting<R>(ui: &mut Ui, name: &str, control: impl FnOnce(&mut Ui) -> R) -> R {

@@ -56,7 +56,9 @@ fn age(path: &Path, days: u32) {
 
 fn without(listed: &Value, keys: &[&str]) -> Vec<Value> {
     let mut all = items(listed).to_vec();
-    all.iter_mut().for_each(|item| item.as_object_mut().unwrap().retain(|key, _| !keys.contains(&key.as_str())));
+    for item in &mut all {
+        item.as_object_mut().unwrap().retain(|key, _| !keys.contains(&key.as_str()));
+    }
     all
 }
 
@@ -307,7 +309,9 @@ fn archiving_one_projects_copy_of_a_session_leaves_the_warning_of_the_other() {
         Log::working(1).store(&home),
         home.write(&format!("claude/projects/-other/{ID}.jsonl"), Log::working(2).text()),
     ];
-    copies.iter().for_each(|copy| age(copy, 28));
+    for copy in &copies {
+        age(copy, 28);
+    }
     home.json(&["archive", "add", arg(&copies[0])]);
     let warns = |copy: PathBuf| home.show(&copy)["warnings"].to_string().contains("deletes a session");
     assert_eq!(copies.map(warns), [false, true]);

@@ -271,7 +271,9 @@ fn every_kind_of_clone(home: &Home, session: &Path, continued: fn(&Home, &Path))
 fn recorded_copilot_sessions() {
     let home = Home::recorded();
     crate::events::from_vs_code(&home);
-    sessions(&home, "copilot-events").iter().for_each(|session| every_kind_of_clone(&home, session, continued));
+    for session in &sessions(&home, "copilot-events") {
+        every_kind_of_clone(&home, session, continued);
+    }
 }
 
 #[test]
@@ -313,7 +315,9 @@ fn long_local_chats() {
 #[ignore = "needs THREADTRIM_JUDGES"]
 fn recorded_codex_threads() {
     let home = codex::recorded(Home::new());
-    sessions(&home, "codex").iter().for_each(|session| every_kind_of_clone(&home, session, resumed_by_codex));
+    for session in &sessions(&home, "codex") {
+        every_kind_of_clone(&home, session, resumed_by_codex);
+    }
 }
 
 #[test]

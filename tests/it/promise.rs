@@ -148,7 +148,7 @@ proptest! {
                 recipe.fit = share.map(|share| budget(&parent, share));
                 let Some(clone) = if_it_fits(try_clone(&home, &parent, &recipe)) else { continue };
                 // A clone outlives its source.
-                earlier.iter().for_each(|file| fs::remove_file(file).unwrap());
+                for file in &earlier { fs::remove_file(file).unwrap(); }
                 let lost: Vec<Tag> = lines.difference(&clone.within_reach()).copied().collect();
                 prop_assert!(lost.is_empty(), "{:?} in {}", lost, clone.text());
                 prop_assert!(!clone.text().contains(NOT_SAVED), "{}", clone.text());

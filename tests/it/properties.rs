@@ -98,9 +98,13 @@ fn damage() -> impl Strategy<Value = Damage> {
 fn damaged(sample: &str, (swaps, flips): &Damage) -> Vec<u8> {
     let clean = std::fs::read(fixture(sample)).unwrap();
     let mut records: Vec<Value> = serde_json::Deserializer::from_slice(&clean).into_iter().flatten().collect();
-    swaps.iter().for_each(|(record, path, with)| replace(record.get_mut(&mut records), path, with));
+    for (record, path, with) in swaps {
+        replace(record.get_mut(&mut records), path, with);
+    }
     let mut bytes = records.iter().map(|record| format!("{record}\n")).collect::<String>().into_bytes();
-    flips.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
+    for (at, byte) in flips {
+        *at.get_mut(&mut bytes) = *byte;
+    }
     bytes
 }
 

@@ -205,7 +205,9 @@ fn a_full_log_rotates_while_running_and_each_log_opens_alone() {
         files_below(&output(&home)).into_keys().filter(|name| name.extension().is_some_and(|e| e == "jsonl")).collect();
     recorder.stop().unwrap();
     assert!(logs.len() >= 3, "{logs:?}");
-    logs.iter().for_each(|log| _ = replayed(&output(&home).join(log)));
+    for log in &logs {
+        replayed(&output(&home).join(log));
+    }
     assert!(replayed(&output(&home))["a.txt"].starts_with("save 59"));
 }
 

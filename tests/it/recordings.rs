@@ -12,7 +12,9 @@ use crate::support::{Home, arg, column, fixture, items, number, read_json, sampl
 
 fn tally<'a>(names: impl IntoIterator<Item = &'a str>) -> Value {
     let mut counts = BTreeMap::<&str, u64>::new();
-    names.into_iter().for_each(|name| *counts.entry(name).or_default() += 1);
+    for name in names {
+        *counts.entry(name).or_default() += 1;
+    }
     json!(counts)
 }
 
@@ -106,7 +108,9 @@ fn assert_expected(folder: &Path) {
             assert!(recording.warnings().concat().contains(&format!("line {line}")), "{name}");
         }
         assert_steps(&recording, want, name);
-        items(&want["slices"]).iter().for_each(|want| assert_slice(&recording, want, name));
+        for want in items(&want["slices"]) {
+            assert_slice(&recording, want, name);
+        }
     }
 }
 

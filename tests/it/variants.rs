@@ -24,7 +24,9 @@ fn variants(clean: &str, absent: &[&str]) -> Vec<(&'static str, Vec<u8>)> {
     let records = || serde_json::Deserializer::from_str(clean).into_iter::<Value>().map(Result::unwrap);
     let crlf = clean.replace('\n', "\r\n");
     let with_nulls = |mut record: Value| {
-        absent.iter().for_each(|key| _ = record.as_object_mut().unwrap().entry(*key).or_insert(Value::Null));
+        for key in absent {
+            record.as_object_mut().unwrap().entry(*key).or_insert(Value::Null);
+        }
         format!("{record}\n")
     };
     vec![

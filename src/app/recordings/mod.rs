@@ -75,6 +75,8 @@ impl Recordings {
             let roots = env.roots.clone();
             self.job.start(&env.workers, move |_| Ok(recording::list(&roots)));
         }
-        self.player.iter_mut().for_each(|player| player.poll(env));
+        if let Some(player) = &mut self.player {
+            player.poll(env);
+        }
     }
 }

@@ -140,7 +140,9 @@ impl Player {
         let Some(time) = &mut self.playing else { return };
         *time += f64::from(seconds) * 1000.0 * f64::from(self.speed);
         self.step = self.replay.timeline.step_at(*time);
-        self.playing.take_if(|_| self.step == self.replay.timeline.last_step());
+        if self.step == self.replay.timeline.last_step() {
+            self.playing = None;
+        }
     }
 
     /// The chat turn that the step belongs to.

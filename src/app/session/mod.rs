@@ -216,7 +216,9 @@ impl Session {
         } else {
             self.select(self.current.min(self.rows.last()));
         }
-        self.find.iter_mut().for_each(Find::outdate);
+        if let Some(find) = &mut self.find {
+            find.outdate();
+        }
         self.rail.outdate();
         self.panel.outdate();
         self.link(env);

@@ -121,7 +121,9 @@ fn kept(loaded: &Loaded, plan: &Plan) -> String {
     let words = listed(counts.map(|(count, noun)| text::count(count, noun)).collect());
     let mut parts = Vec::from_iter((!words.is_empty()).then(|| format!("your {words}")));
     parts.extend(spared.into_iter().filter(|(_, stays)| *stays).map(|(reason, _)| reason.label().to_owned()));
-    parts.extend((chosen > 0).then(|| format!("{} that you chose", text::count(chosen, "item"))));
+    if chosen > 0 {
+        parts.push(format!("{} that you chose", text::count(chosen, "item")));
+    }
     text::sentence(&if parts.is_empty() { "nothing stays word for word".to_owned() } else { listed(parts) })
 }
 

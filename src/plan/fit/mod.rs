@@ -61,9 +61,13 @@ pub fn fit(draft: &mut Draft, insertions: &mut Vec<Insertion>, budget: u64) -> R
     for turn in dropped {
         draft.turns[turn].dropped = true;
         let rule = if draft.turns[turn].cancelled { Rule::Cancelled } else { Rule::Turns };
-        draft.members(turn).for_each(|index| draft.cut(index, Fate::Drop(rule)));
+        for index in draft.members(turn) {
+            draft.cut(index, Fate::Drop(rule));
+        }
     }
-    draft.carried.iter_mut().zip(listed).for_each(|(cut, listed)| cut.listed = listed);
+    for (cut, listed) in draft.carried.iter_mut().zip(listed) {
+        cut.listed = listed;
+    }
     draft.listed = named;
     draft.warnings.extend(warning);
     Ok(())
@@ -88,7 +92,9 @@ impl<'a> Filling<'a> {
     fn new(draft: &'a Draft<'a>, ranking: &'a Ranking, fixed: u64) -> Self {
         let blocks: Vec<usize> = draft.sent().collect();
         let mut slot_of = vec![0; draft.fates.len()];
-        blocks.iter().enumerate().for_each(|(slot, &block)| slot_of[block] = slot);
+        for (slot, &block) in blocks.iter().enumerate() {
+            slot_of[block] = slot;
+        }
         let slots = blocks.iter().map(|&block| Slot::new(block, ranking.forms[block].as_ref())).collect();
         let runs = Runs::new(&blocks, draft);
         let total = fixed + runs.cost(0..blocks.len(), draft);
@@ -121,7 +127,9 @@ impl<'a> Filling<'a> {
             let is_spared = draft.protection[step[0]].is_some_and(|reason| reason != Protected::ClosingReply);
             if let Some((first, last)) = opaque.or((leads_call && !is_spared).then_some((0, 1))) {
                 self.slots[start + last].glued = start + first..start + last;
-                self.slots[start + first..start + last].iter_mut().for_each(|slot| slot.is_glued = true);
+                for slot in &mut self.slots[start + first..start + last] {
+                    slot.is_glued = true;
+                }
             }
             start += step.len();
         }

@@ -78,7 +78,9 @@ impl Heat {
         let (mut count, mut holders) = (0.0, vec![0_u32; self.heats.len()]);
         for piece in pieces {
             count += 1.0;
-            piece.terms.iter().for_each(|&term| holders[term as usize] += 1);
+            for &term in &piece.terms {
+                holders[term as usize] += 1;
+            }
         }
         self.heats.iter().zip(holders).map(|(heat, holders)| heat * (count / holders.max(1) as f32).ln_1p()).collect()
     }

@@ -150,7 +150,9 @@ fn rank(draft: &Draft) -> Result<Ranking> {
         let parts: Vec<_> = batch.par_iter().map(|&index| take_apart(draft, index, file_bonus(index), &heat)).collect();
         for (&index, (form, mut of_block)) in batch.iter().zip(parts).rev() {
             forms[index] = form;
-            of_block.iter_mut().for_each(|candidate| candidate.evidence.compare(&shown_later));
+            for candidate in &mut of_block {
+                candidate.evidence.compare(&shown_later);
+            }
             for mut candidate in of_block {
                 let lines = candidate.evidence.take_lines();
                 // What an edit replaced is no longer in the file, so it stands in for nothing.

@@ -147,7 +147,9 @@ impl Journal {
     }
 
     fn begin_log(&mut self, time: i64) {
-        self.files.values_mut().for_each(|tracked| tracked.id = None);
+        for tracked in self.files.values_mut() {
+            tracked.id = None;
+        }
         self.stored.clear();
         self.restored.clear();
         self.restored_bytes = 0;

@@ -118,7 +118,9 @@ impl Assembly<'_> {
         }
         // Damage that is never sent does not touch a resume.
         if slot.forgotten_by.is_none() && !is_retracted {
-            problems.into_iter().for_each(|kind| self.findings.problem(kind, Some(node.line)));
+            for kind in problems {
+                self.findings.problem(kind, Some(node.line));
+            }
         }
     }
 
@@ -181,7 +183,9 @@ fn resolve_compactions(links: &Links, branch: &[usize], findings: &mut Findings)
     let (mut first_live, mut placed) = (0, None);
     for (position, &node) in branch.iter().enumerate() {
         if role(node) != Role::Boundary {
-            slots.extend((placed != Some(node)).then_some(Slot { node, forgotten_by: None, outdated: false }));
+            if placed != Some(node) {
+                slots.push(Slot { node, forgotten_by: None, outdated: false });
+            }
             continue;
         }
         let mut after = branch[position + 1..]

@@ -89,7 +89,11 @@ fn gather<'a>(value: &'a Value, strings: &mut Vec<&'a str>) {
     const UNSENT: [&str; 5] = ["type", "toolUseID", "addedNames", "stdout", "displayPath"];
     match value {
         Value::String(text) => strings.push(text),
-        Value::Array(items) => items.iter().for_each(|item| gather(item, strings)),
+        Value::Array(items) => {
+            for item in items {
+                gather(item, strings);
+            }
+        }
         Value::Object(members) => {
             for (_, member) in members.iter().filter(|(key, _)| !UNSENT.contains(&key.as_str())) {
                 gather(member, strings);

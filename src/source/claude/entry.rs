@@ -354,7 +354,9 @@ impl<'a> EntryReader<'a> {
             let content = match &*part.r#type.text() {
                 // Models do write blank text before a call, and the client leaves it out.
                 "text" if is_blank(part.text) => {
-                    self.entry.defects.extend(part.text.text().is_empty().then_some(ProblemKind::EmptyContent));
+                    if part.text.text().is_empty() {
+                        self.entry.defects.push(ProblemKind::EmptyContent);
+                    }
                     continue;
                 }
                 "text" => prose(self.string(part.text)),

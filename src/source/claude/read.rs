@@ -117,7 +117,9 @@ impl Reader {
             self.period.include(time);
             if role != Role::Link && (self.depth == Depth::Full || !entry.blocks.is_empty()) {
                 entry.record.time = time;
-                entry.defects.extend(had_half_emoji.then_some(ProblemKind::HalfEmoji));
+                if had_half_emoji {
+                    entry.defects.push(ProblemKind::HalfEmoji);
+                }
                 self.kept_bytes += (json.len() + size_of::<Entry>() + size_of_val(&*entry.blocks)) as u64;
                 index = Some(self.entries.len());
                 self.entries.push(entry);

@@ -31,7 +31,9 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
         let (mut blocks, mut calls) = (Vec::new(), Calls::default());
         for index in nodes.into_iter().filter_map(|node| side.tree.nodes[node].entry) {
             let entry = &mut entries[index];
-            entry.results.drain(..).for_each(|result| _ = calls.answer(result, &mut blocks));
+            for result in entry.results.drain(..) {
+                calls.answer(result, &mut blocks);
+            }
             for block in entry.blocks.drain(..) {
                 block.tool().map(|call| calls.open(call, blocks.len(), 0));
                 blocks.push(block);

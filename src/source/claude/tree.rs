@@ -275,7 +275,9 @@ impl<'a> Links<'a> {
     /// How many prompts are not on a branch. A rewind leaves them so, but a compaction among them is worth a warning.
     pub fn left_behind(&self, branch: &[usize], findings: &mut Findings) -> usize {
         let mut is_live = vec![false; self.parents.len()];
-        branch.iter().for_each(|&node| is_live[node] = true);
+        for &node in branch {
+            is_live[node] = true;
+        }
         let others = || self.tree.nodes.iter().zip(&is_live).filter(|(_, is_live)| !**is_live).map(|(node, _)| node);
         if let Some(boundary) = others().find(|node| node.role == Role::Boundary) {
             let line = boundary.line;

@@ -190,7 +190,9 @@ impl Writer<'_> {
                 _ => {
                     let note = markup::as_note(&text);
                     parts.push(input_text(&note));
-                    ours.extend(markup::our_note(&note).is_some().then_some(note));
+                    if markup::our_note(&note).is_some() {
+                        ours.push(note);
+                    }
                 }
             }
         }
@@ -204,7 +206,9 @@ impl Writer<'_> {
         if words.trim().is_empty() && !has_picture {
             words = marks::REMOVED.into();
         }
-        parts.extend((!words.trim().is_empty()).then(|| input_text(&words)));
+        if !words.trim().is_empty() {
+            parts.push(input_text(&words));
+        }
         let is_prompt = matches!(block.content, Content::Prompt(_));
         if is_prompt {
             if self.task.as_ref().is_some_and(|task| task.has_prompt) {

@@ -139,7 +139,9 @@ fn unfence(parts: &mut [Part]) {
     let (closing, rest) = close.text.trim_start().split_once('\n').unwrap_or((&close.text, ""));
     if is_fence(opening) && is_fence(closing) {
         (open.text, close.text) = (before.to_owned(), rest.to_owned());
-        edits.iter_mut().chain([open, close]).for_each(|part| part.fenced = true);
+        for part in edits.iter_mut().chain([open, close]) {
+            part.fenced = true;
+        }
     }
 }
 
@@ -164,7 +166,9 @@ pub fn owners(parts: &[Part]) -> Vec<Option<usize>> {
             Role::Prepare => announced.push(index),
             Role::Tool => {
                 current = Some(index);
-                announced.drain(..).chain([index]).for_each(|owned| owners[owned] = current);
+                for owned in announced.drain(..).chain([index]) {
+                    owners[owned] = current;
+                }
             }
             Role::Edit => owners[index] = Some(*current.get_or_insert(index)),
             _ => {}

@@ -113,7 +113,9 @@ pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &
     });
     // After a failure the database is as it was, and its copy only takes room.
     published.inspect_err(|_| _ = std::fs::remove_file(&backup))?;
-    left.into_iter().for_each(Pending::clear);
+    for pending in left {
+        pending.clear();
+    }
     backups.prune(&backup);
     Ok(Installed { backup: Some(backup), warnings })
 }

@@ -253,8 +253,9 @@ impl Reader<'_> {
             let mut tools = 0;
             for (index, part) in parts.iter().enumerate() {
                 tools += usize::from(part.role == Role::Tool);
-                thoughts
-                    .extend((part.role == Role::Thinking && !part.text.trim().is_empty()).then_some((tools, index)));
+                if part.role == Role::Thinking && !part.text.trim().is_empty() {
+                    thoughts.push((tools, index));
+                }
             }
         }
         let shows_thoughts = !thoughts.is_empty();
@@ -309,11 +310,15 @@ impl Reader<'_> {
                 let at = self.places.len();
                 let replaced =
                     self.conversation.blocks.iter_mut().skip(std::mem::replace(&mut self.remembered_from, at));
-                replaced.for_each(|block| block.forgotten_at = Some(at));
+                for block in replaced {
+                    block.forgotten_at = Some(at);
+                }
                 self.push(Content::Summary(summary.into()), Place::Summary(number), true);
             }
         }
-        thoughts.for_each(|(_, index)| self.thought(index, &parts[index]));
+        for (_, index) in thoughts {
+            self.thought(index, &parts[index]);
+        }
     }
 
     /// A call that only the display remembers.

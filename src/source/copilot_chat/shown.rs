@@ -51,7 +51,9 @@ impl Shown {
             }
             nodes.push(part.node);
         }
-        nodes.extend(open.then(fence));
+        if open {
+            nodes.push(fence());
+        }
         nodes
     }
 }

@@ -91,13 +91,19 @@ fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
     };
     match shape {
         Shape::String(more) => *text += more,
-        Shape::List(items) => items.into_iter().for_each(|item| gather(item, text)),
+        Shape::List(items) => {
+            for item in items {
+                gather(item, text);
+            }
+        }
         Shape::Object(piece) => {
             if piece.line_break_before.is_true() || !matches!(piece.value, Shape::Other) {
                 end_line(text);
             }
             *text += piece.text.text();
-            [piece.content, piece.value, piece.node, piece.children].into_iter().for_each(|inner| gather(inner, text));
+            for inner in [piece.content, piece.value, piece.node, piece.children] {
+                gather(inner, text);
+            }
         }
         Shape::Other => {}
     }

@@ -96,7 +96,9 @@ fn head(chat: &Chat, identity: &Identity) -> Node {
         input.set("selections", Node::Array(Vec::new()));
     }
     if let Some((clone, head)) = clone.as_object().zip(head.as_object()) {
-        head.drain(..).for_each(|(key, value)| _ = clone.entry(key).or_insert(value));
+        for (key, value) in head.drain(..) {
+            clone.entry(key).or_insert(value);
+        }
     }
     clone
 }
@@ -383,7 +385,9 @@ impl<'a> Edit<'a> {
             };
             shown.push_if(keep, part);
         }
-        texts.for_each(|(_, text)| shown.push_apart(Part::markdown(text)));
+        for (_, text) in texts {
+            shown.push_apart(Part::markdown(text));
+        }
         shown.finish()
     }
 }

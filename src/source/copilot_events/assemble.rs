@@ -28,7 +28,9 @@ pub fn assemble(
             Item::Block(block) => conversation.push(with_subagent(block, &mut agents, 0)),
             Item::Compaction(Some(compaction)) => {
                 let (summary, at) = (as_sent(compaction, &conversation.blocks), conversation.blocks.len());
-                conversation.blocks[remembered_from..].iter_mut().for_each(|block| block.forgotten_at = Some(at));
+                for block in &mut conversation.blocks[remembered_from..] {
+                    block.forgotten_at = Some(at);
+                }
                 remembered_from = at;
                 conversation.push(summary);
             }

@@ -325,7 +325,9 @@ impl Thread {
     /// Fails the calls that never got a result, and returns the item and line of each.
     pub fn close(&mut self) -> Vec<(usize, usize)> {
         let open: Vec<(usize, usize)> = std::mem::take(&mut self.open).into_values().collect();
-        open.iter().for_each(|&(item, _)| self.fail(item, NO_RESULT));
+        for &(item, _) in &open {
+            self.fail(item, NO_RESULT);
+        }
         open
     }
 }

@@ -139,10 +139,12 @@ impl Writer<'_> {
         let mut sent: String =
             kept.iter().filter(is_mark).map(|(block, fate)| fate.text_of(block).get() + "\n").collect();
         sent.extend(if keeps_context { [message.before, &words, message.after] } else { ["", &words, ""] });
-        let shown = match part(TEXT).is_some_and(is_whole) {
-            true if keeps_context => &content,
-            true => message.typed,
-            false => &words,
+        let shown = if !part(TEXT).is_some_and(is_whole) {
+            &words
+        } else if keeps_context {
+            &content
+        } else {
+            message.typed
         };
         let mut attachments = Vec::new();
         for (index, mut attachment) in

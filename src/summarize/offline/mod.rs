@@ -45,9 +45,15 @@ pub fn extract(text: &str, role: Role, percent: u8) -> Option<String> {
     if draft.kept.contains(&true) { Some(draft.write()) } else { draft.fragment(budget) }
 }
 
-/// The user's rules come before all else, then the score for the length, whose bits order as the number does, then the
-/// earlier unit.
-type Rank = (bool, u32, Reverse<usize>);
+/// The greater is chosen first. Its fields are compared in their order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_users_rule: bool,
+    /// The score for the length. The bits of a positive float order as the number does.
+    density_bits: u32,
+    /// The earlier unit wins a tie.
+    unit: Reverse<usize>,
+}
 
 struct Draft<'a> {
     message: &'a str,
@@ -86,13 +92,13 @@ impl<'a> Draft<'a> {
         let score: f32 = bundle.iter().map(|&unit| self.worth.score(unit)).sum();
         let chars: usize = bundle.iter().map(|&unit| self.chars[unit]).sum();
         let density = score / ((chars + GAP_CHARS) as f32).powf(LENGTH_EXPONENT);
-        Some((standing == Standing::Rule, density.to_bits(), Reverse(unit)))
+        Some(Rank { is_users_rule: standing == Standing::Rule, density_bits: density.to_bits(), unit: Reverse(unit) })
     }
 
     fn best_statement(&self, budget: usize) -> Option<usize> {
         let statements = (0..self.units.len()).filter(|&unit| self.worth.standing(unit) >= Standing::Statement);
         let fitting = statements.filter(|&unit| self.used_with(&self.bundle(unit)) <= budget);
-        fitting.filter_map(|unit| self.rank(unit)).max().map(|(.., Reverse(best))| best)
+        fitting.filter_map(|unit| self.rank(unit)).max().map(|best| best.unit.0)
     }
 
     /// Takes the best unit that fits and stands no lower than `lowest`, again and again. A rank is refreshed when
@@ -105,7 +111,8 @@ impl<'a> Draft<'a> {
             }
         }
         let mut queue: BinaryHeap<Rank> = (0..self.units.len()).filter_map(|unit| self.rank(unit)).collect();
-        while let Some(queued @ (.., Reverse(unit))) = queue.pop() {
+        while let Some(queued) = queue.pop() {
+            let Reverse(unit) = queued.unit;
             let rank = self.rank(unit);
             if rank != Some(queued) {
                 queue.extend(rank);

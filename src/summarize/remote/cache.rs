@@ -88,7 +88,9 @@ mod tests {
     fn old_damaged_and_newer_entries_are_misses() {
         let home = tempfile::tempdir().unwrap();
         let cache = Cache::new(home.path());
-        ["old", "fresh"].iter().for_each(|key| cache.put(key, "text"));
+        for key in ["old", "fresh"] {
+            cache.put(key, "text");
+        }
         let old = fs::File::options().write(true).open(cache.path("old")).unwrap();
         old.set_modified(std::time::SystemTime::now() - LIFETIME * 2).unwrap();
         fs::write(cache.path("damaged"), r#"{"version":1,"summ"#).unwrap();

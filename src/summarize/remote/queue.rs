@@ -88,7 +88,9 @@ pub fn run(
     queue.stop.cancel();
     if matches!(remote.backend, Backend::Claude(_)) {
         // These workers stop at once, and their children must be dead before the process can exit.
-        workers.into_iter().for_each(|worker| drop(worker.join()));
+        for worker in workers {
+            drop(worker.join());
+        }
     }
     let answers = gathered?;
     let mut is_repeat = vec![false; queue.messages.len()];
@@ -270,7 +272,9 @@ impl Queue {
             answers[index] = Some(answer);
             awaited[message] -= 1;
             if awaited[message] == 0 {
-                (0..self.messages[message].tasks).for_each(|_| progress.advance());
+                for _ in 0..self.messages[message].tasks {
+                    progress.advance();
+                }
             }
         }
         Ok(answers)

@@ -55,7 +55,9 @@ pub fn show(ui: &mut Ui, recordings: &mut Recordings, env: &Env, actions: &mut V
         });
     }
     ScrollArea::vertical().auto_shrink(false).show_rows(ui, ROW_HEIGHT, listing.recordings.len(), |ui, shown| {
-        listing.recordings[shown].iter().for_each(|found| entry(ui, found, env, actions));
+        for found in &listing.recordings[shown] {
+            entry(ui, found, env, actions);
+        }
     });
 }
 

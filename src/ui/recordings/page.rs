@@ -50,7 +50,9 @@ pub fn show(ui: &mut Ui, player: &mut Player) {
                         Some(Align::Center),
                     );
                 }
-                page.lines[shown].iter().for_each(|line| line_ui(ui, line));
+                for line in &page.lines[shown] {
+                    line_ui(ui, line);
+                }
             });
         });
 }
@@ -72,12 +74,11 @@ fn line_ui(ui: &mut Ui, line: &Line) {
             Mark::Selected => theme.selected,
             _ => Color32::TRANSPARENT,
         };
-        bars.extend(
-            [(Mark::Deleted, theme.danger), (Mark::Caret, theme.user)]
-                .into_iter()
-                .filter(|(bar, _)| bar == mark)
-                .map(|(_, c)| (chars, c)),
-        );
+        match mark {
+            Mark::Deleted => bars.push((chars, theme.danger)),
+            Mark::Caret => bars.push((chars, theme.user)),
+            _ => {}
+        }
         chars += text.chars().count();
         let (bytes, format) = (job.text.len()..job.text.len() + text.len(), TextFormat::simple(mono(12.5), colour));
         append_coloured(&mut job, &whole, bytes, &TextFormat { background, ..format }, &line.spans, theme);

@@ -12,6 +12,13 @@ use crate::ui::command::Command;
 use crate::ui::theme::{Theme, bold, mono, sans};
 use crate::ui::widgets::{self, button, card, checkbox, dim, line, number, segmented, sides};
 
+/// A week.
+const LONGEST_SLICE_SECONDS: u64 = 7 * 24 * 60 * 60;
+/// Playback does not jump ahead after a frame that took longer.
+const LONGEST_FRAME_SECONDS: f32 = 0.1;
+/// Far wider than a letter, so that a turn's label leaves most of its row to the document's name.
+const ROW_WIDTH_PER_LABEL_CHAR: f32 = 20.0;
+
 pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Action>) {
     let (theme, replay) = (Theme::of(ui), player.replay.clone());
     let title = |ui: &mut Ui| {
@@ -58,10 +65,10 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
             dim(ui, "Against step");
         }
         if let Some((label, action)) = turn {
-            let name = text::truncate(&label, (ui.available_width() / 20.0) as usize);
-            actions.extend(
-                widgets::link(ui, &name, sans(13.0), theme.user).on_hover_text(&label).clicked().then_some(action),
-            );
+            let name = text::truncate(&label, (ui.available_width() / ROW_WIDTH_PER_LABEL_CHAR) as usize);
+            if widgets::link(ui, &name, sans(13.0), theme.user).on_hover_text(&label).clicked() {
+                actions.push(action);
+            }
         }
     });
     player.base = base;
@@ -91,12 +98,16 @@ fn playback(ui: &mut Ui, player: &mut Player) {
         (slid != step, slid),
         (typed != step, typed),
     ];
-    moves.into_iter().filter(|(wanted, _)| *wanted).for_each(|(_, step)| player.seek(step));
+    for (is_wanted, step) in moves {
+        if is_wanted {
+            player.seek(step);
+        }
+    }
     if play {
         player.toggle_playing();
     }
     if player.playing.is_some() {
-        player.advance(ui.input(|input| input.stable_dt.min(0.1)));
+        player.advance(ui.input(|input| input.stable_dt.min(LONGEST_FRAME_SECONDS)));
         ui.ctx().request_repaint();
     }
 }
@@ -117,7 +128,7 @@ fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<Action>) {
             ui,
             28.0,
             |ui| dim(ui, "Reach back"),
-            |ui| number(ui, "Seconds before the step", &mut seconds, 1..=604_800, " s"),
+            |ui| number(ui, "Seconds before the step", &mut seconds, 1..=LONGEST_SLICE_SECONDS, " s"),
         );
         options.window_ms = seconds * 1000;
         checkbox(ui, &mut options.merge_edits, "Merge quick edits");

@@ -12,6 +12,8 @@ use crate::ui::theme::{Theme, mono, sans};
 use crate::ui::widgets::{cell, label};
 
 const LANE_HEIGHT: f32 = 18.0;
+/// Of a character of a lane's name, in its fixed-width font.
+const NAME_CHAR_WIDTH: f32 = 7.1;
 /// More marks than this would only overlap.
 const MARKS: usize = 400;
 
@@ -55,7 +57,7 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
                     ui.allocate_exact_size(vec2(top.width(), LANE_HEIGHT), Sense::CLICK | Sense::DRAG);
                 response.widget_info(|| WidgetInfo::labeled(Role::Row, true, format!("Lane of {}", lane.name)));
                 let is_current = lane.document == current;
-                let name = text::tail(&text::one_line(&lane.name, 400), (names / 7.1) as usize - 1);
+                let name = text::tail(&text::one_line(&lane.name, 400), (names / NAME_CHAR_WIDTH) as usize - 1);
                 ui.painter().text(
                     rect.left_center(),
                     Align2::LEFT_CENTER,
@@ -77,19 +79,14 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
                     );
                 }
                 // A click goes to the lane's nearest edit, and a drag scrubs.
-                wanted = wanted.or(response.interact_pointer_pos().and_then(|pointer| {
-                    let nearest = || {
-                        lane.cells
-                            .iter()
-                            .map(|(_, step)| *step)
-                            .min_by_key(|step| (axis.x(*step) - pointer.x).abs() as u32)
-                    };
+                if let Some(pointer) = response.interact_pointer_pos() {
                     if response.clicked() {
-                        nearest()
-                    } else {
-                        (ui.input(|i| i.pointer.is_decidedly_dragging())).then(|| axis.step(pointer.x))
+                        let edits = lane.cells.iter().map(|(_, step)| *step);
+                        wanted = edits.min_by_key(|step| (axis.x(*step) - pointer.x).abs() as u32);
+                    } else if ui.input(|input| input.pointer.is_decidedly_dragging()) {
+                        wanted = Some(axis.step(pointer.x));
                     }
-                }));
+                }
                 response.on_hover_cursor(CursorIcon::PointingHand);
             }
         })
@@ -148,11 +145,9 @@ fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec
             Stroke::NONE,
         ));
         crate::ui::widgets::focus_ring(ui, &response, response.rect.expand(2.0));
-        wanted = wanted.or(response
-            .on_hover_cursor(CursorIcon::PointingHand)
-            .on_hover_text("Bookmark")
-            .clicked()
-            .then_some(step));
+        if response.on_hover_cursor(CursorIcon::PointingHand).on_hover_text("Bookmark").clicked() {
+            wanted = Some(step);
+        }
     }
     wanted
 }

@@ -14,6 +14,9 @@ use crate::ui::command::Command;
 use crate::ui::theme::{Theme, bold, sans};
 use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
 
+/// Wider than a letter, so that the original's title leaves room for the figures after it.
+const ROW_WIDTH_PER_TITLE_CHAR: f32 = 11.0;
+
 /// What stands beside the transcript.
 #[derive(Clone, Copy)]
 pub struct Beside {
@@ -59,12 +62,9 @@ pub fn show(
         total(ui, &loaded, estimator);
         panel
     });
-    // Escape closes one thing at a time.
-    let escaped = Command::Back.pressed(ui)
-        && session.find.take().is_none()
-        && !std::mem::take(&mut session.panel.is_reviewing)
-        && !std::mem::take(&mut session.panel.open);
-    if back || escaped {
+    if Command::Back.pressed(ui) {
+        escape(session, actions);
+    } else if back {
         actions.push(Action::Back);
     }
     lineage(ui, &loaded, actions);
@@ -72,11 +72,25 @@ pub fn show(
     if panel { Some(Wanted::Panel) } else { rail.then_some(Wanted::Rail) }
 }
 
+/// Closes one thing at a time, and the session last.
+fn escape(session: &mut Session, actions: &mut Vec<Action>) {
+    if session.find.is_some() {
+        session.find = None;
+    } else if session.panel.is_reviewing {
+        session.panel.is_reviewing = false;
+    } else if session.panel.open {
+        session.panel.open = false;
+    } else {
+        actions.push(Action::Back);
+    }
+}
+
 fn lineage(ui: &mut Ui, loaded: &Loaded, actions: &mut Vec<Action>) {
     let (theme, Some(lineage)) = (Theme::of(ui), &loaded.conversation.lineage) else { return };
     let origin = |ui: &mut Ui| {
         dim(ui, "Cloned from");
-        let name = text::one_line(&lineage.parent_title, (ui.available_width() / 11.0).max(8.0) as usize);
+        let name =
+            text::one_line(&lineage.parent_title, (ui.available_width() / ROW_WIDTH_PER_TITLE_CHAR).max(8.0) as usize);
         let parent = link(ui, &name, sans(13.0), theme.user);
         let (from, to) = (text::tokens(lineage.original_tokens), text::tokens(lineage.cloned_tokens));
         line(ui, format!("{from} to {to} ({})", lineage.estimator.name()), sans(13.0), theme.dim)
@@ -157,7 +171,9 @@ pub fn find_bar(ui: &mut Ui, session: &mut Session) {
         }
         (closed, (previous || next).then(|| find.step(next)).flatten())
     });
-    session.find.take_if(|_| closed);
+    if closed {
+        session.find = None;
+    }
     if let Some(block) = block {
         session.show_block(block);
     }

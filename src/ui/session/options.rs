@@ -100,7 +100,9 @@ pub fn summaries(ui: &mut Ui, wish: &mut Wish, env: &mut Env, actions: &mut Vec<
     }
     if let Some(provider) = provider_combo(ui, env.choice().provider.unwrap_or_default(), ui.available_width()) {
         env.choose(Choice { provider: Some(provider), ..Choice::default() });
-        actions.extend((provider != Provider::Offline).then_some(Action::Settings));
+        if provider != Provider::Offline {
+            actions.push(Action::Settings);
+        }
     }
     let note = match &env.summarizer {
         Ok(summarizer) => summarizer
@@ -108,7 +110,9 @@ pub fn summaries(ui: &mut Ui, wish: &mut Wish, env: &mut Env, actions: &mut Vec<
             .map(|host| format!("Text goes to {host}. The preview shows offline summaries in its place.")),
         Err(error) => Some(text::sentence(&error.to_string())),
     };
-    note.map(|note| widgets::paragraph(ui, note, Theme::of(ui).dim));
+    if let Some(note) = note {
+        widgets::paragraph(ui, note, Theme::of(ui).dim);
+    }
 }
 
 pub fn more(ui: &mut Ui, panel: &mut Panel, loaded: &Loaded) {
@@ -118,11 +122,10 @@ pub fn more(ui: &mut Ui, panel: &mut Panel, loaded: &Loaded) {
     turns(ui, "Dropped turns", &mut panel.wish.recipe.drop);
     if let Some(last) = panel.wish.recipe.up_to {
         let clear = |ui: &mut Ui| widgets::link(ui, "Clone to the end", sans(13.0), Theme::of(ui).user);
-        panel
-            .wish
-            .recipe
-            .up_to
-            .take_if(|_| sides(ui, ROW, |ui| dim(ui, format!("Up to turn {last}")), clear).1.clicked());
+        let (_, clear) = sides(ui, ROW, |ui| dim(ui, format!("Up to turn {last}")), clear);
+        if clear.clicked() {
+            panel.wish.recipe.up_to = None;
+        }
     }
     if !panel.workspaces.is_empty() {
         const OWN: &str = "The same workspace";

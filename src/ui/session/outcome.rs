@@ -12,6 +12,9 @@ use crate::ui::theme::{Theme, bold, mono};
 use crate::ui::widgets::{self, button, dim, label, modal, paragraph, primary_button, row, section};
 use crate::{ErrorCode, text};
 
+/// Of a character of a path, in its fixed-width font.
+const PATH_CHAR_WIDTH: f32 = 7.3;
+
 pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>) {
     let (theme, loaded, panel) = (Theme::of(ui), &session.loaded, &mut session.panel);
     if let Some(consent) = &panel.consent {
@@ -32,8 +35,9 @@ pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>
                 (agreed, declined) = (primary_button(ui, "Send", 90.0).clicked(), button(ui, "Cancel").clicked());
             });
         });
-        panel.consent.take_if(|_| declined);
-        if agreed {
+        if declined {
+            panel.consent = None;
+        } else if agreed {
             panel.agree(loaded, env);
         }
     }
@@ -72,7 +76,9 @@ pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>
             });
         }),
     };
-    panel.outcome.take_if(|_| closed);
+    if closed {
+        panel.outcome = None;
+    }
 }
 
 fn report(ui: &mut Ui, cloned: &Cloned) {
@@ -92,7 +98,9 @@ fn report(ui: &mut Ui, cloned: &Cloned) {
         );
     });
     paragraph(ui, "It was read back and checked: every call has its result, and no turn is missing.", theme.dim);
-    cloned.mended.iter().for_each(|mended| _ = paragraph(ui, format!("{mended}."), theme.good));
+    for mended in &cloned.mended {
+        paragraph(ui, format!("{mended}."), theme.good);
+    }
     for warning in &cloned.warnings {
         widgets::notice(ui, theme.warning, |ui| paragraph(ui, text::sentence(warning), theme.text));
     }
@@ -110,7 +118,7 @@ fn report(ui: &mut Ui, cloned: &Cloned) {
         let Some(path) = path.as_ref().map(|path| path.display().to_string()) else { continue };
         let shown = |ui: &mut Ui| {
             label(ui, format!("{name:<6}"), mono(12.0), theme.faint);
-            label(ui, text::tail(&path, (ui.available_width() / 7.3) as usize), mono(12.0), theme.dim)
+            label(ui, text::tail(&path, (ui.available_width() / PATH_CHAR_WIDTH) as usize), mono(12.0), theme.dim)
                 .on_hover_text(&path);
         };
         widgets::sides(ui, 18.0, shown, |ui| widgets::copy_button(ui, &format!("{name}'s path"), || path.clone()));

@@ -16,6 +16,8 @@ const LEFT_MARGIN: f32 = 40.0;
 const LABEL_MARGIN: f32 = 17.0;
 /// A limit more than this many times the peak would flatten the curve, so it is only named.
 const NEAR_LIMIT: f64 = 1.6;
+/// Keeps the peak off the frame's top edge.
+const HEADROOM: f64 = 1.03;
 /// The least room, in points, for a column, and between dots, between turns' lines and between grid lines.
 const COLUMN_WIDTH: f32 = 2.0;
 const DOT_GAP: f32 = 14.0;
@@ -66,7 +68,7 @@ impl<'a> Plot<'a> {
             preview.zip(runs.last()).map(|(preview, (run, _))| preview.totals[series.columns[run.end - 1].blocks.end]);
         let peak = own.chain(cloned).max().unwrap_or(0).max(4) as f64;
         let near = limit.map(|limit| limit.window as f64).filter(|window| *window <= peak * NEAR_LIMIT);
-        Self { frame, series, view, runs, top: peak.max(near.unwrap_or(0.0)) * 1.03, mode, preview, limit }
+        Self { frame, series, view, runs, top: peak.max(near.unwrap_or(0.0)) * HEADROOM, mode, preview, limit }
     }
 
     pub fn x(&self, place: f64) -> f32 {

@@ -131,7 +131,9 @@ fn entry_ui(ui: &mut Ui, session: &mut Session, env: &mut Env, index: usize, ent
         let count = (entry.blocks.len() > 1).then(|| format!("×{}", entry.blocks.len()));
         let spare = count.as_ref().map_or(0.0, |count| widgets::width_of(ui, count, sans(12.0)) + 6.0);
         widgets::line_leaving(ui, &entry.label, font, if look == Look::Place { theme.dim } else { theme.text }, spare);
-        count.map(|count| label(ui, count, sans(12.0), theme.faint));
+        if let Some(count) = count {
+            label(ui, count, sans(12.0), theme.faint);
+        }
     };
     let is_offered = row.contains_pointer() && session.panel.wish.can_pick(&session.loaded, first);
     let (_, clicked) = sides_in(ui, row.rect.shrink2(vec2(PADDING, 0.0)), what, |ui| {

@@ -61,7 +61,11 @@ impl Cards<'_> {
         ui.add_space(4.0);
         match special {
             Special::Todo(tasks) => todo(ui, tasks),
-            Special::Questions(questions) => questions.iter().for_each(|question| asked(ui, question, marks)),
+            Special::Questions(questions) => {
+                for question in questions {
+                    asked(ui, question, marks);
+                }
+            }
             Special::Plan { text, said } => {
                 self.folded(ui, index, text, prose);
                 if let Some(said) = said {

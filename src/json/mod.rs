@@ -8,6 +8,8 @@ pub mod stream;
 mod string;
 mod verbatim;
 
+use serde_json::Value;
+
 pub use node::{Node, Object};
 pub use string::{Str, mend_surrogates};
 pub use verbatim::Verbatim;
@@ -45,8 +47,20 @@ pub fn minify(json: &[u8]) -> Vec<u8> {
     kept
 }
 
+/// The strings in a value, in order, but for those under a key in `skipped`.
+pub fn strings<'a>(value: &'a Value, skipped: &[&str]) -> Vec<&'a str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(|item| strings(item, skipped)).collect(),
+        Value::Object(members) => {
+            let wanted = members.iter().filter(|(key, _)| !skipped.contains(&key.as_str()));
+            wanted.flat_map(|(_, member)| strings(member, skipped)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// JSON in one spelling, so that its size does not depend on what saved the file.
 pub fn canonical(json: &[u8]) -> std::borrow::Cow<'_, str> {
-    serde_json::from_slice::<serde_json::Value>(json)
-        .map_or_else(|_| crate::text::decode(json), |value| value.to_string().into())
+    serde_json::from_slice::<Value>(json).map_or_else(|_| crate::text::decode(json), |value| value.to_string().into())
 }

@@ -254,6 +254,14 @@ impl Conversation {
         }
     }
 
+    /// Has the summary that is pushed next replace every block since the last such summary, and that one too.
+    pub(crate) fn forget_all(&mut self) {
+        let summary = self.blocks.len();
+        for block in self.blocks.iter_mut().rev().take_while(|block| block.forgotten_at.is_none()) {
+            block.forgotten_at = Some(summary);
+        }
+    }
+
     /// The number of turns that count: neither the preamble nor cancelled requests.
     pub fn turn_count(&self) -> usize {
         self.turns.iter().rev().find_map(Turn::number).unwrap_or(0)

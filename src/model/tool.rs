@@ -134,25 +134,7 @@ impl ToolCall {
 
     /// The strings among its arguments, each on its own lines.
     pub(crate) fn argument_text(&self) -> String {
-        fn gather(value: &Value, text: &mut String) {
-            match value {
-                Value::String(string) => text.extend([string, "\n"]),
-                Value::Array(items) => {
-                    for item in items {
-                        gather(item, text);
-                    }
-                }
-                Value::Object(members) => {
-                    for member in members.values() {
-                        gather(member, text);
-                    }
-                }
-                _ => {}
-            }
-        }
-        let mut text = String::new();
-        gather(&self.arguments(), &mut text);
-        text
+        crate::json::strings(&self.arguments(), &[]).into_iter().flat_map(|string| [string, "\n"]).collect()
     }
 
     /// What it did. Worked out on first use.

@@ -94,7 +94,9 @@ fn summariser(ui: &mut Ui, preferences: &mut Preferences, env: &mut Env) {
         if provider.default_base_url().is_some() && button(ui, "List models").clicked() {
             preferences.list_models(env);
         }
-        preferences.progress().map(|progress| widgets::progress_bar(ui, 100.0, progress));
+        if let Some(progress) = preferences.progress() {
+            widgets::progress_bar(ui, 100.0, progress);
+        }
     });
     let (colour, verdict) = match (&preferences.verdict, &env.summarizer) {
         (Some(Ok(verdict)), _) => (theme.good, verdict.clone()),

@@ -133,11 +133,7 @@ fn quoted_answer(answers: &str, question: &str, all: &[String]) -> Option<String
 }
 
 fn strings(value: &Value) -> String {
-    let parts: Vec<String> = match value {
-        Value::String(text) => return text.clone(),
-        Value::Array(items) => items.iter().map(strings).collect(),
-        Value::Object(members) => members.values().map(strings).collect(),
-        _ => Vec::new(),
-    };
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    let mut parts = crate::json::strings(value, &[]);
+    parts.retain(|part| !part.is_empty());
+    parts.join(", ")
 }

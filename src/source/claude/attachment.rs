@@ -73,32 +73,13 @@ pub fn identity(block: &Block) -> u64 {
 
 /// What the model gets. Older clients do not record it, and then the attachment's own strings stand for it.
 pub fn text(line: &Line, json: &str) -> String {
+    /// Members that are not sent, or that repeat another.
+    const UNSENT: [&str; 5] = ["type", "toolUseID", "addedNames", "stdout", "displayPath"];
     let rendered: Shape<Part> = line.rendered.parse();
     let texts: Vec<_> = rendered.objects().map(|part| tools::decode_content(part.content.json().as_bytes())).collect();
     if !texts.is_empty() {
         return texts.join("\n");
     }
-    let mut strings = Vec::new();
     let whole: Value = serde_json::from_str(json).unwrap_or_default();
-    gather(&whole["attachment"], &mut strings);
-    strings.join("\n")
-}
-
-fn gather<'a>(value: &'a Value, strings: &mut Vec<&'a str>) {
-    /// Members that are not sent, or that repeat another.
-    const UNSENT: [&str; 5] = ["type", "toolUseID", "addedNames", "stdout", "displayPath"];
-    match value {
-        Value::String(text) => strings.push(text),
-        Value::Array(items) => {
-            for item in items {
-                gather(item, strings);
-            }
-        }
-        Value::Object(members) => {
-            for (_, member) in members.iter().filter(|(key, _)| !UNSENT.contains(&key.as_str())) {
-                gather(member, strings);
-            }
-        }
-        _ => {}
-    }
+    crate::json::strings(&whole["attachment"], &UNSENT).join("\n")
 }

@@ -35,7 +35,9 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
                 calls.answer(result, &mut blocks);
             }
             for block in entry.blocks.drain(..) {
-                block.tool().map(|call| calls.open(call, blocks.len(), 0));
+                if let Some(call) = block.tool() {
+                    calls.open(call, blocks.len(), 0);
+                }
                 blocks.push(block);
             }
         }

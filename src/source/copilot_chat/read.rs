@@ -47,8 +47,7 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
     let summaries = results.iter().filter_map(|result| result.metadata()?.summary()).collect();
     let links_are_dead = outcomes.last().is_some_and(Outcome::missed_an_attachment);
     let places = Vec::new();
-    let mut reader =
-        Reader { conversation, places, findings, summaries, remembered_from: 0, request: 0, links_are_dead, depth };
+    let mut reader = Reader { conversation, places, findings, summaries, request: 0, links_are_dead, depth };
     let shown =
         |request: &mut Node| if depth == Depth::Prompts { Vec::new() } else { display::parts(request.get("response")) };
     for (first, batch) in (0..).step_by(BATCH).zip(requests.chunks_mut(BATCH)) {
@@ -108,8 +107,6 @@ struct Reader<'a> {
     findings: Findings,
     /// Compaction summaries, by the round they are anchored at.
     summaries: HashMap<Cow<'a, str>, Cow<'a, str>>,
-    /// The first block that no summary has replaced.
-    remembered_from: usize,
     /// The index of the request being read.
     request: usize,
     /// Whether the last request failed on a picture that the service no longer has.
@@ -307,12 +304,7 @@ impl Reader<'_> {
             }
             let summary = self.summaries.remove(&*round.id.text()).map(String::from);
             if let Some(summary) = summary.or_else(|| round.summary.str().map(String::from)).filter(|s| !s.is_empty()) {
-                let at = self.places.len();
-                let replaced =
-                    self.conversation.blocks.iter_mut().skip(std::mem::replace(&mut self.remembered_from, at));
-                for block in replaced {
-                    block.forgotten_at = Some(at);
-                }
+                self.conversation.forget_all();
                 self.push(Content::Summary(summary.into()), Place::Summary(number), true);
             }
         }

@@ -20,18 +20,14 @@ pub fn assemble(
     for (_, line) in unanswered.into_iter().filter(|&(item, _)| item >= first_live && !main.shows_lone_calls) {
         findings.problem(ProblemKind::MissingResult, Some(line));
     }
-    let mut remembered_from = 0;
     for (position, item) in main.items.into_iter().enumerate() {
         match item {
             Item::Turn(time) => conversation.open_turn(false, time),
             Item::Step(usage) => conversation.open_step(usage),
             Item::Block(block) => conversation.push(with_subagent(block, &mut agents, 0)),
             Item::Compaction(Some(compaction)) => {
-                let (summary, at) = (as_sent(compaction, &conversation.blocks), conversation.blocks.len());
-                for block in &mut conversation.blocks[remembered_from..] {
-                    block.forgotten_at = Some(at);
-                }
-                remembered_from = at;
+                let summary = as_sent(compaction, &conversation.blocks);
+                conversation.forget_all();
                 conversation.push(summary);
             }
             Item::Problem(kind, line) if position >= first_live => findings.problem(kind, Some(line)),

@@ -59,7 +59,8 @@ fn format_of(roots: &Roots, log: &Path) -> Result<Option<String>> {
 
 fn sizes(samples: &Path) -> Result {
     let scratch = tempfile::tempdir()?;
-    let (roots, mut plain) = (Roots::under(scratch.path()), BTreeMap::<String, u64>::new());
+    let roots = Roots::under(scratch.path());
+    let mut plain = BTreeMap::<String, u64>::new();
     for log in files_below(samples) {
         if let Some(format) = format_of(&roots, &log)? {
             let bytes = store(&roots, &format, &log)?;
@@ -81,18 +82,22 @@ fn times() -> Result {
     let roots = Roots::under(scratch.path());
     threadtrim::write_demo(&roots, jiff::Timestamp::now())?;
     let demo = threadtrim::catalog::sessions(&roots, None, None, &Default::default())?.items;
-    let (mut bytes, mut count) = (0, demo.len());
+    let mut bytes = 0;
+    let mut count = demo.len();
     for session in demo.iter().cycle() {
-        (bytes, count) = (bytes + store(&roots, &session.format, &session.path)?, count + 1);
+        bytes = bytes + store(&roots, &session.format, &session.path)?;
+        count = count + 1;
         if bytes > HISTORY_BYTES {
             break;
         }
     }
-    let (list, add) = (|| run(&roots, &["sessions"]), || run(&roots, &["archive", "add", "--all"]));
+    let list = || run(&roots, &["sessions"]);
+    let add = || run(&roots, &["archive", "add", "--all"]);
     list()?;
     let without = median(list)?;
     let first = support::times(1, |_| add())?[0];
-    let (again, with) = (median(add)?, median(list)?);
+    let again = median(add)?;
+    let with = median(list)?;
     println!("{count} sessions, {} MB; medians of {RUNS} runs", bytes / 1_000_000);
     println!("{:<40}{first:.1?}", "archive add --all, the first time");
     println!("{:<40}{without:.1?}", "sessions, cached, with no archive");

@@ -30,7 +30,8 @@ fn main() -> Result {
 }
 
 fn history(folder: &Path) -> Result {
-    let (mut bench, mut work) = (Bench { roots: Roots::under(folder), bytes: 0 }, Work::default());
+    let mut bench = Bench { roots: Roots::under(folder), bytes: 0 };
+    let mut work = Work::default();
     for (format, size) in SIZES.iter().flat_map(|&size| FORMATS.map(|format| (format, size))).cycle() {
         bench.bytes += fs::metadata(work.store(&bench.roots, format, size)?)?.len();
         if bench.bytes >= HISTORY_BYTES {
@@ -57,7 +58,8 @@ fn large_session(folder: &Path, format: &str) -> Result {
     println!("{} MB of {format}", bench.bytes / 1_000_000);
     let out = folder.join("clone");
     bench.print("copying it", median(|| Ok(fs::copy(&path, &out).map(drop)?))?, None);
-    let (path, out) = (path.display().to_string(), out.display().to_string());
+    let path = path.display().to_string();
+    let out = out.display().to_string();
     bench.report("show", &["show", &path, "--json"], || {})?;
     for recipe in ["--strip-tools", "--stub-tools", "--fit=200k"] {
         bench.report(&format!("clone {recipe} --out"), &["clone", &path, recipe, "--out", &out, "--force"], || {})?;
@@ -73,7 +75,8 @@ struct Bench {
 
 impl Bench {
     fn run(&self, program: &str, args: &[&str]) -> Result {
-        let (mut command, roots) = (Command::new(program), &self.roots);
+        let mut command = Command::new(program);
+        let roots = &self.roots;
         command.args(args).env_clear().env("HOME", &roots.data).env("THREADTRIM_HOME", &roots.data);
         command.env("CLAUDE_CONFIG_DIR", &roots.claude).env("COPILOT_HOME", &roots.copilot);
         command.env("VSCODE_STORAGE_PATH", &roots.vscode[0]).env("CODEX_HOME", &roots.codex);
@@ -98,7 +101,8 @@ impl Bench {
     }
 
     fn print(&self, name: &str, time: Duration, peak_kib: Option<u64>) {
-        let (seconds, peak) = (time.as_secs_f64(), peak_kib.map(|kib| format!("{} MiB", kib / 1024)));
+        let seconds = time.as_secs_f64();
+        let peak = peak_kib.map(|kib| format!("{} MiB", kib / 1024));
         println!(
             "  {name:<34}{seconds:>8.2}{:>8.0}{:>10}",
             self.bytes as f64 / 1e6 / seconds,

@@ -40,7 +40,8 @@ fn main() -> Result {
         let paths = [size / 10, size].map(|size| (scratch.path().join(format!("{size}.jsonl")), size));
         paths.iter().try_for_each(|(path, size)| std::fs::write(path, file(*size)))?;
         for (option, recipe) in &recipes {
-            let (small, large) = (time(&paths[0].0, recipe)?, time(&paths[1].0, recipe)?);
+            let small = time(&paths[0].0, recipe)?;
+            let large = time(&paths[1].0, recipe)?;
             let name = format!("{size} {name}");
             println!("{name:<40}{option:>12}{small:>12.1?}{large:>12.1?}{:>8.1}", large.div_duration_f64(small));
         }

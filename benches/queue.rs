@@ -18,7 +18,9 @@ fn main() -> support::Result {
         provider::Reply::summary("Done.")
     });
     let mut choice = Choice::default();
-    (choice.provider, choice.model, choice.base_url) = (Some(Provider::OpenAi), Some("mock".into()), Some(server.url));
+    choice.provider = Some(Provider::OpenAi);
+    choice.model = Some("mock".into());
+    choice.base_url = Some(server.url);
     let tasks: Vec<_> = (0..60)
         .map(|n| Task {
             turn: n,

@@ -55,11 +55,13 @@ fn write_log(path: &Path) -> std::io::Result<PathBuf> {
         )?;
         writeln!(out, "{}", json!({ "kind": "setContent", "id": id, "time": time, "content": content }))?;
     }
-    let (mut id, mut cursor) = (0, 0);
+    let mut id = 0;
+    let mut cursor = 0;
     for version in 0..123_000 {
         time += random.u64(30..330);
         if random.u8(..30) == 0 {
-            (id, cursor) = (random.u8(..20), random.usize(..len));
+            id = random.u8(..20);
+            cursor = random.usize(..len);
         }
         let edit = json!([[cursor, cursor, random.lowercase()]]);
         cursor += 1;

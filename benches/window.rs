@@ -37,8 +37,8 @@ impl Driver {
 
     fn frame(&mut self, events: Vec<Event>) {
         self.frames += 1;
-        let (screen_rect, time) =
-            (Some(Rect::from_min_size(Pos2::ZERO, vec2(1440.0, 900.0))), Some(f64::from(self.frames) / 60.0));
+        let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, vec2(1440.0, 900.0)));
+        let time = Some(f64::from(self.frames) / 60.0);
         let mut frame = eframe::Frame::_new_kittest();
         let mut output = self.ctx.run_ui(RawInput { screen_rect, time, events, ..Default::default() }, |ui| {
             self.window.logic(ui.ctx(), &mut frame);
@@ -101,7 +101,8 @@ fn session(folder: &Path, name: usize, shape: Shape, output: &str) -> Result<Pat
     for n in 0..shape.turns {
         messages.push(("user", json!(format!("Please carry out step {n} of plan {name}."))));
         for call in 0..shape.calls {
-            let (id, input) = (format!("call{n}-{call}"), json!({"command": format!("make target{n}-{call}")}));
+            let id = format!("call{n}-{call}");
+            let input = json!({"command": format!("make target{n}-{call}")});
             messages.push(("assistant", json!([{"type": "tool_use", "id": id, "name": "Bash", "input": input}])));
             messages.push(("user", json!([{"type": "tool_result", "tool_use_id": id, "content": output}])));
         }
@@ -109,8 +110,8 @@ fn session(folder: &Path, name: usize, shape: Shape, output: &str) -> Result<Pat
         messages.push(("assistant", json!([{"type": "text", "text": reply.repeat(3)}])));
     }
     let entry = |(n, (role, content)): (usize, (&str, Value))| {
-        let (message, parent) =
-            (json!({"id": format!("m{n}"), "role": role, "content": content}), n.checked_sub(1).map(|n| n.to_string()));
+        let message = json!({"id": format!("m{n}"), "role": role, "content": content});
+        let parent = n.checked_sub(1).map(|n| n.to_string());
         json!({"type": role, "uuid": n.to_string(), "parentUuid": parent, "cwd": "/app", "sessionId": "s", "message": message}).to_string() + "\n"
     };
     fs::create_dir_all(folder)?;
@@ -121,7 +122,8 @@ fn session(folder: &Path, name: usize, shape: Shape, output: &str) -> Result<Pat
 
 fn main() -> Result {
     let scratch = tempfile::tempdir()?;
-    let (many, none) = (Roots::under(scratch.path().join("many")), || Roots::under(scratch.path().join("none")));
+    let many = Roots::under(scratch.path().join("many"));
+    let none = || Roots::under(scratch.path().join("none"));
     let output = "compiling one more module of the project, with no warning\n".repeat(60);
     for name in 0..10_000 {
         session(&many.claude.join("projects/-app"), name, turns(1), "ok")?;

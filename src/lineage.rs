@@ -76,7 +76,8 @@ impl Stored {
     }
 
     pub fn give_to(&self, clone: &mut Conversation) {
-        (clone.lineage, clone.inherited) = (Some(self.lineage.clone()), self.prices.clone());
+        clone.lineage = Some(self.lineage.clone());
+        clone.inherited = self.prices.clone();
     }
 }
 

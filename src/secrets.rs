@@ -117,7 +117,8 @@ pub fn redact_json(json: &[u8]) -> Cow<'_, [u8]> {
     let mut secrets: Vec<Range<usize>> = Vec::new();
     let mut name: &[u8] = &[];
     for string in strings(json) {
-        let (raw, after) = (&json[string.clone()], json.get(string.end + 1..).unwrap_or_default());
+        let raw = &json[string.clone()];
+        let after = json.get(string.end + 1..).unwrap_or_default();
         if after.trim_ascii_start().starts_with(b":") {
             name = raw;
             continue;
@@ -199,7 +200,8 @@ fn around(secrets: &[Range<usize>], len: usize) -> impl Iterator<Item = Range<us
 
 fn find_in_bytes(text: &[u8]) -> Vec<Range<usize>> {
     let Some(pattern) = SECRET.as_ref() else { return Vec::new() };
-    let (mut secrets, mut from) = (Vec::new(), 0);
+    let mut secrets = Vec::new();
+    let mut from = 0;
     while let Some(found) = pattern.captures_at(text, from).and_then(|groups| groups.iter().skip(1).flatten().next()) {
         from = found.end();
         if is_key_header(found.as_bytes()) {

@@ -29,8 +29,9 @@ pub fn decode_checked(bytes: &[u8]) -> (Cow<'_, str>, bool) {
 pub fn plain(text: &str) -> Cow<'_, str> {
     // A terminal's parser takes all that follows an unended `ESC ]` for a title. Here only those two characters go.
     static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let (control, string, short) =
-            (r"\[[0-?]*[ -/]*[@-~]", r"[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)", r"[#%(-+]?[0-~]");
+        let control = r"\[[0-?]*[ -/]*[@-~]";
+        let string = r"[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)";
+        let short = r"[#%(-+]?[0-~]";
         Regex::new(&format!(r"\x1b(?:{control}|{string}|{short})")).ok()
     });
     let unwanted = |c: char| c.is_control() && c != '\n' && c != '\t';

@@ -41,7 +41,9 @@ pub fn chat(requests: impl IntoIterator<Item = Value>) -> Value {
 
 /// A request of such a chat, with one round for each call. A call is an id, a command and its output.
 pub fn request(prompt: &str, calls: impl IntoIterator<Item = (String, String, String)>, reply: &str) -> Value {
-    let (mut shown, mut rounds, mut results) = (Vec::new(), Vec::new(), serde_json::Map::new());
+    let mut shown = Vec::new();
+    let mut rounds = Vec::new();
+    let mut results = serde_json::Map::new();
     for (id, command, output) in calls {
         shown.push(json!({"kind": "toolInvocationSerialized", "toolId": "run_in_terminal", "toolCallId": id}));
         let call = json!({"name": "run_in_terminal", "arguments": json!({"command": command}).to_string(), "id": id});

@@ -41,7 +41,8 @@ impl Work {
 
     fn turn(&mut self) -> Turn {
         let call = |_| {
-            let (id, lines) = (self.0.u64(..), self.0.usize(5..200));
+            let id = self.0.u64(..);
+            let lines = self.0.usize(5..200);
             (format!("call{id}"), format!("cat src/part{}.rs", id % 500), self.code(lines))
         };
         let calls = (0..CALLS_IN_A_TURN).map(call).collect();

@@ -39,8 +39,10 @@ impl Keeper {
     ) -> Option<Expiry> {
         if self.examined.as_ref().is_none_or(|(path, modified)| *path != session.path || *modified != session.modified)
         {
-            (self.examined, self.expiry) = (Some((session.path.clone(), session.modified)), None);
-            let (session, roots) = (Arc::clone(session), roots.clone());
+            self.examined = Some((session.path.clone(), session.modified));
+            self.expiry = None;
+            let session = Arc::clone(session);
+            let roots = roots.clone();
             self.examining.start(workers, move |_| Ok(Calendar::new(&roots, now).of(&session)));
         }
         self.expiry
@@ -51,7 +53,9 @@ impl Keeper {
     }
 
     pub fn keep(&mut self, session: &Conversation, roots: &Roots, workers: &Workers) {
-        let (logs, source, roots) = ([session.path.clone()], session.source, roots.clone());
+        let logs = [session.path.clone()];
+        let source = session.source;
+        let roots = roots.clone();
         self.keeping.start(workers, move |progress| {
             let projects = catalog::live_projects(&roots, Some(source))?.items;
             let added = archive::add(&roots, &projects, Some(&logs), progress)?;
@@ -61,7 +65,8 @@ impl Keeper {
     }
 
     pub fn restore(&mut self, session: &Conversation, roots: &Roots, workers: &Workers) {
-        let (entry, roots) = (session.path.clone(), roots.clone());
+        let entry = session.path.clone();
+        let roots = roots.clone();
         self.restoring.start(workers, move |progress| catalog::restore(&roots, &archive::Entry::at(&entry)?, progress));
     }
 

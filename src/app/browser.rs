@@ -94,7 +94,9 @@ impl Browser {
 
     fn of(source: SourceKind, env: &Env) -> Self {
         let settings = &env.setup.settings;
-        let (project, hide_empty, estimator) = (settings.project.clone(), settings.hide_empty, env.setup.estimator());
+        let project = settings.project.clone();
+        let hide_empty = settings.hide_empty;
+        let estimator = env.setup.estimator();
         let view = View {
             project,
             filter: String::new(),
@@ -129,7 +131,8 @@ impl Browser {
     }
 
     pub fn choose_source(&mut self, source: SourceKind, env: &mut Env) {
-        (env.setup.settings.source, env.setup.settings.project) = (Some(source), None);
+        env.setup.settings.source = Some(source);
+        env.setup.settings.project = None;
         *self = Self { present: std::mem::take(&mut self.present), ..Self::of(source, env) };
     }
 
@@ -155,8 +158,10 @@ impl Browser {
     /// Lists quickly, then reads each file whole for its tokens. Both passes fill the grid as they go.
     fn list(&mut self, env: &Env) {
         let (sender, news) = mpsc::channel();
-        let (roots, source, changes, workers) =
-            (env.roots.clone(), self.source, self.changes.clone(), env.workers.clone());
+        let roots = env.roots.clone();
+        let source = self.source;
+        let changes = self.changes.clone();
+        let workers = env.workers.clone();
         self.news = Some(news);
         self.job.start(&env.workers, move |progress| {
             let matters = |path: &Path| {
@@ -203,12 +208,16 @@ impl Browser {
             self.failure = ended.as_ref().err().cloned();
             let (sessions, warnings) = ended.map(|found| (found.items, found.warnings)).unwrap_or_default();
             self.sessions = sessions.into_iter().map(|session| (session.path.clone(), session)).collect();
-            (self.warnings, self.arranged, self.is_first, self.may_switch) = (warnings, None, false, false);
+            self.warnings = warnings;
+            self.arranged = None;
+            self.is_first = false;
+            self.may_switch = false;
         }
         if is_shown && !self.job.is_running() && self.changes.take(&env.workers) {
             self.list(env);
         }
-        (self.view.estimator, self.view.window) = (env.setup.estimator(), env.setup.settings.window);
+        self.view.estimator = env.setup.estimator();
+        self.view.window = env.setup.settings.window;
         if self.arranged.as_ref() != Some(&self.view) {
             self.arrange();
             self.selected = selected.and_then(|path| self.rows.iter().position(|&row| self.session(row).path == path));
@@ -244,7 +253,8 @@ impl Browser {
             let counted = self.sessions.values().enumerate().filter(|(_, s)| s.turn_count > 0 && s.tokens.is_some());
             self.newest = counted.max_by_key(|(_, session)| session.last_modified_at).map(|(index, _)| index);
         }
-        let (view, needle) = (&self.view, Needle::new(self.view.filter.trim()).ok());
+        let view = &self.view;
+        let needle = Needle::new(self.view.filter.trim()).ok();
         let project = self.project();
         let is_shown = |session: &SessionInfo| {
             let texts = [&session.title, &session.first_message, &session.session_id, &session.project_path];

@@ -46,7 +46,9 @@ pub struct CloneSheet {
 
 impl CloneSheet {
     pub fn new(path: PathBuf, intent: Intent, env: &Env) -> Self {
-        let (mut loading, roots, file) = (Job::default(), env.roots.clone(), path.clone());
+        let mut loading = Job::default();
+        let roots = env.roots.clone();
+        let file = path.clone();
         loading.start(&env.workers, move |progress| Facts::of(&file, &roots, progress));
         Self {
             intent,
@@ -64,7 +66,8 @@ impl CloneSheet {
 
     pub fn discard(&mut self, env: &Env) {
         if !self.discarding.is_running() {
-            let (roots, path) = (env.roots.clone(), self.path.clone());
+            let roots = env.roots.clone();
+            let path = self.path.clone();
             self.discarding.start(&env.workers, move |progress| clone::discard(&roots, &path, progress).map(drop));
         }
     }
@@ -88,7 +91,8 @@ impl CloneSheet {
         match self.discarding.poll()? {
             Ok(()) => Some(self.path.clone()),
             Err(error) => {
-                (self.refusal, self.intent) = (Some(error), Intent::Look);
+                self.refusal = Some(error);
+                self.intent = Intent::Look;
                 None
             }
         }

@@ -32,8 +32,9 @@ pub struct Env {
 
 impl Env {
     pub fn new(setup: Setup, workers: Workers, is_demo: bool) -> Self {
-        let (roots, summarizer, saved) =
-            (setup.roots(), setup.summarizer(&Choice::default(), None), setup.settings.clone());
+        let roots = setup.roots();
+        let summarizer = setup.summarizer(&Choice::default(), None);
+        let saved = setup.settings.clone();
         Self {
             colours: Colours::new(&workers),
             setup,
@@ -66,7 +67,8 @@ impl Env {
 
     /// A choice made in the window beats a flag.
     pub fn choose_estimator(&mut self, estimator: Estimator) {
-        (self.setup.settings.estimator, self.setup.forced_estimator) = (estimator, None);
+        self.setup.settings.estimator = estimator;
+        self.setup.forced_estimator = None;
     }
 
     pub fn config(&self) -> Config {
@@ -94,7 +96,8 @@ impl Env {
         }
         if self.saved != self.setup.settings && !self.saving.is_running() {
             self.saved = self.setup.settings.clone();
-            let (settings, data) = (self.saved.clone(), self.roots.data.clone());
+            let settings = self.saved.clone();
+            let data = self.roots.data.clone();
             self.saving.start(&self.workers, move |_| settings.save(&data));
         }
         self.toasts.extend(self.keeper.poll(self.setup.settings.archive_all, &self.roots, &self.workers));

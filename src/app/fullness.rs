@@ -23,7 +23,8 @@ impl Fullness {
 
     pub fn explanation(self) -> String {
         let guess = " The window is a guess from the model's name, and can be set in the settings.";
-        let (tokens, window) = (text::tokens(self.tokens), self.window_name());
+        let tokens = text::tokens(self.tokens);
+        let window = self.window_name();
         format!("A resume would send {tokens} model tokens, of {window}.{}", if self.is_guess { guess } else { "" })
     }
 }

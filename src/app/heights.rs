@@ -25,7 +25,8 @@ impl Heights {
 
     /// The height of all the rows before `row`.
     pub fn top(&self, row: usize) -> f32 {
-        let (mut node, mut sum) = (row.min(self.rows.len()), 0.0);
+        let mut node = row.min(self.rows.len());
+        let mut sum = 0.0;
         while node > 0 {
             sum += self.sums[node];
             node -= span(node);
@@ -43,7 +44,8 @@ impl Heights {
 
     /// The row that covers `y`, or the last one.
     pub fn row_at(&self, y: f32) -> usize {
-        let (mut row, mut rest) = (0, f64::from(y));
+        let mut row = 0;
+        let mut rest = f64::from(y);
         for step in (0..usize::BITS - self.rows.len().leading_zeros()).rev().map(|bit| 1 << bit) {
             if let Some(sum) = self.sums.get(row + step).filter(|sum| **sum <= rest) {
                 rest -= sum;
@@ -71,17 +73,18 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
-        #[test]
-        fn it_agrees_with_plain_sums(rows in proptest::collection::vec(1_u8.., 1..70), at: usize, height in 1_u8..) {
-            let mut rows: Vec<f32> = rows.into_iter().map(f32::from).collect();
-            let (mut heights, at) = (Heights::new(rows.clone()), at % rows.len());
-            assert_eq!(heights.set(at, height.into()), f32::from(height) - rows[at]);
-            rows[at] = height.into();
-            for row in 0..rows.len() {
-                let top: f32 = rows[..row].iter().sum();
-                assert_eq!((heights.top(row), heights.row_at(top), heights.row_at(top + 0.5)), (top, row, row));
+            #[test]
+            fn it_agrees_with_plain_sums(rows in proptest::collection::vec(1_u8.., 1..70), at: usize, height in 1_u8..) {
+                let mut rows: Vec<f32> = rows.into_iter().map(f32::from).collect();
+    let mut heights = Heights::new(rows.clone());
+    let at = at % rows.len();
+                assert_eq!(heights.set(at, height.into()), f32::from(height) - rows[at]);
+                rows[at] = height.into();
+                for row in 0..rows.len() {
+                    let top: f32 = rows[..row].iter().sum();
+                    assert_eq!((heights.top(row), heights.row_at(top), heights.row_at(top + 0.5)), (top, row, row));
+                }
+                assert_eq!(heights.row_at(heights.total() + 9.0), rows.len() - 1);
             }
-            assert_eq!(heights.row_at(heights.total() + 9.0), rows.len() - 1);
         }
-    }
 }

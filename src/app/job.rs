@@ -74,7 +74,8 @@ impl<T: Send + 'static> Job<T> {
     pub fn start(&mut self, workers: &Workers, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) {
         self.abandon();
         let mut running = Running { answer: Arc::default(), progress: Progress::default() };
-        let (answer, progress) = (Arc::clone(&running.answer), running.progress.clone());
+        let answer = Arc::clone(&running.answer);
+        let progress = running.progress.clone();
         let started = workers.spawn(Box::new(move || {
             let outcome =
                 catch_unwind(AssertUnwindSafe(|| work(&progress))).unwrap_or_else(|panic| Err(crashed(&*panic)));
@@ -135,7 +136,8 @@ mod tests {
 
     #[test]
     fn a_panic_comes_back_as_an_error() {
-        let (mut job, workers) = (Job::<()>::default(), Workers::new(&egui::Context::default()));
+        let mut job = Job::<()>::default();
+        let workers = Workers::new(&egui::Context::default());
         job.start(&workers, |_| panic!("out of cheese"));
         assert!(finish(&mut job, &workers).unwrap_err().to_string().contains("out of cheese"));
         assert!(job.poll().is_none());
@@ -143,7 +145,8 @@ mod tests {
 
     #[test]
     fn a_restart_cancels_the_earlier_work_and_drops_its_answer() {
-        let (mut job, workers) = (Job::default(), Workers::new(&egui::Context::default()));
+        let mut job = Job::default();
+        let workers = Workers::new(&egui::Context::default());
         job.start(&workers, |progress| {
             while !progress.is_cancelled() {
                 std::thread::yield_now();

@@ -22,7 +22,8 @@ fn overlap(project: &str, recorded: &str) -> bool {
         let local = path.split_once(":/").filter(|(host, _)| host.len() > 1).map_or(path, |(_, rest)| rest);
         format!("{}/", local.replace('\\', "/").trim_matches('/').to_lowercase())
     };
-    let (project, recorded) = (plain(project), plain(recorded));
+    let project = plain(project);
+    let recorded = plain(recorded);
     project.starts_with(&recorded) || recorded.starts_with(&project)
 }
 
@@ -46,7 +47,8 @@ fn edits(conversation: &Conversation, recording: &Recording) -> Vec<(usize, Rang
 pub type TurnEdits = HashMap<usize, (PathBuf, Range<usize>)>;
 
 pub fn recordings_of(conversation: &Conversation, roots: &Roots, progress: &Progress) -> Result<TurnEdits> {
-    let (start, end) = (conversation.created.as_millisecond(), conversation.modified.as_millisecond() + LAST_TURN_MS);
+    let start = conversation.created.as_millisecond();
+    let end = conversation.modified.as_millisecond() + LAST_TURN_MS;
     let covers = |found: &recording::Summary| {
         let folders = conversation.project_path.as_ref().zip(found.project_path.as_ref());
         folders.is_some_and(|(project, recorded)| overlap(project, recorded))
@@ -85,7 +87,8 @@ pub fn turns_of(recording: &Recording, roots: &Roots, progress: &Progress) -> Re
     projects.retain(|project| overlap(&project.path, &folder));
     let mut sessions = catalog::stream(roots, &projects, catalog::Detail::Plain, progress, &|_| {})?.items;
     sessions.retain(|session| {
-        let (created, modified) = (session.created_at.as_millisecond(), session.last_modified_at.as_millisecond());
+        let created = session.created_at.as_millisecond();
+        let modified = session.last_modified_at.as_millisecond();
         session.cloned_from.is_none() && created <= end && modified + LAST_TURN_MS >= start
     });
     let mut marks = Vec::new();

@@ -106,7 +106,8 @@ impl State {
     pub fn new(env: Env) -> Self {
         let warnings = &env.setup.warnings;
         let message = (!warnings.is_empty()).then(|| ("The settings could not be read", warnings.clone()));
-        let (browser, recordings) = (Browser::new(&env), Recordings::default());
+        let browser = Browser::new(&env);
+        let recordings = Recordings::default();
         Self {
             env,
             tab: Tab::Sessions,
@@ -180,7 +181,8 @@ impl State {
     }
 
     fn open(&mut self, path: PathBuf, arrival: Arrival) {
-        let (setup, config) = (self.env.setup.clone(), self.env.config());
+        let setup = self.env.setup.clone();
+        let config = self.env.config();
         self.opening.start(&self.env.workers, move |progress| {
             let path = if path.is_dir() { crate::source::log_of(&path).unwrap_or(path) } else { path };
             let opened = if path.is_dir() || recording::sniff(&path) {
@@ -194,7 +196,8 @@ impl State {
 
     fn switch(&mut self, setup: Setup, is_demo: bool) {
         self.env.replace(setup, is_demo);
-        (self.browser, self.session) = (Browser::new(&self.env), None);
+        self.browser = Browser::new(&self.env);
+        self.session = None;
         self.recordings.forget();
     }
 
@@ -204,10 +207,12 @@ impl State {
             Some(Ok((Opened::Session(loaded), arrival))) => {
                 self.leave_session();
                 let wish = self.wishes.remove(&loaded.conversation.id).unwrap_or_default();
-                (self.session, self.tab) = (Some(Session::new(*loaded, wish, arrival, &self.env)), Tab::Sessions);
+                self.session = Some(Session::new(*loaded, wish, arrival, &self.env));
+                self.tab = Tab::Sessions;
             }
             Some(Ok((Opened::Recording(replay), arrival))) => {
-                (self.recordings.player, self.tab) = (Some(Player::new(*replay, arrival, &self.env)), Tab::Recordings);
+                self.recordings.player = Some(Player::new(*replay, arrival, &self.env));
+                self.tab = Tab::Recordings;
             }
             Some(Err(error)) => self.fail("That cannot be opened", &error),
             None => {}

@@ -40,7 +40,8 @@ impl Palette {
     pub fn poll(&mut self, env: &Env) {
         if (self.query.trim(), self.tools) != (&self.asked.0, self.asked.1) {
             self.asked = (self.query.trim().to_owned(), self.tools);
-            let (roots, (query, tools)) = (env.roots.clone(), self.asked.clone());
+            let roots = env.roots.clone();
+            let (query, tools) = self.asked.clone();
             if query.is_empty() {
                 self.job.abandon();
                 self.results = None;
@@ -49,7 +50,8 @@ impl Palette {
             }
         }
         if let Some(results) = self.job.poll() {
-            (self.results, self.selected) = (Some(results), 0);
+            self.results = Some(results);
+            self.selected = 0;
         }
     }
 
@@ -89,7 +91,8 @@ fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Resu
         None => Vec::new(),
         Some(needle) => catalog::search_for(roots, needle, None, None, tools, progress)?.items,
     };
-    let (total, is_named) = (found.len() + usize::from(named.is_some()), named.is_some());
+    let total = found.len() + usize::from(named.is_some());
+    let is_named = named.is_some();
     Ok(Results { hits: named.into_iter().chain(found).take(LISTED).collect(), total, needle, named: is_named, unnamed })
 }
 

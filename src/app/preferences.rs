@@ -36,7 +36,9 @@ impl Preferences {
     /// Puts what is typed in force.
     pub fn apply(&mut self, env: &mut Env) {
         let typed = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-        let (model, large_model, base_url) = (typed(&self.model), typed(&self.large_model), typed(&self.base_url));
+        let model = typed(&self.model);
+        let large_model = typed(&self.large_model);
+        let base_url = typed(&self.base_url);
         env.choose(Choice { provider: Some(self.provider), model, large_model, base_url });
         self.job.abandon();
         self.verdict = None;

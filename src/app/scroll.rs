@@ -93,12 +93,14 @@ impl Scroll {
     /// Moves down by a share of the view's height.
     pub fn by(&mut self, pages: f32) {
         self.within += pages * self.view_height;
-        (self.pin, self.jumping) = (None, true);
+        self.pin = None;
+        self.jumping = true;
     }
 
     /// Takes over other rows, and keeps the place.
     pub fn replace(&mut self, heights: Heights) {
-        (self.heights, self.jumping) = (heights, true);
+        self.heights = heights;
+        self.jumping = true;
     }
 
     /// The offset to scroll to, if a place was asked for.

@@ -49,7 +49,8 @@ impl Colours {
         }
         let key = foldhash::quality::FixedState::default().hash_one((language, text));
         self.memo.get(key, &self.workers, || {
-            let (language, text) = (language.to_owned(), text.to_owned());
+            let language = language.to_owned();
+            let text = text.to_owned();
             move || spans(&language, &text)
         })
     }
@@ -89,7 +90,8 @@ pub fn line_number(line: &str) -> Option<(usize, usize)> {
 fn spans(language: &str, text: &str) -> Spans {
     let gutter = |line: &str| line_number(line).map_or(0, |(_, length)| length);
     let code: Vec<String> = text.split('\n').map(|line| line.split_at(gutter(line)).1.to_owned()).collect();
-    let (mut spans, mut start) = (Spans::new(), 0);
+    let mut spans = Spans::new();
+    let mut start = 0;
     for (line, own) in text.split('\n').zip(by_line(language, &code)) {
         let from = start + gutter(line);
         if from > start {
@@ -120,7 +122,8 @@ pub fn by_line(language: &str, lines: &[String]) -> Vec<Spans> {
 }
 
 fn of_tokens(tokens: Vec<TokOpt>) -> Spans {
-    let (mut spans, mut start) = (Spans::new(), 0);
+    let mut spans = Spans::new();
+    let mut start = 0;
     for token in tokens {
         let end = start + token.text().len();
         if let TokOpt::Some(_, name) = token {

@@ -33,7 +33,8 @@ impl Changes {
         workers: &Workers,
         matters: impl Fn(&Path) -> bool + Send + 'static,
     ) -> Option<RecommendedWatcher> {
-        let (changed, workers) = (Arc::clone(&self.changed), workers.clone());
+        let changed = Arc::clone(&self.changed);
+        let workers = workers.clone();
         // A tree's watch does not follow links, and macOS reports real paths.
         let folders: HashSet<PathBuf> = folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
         let watches = if WATCH_TREES {

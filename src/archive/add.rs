@@ -138,7 +138,8 @@ impl Packer<'_> {
         let (home, log) = placed
             .ok_or_else(|| Error::invalid(format!("{} lies outside {}'s folder", file.path.display(), store.client)))?;
         let mut members = members::of(file, belongings, home)?;
-        let (state, known) = (members::state(&members), self.entry_of(candidate, &members));
+        let state = members::state(&members);
+        let known = self.entry_of(candidate, &members);
         if known
             .map(|entry| &entry.manifest)
             .is_some_and(|known| known.state == state && (file.title.is_none() || file.title == known.title))

@@ -51,7 +51,8 @@ impl<'a> Calendar<'a> {
 
     /// `None` for a session that is safe: for over a week, in the archive as it is, or outside the client's storage.
     pub fn expiry(&mut self, store: &'static Store, id: &str, log: &Path, project: &str) -> Option<Expiry> {
-        let (roots, backend) = (self.roots, store.backend());
+        let roots = self.roots;
+        let backend = store.backend();
         let period = self.periods.entry((store.format, project.to_owned()));
         let period_days = (*period.or_insert_with(|| backend.expiry_days(roots, Some(project))))?;
         // The client goes by the file's time, which a restore renews, and not by the last message.

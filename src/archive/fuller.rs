@@ -21,9 +21,11 @@ pub enum Change {
 
 pub fn compare(earlier: &Path, now: &Path) -> Result<Change> {
     let compare = || {
-        let (mut earlier, mut now) = (BufReader::new(File::open(earlier)?), BufReader::new(File::open(now)?));
+        let mut earlier = BufReader::new(File::open(earlier)?);
+        let mut now = BufReader::new(File::open(now)?);
         loop {
-            let (old, new) = (earlier.fill_buf()?, now.fill_buf()?);
+            let old = earlier.fill_buf()?;
+            let new = now.fill_buf()?;
             let shared = old.len().min(new.len());
             match shared {
                 0 if old.is_empty() => return io::Result::Ok(Change::Grown),
@@ -47,7 +49,8 @@ pub fn merge(
     warnings: &mut Vec<String>,
     progress: &Progress,
 ) -> Result<Vec<Member>> {
-    let (folder, old_log) = (earlier.scratch.path(), &earlier.manifest.log);
+    let folder = earlier.scratch.path();
+    let old_log = &earlier.manifest.log;
     let mut carried = Vec::new();
     for name in &earlier.names {
         let path = folder.join(name);

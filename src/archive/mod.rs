@@ -77,11 +77,13 @@ pub fn entries(roots: &Roots, warnings: &mut Vec<String>) -> Vec<Entry> {
 /// The entries of the session that an id, a unique prefix of one or an entry's path names, the latest first. A session
 /// has several if it has lain in several projects.
 pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<Vec<Entry>> {
-    let (id, shown) = (typed.trim().to_lowercase(), text::one_line(typed, text::PHRASE_CHARS));
+    let id = typed.trim().to_lowercase();
+    let shown = text::one_line(typed, text::PHRASE_CHARS);
     if id.is_empty() {
         return Err(Error::invalid("no session was named"));
     }
-    let (path, mut warnings) = (Path::new(typed), Vec::new());
+    let path = Path::new(typed);
+    let mut warnings = Vec::new();
     if is_entry(path) {
         return Ok(vec![Entry::at(path)?]);
     }
@@ -131,7 +133,8 @@ pub fn read(roots: &Roots, path: &Path, depth: Depth, progress: &Progress) -> Re
         return source::read(path, depth, progress);
     }
     let tarball::Unpacked { manifest, scratch, .. } = unpack(roots, path, progress)?;
-    let (log, origin) = (scratch.path().join(&manifest.log), manifest.home_in(roots, path)?.join(&manifest.log));
+    let log = scratch.path().join(&manifest.log);
+    let origin = manifest.home_in(roots, path)?.join(&manifest.log);
     let as_entry = |message: &str| message.replace(&*log.to_string_lossy(), &path.to_string_lossy());
     let read = source::read(&log, depth, progress);
     let mut session = read.map_err(|error| Error::new(error.code(), as_entry(&error.to_string())))?;

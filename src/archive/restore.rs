@@ -22,7 +22,8 @@ pub struct Restored {
 /// `live` is the log that the client has under the session's id, if any.
 pub fn restore(roots: &Roots, entry: &Entry, live: Option<&Path>, progress: &Progress) -> Result<Restored> {
     let unpacked = super::unpack(roots, &entry.path, progress)?;
-    let (home, log_name) = (unpacked.manifest.home_in(roots, &entry.path)?, &unpacked.manifest.log);
+    let home = unpacked.manifest.home_in(roots, &entry.path)?;
+    let log_name = &unpacked.manifest.log;
     let log = home.join(log_name);
     // An earlier file of the session passes for its log until the real one is back.
     let elsewhere = live.filter(|live| !unpacked.names.iter().any(|name| home.join(name) == *live));
@@ -39,7 +40,8 @@ pub fn restore(roots: &Roots, entry: &Entry, live: Option<&Path>, progress: &Pro
     let mut restored = Restored { log, files: Vec::new(), warnings: Vec::new() };
     for name in unpacked.names.iter().filter(|name| *name != log_name).chain([log_name]) {
         progress.check()?;
-        let (from, to) = (unpacked.scratch.path().join(name), home.join(name));
+        let from = unpacked.scratch.path().join(name);
+        let to = home.join(name);
         if name == log_name || to.symlink_metadata().is_err() {
             copy(&from, &to)?;
             restored.files.push(to);

@@ -72,7 +72,8 @@ fn walk(entry: &Path, mut take: impl FnMut(&Path, &mut dyn Read) -> Result<()>) 
     let damaged = |cause: io::Error| damage(entry, &cause);
     let (file, _) = files::open_regular(entry, limits::STREAMED_FILE_BYTES)?;
     let mut tar = tar::Archive::new(zstd::Decoder::new(file).map_err(damaged)?.take(limits::STREAMED_FILE_BYTES));
-    let (mut manifest, mut has_log) = (None::<Manifest>, false);
+    let mut manifest = None::<Manifest>;
+    let mut has_log = false;
     for member in tar.entries().map_err(damaged)? {
         let mut member = member.map_err(damaged)?;
         let name = member.path().map_err(damaged)?.into_owned();

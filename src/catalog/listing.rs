@@ -91,7 +91,8 @@ impl ListedTokens {
         let account = &Account::of(conversation);
         let contexts = [Estimator::Words, Estimator::Chars, Estimator::Model]
             .map(|estimator| Ledger::counted(conversation, Counter { estimator, account }).context.total());
-        let (window, window_stated) = (account.calibration.window, account.window_stated);
+        let window = account.calibration.window;
+        let window_stated = account.window_stated;
         Self { contexts, window, window_stated, problems: conversation.problems.len() }
     }
 

@@ -44,7 +44,8 @@ pub(crate) fn session_in(
     source: Option<SourceKind>,
     project: Option<&str>,
 ) -> Result<PathBuf> {
-    let (typed, shown) = (unquoted(id).to_lowercase(), text::one_line(id, text::PHRASE_CHARS));
+    let typed = unquoted(id).to_lowercase();
+    let shown = text::one_line(id, text::PHRASE_CHARS);
     let id =
         [".jsonl", ".json"].iter().find_map(|extension| typed.strip_suffix(extension)).unwrap_or(&typed).to_owned();
     if id.is_empty() {

@@ -54,7 +54,8 @@ pub fn projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Proje
 
 /// The projects that the clients themselves have.
 pub(crate) fn live_projects(roots: &Roots, source: Option<SourceKind>) -> Result<Found<Project>> {
-    let (mut items, mut warnings) = (Vec::new(), Vec::new());
+    let mut items = Vec::new();
+    let mut warnings = Vec::new();
     for &kind in SourceKind::ALL.iter().filter(|kind| source.is_none_or(|wanted| wanted == **kind)) {
         match projects_of(kind, roots, &mut warnings) {
             Ok(found) => items.extend(found),
@@ -71,7 +72,8 @@ pub(crate) fn live_projects(roots: &Roots, source: Option<SourceKind>) -> Result
 
 /// A source is unavailable only when all of its stores are.
 fn projects_of(source: SourceKind, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
-    let (mut projects, mut missing) = (Vec::new(), Vec::new());
+    let mut projects = Vec::new();
+    let mut missing = Vec::new();
     for backend in source.backends() {
         match backend.projects(roots, warnings) {
             // The older store's names for projects are the ones that scripts know.

@@ -78,7 +78,8 @@ fn compile(pattern: &str) -> Result<Regex> {
 
 fn pattern(term: &str) -> String {
     const SPACE: &str = r"\s+";
-    let (mut pattern, mut follows_space) = (String::new(), false);
+    let mut pattern = String::new();
+    let mut follows_space = false;
     for grapheme in term.graphemes(true) {
         let is_space = grapheme.trim().is_empty();
         match grapheme {

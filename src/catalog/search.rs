@@ -152,7 +152,8 @@ struct Turns<'a> {
 
 impl<'a> Turns<'a> {
     fn encode(conversation: &Conversation, tools: bool, out: &mut Vec<u8>) {
-        let (mut text, mut number) = (Vec::new(), 1);
+        let mut text = Vec::new();
+        let mut number = 1;
         out.extend((conversation.turns.len() as u64).to_le_bytes());
         for turn in &conversation.turns {
             for block in conversation.blocks_of(turn).iter().filter_map(|block| searchable(block, tools)) {
@@ -221,7 +222,8 @@ fn hits(needle: &Needle, session: &SessionInfo, turns: Turns) -> Vec<Hit> {
         Hit::new(session, turn, snippet, highlight)
     };
     let holds_all = |text: &[u8]| needle.held(text).all(|held| held);
-    let (mut hits, mut from) = (Vec::new(), 0);
+    let mut hits = Vec::new();
+    let mut from = 0;
     while let Some(found) = needle.lead(turns.text, from)
         && let Some((bytes, number)) = turns.turn_at(found.start)
     {
@@ -243,12 +245,10 @@ fn hits(needle: &Needle, session: &SessionInfo, turns: Turns) -> Vec<Hit> {
 
 /// One plain line around a match, within its block.
 fn snippet(text: &[u8], found: Range<usize>) -> (String, Range<usize>) {
-    let (before, after) =
-        (&text[found.start.saturating_sub(BEFORE)..found.start], &text[found.end..text.len().min(found.end + AFTER)]);
-    let (near, next) = (
-        before.rsplit(|byte| *byte == 0).next().unwrap_or(before),
-        after.split(|byte| *byte == 0).next().unwrap_or(after),
-    );
+    let before = &text[found.start.saturating_sub(BEFORE)..found.start];
+    let after = &text[found.end..text.len().min(found.end + AFTER)];
+    let near = before.rsplit(|byte| *byte == 0).next().unwrap_or(before);
+    let next = after.split(|byte| *byte == 0).next().unwrap_or(after);
     let flat = |bytes: &[u8]| {
         let whole: String = bytes.utf8_chunks().map(|chunk| chunk.valid()).collect();
         let mut line: Vec<char> =

@@ -76,7 +76,9 @@ fn add(context: &Context, roots: &Roots, named: &[String], source: Option<Source
     let mut warnings = if only.is_some() { Vec::new() } else { found.warnings };
     warnings.extend(added.all_warnings());
     let folder = archive::folder(roots);
-    let (written, unchanged, failed) = (&added.written, added.unchanged, added.failures.len());
+    let written = &added.written;
+    let unchanged = added.unchanged;
+    let failed = added.failures.len();
     let answer =
         json!({"added": written, "unchanged": unchanged, "failed": failed, "folder": folder.to_string_lossy()});
     context.success(&answer, &warnings, || {
@@ -108,7 +110,8 @@ pub fn expiry_warning(roots: &Roots, session: &Conversation) -> Option<String> {
 
 /// One warning for all the sessions of a listing that their client is about to delete.
 pub fn expiries_warning(roots: &Roots, sessions: &[SessionInfo]) -> Option<String> {
-    let (mut calendar, mut expiring) = (Calendar::new(roots, Timestamp::now()), Vec::new());
+    let mut calendar = Calendar::new(roots, Timestamp::now());
+    let mut expiring = Vec::new();
     for SessionInfo { format, session_id, path, project_path, .. } in sessions {
         let store = source::store_named(format);
         expiring.extend(store.and_then(|store| calendar.expiry(store, session_id, path, project_path)));

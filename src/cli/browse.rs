@@ -134,7 +134,8 @@ fn item_tables(items: &report::Items) -> [String; 3] {
 }
 
 fn overview(conversation: &Conversation, ledger: &Ledger) -> Vec<String> {
-    let (context, turns) = (ledger.context, text::count(conversation.turn_count(), "turn"));
+    let context = ledger.context;
+    let turns = text::count(conversation.turn_count(), "turn");
     let mut lines = vec![
         conversation.display_title(),
         format!("{} session {}, {turns}", conversation.source.label(), conversation.id),

@@ -201,7 +201,8 @@ pub fn run(context: &Context, named: &Session, flags: Flags) -> Result<()> {
 
 /// Clones a session, and reports.
 pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: Otherwise) -> Result<Cloned> {
-    let (recipe, suggests) = (flags.recipe()?, otherwise == Otherwise::Suggested && !flags.names_a_size());
+    let recipe = flags.recipe()?;
+    let suggests = otherwise == Otherwise::Suggested && !flags.names_a_size();
     let Flags { provider, model, large_model, base_url, title, dry_run, debug_log, no_cut_files, redact, .. } = flags;
     let choice = Choice { provider, model, large_model, base_url };
     let summarizer = context.setup.summarizer_for(&recipe, &choice)?;
@@ -284,7 +285,9 @@ fn describe(cloned: &Cloned) -> String {
         lines.push(format!("\n{}", table([">SAVED", "BY"], rows)));
     }
     lines.extend(cloned.compression.map(|stats| {
-        let (done, skipped, failed) = (stats.messages_compressed, stats.messages_skipped, stats.messages_failed);
+        let done = stats.messages_compressed;
+        let skipped = stats.messages_skipped;
+        let failed = stats.messages_failed;
         format!("Summaries: {done} written, {skipped} too short, {failed} failed")
     }));
     if !cloned.cuts.is_empty() {

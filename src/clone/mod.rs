@@ -172,7 +172,8 @@ fn make(
     if let Some(target) = &target {
         point_note(&mut plan, cut_folder.as_deref());
         let stored = remembered(original, parent_title, &options.recipe, &plan, identity.now);
-        let (cut_folder, redacts) = (cut_folder.as_deref(), options.redact);
+        let cut_folder = cut_folder.as_deref();
+        let redacts = options.redact;
         published = Manuscript { original, plan: &plan, identity: &identity, cut_folder, redacts }
             .publish(target, stored, roots, progress)?;
     }

@@ -89,7 +89,8 @@ fn read_back(
         return Err(unsound(&format_args!("it has {turns} turns, not {}", forecast.turns_after)));
     }
     stored.give_to(&mut clone);
-    let (measured, expected) = (Ledger::new(&clone, forecast.estimator).context.total(), forecast.after.total());
+    let measured = Ledger::new(&clone, forecast.estimator).context.total();
+    let expected = forecast.after.total();
     stored.fingerprint = Some(Fingerprint::of(&clone));
     // Nobody need wait while it is freed.
     rayon::spawn(move || drop(clone));

@@ -24,7 +24,8 @@ impl Target {
         identity: &Identity,
         roots: &Roots,
     ) -> Result<Option<Self>> {
-        let (store, backend) = (original.store, original.store.backend());
+        let store = original.store;
+        let backend = original.store.backend();
         let home = match &options.destination {
             Destination::Project(_) if !store.moves => {
                 return Err(Error::invalid(format!(

@@ -16,7 +16,8 @@ const TELLING_CHARS: usize = 40;
 pub fn of_original(original: &Conversation, plan: &Plan) -> String {
     let title = original.display_title();
     let start = text::head(title.trim_start_matches(PREFIX).trim_end_matches(['…', '.']), TELLING_CHARS);
-    let (mut is_removed, mut first_kept) = (false, None);
+    let mut is_removed = false;
+    let mut first_kept = None;
     for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
         let Content::Prompt(typed) = &block.content else { continue };
         let is_saved = plan.cuts.binary_search_by_key(&index, |cut| cut.block).is_ok();

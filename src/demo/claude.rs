@@ -54,8 +54,10 @@ struct Log<'a> {
 
 impl<'a> Log<'a> {
     fn new(script: &'a Script, session_id: &'a str, filler: Filler, agent_id: Option<String>) -> Self {
-        let (entries, subagents) = (Vec::new(), Vec::new());
-        let (meter, clock) = (Meter::new(), script.ended);
+        let entries = Vec::new();
+        let subagents = Vec::new();
+        let meter = Meter::new();
+        let clock = script.ended;
         Self { script, session_id, agent_id, filler, meter, clock, leaf: None, narration: None, entries, subagents }
     }
 
@@ -78,7 +80,8 @@ impl<'a> Log<'a> {
             self.prompt(turn);
         }
         for [name, input, output] in &turn.calls {
-            let (id, input) = (self.filler.id("toolu_01"), serde_json::from_str::<Value>(input).unwrap_or_default());
+            let id = self.filler.id("toolu_01");
+            let input = serde_json::from_str::<Value>(input).unwrap_or_default();
             self.reply(
                 thinking.take(),
                 vec![json!({"type": "tool_use", "id": id, "name": name, "input": input})],

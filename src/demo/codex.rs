@@ -15,7 +15,8 @@ const WINDOW: u64 = 258_400;
 
 /// Writes one thread below Codex's folder.
 pub fn write(home: &Path, script: &Script) -> Result<()> {
-    let (mut filler, began) = (script.filler(), script.time_of(0));
+    let mut filler = script.filler();
+    let began = script.time_of(0);
     let id = filler.uuid();
     let mut log = Log { id: &id, filler, meter: Meter::new(), time: began, lines: Vec::new() };
     log.push(
@@ -78,7 +79,8 @@ impl Log<'_> {
         for tools in &turn.rounds {
             self.round(tools);
         }
-        let (input, reply) = (self.meter.tokens(), self.filler.reply(turn));
+        let input = self.meter.tokens();
+        let reply = self.filler.reply(turn);
         self.message("assistant", "output_text", &reply);
         self.display(&task, "AgentMessage", json!({"type": "Text", "text": reply}));
         self.count(input);
@@ -86,9 +88,11 @@ impl Log<'_> {
     }
 
     fn round(&mut self, tools: &[Tool]) {
-        let (input, mut results) = (self.meter.tokens(), Vec::new());
+        let input = self.meter.tokens();
+        let mut results = Vec::new();
         for tool in tools {
-            let (mut call, id) = (self.describe(tool), self.filler.id("call_"));
+            let mut call = self.describe(tool);
+            let id = self.filler.id("call_");
             self.meter.add_call(&call);
             let code = u8::from(matches!(tool, Tool::Shell { outcome: Outcome::TestsFail(_), .. }));
             let output = format!("Exit code: {code}\nOutput:\n{}", self.filler.output(tool).unwrap_or_default());

@@ -92,12 +92,14 @@ impl Chat<'_> {
 
         let mut response = Vec::new();
         response.extend(turn.thinking.map(|text| json!({"kind": "thinking", "value": text, "id": "thinking_0"})));
-        let (mut rounds, mut results) = (Vec::new(), Map::new());
+        let mut rounds = Vec::new();
+        let mut results = Map::new();
         for tools in &turn.rounds {
             let mut calls = Vec::new();
             for tool in tools {
                 let (name, tool_id, shown, input) = self.describe(tool);
-                let (id, output) = (self.filler.id("toolu_01"), self.filler.output(tool).unwrap_or_default());
+                let id = self.filler.id("toolu_01");
+                let output = self.filler.output(tool).unwrap_or_default();
                 self.meter.add_call(&input);
                 self.meter.add_text(&output);
                 response.push(json!({
@@ -110,12 +112,14 @@ impl Chat<'_> {
             }
             rounds.push(json!({"response": "", "toolCalls": calls, "toolInputRetry": 0, "id": self.filler.uuid()}));
         }
-        let (reply, sent) = (self.filler.reply(turn), self.meter.tokens());
+        let reply = self.filler.reply(turn);
+        let sent = self.meter.tokens();
         self.meter.add_text(&reply);
         response.push(json!({"value": reply, "supportThemeIcons": false, "supportHtml": false}));
         rounds.push(json!({"response": reply, "toolCalls": [], "toolInputRetry": 0, "id": self.filler.uuid()}));
 
-        let (started, length) = (self.script.time_of(index).as_millisecond(), turn.prompt.encode_utf16().count());
+        let started = self.script.time_of(index).as_millisecond();
+        let length = turn.prompt.encode_utf16().count();
         json!({
             "requestId": format!("request_{}", self.filler.uuid()),
             "responseId": format!("response_{}", self.filler.uuid()),

@@ -14,7 +14,8 @@ struct Log {
 }
 
 pub fn write(roots: &Roots, script: &Script) -> Result<()> {
-    let (time, mut filler) = (script.time_of(0).as_millisecond(), script.filler());
+    let time = script.time_of(0).as_millisecond();
+    let mut filler = script.filler();
     let root = format!("file://{}", script.project);
     let header = json!({"documentType": "workspaceRecording@1.0", "kind": "header", "repoRootUri": root, "time": time, "uuid": filler.uuid()});
     let mut log = Log { entries: vec![header], documents: HashMap::default(), time };
@@ -40,7 +41,9 @@ pub fn write(roots: &Roots, script: &Script) -> Result<()> {
 impl Log {
     fn push(&mut self, kind: &str, id: usize, mut fields: Value, pause: i64) {
         self.time += pause;
-        (fields["kind"], fields["id"], fields["time"]) = (kind.into(), id.into(), self.time.into());
+        fields["kind"] = kind.into();
+        fields["id"] = id.into();
+        fields["time"] = self.time.into();
         self.entries.push(fields);
     }
 

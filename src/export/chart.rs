@@ -13,7 +13,8 @@ const WIDTH: f64 = 860.0;
 const HEIGHT: f64 = 200.0;
 
 pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
-    let (Document { conversation, ledger, .. }, chosen) = (document, document.chosen());
+    let Document { conversation, ledger, .. } = document;
+    let chosen = document.chosen();
     let most = ledger.turns.iter().map(|turn| turn.cumulative.total()).max().unwrap_or(0).max(1);
     let step = WIDTH / ledger.turns.len().max(1) as f64;
     let y = |tokens: u64| HEIGHT - tokens as f64 / most as f64 * HEIGHT;

@@ -125,8 +125,8 @@ impl<'a> Document<'a> {
             Content::Reply(_) => "Assistant".to_owned(),
             Content::Thinking(_) => "Thinking".to_owned(),
             Content::Tool(call) => {
-                let (failed, target) =
-                    (if call.failed { " (failed)" } else { "" }, self.shown_start(&call.action().target));
+                let failed = if call.failed { " (failed)" } else { "" };
+                let target = self.shown_start(&call.action().target);
                 text::one_line(&format!("{}{failed} {target}", call.name), LONGEST_CAPTION)
             }
             Content::Image(image) => format!("Image ({})", text::one_line(&image.media_type, text::WORD_CHARS)),

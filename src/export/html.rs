@@ -29,7 +29,8 @@ pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "</dl>")?;
     chart::write(document, out)?;
     for (index, turn) in document.turns() {
-        let (heading, tokens) = (document.heading(turn), text::tokens(document.ledger.turns[index].own.total()));
+        let heading = document.heading(turn);
+        let tokens = text::tokens(document.ledger.turns[index].own.total());
         writeln!(out, "<section id=\"t{index}\"><h2>{heading}<small>{tokens} tokens</small></h2>")?;
         document.blocks(turn).try_for_each(|(_, block)| write_block(document, block, out))?;
         writeln!(out, "</section>")?;
@@ -38,7 +39,8 @@ pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
 }
 
 fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Result<()> {
-    let (caption, text) = (escaped(&document.caption(block)), block.text().get());
+    let caption = escaped(&document.caption(block));
+    let text = block.text().get();
     let text = document.shown(&text);
     let class = Category::of(block).name();
     match &block.content {
@@ -97,7 +99,8 @@ fn pictures(document: Document, block: &Block) -> String {
 fn rendered(markdown: &str) -> String {
     let markdown = reply::with_whole_rows(markdown);
     // What closes each link or picture that is open.
-    let (mut events, mut closers) = (Vec::new(), Vec::new());
+    let mut events = Vec::new();
+    let mut closers = Vec::new();
     for event in reply::parse(&markdown) {
         match event {
             Event::Html(html) | Event::InlineHtml(html) => events.push(Event::Text(html)),

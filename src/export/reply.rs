@@ -74,7 +74,8 @@ fn imitates_us(reply: &str) -> bool {
             rest.is_empty() || rest.starts_with(", while") || rest.starts_with("(compacted")
         })
     };
-    let (mut words, mut stands_out) = (String::new(), false);
+    let mut words = String::new();
+    let mut stands_out = false;
     for event in parse(reply) {
         match event {
             Event::Start(Tag::Heading { .. } | Tag::Strong) => stands_out = true,
@@ -94,7 +95,8 @@ fn imitates_us(reply: &str) -> bool {
 
 /// Escapes the pipes that would give a row more cells than its table has columns, since renderers drop those cells.
 pub fn with_whole_rows(markdown: &str) -> String {
-    let (mut columns, mut surplus) = (0, Vec::new());
+    let mut columns = 0;
+    let mut surplus = Vec::new();
     for (event, range) in parse(markdown).into_offset_iter() {
         match event {
             Event::Start(Tag::Table(alignments)) => columns = alignments.len(),

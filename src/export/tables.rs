@@ -20,7 +20,8 @@ pub fn json(document: Document, out: &mut dyn Write) -> io::Result<()> {
         }
     }
     let mut rows = std::mem::take(&mut shown.turns).into_iter();
-    let (mut whole, mut turns) = (serde_json::to_value(shown)?, Vec::new());
+    let mut whole = serde_json::to_value(shown)?;
+    let mut turns = Vec::new();
     for (turn, chosen) in conversation.turns.iter().zip(document.chosen()) {
         let row = if turn.kind == TurnKind::Preamble { None } else { rows.next() };
         if !chosen {

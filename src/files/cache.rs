@@ -32,7 +32,8 @@ impl Stamp {
             (file.ino(), (file.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec() as u64))
         };
         #[cfg(not(unix))]
-        let (inode, changed) = (0, 0);
+        let inode = 0;
+        let changed = 0;
         Self([file.len(), modified.as_nanos() as u64, inode, changed])
     }
 

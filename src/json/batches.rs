@@ -65,7 +65,8 @@ impl<R: Read> Batches<R> {
         if batch.buffer.len() > KEPT_BYTES {
             batch.buffer = Vec::new();
         }
-        (batch.filled, batch.opens_too_long) = (0, false);
+        batch.filled = 0;
+        batch.opens_too_long = false;
         batch.room(self.rest.len())?.copy_from_slice(&self.rest);
         batch.filled = self.rest.len();
         self.rest.clear();
@@ -107,7 +108,8 @@ mod tests {
     use super::*;
 
     fn lengths(input: &[u8], limit: usize) -> Vec<Option<usize>> {
-        let (mut batches, mut batch) = (Batches::new(input, limit as u64), Batch::default());
+        let mut batches = Batches::new(input, limit as u64);
+        let mut batch = Batch::default();
         let mut found = Vec::new();
         while batches.fill(&mut batch).unwrap() {
             found.extend(batch.lines().map(|line| line.map(<[u8]>::len)));

@@ -35,7 +35,8 @@ pub fn from_bytes<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> serde_json::
 
 /// Removes the white space between the tokens of valid JSON.
 pub fn minify(json: &[u8]) -> Vec<u8> {
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     let mut kept = Vec::with_capacity(json.len());
     for &byte in json {
         in_string ^= byte == b'"' && !escaped;

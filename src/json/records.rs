@@ -213,7 +213,8 @@ fn start_of_last_object(text: &[u8]) -> Option<usize> {
         return None;
     }
     let is_escaped = |at: usize| text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-    let (mut depth, mut in_string) = (0_usize, false);
+    let mut depth = 0_usize;
+    let mut in_string = false;
     for (at, byte) in text.iter().enumerate().rev() {
         match byte {
             b'"' if !is_escaped(at) => in_string = !in_string,
@@ -272,7 +273,8 @@ mod tests {
 
     /// Held whole and streamed, a text gives the same records.
     fn records(text: &str) -> Vec<(usize, Option<u64>)> {
-        let (mut whole, mut streamed) = (Numbers::default(), Numbers::default());
+        let mut whole = Numbers::default();
+        let mut streamed = Numbers::default();
         split(text, &mut whole).unwrap();
         stream::read(Path::new("log"), text.as_bytes(), &mut streamed).unwrap();
         assert_eq!(whole.0, streamed.0);
@@ -310,7 +312,8 @@ mod tests {
 
     #[test]
     fn a_whole_record_is_found_after_a_tear_at_any_byte() {
-        let (torn, whole) = (r#"{"a":["x\"}",{"b":1}],"c":"\\"}"#, r#"{"s":"}\"{\\","n":7}"#);
+        let torn = r#"{"a":["x\"}",{"b":1}],"c":"\\"}"#;
+        let whole = r#"{"s":"}\"{\\","n":7}"#;
         for end in 1..torn.len() {
             assert_eq!(records(&format!("{}{whole}", torn.split_at(end).0)), [(1, None), (1, Some(7))], "{end}");
         }

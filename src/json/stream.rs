@@ -160,7 +160,8 @@ impl<S: Sink> Feeder<'_, S> {
         }
         if self.pending.is_empty() {
             if let Some(fields) = fields {
-                let (json, had_half_emoji) = (line.json(), line.mended.is_some());
+                let json = line.json();
+                let had_half_emoji = line.mended.is_some();
                 return self
                     .sink
                     .take(Record { line: self.line, json, had_half_emoji, standing: Standing::Apart }, fields);

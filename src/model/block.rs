@@ -88,7 +88,8 @@ pub enum Content {
 impl Block {
     pub(crate) fn new(content: Content, origin: Origin, id: ItemId) -> Self {
         let sent = !matches!(content, Content::Notice(_));
-        let (keeping, purpose) = (Keeping::Usual, Purpose::Other);
+        let keeping = Keeping::Usual;
+        let purpose = Purpose::Other;
         Self { content, sent_as: None, sent, forgotten_at: None, origin, id, keeping, purpose, signature_chars: 0 }
     }
 

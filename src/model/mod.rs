@@ -240,7 +240,8 @@ impl Conversation {
     pub(crate) fn push(&mut self, mut block: Block) {
         if let Content::Reply(text) = &block.content {
             if marks::is_note(text) {
-                (block.sent_as, block.keeping) = (Some(Box::new(marks::standard_note().clone())), Keeping::Passing);
+                block.sent_as = Some(Box::new(marks::standard_note().clone()));
+                block.keeping = Keeping::Passing;
             } else if text.opens_with(marks::LIST) {
                 block.keeping = Keeping::Passing;
             } else if text.opens_with(marks::CLOSING_REPLY) {

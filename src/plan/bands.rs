@@ -48,7 +48,8 @@ impl Summaries {
 pub struct Previews(Mutex<HashMap<BandTask, (u64, Option<Text>)>>);
 
 fn previews(draft: &Draft, tasks: &[BandTask], min_tokens: u64) -> Result<Vec<Option<Text>>> {
-    let (planner, progress) = (draft.planner, draft.progress);
+    let planner = draft.planner;
+    let progress = draft.progress;
     let known = || planner.previews.0.lock().unwrap_or_else(PoisonError::into_inner);
     let missing: Vec<&BandTask> = {
         let known = known();

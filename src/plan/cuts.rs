@@ -42,7 +42,8 @@ impl Numbering {
         let has_marks = blocks.iter().any(|block| block.keeping == Keeping::Passing && marks::is_note(block.text()));
         let saved = |number: u32| conversation.cuts.binary_search_by_key(&number, |cut| cut.number).ok();
         let mut last = conversation.cuts.last().map_or(0, |cut| cut.number.min(LARGEST));
-        let (mut inherited, mut has_lost_cuts) = (HashMap::default(), false);
+        let mut inherited = HashMap::default();
+        let mut has_lost_cuts = false;
         for (index, block) in
             blocks.iter().enumerate().filter(|(_, block)| has_marks && marks::may_hold_mark(block.text()))
         {
@@ -102,7 +103,8 @@ pub fn planned(draft: &Draft) -> Vec<PlannedCut> {
         let Some(uncut) = uncut else { continue };
         let joined = draft.joined.get(&index).cloned().unwrap_or_default();
         let whole = draft.size_as(index, uncut) + joined.iter().map(|&at| draft.size_as(at, &Fate::Keep)).sum::<u64>();
-        let (fresh, partial) = (numbering.fresh(index), numbering.partial(index));
+        let fresh = numbering.fresh(index);
+        let partial = numbering.partial(index);
         let bears_fresh_mark = || draft.fates[index].text_of(draft.block(index)).get().contains(&marks::mark(fresh));
         let is_saved = partial != fresh && draft.fates[index].survives() && !bears_fresh_mark();
         cuts.push(PlannedCut {

@@ -53,7 +53,8 @@ impl<'a> Draft<'a> {
     /// Starts from the context that the recipe clones, with nothing cut.
     pub fn new(planner: &'a Planner, recipe: &Recipe, progress: &'a Progress) -> Result<Self> {
         let conversation = planner.conversation();
-        let (blocks, count) = (&conversation.blocks, conversation.turn_count());
+        let blocks = &conversation.blocks;
+        let count = conversation.turn_count();
         let named = [recipe.pin.last(), recipe.drop.last(), recipe.up_to];
         if let Some(turn) = named.into_iter().flatten().find(|turn| !(1..=count).contains(turn)) {
             let count = text::count(count, "turn");
@@ -174,7 +175,8 @@ fn turn_states(
     fates: &[Fate],
     end: usize,
 ) -> Result<(Vec<TurnState>, usize)> {
-    let (mut turns, mut count) = (Vec::with_capacity(conversation.turns.len()), 0_usize);
+    let mut turns = Vec::with_capacity(conversation.turns.len());
+    let mut count = 0_usize;
     for turn in &conversation.turns {
         let is_prompt = |at: usize| matches!(conversation.blocks[at].content, Content::Prompt(_));
         let has_prompt = turn.blocks.clone().any(|at| is_prompt(at) && fates[at].survives());

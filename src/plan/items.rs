@@ -74,7 +74,8 @@ pub fn is_required(block: &Block) -> bool {
 
 pub fn drop(draft: &mut Draft, indexes: &[usize]) {
     for &index in indexes {
-        let (block, rule) = (draft.block(index), Rule::ByHand);
+        let block = draft.block(index);
+        let rule = Rule::ByHand;
         let fate =
             if is_required(block) { Fate::Replace { text: marks::REMOVED.into(), rule } } else { Fate::Drop(rule) };
         draft.set(index, fate);
@@ -87,7 +88,8 @@ pub fn drop(draft: &mut Draft, indexes: &[usize]) {
 
 pub fn cut(draft: &mut Draft, indexes: &[usize]) {
     for &index in indexes {
-        let (block, rule) = (draft.block(index), Rule::ByHand);
+        let block = draft.block(index);
+        let rule = Rule::ByHand;
         let mark = draft.planner.numbering.mark(index);
         let fate = match &block.content {
             _ if !draft.sends(index) => continue,

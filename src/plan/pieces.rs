@@ -55,7 +55,8 @@ pub fn stretches(text: &str, own: u32) -> Vec<(Range<usize>, Kind)> {
         }
     }
     special.sort_by_key(|(bytes, _)| bytes.start);
-    let (mut found, mut done) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut done = 0;
     for (bytes, kind) in special {
         if bytes.start >= done {
             found.extend([(done..bytes.start, Kind::Ranked), (bytes.clone(), kind)]);
@@ -91,14 +92,16 @@ pub fn split(text: &str, grain: Grain, own: u32) -> Vec<Piece> {
             pieces.push(Piece { weight: weigh(&bytes), bytes, kind });
             continue;
         }
-        let (first, mut start) = (pieces.len(), bytes.start);
+        let first = pieces.len();
+        let mut start = bytes.start;
         for end in ends(text.get(bytes.clone()).unwrap_or_default(), grain) {
             let piece = start..bytes.start + end;
             let weight = weigh(&piece);
             start = piece.end;
             match pieces[first..].last_mut() {
                 Some(last) if last.weight.min(weight) < LEAST_WEIGHT => {
-                    (last.bytes.end, last.weight) = (piece.end, last.weight + weight);
+                    last.bytes.end = piece.end;
+                    last.weight = last.weight + weight;
                 }
                 _ => pieces.push(Piece { bytes: piece, weight, kind }),
             }
@@ -114,7 +117,9 @@ pub fn split(text: &str, grain: Grain, own: u32) -> Vec<Piece> {
 
 /// Where the pieces of a text end.
 fn ends(text: &str, grain: Grain) -> Vec<usize> {
-    let (mut ends, mut start, mut end) = (Vec::new(), 0, 0);
+    let mut ends = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
     let mut in_fence = false;
     for line in text.split_inclusive('\n') {
         let line_start = end;
@@ -150,7 +155,8 @@ fn within_line(text: &str, start: usize) -> usize {
 
 /// The parts of a text that stay, in order, with a mark on a line of its own wherever something is left out.
 pub fn render(text: &str, kept: impl IntoIterator<Item = Range<usize>>, mark: &str) -> String {
-    let (mut out, mut done) = (String::new(), 0);
+    let mut out = String::new();
+    let mut done = 0;
     let end = text.len()..text.len();
     for bytes in kept.into_iter().chain([end]) {
         if bytes.start > done {

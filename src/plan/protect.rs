@@ -52,7 +52,8 @@ pub fn is_prose(block: &Block) -> bool {
 
 /// Marks the user's words, and what the work that is left needs most.
 pub fn apply(draft: &mut Draft) {
-    let (conversation, sent) = (draft.conversation, draft.sent().collect::<Vec<usize>>());
+    let conversation = draft.conversation;
+    let sent = draft.sent().collect::<Vec<usize>>();
     let block = |index: usize| &conversation.blocks[index];
     let mut found: Vec<(usize, Protected)> = Vec::new();
     let mut has_blank_prompt = false;

@@ -24,7 +24,8 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     let is_open = |draft: &Draft, index: usize| draft.block(index).sent && draft.protection[index].is_none();
     let mut calls = draft.oldest(recipe.stub_tools);
     calls.retain(|&index| is_open(draft, index) && draft.block(index).tool().is_some());
-    let (planner, progress) = (draft.planner, draft.progress);
+    let planner = draft.planner;
+    let progress = draft.progress;
     let stubs: Vec<Option<&Fate>> =
         calls.par_iter().map(|&index| progress.check().map(|()| of(planner, index))).collect::<Result<_>>()?;
     for (index, stub) in calls.into_iter().zip(stubs) {
@@ -46,8 +47,10 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
 /// The stub of a call that has something to cut.
 fn of(planner: &Planner, index: usize) -> Option<&Fate> {
     let make = || {
-        let (call, number) = (planner.conversation.blocks[index].tool()?, planner.numbering.partial(index));
-        let (output, mark) = (call.output.get(), marks::mark(number));
+        let call = planner.conversation.blocks[index].tool()?;
+        let number = planner.numbering.partial(index);
+        let output = call.output.get();
+        let mark = marks::mark(number);
         let mut result = if output.len() < SHORT {
             None
         } else {
@@ -79,7 +82,8 @@ fn with_reduced_input(call: &ToolCall, result: Option<String>, mark: &str, rule:
 
 /// The whole lines that stay of a result, in order.
 fn essentials(call: &ToolCall, output: &str, number: u32) -> Vec<Range<usize>> {
-    let (mut kept, mut lines) = (Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut lines = Vec::new();
     // In a file that was read, the word "error" is code, and the end is no outcome.
     let has_outcome = call.purpose() != Purpose::Read || call.failed;
     for (bytes, kind) in pieces::stretches(output, number) {

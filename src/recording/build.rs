@@ -68,13 +68,15 @@ struct Announced {
 impl Announced {
     /// `copied` is what the recording keeps alive so far.
     fn is_checkpoint_due(&self, copied: u64) -> bool {
-        let (weight, cost) = (self.weight_since_checkpoint, self.copied_since_checkpoint);
+        let weight = self.weight_since_checkpoint;
+        let cost = self.copied_since_checkpoint;
         weight >= CHECKPOINT_WEIGHT
             && (copied + cost <= FREE_CHECKPOINT_BYTES || cost <= weight as u64 * CHECKPOINT_BYTES_PER_WEIGHT)
     }
 
     fn note_checkpoint(&mut self) {
-        (self.weight_since_checkpoint, self.copied_since_checkpoint) = (0, 0);
+        self.weight_since_checkpoint = 0;
+        self.copied_since_checkpoint = 0;
     }
 }
 

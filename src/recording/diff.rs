@@ -19,7 +19,8 @@ const JOINED_UNITS: usize = 4;
 impl Edit {
     /// Compares lines, then the words of those that differ. Never splits a surrogate pair.
     pub(crate) fn between(before: &Text, after: &Text) -> Self {
-        let (old, new) = (before.to_utf16(), after.to_utf16());
+        let old = before.to_utf16();
+        let new = after.to_utf16();
         let comparison = Comparison { old: &old, new: &new, deadline: Instant::now() + PATIENCE };
         let whole = Span { old: 0..old.len(), new: 0..new.len() };
         let mut spans: Vec<Span> = Vec::new();
@@ -28,7 +29,8 @@ impl Edit {
             for span in if small { comparison.differences(&lines, same_word) } else { vec![lines] } {
                 match spans.last_mut() {
                     Some(last) if span.old.start - last.old.end < JOINED_UNITS => {
-                        (last.old.end, last.new.end) = (span.old.end, span.new.end);
+                        last.old.end = span.old.end;
+                        last.new.end = span.new.end;
                     }
                     _ => spans.push(span),
                 }
@@ -49,15 +51,18 @@ impl Comparison<'_> {
     /// The runs of tokens that differ inside `span`. `joined` says whether two neighbouring units share a token.
     fn differences(&self, span: &Span, joined: fn(u16, u16) -> bool) -> Vec<Span> {
         let tokens = |units| <[u16]>::chunk_by(units, |a, b| joined(*a, *b)).collect::<Vec<_>>();
-        let (old, new) = (tokens(&self.old[span.old.clone()]), tokens(&self.new[span.new.clone()]));
+        let old = tokens(&self.old[span.old.clone()]);
+        let new = tokens(&self.new[span.new.clone()]);
         let len = |tokens: &[&[u16]]| tokens.iter().map(|token| token.len()).sum::<usize>();
-        let (mut old_at, mut new_at) = (span.old.start, span.new.start);
+        let mut old_at = span.old.start;
+        let mut new_at = span.new.start;
         let mut found = Vec::new();
         for op in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(self.deadline)) {
             let (tag, old_tokens, new_tokens) = op.as_tag_tuple();
             let span =
                 Span { old: old_at..old_at + len(&old[old_tokens]), new: new_at..new_at + len(&new[new_tokens]) };
-            (old_at, new_at) = (span.old.end, span.new.end);
+            old_at = span.old.end;
+            new_at = span.new.end;
             if tag != DiffTag::Equal {
                 found.push(span);
             }
@@ -67,7 +72,8 @@ impl Comparison<'_> {
 
     /// `span` less what its two sides start and end with, if that leaves anything.
     fn trim(&self, span: Span) -> Option<Span> {
-        let (old, new) = (&self.old[span.old.clone()], &self.new[span.new.clone()]);
+        let old = &self.old[span.old.clone()];
+        let new = &self.new[span.new.clone()];
         let mut head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
         if head == old.len() && head == new.len() {
             return None;

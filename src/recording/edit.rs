@@ -66,10 +66,12 @@ impl Edit {
     }
 
     pub(crate) fn spans(&self) -> Vec<Span> {
-        let (mut old_end, mut new_end) = (0, 0);
+        let mut old_end = 0;
+        let mut new_end = 0;
         let span = |Replacement { range, text }: &Replacement| {
             let start = new_end + (range.start - old_end);
-            (old_end, new_end) = (range.end, start + text.len());
+            old_end = range.end;
+            new_end = start + text.len();
             Span { old: range.clone(), new: start..new_end }
         };
         self.0.iter().map(span).collect()
@@ -99,15 +101,21 @@ pub(super) fn compose(first: &[Span], second: &[Span]) -> Vec<Span> {
     parts.sort_by_key(|(part, _)| part.between.start);
 
     let mut composed = Vec::new();
-    let (mut end, mut old_end, mut new_end) = (0, 0, 0);
+    let mut end = 0;
+    let mut old_end = 0;
+    let mut new_end = 0;
     let mut parts = parts.into_iter().peekable();
     while let Some(start) = parts.peek().map(|(part, _)| part.between.start) {
-        let (old_start, new_start) = (old_end + (start - end), new_end + (start - end));
+        let old_start = old_end + (start - end);
+        let new_start = new_end + (start - end);
         end = start;
-        (old_end, new_end) = (old_start, new_start);
+        old_end = old_start;
+        new_end = new_start;
         while let Some((part, is_first)) = parts.next_if(|(part, _)| part.between.start <= end) {
             let further = part.between.end.saturating_sub(end);
-            (end, old_end, new_end) = (end + further, old_end + further, new_end + further);
+            end = end + further;
+            old_end = old_end + further;
+            new_end = new_end + further;
             if is_first {
                 old_end = old_end + part.old_len - part.new_len;
             } else {

@@ -155,7 +155,8 @@ impl<'a> Cutter<'a> {
         let operation = &self.recording.operations[step];
         let next_id = self.documents.len() as i64;
         let document = self.documents.entry(operation.document).or_insert(Renumbered { id: next_id, announced: false });
-        let (id, announced) = (document.id, document.announced);
+        let id = document.id;
+        let announced = document.announced;
         let version = Some(operation.state_id as i64);
         match &operation.action {
             Action::Set(text) | Action::Restore(text) if announced => {

@@ -204,7 +204,8 @@ mod tests {
     #[test]
     fn edits_of_every_size_agree_with_a_vector_and_spare_clones() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut text, mut model) = (Text::default(), Vec::new());
+        let mut text = Text::default();
+        let mut model = Vec::new();
         let mut kept = Vec::new();
         for round in 0..1500 {
             let scale = [2, 40, 700, 30_000][random.usize(..4)];

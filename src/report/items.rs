@@ -38,9 +38,12 @@ pub struct Total {
 impl Items {
     pub fn of(conversation: &Conversation, ledger: &Ledger) -> Self {
         let project = conversation.project_path.as_deref();
-        let (mut items, mut tools, mut files) = (Vec::new(), Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut tools = Vec::new();
+        let mut files = Vec::new();
         for (index, block) in conversation.blocks.iter().enumerate().filter(|(_, block)| block.in_context()) {
-            let (turn, tokens) = (conversation.number_at(index), ledger.blocks[index]);
+            let turn = conversation.number_at(index);
+            let tokens = ledger.blocks[index];
             items.push(Item { id: block.id(), turn, kind: block.kind(), label: block.label(project), tokens });
             let Some(call) = block.tool() else { continue };
             tools.push((call.name.as_str(), tokens));
@@ -57,7 +60,8 @@ fn totals(named: Vec<(&str, u64)>) -> Vec<Total> {
     let mut sums = IndexMap::<&str, (u64, usize)>::new();
     for (name, tokens) in named {
         let (sum, count) = sums.entry(name).or_default();
-        (*sum, *count) = (*sum + tokens, *count + 1);
+        *sum = *sum + tokens;
+        *count = *count + 1;
     }
     sums.sort_by_key(|_, (tokens, _)| Reverse(*tokens));
     sums.into_iter().map(|(name, (tokens, count))| Total { name: name.to_owned(), tokens, count }).collect()

@@ -19,7 +19,8 @@ impl Period {
     /// A log without any time keeps the times of its file.
     pub fn date(&self, conversation: &mut Conversation) {
         if let Some((first, last)) = self.0 {
-            (conversation.created, conversation.modified) = (first, last);
+            conversation.created = first;
+            conversation.modified = last;
         }
     }
 }

@@ -162,7 +162,8 @@ impl Account {
             let surplus = content - self.sum(span) as i64;
             self.unlogged[span.step] = if surplus < 0 { self.share(span, content, leeways) } else { surplus };
         }
-        (self.calibration.overhead, self.calibration.anchored) = (overhead, true);
+        self.calibration.overhead = overhead;
+        self.calibration.anchored = true;
     }
 
     /// What the first request after a sealed summary holds unexplained is that summary.
@@ -187,7 +188,8 @@ impl Account {
             for (price, leeway) in [text, unseen].into_iter().zip(leeways[index]) {
                 let part =
                     (u128::from(due) * u128::from(room(leeway))).checked_div(room_left.into()).unwrap_or(0) as u64;
-                (due, room_left) = (due - part, room_left - room(leeway));
+                due = due - part;
+                room_left = room_left - room(leeway);
                 *price = if difference < 0 {
                     price.saturating_sub(narrow(part))
                 } else {
@@ -210,9 +212,11 @@ fn leeway(tokens: u64, (down, up): (u64, u64)) -> (u64, u64) {
 /// Each block's price before the recorded growth is shared, and how sure that is.
 fn guess(conversation: &Conversation, formulas: &[u64], model: Model, permille: u64) -> (Vec<Price>, Vec<Leeway>) {
     let scaled = |formula: u64| (formula * permille).div_ceil(1000);
-    let (mut prices, mut leeways) = (Vec::with_capacity(formulas.len()), Vec::with_capacity(formulas.len()));
+    let mut prices = Vec::with_capacity(formulas.len());
+    let mut leeways = Vec::with_capacity(formulas.len());
     for (block, &formula) in conversation.blocks.iter().zip(formulas) {
-        let (text, unseen) = (scaled(formula), formula::of_attachments(block, model));
+        let text = scaled(formula);
+        let unseen = formula::of_attachments(block, model);
         let (down, up) = leeway(text, TEXT_LEEWAY);
         let is_wrapped = text > 0 && !matches!(block.content, Content::Reply(_) | Content::Prompt(_));
         let only_pictures = !block.images().is_empty() && block.images().iter().all(|image| image.pages.is_none());
@@ -238,7 +242,8 @@ fn guess(conversation: &Conversation, formulas: &[u64], model: Model, permille: 
         };
         for (index, block) in thoughts() {
             let own = tokens * scaled(formula::of_signature(block)) / by_signature;
-            (prices[index].unseen, leeways[index][1]) = (narrow(own), leeway(own, sureness));
+            prices[index].unseen = narrow(own);
+            leeways[index][1] = leeway(own, sureness);
         }
     }
     (prices, leeways)

@@ -71,12 +71,14 @@ impl Breakdown {
     /// Adds what requests held beyond the file, as injected text. What a client leaves out is first old thinking, and
     /// then old results.
     pub(crate) fn with_unlogged(mut self, tokens: i64) -> Self {
-        let (added, mut left_out) = (tokens.max(0).unsigned_abs(), tokens.min(0).unsigned_abs());
+        let added = tokens.max(0).unsigned_abs();
+        let mut left_out = tokens.min(0).unsigned_abs();
         self += Self { injected: added, ..Self::only(Category::User, added) };
         for category in [Category::Thinking, Category::Tool, Category::Assistant, Category::User] {
             let own = &mut self.by_category[category as usize];
             let part = left_out.min(*own);
-            (*own, left_out) = (*own - part, left_out - part);
+            *own = *own - part;
+            left_out = left_out - part;
         }
         Self { injected: self.injected.min(self.get(Category::User)), ..self }
     }
@@ -200,7 +202,9 @@ impl Ledger {
         let mut steps = Vec::with_capacity(conversation.steps.len());
         let mut last_summary = None;
         for turn in &conversation.turns {
-            let (mut own, mut before_compaction, mut peak) = (Tally::default(), None, None);
+            let mut own = Tally::default();
+            let mut before_compaction = None;
+            let mut peak = None;
             // A step that produced nothing can start where its turn ends.
             for index in turn.blocks.clone().chain([turn.blocks.end]) {
                 while let Some(step) = conversation.steps.get(steps.len()).filter(|step| step.start <= index) {

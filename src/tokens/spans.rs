@@ -27,14 +27,17 @@ pub fn of(conversation: &Conversation) -> Vec<Span> {
     let blocks = &conversation.blocks;
     let mut spans: Vec<Span> = Vec::new();
     // The blocks in context so far, of which those from `counted` on are in no span yet.
-    let (mut live, mut counted, mut next) = (Vec::new(), 0, 0);
+    let mut live = Vec::new();
+    let mut counted = 0;
+    let mut next = 0;
     let mut previous: Option<u64> = None;
     for (step, recorded) in conversation.steps.iter().enumerate() {
         let Some(input) = recorded.usage.input else { continue };
         for (index, block) in blocks.iter().enumerate().take(recorded.start).skip(next) {
             if matches!(block.content, Content::Summary(_)) {
                 live.retain(|&earlier: &usize| blocks[earlier].forgotten_at != Some(index));
-                (counted, previous) = (0, None);
+                counted = 0;
+                previous = None;
             }
             if block.sent && block.forgotten_at.is_none_or(|at| at > index) {
                 live.push(index);
@@ -42,7 +45,9 @@ pub fn of(conversation: &Conversation) -> Vec<Span> {
         }
         let growth = previous.map(|previous| input as i64 - previous as i64);
         spans.push(Span { step, input, growth, blocks: live[counted..].to_vec() });
-        (counted, next, previous) = (live.len(), recorded.start, Some(input));
+        counted = live.len();
+        next = recorded.start;
+        previous = Some(input);
     }
     spans
 }

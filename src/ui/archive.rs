@@ -11,7 +11,9 @@ use crate::app::{Action, Arrival};
 use crate::model::Conversation;
 
 pub fn notice(ui: &mut Ui, session: &Arc<Conversation>, env: &mut Env, actions: &mut Vec<Action>) {
-    let (theme, now, is_busy) = (Theme::of(ui), env.now().timestamp(), env.keeper.is_busy());
+    let theme = Theme::of(ui);
+    let now = env.now().timestamp();
+    let is_busy = env.keeper.is_busy();
     let mut offer = |words: String, colour, action: &str| {
         let offered = |ui: &mut Ui| ui.add_enabled_ui(!is_busy, |ui| button(ui, action).clicked()).inner;
         sides(ui, 30.0, |ui| line(ui, words, sans(13.0), colour), offered).1

@@ -80,7 +80,8 @@ fn narrowing(ui: &mut Ui, browser: &mut Browser, env: &mut Env) {
         chosen
     });
     if let Some(project) = chosen.flatten() {
-        (env.setup.settings.source, env.setup.settings.project) = (Some(browser.source), project.clone());
+        env.setup.settings.source = Some(browser.source);
+        env.setup.settings.project = project.clone();
         browser.view.project = project;
     }
     let filter = field(ui, "Filter", &mut browser.view.filter, "Filter", (width * 0.25).min(240.0));
@@ -111,7 +112,9 @@ fn nothing(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Acti
             "The project, the filter or hiding empty chats leaves none.",
             |ui| {
                 if button(ui, "Show all sessions").clicked() {
-                    (browser.view.project, browser.view.filter, browser.view.hide_empty) = (None, String::new(), false);
+                    browser.view.project = None;
+                    browser.view.filter = String::new();
+                    browser.view.hide_empty = false;
                 }
             },
         );

@@ -27,7 +27,8 @@ pub fn top_bar(ui: &mut Ui, state: &mut State, actions: &mut Vec<Action>) {
         state.tab = segmented(&mut left, state.tab, &[(Tab::Sessions, "Sessions"), (Tab::Recordings, "Recordings")])
             .unwrap_or(state.tab);
 
-        let (from, to) = (left.min_rect().right() + 16.0, whole.right() - 345.0);
+        let from = left.min_rect().right() + 16.0;
+        let to = whole.right() - 345.0;
         let width = (to - from).min(430.0);
         let start = (whole.center().x - width / 2.0).min(to - width).max(from);
         let rect = Rect::from_min_size(
@@ -78,7 +79,8 @@ fn search_box(ui: &Ui, rect: Rect) -> egui::Response {
 pub fn status_bar(ui: &mut Ui, state: &mut State, actions: &mut Vec<Action>) {
     let theme = Theme::of(ui);
     let (facts, keys, warnings) = status(state);
-    let (warnings, can_leave) = (warnings.to_vec(), state.can_leave_demo());
+    let warnings = warnings.to_vec();
+    let can_leave = state.can_leave_demo();
     Panel::bottom("status bar").exact_size(26.0).resizable(false).frame(bar(ui)).show(ui, |ui| {
         ui.spacing_mut().item_spacing.x = 16.0;
         let left = |ui: &mut Ui| widgets::line(ui, facts, sans(11.5), theme.dim);
@@ -97,7 +99,8 @@ pub fn status_bar(ui: &mut Ui, state: &mut State, actions: &mut Vec<Action>) {
             if let Some(recorder) = &state.recordings.recorder {
                 let name = format!("● Recording {}", text::last_name(&recorder.root().to_string_lossy()));
                 if link(ui, &name, bold(11.5), theme.danger).clicked() {
-                    (state.tab, state.recordings.player) = (Tab::Recordings, None);
+                    state.tab = Tab::Recordings;
+                    state.recordings.player = None;
                 }
             }
         });
@@ -108,7 +111,8 @@ pub fn status_bar(ui: &mut Ui, state: &mut State, actions: &mut Vec<Action>) {
 fn status(state: &State) -> (String, &'static str, &[String]) {
     match (state.tab, &state.session, &state.recordings.player) {
         (Tab::Sessions, Some(session), _) => {
-            let (conversation, outline) = (&session.loaded.conversation, &session.loaded.outline);
+            let conversation = &session.loaded.conversation;
+            let outline = &session.loaded.outline;
             let counts = [
                 text::count(outline.turn_count(), "turn"),
                 text::count(outline.steps.len(), "step"),
@@ -127,8 +131,8 @@ fn status(state: &State) -> (String, &'static str, &[String]) {
         }
         (Tab::Sessions, None, _) => {
             let browser = &state.browser;
-            let (sessions, projects) =
-                (text::count(browser.session_count(), "session"), text::count(browser.projects.len(), "project"));
+            let sessions = text::count(browser.session_count(), "session");
+            let projects = text::count(browser.projects.len(), "project");
             (format!("{sessions} in {projects}"), "↑ ↓ select    Enter details    C clone", &browser.warnings)
         }
         (Tab::Recordings, _, Some(player)) => {

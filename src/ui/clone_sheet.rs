@@ -14,7 +14,8 @@ const ROW_HEIGHT: f32 = 24.0;
 
 pub fn show(ui: &Ui, slot: &mut Option<CloneSheet>, env: &Env, actions: &mut Vec<Action>) {
     let Some(sheet) = slot else { return };
-    let (mut closed, asked_before) = (false, actions.len());
+    let mut closed = false;
+    let asked_before = actions.len();
     let dismissed = match sheet.intent {
         Intent::Look => modal(ui, "This clone", 900.0, |ui| closed = look(ui, sheet, actions)),
         Intent::Discard => modal(ui, "Discard this clone?", 460.0, |ui| closed = confirm(ui, sheet, env)),

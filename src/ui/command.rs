@@ -84,7 +84,8 @@ impl Command {
     ];
 
     fn entry(self) -> (Modifiers, Key, &'static str) {
-        let (bare, command) = (Modifiers::NONE, Modifiers::COMMAND);
+        let bare = Modifiers::NONE;
+        let command = Modifiers::COMMAND;
         match self {
             Self::Search => (command, Key::K, "Search all sessions"),
             Self::OpenFile => (command, Key::O, "Open a file"),

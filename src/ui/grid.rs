@@ -100,7 +100,8 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
                 ui.scroll_to_rect(Rect::from_x_y_ranges(ui.max_rect().x_range(), top..=top + ROW_HEIGHT), None);
             }
             for index in shown {
-                let (row, (_, rect)) = (browser.rows[index], ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT)));
+                let row = browser.rows[index];
+                let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT));
                 let session = browser.session(row);
                 let mut ui = ui.new_child(UiBuilder::new().scope_id(egui::Id::unique(&session.path)).max_rect(rect));
                 let response = ui.interact(rect, ui.make_persistent_id("row"), Sense::CLICK);
@@ -136,9 +137,10 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
 
 /// Returns whether the selection moved.
 fn keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<Action>) -> bool {
-    let (before, last) = (browser.selected, browser.rows.len().saturating_sub(1));
-    let (up, down) =
-        (|rows| before.unwrap_or(0).saturating_sub(rows), |rows| before.map_or(0, |at| last.min(at + rows)));
+    let before = browser.selected;
+    let last = browser.rows.len().saturating_sub(1);
+    let up = |rows| before.unwrap_or(0).saturating_sub(rows);
+    let down = |rows| before.map_or(0, |at| last.min(at + rows));
     let moves = [
         (Command::Up, up(1)),
         (Command::Down, down(1)),
@@ -166,7 +168,8 @@ fn keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<Action>) 
 }
 
 fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env, actions: &mut Vec<Action>) {
-    let (theme, session) = (Theme::of(ui), browser.session(row));
+    let theme = Theme::of(ui);
+    let session = browser.session(row);
     let when = |ui: &mut Ui, time| {
         let exact = |ui: &mut Ui| _ = ui.label(env.local(time).strftime("%Y-%m-%d %H:%M").to_string());
         line(ui, text::ago(time, &env.now()), sans(13.0), theme.dim).on_hover_ui(exact);
@@ -191,7 +194,8 @@ fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env, ac
         }
         Column::Fullness => {
             let Some(fullness) = browser.view.fullness(session) else { return };
-            let (share, guess) = (fullness.share(), if fullness.is_guess { "≈" } else { "" });
+            let share = fullness.share();
+            let guess = if fullness.is_guess { "≈" } else { "" };
             let percent = format!("{guess}{:.0}%", share * 100.0);
             widgets::figure_in(ui, 36.0, percent, theme.pressure(share, theme.dim))
                 .on_hover_text(fullness.explanation());

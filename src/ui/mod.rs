@@ -78,7 +78,8 @@ impl Window {
     /// A window on these folders, with a stopped clock. It reads no environment and shows no system dialog.
     pub fn isolated(ctx: &egui::Context, roots: Roots, now: jiff::ZonedDateTime) -> Self {
         let mut window = Self::with(ctx, Setup::isolated(roots), false);
-        (window.state.env.dialogs, window.state.env.clock) = (false, Some(now));
+        window.state.env.dialogs = false;
+        window.state.env.clock = Some(now);
         window
     }
 
@@ -93,7 +94,8 @@ impl Window {
     }
 
     fn draw(&mut self, ui: &mut Ui) {
-        let (state, mut actions) = (&mut self.state, Vec::new());
+        let state = &mut self.state;
+        let mut actions = Vec::new();
         self.typeahead.pace(ui.ctx(), state.is_changing_screen());
         widgets::lend_colours(ui.ctx(), &state.env.colours);
         chrome::top_bar(ui, state, &mut actions);

@@ -19,7 +19,8 @@ const HEADING_HEIGHT: f32 = 32.0;
 
 pub fn show(ui: &Ui, slot: &mut Option<Palette>, env: &Env, actions: &mut Vec<Action>) {
     let Some(palette) = slot else { return };
-    let (id, screen) = (Id::unique("palette"), ui.ctx().content_rect());
+    let id = Id::unique("palette");
+    let screen = ui.ctx().content_rect();
     let area = Modal::default_area(id).anchor(Align2::CENTER_TOP, vec2(0.0, 60.0));
     let shown = Modal::new(id).area(area).frame(Frame::popup(ui.style()).corner_radius(10).inner_margin(14)).show(
         ui.ctx(),
@@ -38,7 +39,8 @@ pub fn show(ui: &Ui, slot: &mut Option<Palette>, env: &Env, actions: &mut Vec<Ac
 fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
     let theme = Theme::of(ui);
     let pressed = |key| ui.input_mut(|input| input.consume_key(Modifiers::NONE, key));
-    let (up, down) = (pressed(Key::ArrowUp), pressed(Key::ArrowDown));
+    let up = pressed(Key::ArrowUp);
+    let down = pressed(Key::ArrowDown);
     let edit = widgets::text_edit(
         &mut palette.query,
         "Words in any order, a \"phrase\" in quotes, or a session id",
@@ -88,7 +90,8 @@ fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
                 WidgetInfo::labeled(Role::ListItem, true, format!("Turn {} of {}", hit.turn, hit.title))
             });
             if response.clicked() {
-                (palette.selected, palette.accepted) = (index, true);
+                palette.selected = index;
+                palette.accepted = true;
             }
             if index == palette.selected && (up || down) {
                 ui.scroll_to_rect(rect.expand2(vec2(0.0, HEADING_HEIGHT)), None);
@@ -108,7 +111,8 @@ fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
 }
 
 fn heading(ui: &mut Ui, hit: &Hit, env: &Env) {
-    let (theme, (_, rect)) = (Theme::of(ui), ui.allocate_space(vec2(ui.available_width(), HEADING_HEIGHT)));
+    let theme = Theme::of(ui);
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), HEADING_HEIGHT));
     if !ui.is_rect_visible(rect) {
         return;
     }
@@ -125,7 +129,8 @@ fn hit_ui(ui: &mut Ui, rect: egui::Rect, hit: &Hit, marks: Option<&Needle>, is_n
     let theme = Theme::of(ui);
     let place = if is_named { "Open".to_owned() } else { format!("Turn {}", hit.turn) };
     widgets::label(&mut cell(ui, rect, Align::Min), place, sans(12.0), theme.dim);
-    let (mut job, plain) = (LayoutJob::default(), TextFormat::simple(sans(12.5), theme.dim));
+    let mut job = LayoutJob::default();
+    let plain = TextFormat::simple(sans(12.5), theme.dim);
     widgets::append_marked(&mut job, &hit.snippet, &plain, &[], marks, theme);
     cell(ui, rect.with_min_x(rect.left() + 60.0), Align::Min)
         .add(Label::new(job).truncate().show_tooltip_when_elided(false));

@@ -134,7 +134,8 @@ fn general(ui: &mut Ui, env: &mut Env) {
         [(settings::Theme::System, "System"), (settings::Theme::Dark, "Dark"), (settings::Theme::Light, "Light")];
     settings.theme = setting(ui, "Theme", |ui| segmented(ui, settings.theme, &themes)).unwrap_or(settings.theme);
     setting(ui, "Context window", |ui| {
-        let (mut follows, mut thousands) = (settings.window.is_none(), settings.window.unwrap_or(200_000) / 1000);
+        let mut follows = settings.window.is_none();
+        let mut thousands = settings.window.unwrap_or(200_000) / 1000;
         let toggled = checkbox(ui, &mut follows, "Follow the model").changed();
         if toggled | (!follows && widgets::number(ui, "Window size", &mut thousands, 4..=10_000, "k").changed()) {
             settings.window = (!follows).then_some(thousands * 1000);
@@ -154,7 +155,8 @@ fn general(ui: &mut Ui, env: &mut Env) {
 
 /// A typed folder takes effect when the field is left.
 fn folder(ui: &mut Ui, name: &str, saved: &mut Option<PathBuf>, is_forced: bool, in_force: &std::path::Path) {
-    let (key, in_force) = (ui.make_persistent_id(name), in_force.display().to_string());
+    let key = ui.make_persistent_id(name);
+    let in_force = in_force.display().to_string();
     setting(ui, name, |ui| {
         if is_forced {
             widgets::line(ui, in_force, mono(12.0), Theme::of(ui).dim)

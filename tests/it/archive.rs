@@ -41,7 +41,8 @@ fn entries(home: &Home) -> Vec<PathBuf> {
 
 /// An entry's files, read without the product.
 fn members(entry: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let (folder, tar) = (Home::new(), zstd::decode_all(fs::File::open(entry).unwrap()).unwrap());
+    let folder = Home::new();
+    let tar = zstd::decode_all(fs::File::open(entry).unwrap()).unwrap();
     tar::Archive::new(tar.as_slice()).unpack(folder.path()).unwrap();
     files_below(folder.path())
 }
@@ -65,7 +66,8 @@ fn without(listed: &Value, keys: &[&str]) -> Vec<Value> {
 #[test]
 fn sessions_of_every_store_outlive_their_clients_and_come_back_byte_for_byte() {
     let home = everything();
-    let (before, live) = (clients_files(&home), home.json(&["sessions"])["sessions"].take());
+    let before = clients_files(&home);
+    let live = home.json(&["sessions"])["sessions"].take();
     let exported = |id: &Value| home.json(&["export", text(id), "--format", "md"])["content"].take();
     let ids = column(&live, "sessionId");
     let documents: Vec<Value> = items(&ids).iter().map(exported).collect();
@@ -150,7 +152,8 @@ fn adding_again_writes_only_what_has_changed() {
 
 #[test]
 fn a_damaged_log_never_replaces_a_fuller_copy() {
-    let (home, full) = (Home::new(), Log::working(4).text());
+    let home = Home::new();
+    let full = Log::working(4).text();
     let path = claude::store(&home, &full);
     home.json(&["archive", "add", ID]);
     let zeroed = full.replacen("Reply 2", "\0\0\0\0\0\0\0", 1);
@@ -178,7 +181,9 @@ fn side_files_that_were_lost_or_cut_short_stay_in_the_archive() {
     let home = Home::new();
     let folder = Log::working(1).store(&home).with_extension("");
     let side = |name: &str| home.write(arg(&folder.join(name)), "the whole output");
-    let (lost, cut, rewritten) = (side("tool-results/a.txt"), side("tool-results/b.txt"), side("custom-title.json"));
+    let lost = side("tool-results/a.txt");
+    let cut = side("tool-results/b.txt");
+    let rewritten = side("custom-title.json");
     home.json(&["archive", "add", ID]);
     fs::remove_file(&lost).unwrap();
     fs::write(&cut, "the wh").unwrap();
@@ -248,7 +253,8 @@ fn an_entry_of_a_later_version_or_with_a_path_that_leads_out_is_refused() {
     let entry = entries(&home).remove(0);
     let tar = zstd::decode_all(fs::File::open(&entry).unwrap()).unwrap();
     let store = |from: &str, to: &str| {
-        let (mut changed, at) = (tar.clone(), memchr::memmem::find(&tar, from.as_bytes()).unwrap());
+        let mut changed = tar.clone();
+        let at = memchr::memmem::find(&tar, from.as_bytes()).unwrap();
         changed[at..at + to.len()].copy_from_slice(to.as_bytes());
         fs::write(&entry, zstd::encode_all(changed.as_slice(), 1).unwrap()).unwrap();
     };
@@ -333,7 +339,8 @@ fn the_setting_keeps_every_session_whenever_a_command_runs() {
 
 #[test]
 fn archive_v1_is_listed_read_and_restored() {
-    let (home, sample) = (Home::new(), fixture("stored/archive-v1.tar.zst"));
+    let home = Home::new();
+    let sample = fixture("stored/archive-v1.tar.zst");
     home.write("threadtrim/archive/claude/sample.tar.zst", fs::read(&sample).unwrap());
     let listed = home.json(&["archive", "list"])["sessions"][0].take();
     assert!(
@@ -363,7 +370,8 @@ fn two_hundred_kills_lose_nothing() {
         let output: String = std::iter::repeat_with(|| random.alphanumeric()).take(40_000).collect();
         home.write(arg(&folder.join(format!("tool-results/{number}.txt"))), output);
     }
-    let (add, restore) = (["archive", "add", ID], ["archive", "restore", ID]);
+    let add = ["archive", "add", ID];
+    let restore = ["archive", "restore", ID];
     // Only to spread the kills over the work.
     let timed = |args: &[&str]| {
         let start = Instant::now();
@@ -377,7 +385,8 @@ fn two_hundred_kills_lose_nothing() {
         files.retain(|name, _| !arg(name).contains(".threadtrim-"));
         files
     };
-    let (mut kills, mut turns) = (0, 20);
+    let mut kills = 0;
+    let mut turns = 20;
     while kills < KILLS {
         let earlier = archived_log(&home);
         turns += 1;

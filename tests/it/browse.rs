@@ -64,7 +64,8 @@ fn missing_storage_an_unknown_workspace_and_an_empty_one_are_told_apart() {
 
 #[test]
 fn a_listed_chat_has_every_field() {
-    let (home, first) = (Home::new(), "Help me refactor this authentication module to use JWT tokens");
+    let home = Home::new();
+    let first = "Help me refactor this authentication module to use JWT tokens";
     let mut requests = [first, "b", "c", "d", "e"].map(|prompt| request(prompt, "Done."));
     requests[2] = cancelled(requests[2].clone());
     let path = copilot::store_as(&home, "named-by-file.json", chat(requests).to_string());
@@ -113,7 +114,8 @@ fn an_id_is_looked_up_in_claude_and_then_in_copilot() {
 
 #[test]
 fn both_sources_count_words_alike_and_ignore_recorded_usage() {
-    let (home, hundred) = (Home::new(), "word ".repeat(100));
+    let home = Home::new();
+    let hundred = "word ".repeat(100);
     let log = Log::default().prompt(&hundred).reply("one two three").usage(20_000, 900).prompt("a").reply("b c");
     for path in
         [log.store(&home), copilot::store(&home, &chat([request(&hundred, "one two three"), request("a", "b c")]))]
@@ -171,7 +173,8 @@ fn a_title_that_only_the_index_has_is_shown() {
 
 #[test]
 fn flags_beat_the_environment() {
-    let (home, other) = (Home::new(), Home::new());
+    let home = Home::new();
+    let other = Home::new();
     Log::working(1).store(&home);
     Log::working(2).store(&other);
     let listing = home.json(&["sessions", "--source", "claude", "--claude-dir", arg(&other.roots().claude)]);
@@ -188,7 +191,8 @@ fn without_a_display_the_commands_are_offered() {
 
 #[test]
 fn a_closed_pipe_is_no_error() {
-    let (home, (reader, writer)) = (Home::recorded(), std::io::pipe().unwrap());
+    let home = Home::recorded();
+    let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let output = home.command(&["sessions"]).stdout(writer).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");

@@ -64,14 +64,16 @@ fn a_dropped_prompt_is_in_no_title_or_lineage() {
 
 #[test]
 fn a_chats_unsent_draft_stays_behind() {
-    let (home, mut chat) = (Home::new(), copilot::working(1));
+    let home = Home::new();
+    let mut chat = copilot::working(1);
     chat["inputState"] = json!({"inputText": "never sent", "attachments": [{"value": "never sent"}]});
     assert!(!cloned(&home, &copilot::store(&home, &chat), &[]).1.contains("never sent"));
 }
 
 #[test]
 fn a_redacted_clone_has_no_secret_in_any_file() {
-    let (home, key) = (Home::new(), invented_key());
+    let home = Home::new();
+    let key = invented_key();
     let output = format!("{}TOKEN={key}\n{}", "a line of the listing\n".repeat(90), "and another\n".repeat(90));
     let log =
         Log::default().prompt(&format!("Use {key}")).tool("Bash", json!({"command": "env"}), output).reply("Done");

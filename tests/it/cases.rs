@@ -17,7 +17,8 @@ struct Case {
 
 impl Case {
     fn new(relative: &str) -> Self {
-        let (home, input) = (Home::new(), fixture("cases").join(relative));
+        let home = Home::new();
+        let input = fixture("cases").join(relative);
         let content = fs::read_to_string(&input).unwrap();
         let path = match content.contains("\"parentUuid\"") {
             true => claude::store(&home, content),
@@ -302,7 +303,8 @@ fn a_preset_cuts_old_copies_of_an_attachment() {
 
 #[test]
 fn a_prompt_that_copilot_reworded_measures_the_same_without_its_context() {
-    let (home, mut request) = (Home::new(), copilot::Request::new("Fix it (See the attachments above.)", false));
+    let home = Home::new();
+    let mut request = copilot::Request::new("Fix it (See the attachments above.)", false);
     request.0["message"] = json!({"text": "Fix it", "parts": []});
     request.attach(&"a line of the attached file\n".repeat(200));
     request.reply("Done");

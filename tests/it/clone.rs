@@ -117,7 +117,8 @@ fn a_dry_run_forecasts_the_clone_and_writes_nothing() {
 fn out_replaces_a_file_only_with_force_and_never_the_original() {
     let home = Home::new();
     for path in both(&home, 2) {
-        let (out, original) = (home.write("out.json", "precious"), fs::read(&path).unwrap());
+        let out = home.write("out.json", "precious");
+        let original = fs::read(&path).unwrap();
         assert!(home.fails(&["clone", arg(&path), "--out", arg(&out)], "INVALID_REQUEST").contains("--force"));
         assert_eq!(fs::read(&out).unwrap(), b"precious");
         home.clone_of(&path, &["--out", arg(&out), "--force"]);

@@ -39,7 +39,8 @@ fn two_turns() -> Rollout {
 
 #[test]
 fn the_recorded_threads_are_as_expected() {
-    let (home, expected) = (recorded(), read_json(&fixture("codex/expected.json")));
+    let home = recorded();
+    let expected = read_json(&fixture("codex/expected.json"));
     let listed = home.json(&["sessions", "--source", "codex", "--project", "/home/dev/shop"]);
     assert_eq!(
         (items(&listed["sessions"]).len(), &listed["warnings"]),
@@ -152,8 +153,8 @@ fn a_rollback_takes_its_turns_and_the_interrupt_before_them() {
 #[test]
 fn markup_is_a_prompt_only_where_the_client_showed_it() {
     let home = Home::new();
-    let (markup, editor) =
-        ("<goal_context>Win</goal_context>", "# Context from my IDE setup:\n\n## My request for Codex:\nFix it");
+    let markup = "<goal_context>Win</goal_context>";
+    let editor = "# Context from my IDE setup:\n\n## My request for Codex:\nFix it";
     let path = Rollout::default().item(user(markup)).prompt(markup).reply("Hm").prompt(editor).store(&home);
     let clone = home.clone_of(&path, &[]).1;
     assert_eq!([prompts(&home, &path), prompts(&home, &clone)], [json!([markup, "Fix it"]), json!([markup, "Fix it"])]);
@@ -235,7 +236,8 @@ fn two_rollouts_that_go_on_from_each_other_end() {
 #[test]
 fn lines_are_counted_where_an_editor_has_moved_a_bases_bytes() {
     let home = recorded();
-    let (parent, fork) = (path_of(&home, "01a2ae21-8336"), path_of(&home, "01a2ae21-d3bc"));
+    let parent = path_of(&home, "01a2ae21-8336");
+    let fork = path_of(&home, "01a2ae21-d3bc");
     let clean = prompts(&home, &fork);
     fs::write(&parent, format!("\u{FEFF}{}", fs::read_to_string(&parent).unwrap().replace('\n', "\r\n"))).unwrap();
     assert_eq!((prompts(&home, &fork), problems(&home, &fork)), (clean, json!(["broken-base"])));
@@ -245,7 +247,8 @@ fn lines_are_counted_where_an_editor_has_moved_a_bases_bytes() {
 fn the_caches_follow_a_base_that_goes_and_comes_back() {
     let home = recorded();
     let parent = path_of(&home, "01a2ae21-8336");
-    let (content, aside) = (fs::read(&parent).unwrap(), home.path().join("aside"));
+    let content = fs::read(&parent).unwrap();
+    let aside = home.path().join("aside");
     let hits = || column(&home.json(&["search", "raise it to 4"])["hits"], "title");
     assert_eq!(hits(), json!(["Scone prices: round 2", "Flour research"]));
     fs::rename(&parent, aside).unwrap();
@@ -356,7 +359,8 @@ fn a_clone_that_was_forked_or_rewound_is_not_discarded() {
     for is_rewind in [false, true] {
         let home = Home::new();
         let (answer, clone) = home.clone_of(&two_turns().store(&home), &[]);
-        let (id, length) = (text(&answer["session"]["sessionId"]), fs::metadata(&clone).unwrap().len());
+        let id = text(&answer["session"]["sessionId"]);
+        let length = fs::metadata(&clone).unwrap().len();
         let (thread, name) = if is_rewind { (id, format!("{id}_{FORK}")) } else { (FORK, FORK.to_owned()) };
         codex::store(&home, &name, Rollout::of(thread).based_on(id, length).text());
         home.fails(&["discard", arg(&clone)], "INVALID_REQUEST");

@@ -31,7 +31,8 @@ fn recorded_sessions_match_what_was_typed() {
     let home = Home::recorded();
     let listing = home.json(&["sessions", "--source", "copilot"]);
     for want in items(&read_json(&fixture("copilot-events/expected.json"))["sessions"]) {
-        let (name, shown) = (&want["name"], home.json(&["show", text(&want["session_id"])]));
+        let name = &want["name"];
+        let shown = home.json(&["show", text(&want["session_id"])]);
         assert!(items(&listing["sessions"]).contains(&shown["session"]), "{name}");
         let facts = ["projectPath", "title", "turnCount", "format"].map(|key| &shown["session"][key]);
         assert_eq!(facts, [&want["cwd"], &want["title"], &want["turn_count"], &json!("copilot-events")]);
@@ -58,7 +59,8 @@ fn recorded_sessions_match_what_was_typed() {
 
 #[test]
 fn vs_code_gives_a_title_and_a_second_id_from_a_database_that_is_only_read() {
-    let (home, shown_id) = (Home::new(), "5b0e11ed-0000-4000-8000-000000000009");
+    let home = Home::new();
+    let shown_id = "5b0e11ed-0000-4000-8000-000000000009";
     let log = from_vs_code(&home);
     assert_eq!(prompts(&home, &log), json!(["What does a scone cost?", "And this one?", "And the tea?"]));
     let database = home.write(&format!("vscode/agentSessionData/{shown_id}/session.db"), "");
@@ -96,7 +98,8 @@ fn a_clone_has_the_shape_that_both_clients_are_known_to_take() {
         }
         members
     };
-    let (ours, known) = (shape(clone), shape(&fixture("copilot-events/clone/events.jsonl")));
+    let ours = shape(clone);
+    let known = shape(&fixture("copilot-events/clone/events.jsonl"));
     assert_eq!(ours.keys().collect::<Vec<_>>(), known.keys().collect::<Vec<_>>());
     for (kind, members) in &known {
         assert!(ours[kind].is_superset(members), "{kind}: {:?}", ours[kind]);

@@ -38,9 +38,11 @@ fn limited(home: &Home, limits: &str, args: &[&str]) -> Value {
 
 #[test]
 fn two_hundred_kills_leave_whole_clones_or_none() {
-    let (home, mut random) = (Home::new(), fastrand::Rng::with_seed(7));
+    let home = Home::new();
+    let mut random = fastrand::Rng::with_seed(7);
     let [_, chat] = both(&home, 12).map(|path| {
-        let (original, started) = (fs::read(&path).unwrap(), Instant::now());
+        let original = fs::read(&path).unwrap();
+        let started = Instant::now();
         home.clone_of(&path, &["--stub-tools"]);
         // The clock only spreads the kills over a run.
         let run = started.elapsed();
@@ -85,7 +87,8 @@ fn a_full_disk_is_named_and_leaves_nothing() {
 fn a_folder_that_cannot_be_written_is_named() {
     let home = Home::new();
     let [path, _] = both(&home, 1);
-    let (read_only, file) = (home.path().join("read-only"), home.write("a-file", ""));
+    let read_only = home.path().join("read-only");
+    let file = home.write("a-file", "");
     fs::create_dir(&read_only).unwrap();
     fs::set_permissions(&read_only, PermissionsExt::from_mode(0o500)).unwrap();
     // Permissions do not bind root.

@@ -19,7 +19,8 @@ fn measured(home: &Home, session: &Path) -> Value {
 /// The budget that leaves this percentage of what lies above the fixed overhead.
 pub fn budget(home: &Home, session: &Path, percent: u64) -> String {
     let shown = measured(home, session);
-    let (fixed, total) = (number(&shown["fixedTokens"]), number(&shown["contextTokens"]));
+    let fixed = number(&shown["fixedTokens"]);
+    let total = number(&shown["contextTokens"]);
     (fixed + (total - fixed) * percent / 100).to_string()
 }
 
@@ -88,7 +89,8 @@ fn one_prompt_with_200_calls_fits_closely() {
 fn the_smallest_size_keeps_the_first_and_newest_turn_and_saves_the_rest() {
     let home = Home::new();
     let log = (1..=6).fold(Log::default(), |log, n| {
-        let (name, prompt) = (if n % 2 == 0 { "Edit" } else { "Read" }, format!("{n}{}", " please".repeat(60)));
+        let name = if n % 2 == 0 { "Edit" } else { "Read" };
+        let prompt = format!("{n}{}", " please".repeat(60));
         log.prompt(&prompt).tool(name, json!({"file_path": format!("/app/file{n}.rs")}), lines(50, "text")).reply("Ok")
     });
     let path = log.store(&home);
@@ -158,8 +160,10 @@ fn a_clone_knows_its_source_and_recipe() {
 
 #[test]
 fn a_stored_clone_with_lineage_v2_and_cut_index_v1_keeps_its_size_and_hands_its_cuts_on() {
-    let (home, id) = (Home::new(), "c1a0de00-0000-4000-8000-000000000002");
-    let (sample, session) = (fixture("stored/clone-v2"), format!("claude/projects/-home-dev-app/{id}"));
+    let home = Home::new();
+    let id = "c1a0de00-0000-4000-8000-000000000002";
+    let sample = fixture("stored/clone-v2");
+    let session = format!("claude/projects/-home-dev-app/{id}");
     home.write(&format!("threadtrim/lineage/{id}.json"), fs::read(sample.join("lineage.json")).unwrap());
     for (name, content) in files_below(&sample.join("cut")) {
         home.write(&format!("{session}/cut/{}", name.display()), content);

@@ -10,7 +10,8 @@ use crate::fit::budget;
 use crate::support::{Home, arg, claude, codex, column, fixture, items, number, read_json, text};
 
 fn verdict(program: &str, options: &[&str], file: &Path) -> Value {
-    let (judges, scratch) = (std::env::var_os("THREADTRIM_JUDGES").expect("THREADTRIM_JUDGES is not set"), Home::new());
+    let judges = std::env::var_os("THREADTRIM_JUDGES").expect("THREADTRIM_JUDGES is not set");
+    let scratch = Home::new();
     let mut command = Command::new(Path::new(&judges).join(program));
     // The judges download their clients into this cache, once.
     command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("judges"));

@@ -57,7 +57,8 @@ fn each_workspace_keeps_its_newest_three_backups_and_released_ones_stay() {
 fn a_later_clone_sweeps_what_a_kill_left_staged() {
     let home = Home::new();
     let chat = indexed(&home);
-    let (data, backup) = (home.roots().data, backup_of(&home.clone_of(&chat, &[]).0));
+    let data = home.roots().data;
+    let backup = backup_of(&home.clone_of(&chat, &[]).0);
     let staged = [&data.join("lineage"), &data.join("backups"), backup.parent().unwrap()]
         .map(|folder| folder.join(".threadtrim-left.tmp"));
     for file in &staged {
@@ -73,7 +74,8 @@ fn a_later_clone_sweeps_what_a_kill_left_staged() {
 fn a_clone_that_a_kill_left_outside_the_index_is_entered_with_the_next() {
     let home = Home::new();
     let chat = indexed(&home);
-    let (database, chats) = (copilot::database(&chat), chat.parent().unwrap());
+    let database = copilot::database(&chat);
+    let chats = chat.parent().unwrap();
     let published = || files_below(chats).into_keys().filter(|name| arg(name).ends_with(".json")).count();
     // A reader holds the commit back, so that the kill falls between the file and its entry.
     let reader = rusqlite::Connection::open(&database).unwrap();

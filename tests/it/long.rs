@@ -11,7 +11,8 @@ use crate::support::{Home, arg, claude, codex, column, copilot, events, items, n
 /// Each long sample, stored in a home of its own.
 pub fn stored(folder: &str) -> impl Iterator<Item = (PathBuf, Home, PathBuf)> {
     public_files(&format!("long/public/{folder}")).into_iter().map(move |sample| {
-        let (home, content) = (Home::new(), fs::read(&sample).unwrap());
+        let home = Home::new();
+        let content = fs::read(&sample).unwrap();
         let path = match folder {
             "claude" => claude::store(&home, content),
             "codex" => codex::store(&home, sample.file_stem().unwrap().to_str().unwrap(), content),
@@ -55,7 +56,8 @@ fn public_long_sessions_clone_under_every_preset_as_forecast() {
 fn public_long_sessions_fit_within_5_percent_below_their_budget() {
     for (sample, home, path) in all() {
         let plain = measured(&home, &home.clone_of(&path, &[]).1);
-        let (fixed, whole) = (number(&plain["fixedTokens"]), number(&plain["contextTokens"]));
+        let fixed = number(&plain["fixedTokens"]);
+        let whole = number(&plain["contextTokens"]);
         // One sample is a greeting, which is shorter than the note that explains a cut.
         for percent in [50, 25].into_iter().filter(|_| whole > fixed + 2000) {
             let budget = fixed + (whole - fixed) * percent / 100;

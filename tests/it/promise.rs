@@ -50,8 +50,10 @@ impl Made {
 
 fn try_clone(home: &Home, planner: &Planner, recipe: &Recipe) -> threadtrim::Result<Made> {
     let mut options = CloneOptions::default();
-    (options.recipe, options.estimator) = (recipe.clone(), Estimator::Model);
-    let (before, offline) = (files_below(home.path()), Summarizer::offline(Default::default()));
+    options.recipe = recipe.clone();
+    options.estimator = Estimator::Model;
+    let before = files_below(home.path());
+    let offline = Summarizer::offline(Default::default());
     let cloned = threadtrim::clone::create(planner, &options, &offline, &home.roots(), &Default::default())?;
     assert!(!cloned.warnings.concat().contains("the clone measures"), "{:?}", cloned.warnings);
     let added = files_below(home.path()).into_keys().filter(|file| !before.contains_key(file));
@@ -85,8 +87,10 @@ fn sent(home: &Home, path: &Path) -> BTreeSet<Tag> {
 fn savers() -> impl Strategy<Value = Recipe> {
     (recipes(), prop_oneof![Just(0.0), 0.0..100.0]).prop_map(|(any, injected)| {
         let mut recipe = Recipe::default();
-        (recipe.stub_tools, recipe.cut_injected) = (any.stub_tools, injected);
-        (recipe.bands, recipe.keep_prompts) = (any.bands, any.keep_prompts);
+        recipe.stub_tools = any.stub_tools;
+        recipe.cut_injected = injected;
+        recipe.bands = any.bands;
+        recipe.keep_prompts = any.keep_prompts;
         recipe
     })
 }
@@ -117,7 +121,9 @@ proptest! {
         steps in steps(), mut recipe in recipes(), share in proptest::option::of(0.0..1.0),
     ) {
         let home = Home::new();
-        (recipe.drop_oldest, recipe.drop_cancelled, recipe.restore_compacted) = (0.0, false, false);
+recipe.drop_oldest = 0.0;
+recipe.drop_cancelled = false;
+recipe.restore_compacted = false;
         recipe.keep_prompts = true;
         for (planner, lines) in originals(&home, &steps) {
             recipe.fit = share.map(|share| budget(&planner, share));
@@ -153,7 +159,8 @@ proptest! {
                 prop_assert!(lost.is_empty(), "{:?} in {}", lost, clone.text());
                 prop_assert!(!clone.text().contains(NOT_SAVED), "{}", clone.text());
                 assert_marks_are_true(&home, &clone);
-                (parent, earlier) = (planner(&home, &clone.path), clone.files);
+parent = planner(&home, &clone.path);
+earlier = clone.files;
             }
         }
     }
@@ -174,7 +181,8 @@ proptest! {
             let session = parent.conversation();
             let turns: Vec<_> = session.turns.iter().filter(|t| t.number().is_some() && session.in_context(t)).collect();
             let calls: Vec<_> = session.blocks.iter().filter(|block| block.in_context() && block.tool().is_some()).collect();
-            let (mut gone_turn, mut gone_step) = (None, None);
+let mut gone_turn = None;
+let mut gone_step = None;
             (recipe.drop, recipe.drop_items) = Default::default();
             if turns.len() > 1 {
                 let dropped = *turn.get(&turns);

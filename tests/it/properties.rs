@@ -28,7 +28,9 @@ pub fn recipes() -> impl Strategy<Value = Recipe> {
     let percent = || prop_oneof![Just(0.0), 0.0..100.0];
     (percent(), percent(), percent(), any::<[bool; 6]>()).prop_map(|(strip, stub, drop, flags)| {
         let mut recipe = Recipe::default();
-        (recipe.strip_tools, recipe.stub_tools, recipe.drop_oldest) = (strip, stub, drop);
+        recipe.strip_tools = strip;
+        recipe.stub_tools = stub;
+        recipe.drop_oldest = drop;
         [
             recipe.strip_thinking,
             recipe.strip_images,
@@ -45,8 +47,10 @@ pub fn recipes() -> impl Strategy<Value = Recipe> {
 }
 
 fn write(home: &Home, planner: &Planner, recipe: &Recipe) -> threadtrim::Result<(Cloned, PathBuf)> {
-    let (mut options, path) = (CloneOptions::default(), home.path().join("clone.json"));
-    (options.recipe, options.estimator) = (recipe.clone(), Estimator::Model);
+    let mut options = CloneOptions::default();
+    let path = home.path().join("clone.json");
+    options.recipe = recipe.clone();
+    options.estimator = Estimator::Model;
     options.destination = Destination::File { path: path.clone(), replace: true };
     threadtrim::clone::create(
         planner,

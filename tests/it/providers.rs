@@ -64,7 +64,8 @@ fn passing_failures_are_tried_again() {
         Reply::Silent,
     ];
     for failure in statuses.into_iter().chain(others) {
-        let (home, provider) = (Home::new(), Provider::scripted(vec![failure.clone(), Reply::summary("Fixed it.")]));
+        let home = Home::new();
+        let provider = Provider::scripted(vec![failure.clone(), Reply::summary("Fixed it.")]);
         let mut command = job(&home, &["a"], "openai", &provider.url);
         command.env("COMPRESSION_TIMEOUT_INITIAL", "1000").env("COMPRESSION_TIMEOUT_INCREMENT", "10");
         let answer = answer_of(&mut command);
@@ -91,7 +92,8 @@ fn a_fatal_error_stops_the_run_and_writes_nothing() {
         (error(307, "moved".into()).header(&format!("Location: {}/chat/completions", elsewhere.url)), "307"),
     ];
     for (failure, cause) in fatal {
-        let (home, provider) = (Home::new(), Provider::scripted(vec![failure]));
+        let home = Home::new();
+        let provider = Provider::scripted(vec![failure]);
         let answer = answer_of(job(&home, &["a", "b"], "openai", &provider.url).env("OPENAI_API_KEY", KEY));
         assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
         assert!(text(&answer["error"]["message"]).contains(cause) && !answer.to_string().contains(KEY), "{answer}");
@@ -133,7 +135,8 @@ fn an_unusable_reply_leaves_its_message_whole() {
     let cases = endings.into_iter().chain(stops.map(|reason| ("anthropic", anthropic(reason))));
     for (name, failure) in cases.chain(others.map(|failure| ("openai", failure))) {
         let good = if name == "openai" { Reply::summary("<think>Hm.</think>Fixed it.") } else { anthropic("end_turn") };
-        let (home, shown) = (Home::new(), format!("{failure:?}"));
+        let home = Home::new();
+        let shown = format!("{failure:?}");
         let provider = Provider::start(move |_, request| match request.body.to_string().contains("src/bad.rs") {
             true => failure.clone(),
             false => good.clone(),
@@ -155,7 +158,8 @@ fn a_run_fails_when_every_message_does_or_one_cause_repeats() {
     // The worker may have sent more by the time that the third failure stops the run.
     let cases = [(ended("content_filter"), 6..=6, false), (error(400, "unknown field".into()), 3..=6, true)];
     for (failure, requests, stops_early) in cases {
-        let (home, provider) = (Home::new(), Provider::scripted(vec![failure]));
+        let home = Home::new();
+        let provider = Provider::scripted(vec![failure]);
         let mut command = job(&home, &["a", "b", "c", "d", "e", "f"], "openai", &provider.url);
         let answer = answer_of(command.env("COMPRESSION_MAX_ATTEMPTS", "1"));
         assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
@@ -173,7 +177,8 @@ fn each_provider_gets_its_own_request_and_the_key_reaches_no_file() {
         ("ollama", ollama(), "/api/chat", "/truncate"),
     ];
     for (name, reply, route, member) in cases {
-        let (home, provider) = (Home::new(), Provider::scripted(vec![reply]));
+        let home = Home::new();
+        let provider = Provider::scripted(vec![reply]);
         let mut command = job(&home, &["a"], name, &provider.url);
         let answer = answer_of(command.arg("--debug-log").env(format!("{}_API_KEY", name.to_uppercase()), KEY));
         assert!(written(&answer).contains("Fixed it."), "{name}");
@@ -191,7 +196,8 @@ fn each_provider_gets_its_own_request_and_the_key_reaches_no_file() {
 
 #[test]
 fn the_other_cap_is_used_once_a_server_names_it() {
-    let (home, refusal) = (Home::new(), error(400, "Use 'max_completion_tokens' instead.".into()));
+    let home = Home::new();
+    let refusal = error(400, "Use 'max_completion_tokens' instead.".into());
     let provider = Provider::scripted(vec![refusal, Reply::summary("Fixed it.")]);
     assert_eq!(answer_of(&mut job(&home, &["a", "b"], "openai", &provider.url))["success"], true);
     let switched = provider.requests().into_iter().map(|request| request.body.get("max_completion_tokens").is_some());
@@ -220,7 +226,8 @@ fn a_saved_provider_is_not_used_without_its_address() {
 
 #[test]
 fn a_provider_can_be_tried_on_the_demo() {
-    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let home = Home::new();
+    let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
     let newest = home.json(&["--demo", "sessions"])["sessions"][0]["sessionId"].take();
     let mut command = home.command(&["--demo", "clone", text(&newest), "--band", "0-100:compress", "--json"]);
     command.args(["--model", "small", "--base-url", &provider.url]);
@@ -230,7 +237,8 @@ fn a_provider_can_be_tried_on_the_demo() {
 
 #[test]
 fn a_rerun_pays_only_for_what_is_missing() {
-    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let home = Home::new();
+    let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
     answer_of(&mut job(&home, &["a", "b"], "openai", &provider.url));
     let answer = answer_of(&mut job(&home, &["a", "b", "c"], "openai", &provider.url));
     assert_eq!((provider.requests().len(), &answer["stats"]["compression"]["messagesCompressed"]), (3, &json!(3)));
@@ -238,7 +246,8 @@ fn a_rerun_pays_only_for_what_is_missing() {
 
 #[test]
 fn a_long_message_goes_to_the_large_model_in_pieces() {
-    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let home = Home::new();
+    let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
     let mut command = job(&home, &[], "openai", &provider.url);
     let parts: String = (0..40).map(|n| long(&format!("part{n}")) + "\n\n").collect();
     Log::default().prompt(&long("ask")).reply(&parts).store(&home);
@@ -267,7 +276,8 @@ fn a_slow_message_holds_up_no_other_and_an_interrupt_writes_nothing() {
 
 #[test]
 fn no_secret_reaches_a_provider_or_the_cache() {
-    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let home = Home::new();
+    let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
     let mut command = job(&home, &[], "openai", &provider.url);
     // Longer than one request, so that a piece would hold only the middle of it.
     let lines = format!("{}\n", "FAKE".repeat(16)).repeat(300);
@@ -282,7 +292,8 @@ fn no_secret_reaches_a_provider_or_the_cache() {
 
 #[test]
 fn ollama_gets_time_to_load_and_one_request_at_a_time() {
-    let (arrived, arrived_while_loading) = (AtomicUsize::new(0), Arc::new(AtomicUsize::new(0)));
+    let arrived = AtomicUsize::new(0);
+    let arrived_while_loading = Arc::new(AtomicUsize::new(0));
     let seen = Arc::clone(&arrived_while_loading);
     let provider = Provider::start(move |number, _| {
         arrived.fetch_add(1, Ordering::SeqCst);
@@ -306,8 +317,8 @@ fn ollama_gets_time_to_load_and_one_request_at_a_time() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_proxy_is_never_bypassed() {
-    let (server, proxy) =
-        (Provider::scripted(vec![Reply::summary("Fixed it.")]), Provider::scripted(vec![Reply::Dropped]));
+    let server = Provider::scripted(vec![Reply::summary("Fixed it.")]);
+    let proxy = Provider::scripted(vec![Reply::Dropped]);
     // Our own mock, by an address that does not count as loopback.
     let url = server.url.replace("127.0.0.1", "0.0.0.0");
     let proxy_url = proxy.url.trim_end_matches("/v1");

@@ -14,7 +14,9 @@ use crate::support::{Home, arg, files_below, seeded};
 fn try_start(home: &Home, rotate_bytes: u64) -> threadtrim::Result<Recorder> {
     fs::create_dir_all(home.path().join("work")).unwrap();
     let mut options = RecordOptions::default();
-    (options.output, options.rotate_bytes, options.global_gitignore) = (Some(output(home)), rotate_bytes, false);
+    options.output = Some(output(home));
+    options.rotate_bytes = rotate_bytes;
+    options.global_gitignore = false;
     Recorder::start(&home.path().join("work"), &home.roots(), &options, || {})
 }
 
@@ -165,7 +167,8 @@ proptest! {
         rotate_bytes in proptest::sample::select(&[600_u64, 20 << 20]),
         (window_ms, merge_edits) in (0..200_u64, any::<bool>()),
     ) {
-        let (home, mut files) = (Home::new(), [vec!["茶"], vec![], vec![]]);
+let home = Home::new();
+let mut files = [vec!["茶"], vec![], vec![]];
         let recorder = try_start(&home, rotate_bytes).unwrap();
         for (file, ends, inserted) in saves {
             let [a, b] = ends.map(|end| end.index(files[file].len() + 1));
@@ -178,7 +181,8 @@ proptest! {
         let on_disk = on_disk.map(|(path, text)| (path.display().to_string(), String::from_utf8(text).unwrap()));
         prop_assert_eq!(replayed(&output(&home)), on_disk.collect());
 
-        let (recording, cut) = (Recording::open(&output(&home)).unwrap(), home.path().join("cut.w.json"));
+let recording = Recording::open(&output(&home)).unwrap();
+let cut = home.path().join("cut.w.json");
         let mut options = SliceOptions::new(window_ms);
         options.merge_edits = merge_edits;
         for step in 0..recording.operations().len() {
@@ -221,7 +225,9 @@ fn a_small_log_of_scattered_edits_opens_and_is_continued() {
     let home = Home::new();
     start(&home).stop().unwrap();
     // Each save touches every part of the text, so a copy of each version would take 250 MB.
-    let (saves, places, spacing) = (1000, 250, 400);
+    let saves = 1000;
+    let places = 250;
+    let spacing = 400;
     let text = |save: usize| format!("{}{}", save % 10, "-".repeat(spacing - 1)).repeat(places);
     let log = output(&home).join("current.workspaceRecording.jsonl");
     let mut lines = vec![
@@ -287,7 +293,9 @@ fn secret_files_are_skipped_with_a_warning_unless_asked_for() {
     assert_eq!(replayed(&output(&home)), texts([(".env.example", "A=")]));
 
     let mut options = RecordOptions::default();
-    (options.output, options.global_gitignore, options.secret_files) = (Some(output(&home)), false, true);
+    options.output = Some(output(&home));
+    options.global_gitignore = false;
+    options.secret_files = true;
     Recorder::start(&home.path().join("work"), &home.roots(), &options, || {}).unwrap().stop().unwrap();
     assert_eq!(replayed(&output(&home)).len(), 4);
 }

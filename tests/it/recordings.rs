@@ -33,7 +33,8 @@ fn assert_steps(recording: &Recording, want: &Value, name: &str) {
     assert_eq!(all, want["allStepsSha256"], "{name}");
     for want in items(&want["steps"]) {
         let step = number(&want["step"]) as usize;
-        let (operation, state) = (&recording.operations()[step], &states[step]);
+        let operation = &recording.operations()[step];
+        let state = &states[step];
         let got = json!({
             "kind": operation.action.kind(), "logIndex": operation.log_index, "time": operation.time,
             "relativePath": recording.documents()[operation.document].relative_path(), "reason": operation.reason,
@@ -45,7 +46,8 @@ fn assert_steps(recording: &Recording, want: &Value, name: &str) {
 }
 
 fn assert_slice(recording: &Recording, want: &Value, name: &str) {
-    let (home, step) = (Home::new(), number(&want["step"]) as usize);
+    let home = Home::new();
+    let step = number(&want["step"]) as usize;
     let context = format!("{name}, slice at {step} of {} ms, merged {}", want["windowMs"], want["mergeEdits"]);
     let mut options = SliceOptions::new(number(&want["windowMs"]));
     [options.merge_edits, options.selections, options.reasons] =
@@ -55,7 +57,8 @@ fn assert_slice(recording: &Recording, want: &Value, name: &str) {
     // A recording may hold half of a surrogate pair, which `Value` cannot.
     let saved = std::fs::read_to_string(&path).unwrap();
     let saved = regex::Regex::new(r"\\ud[89a-f]..").unwrap().replace_all(&saved, "?").into_owned();
-    let (opened, log) = (Recording::open(&path).unwrap(), serde_json::from_str::<Value>(&saved).unwrap()["log"].take());
+    let opened = Recording::open(&path).unwrap();
+    let log = serde_json::from_str::<Value>(&saved).unwrap()["log"].take();
     for document in opened.documents() {
         let original = recording.find_document(document.relative_path(), step).unwrap();
         assert_eq!(

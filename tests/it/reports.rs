@@ -134,7 +134,8 @@ fn progress_records_are_bytes_but_not_tokens() {
 
 #[test]
 fn a_huge_result_shrinks_in_both_of_its_copies() {
-    let (home, output) = (Home::new(), "0123456789 abcd\n".repeat(800_000));
+    let home = Home::new();
+    let output = "0123456789 abcd\n".repeat(800_000);
     let log = Log::default().prompt("One").tool("Bash", json!({"command": "cat big"}), output.as_str());
     let path = log.with(json!({"toolUseResult": {"stdout": output}})).reply("Done").store(&home);
     assert!(content(&home.clone_of(&path, &["--stub-tools"]).1).len() < 5000);
@@ -142,7 +143,8 @@ fn a_huge_result_shrinks_in_both_of_its_copies() {
 
 #[test]
 fn a_stubbed_copilot_clone_is_smaller_on_disk() {
-    let (home, output) = (Home::new(), "a line of terminal output\n".repeat(4000));
+    let home = Home::new();
+    let output = "a line of terminal output\n".repeat(4000);
     let mut asked = copilot::agent_request("One", &output, "Done");
     asked["response"][0]["toolSpecificData"] = json!({"kind": "terminal", "terminalCommandOutput": {"text": output}});
     let path = copilot::store(&home, &copilot::chat([asked]));
@@ -161,7 +163,8 @@ fn another_sessions_summary_is_neither_a_title_nor_a_compaction() {
 
 #[test]
 fn a_title_in_the_middle_of_a_large_file_is_found() {
-    let (home, long) = (Home::new(), "padding ".repeat(20_000));
+    let home = Home::new();
+    let long = "padding ".repeat(20_000);
     let title = json!({"type": "custom-title", "customTitle": "Named midway", "sessionId": claude::ID});
     exchange().reply(&long).record(title).reply(&long).store(&home);
     assert_eq!(home.json(&["sessions"])["sessions"][0]["title"], "Named midway");

@@ -16,11 +16,13 @@ fn tool_calls<'a>(turns: impl IntoIterator<Item = &'a Value>) -> u64 {
 
 #[test]
 fn recorded_claude_sessions_match_what_was_typed() {
-    let (home, expected) = (Home::recorded(), read_json(&fixture("claude/expected.json")));
+    let home = Home::recorded();
+    let expected = read_json(&fixture("claude/expected.json"));
     let listing = home.json(&["sessions", "--source", "claude"]);
     assert_eq!(items(&listing["sessions"]).len(), items(&expected["sessions"]).len(), "subagent logs are not listed");
     for want in items(&expected["sessions"]) {
-        let (name, shown) = (&want["name"], home.json(&["show", text(&want["session_id"])]));
+        let name = &want["name"];
+        let shown = home.json(&["show", text(&want["session_id"])]);
         assert_eq!(&shown["session"], listed(&listing, &want["session_id"]), "{name}");
         assert_eq!(shown["session"]["projectPath"], want["cwd"], "{name}");
         assert_eq!(shown["session"]["turnCount"], want["turn_count"], "{name}");
@@ -54,10 +56,12 @@ fn recorded_claude_sessions_keep_their_compactions_subagents_and_interjections()
 
 #[test]
 fn recorded_copilot_chats_match_what_was_typed() {
-    let (home, expected) = (Home::recorded(), read_json(&fixture("copilot/expected.json")));
+    let home = Home::recorded();
+    let expected = read_json(&fixture("copilot/expected.json"));
     let listing = home.json(&["sessions", "--source", "copilot"]);
     for want in items(&expected["sessions"]) {
-        let (name, shown) = (&want["covers"], home.json(&["show", text(&want["id"])]));
+        let name = &want["covers"];
+        let shown = home.json(&["show", text(&want["id"])]);
         assert_eq!(&shown["session"], listed(&listing, &want["id"]), "{name}");
         for key in ["projectPath", "title", "turnCount"] {
             assert_eq!(shown["session"][key], want[key], "{name}: {key}");

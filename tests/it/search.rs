@@ -12,7 +12,8 @@ fn turns(home: &Home, args: &[&str]) -> Value {
 
 #[test]
 fn decoded_text_is_found_in_any_case_and_script_with_and_without_the_cache() {
-    let (home, reply) = (Home::new(), "First line\nneedle in ΣΟΦΙΑ, \"Привет\" and 緑茶 (a+b)");
+    let home = Home::new();
+    let reply = "First line\nneedle in ΣΟΦΙΑ, \"Привет\" and 緑茶 (a+b)";
     Log::working(1).prompt("Ask").tool("Bash", json!({}), "hidden-output").reply(reply).store(&home);
     copilot::store(&home, &chat([agent_request("Ask", "hidden-output", reply)]));
     for _ in 0..2 {

@@ -140,7 +140,8 @@ fn a_key_that_has_no_effect_is_named() {
 #[test]
 fn a_request_names_no_path_to_read_or_write() {
     let home = Home::new();
-    let (session, outside) = (Log::working(2).store(&home), home.write("outside.jsonl", Log::working(1).text()));
+    let session = Log::working(2).store(&home);
+    let outside = home.write("outside.jsonl", Log::working(1).text());
     let server = Server::start(&home);
     for id in [json!(outside), json!("../../../outside"), json!("../../../outside.jsonl")] {
         assert_eq!(code(server.post("/api/clone", json!({"sessionId": id}))), "404 NOT_FOUND");
@@ -157,7 +158,8 @@ fn a_request_names_no_path_to_read_or_write() {
 fn strangers_and_large_bodies_are_refused() {
     let home = Home::recorded();
     let server = Server::start(&home);
-    let (own, status) = (server.admitted(), |line, headers: &str| server.raw(line, headers, "").0);
+    let own = server.admitted();
+    let status = |line, headers: &str| server.raw(line, headers, "").0;
     assert_eq!(status("GET /api/projects", &own), 200);
     assert_eq!(status("GET /api/projects", &own.replace("secret", "guess")), 401);
     assert_eq!(status("GET /api/projects", &own.replace("Authorization", "X-Other")), 401);

@@ -102,7 +102,8 @@ fn workspace_descriptions_read_the_same_in_every_form() {
 #[test]
 fn recordings_read_the_same_in_every_form() {
     for name in ["unicode.w.json", "restart.workspaceRecording.jsonl"] {
-        let (home, clean) = (Home::new(), std::fs::read_to_string(fixture("recordings/made").join(name)).unwrap());
+        let home = Home::new();
+        let clean = std::fs::read_to_string(fixture("recordings/made").join(name)).unwrap();
         let info = |bytes| home.json(&["recording", "info", arg(&home.write("wrong.txt", bytes))]);
         let expected = info(clean.clone().into_bytes());
         assert!(!items(&expected["documents"]).is_empty());
@@ -131,7 +132,8 @@ fn the_format_is_told_from_the_content() {
 
 #[test]
 fn a_garbled_line_costs_at_most_itself() {
-    let (home, log) = (Home::new(), Log::working(3).text());
+    let home = Home::new();
+    let log = Log::working(3).text();
     let (before, after) = log.split_at(log.find("Reply 2").unwrap());
     for (bytes, is_lost) in [(&b"\xff\xfe"[..], false), (b"\"}]]", true), (b"\n", true)] {
         let shown = home.show(&claude::store(&home, [before.as_bytes(), bytes, after.as_bytes()].concat()));

@@ -29,11 +29,14 @@ impl Recordings {
     /// The folders have changed. A running recorder goes on.
     pub fn forget(&mut self) {
         self.job.abandon();
-        (self.listing, self.player, self.listed_at) = (None, None, None);
+        self.listing = None;
+        self.player = None;
+        self.listed_at = None;
     }
 
     pub fn start(&mut self, folder: PathBuf, env: &Env) {
-        let (roots, workers) = (env.roots.clone(), env.workers.clone());
+        let roots = env.roots.clone();
+        let workers = env.workers.clone();
         let options = RecordOptions { global_gitignore: env.dialogs && !env.is_demo, ..RecordOptions::default() };
         self.starting.start(&env.workers, move |_| Recorder::start(&folder, &roots, &options, move || workers.wake()));
     }

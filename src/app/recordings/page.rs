@@ -134,7 +134,8 @@ impl Page {
         if matches!(operation.action, Action::Select(_)) {
             marks.reverse();
         }
-        let (units, mut start) = (state.text.to_utf16(), 0);
+        let units = state.text.to_utf16();
+        let mut start = 0;
         let wanted = marks.first().map(|(_, range)| range.start.min(units.len()));
         let mut page = Self { title: recording.documents()[operation.document].name(), ..Self::default() };
         for (index, line) in units.split(|unit| *unit == u16::from(b'\n')).enumerate() {
@@ -150,7 +151,8 @@ impl Page {
 
     /// Every document that differs between two steps, from the earlier to the later.
     pub fn diff(recording: &Recording, one: usize, other: usize) -> Self {
-        let (from, to) = (one.min(other), one.max(other));
+        let from = one.min(other);
+        let to = one.max(other);
         let between = recording.operations().get(from + 1..=to).unwrap_or_default().iter();
         let changed = between.filter(|operation| matches!(operation.action, Action::Change(_)));
         let documents: BTreeSet<usize> = changed.map(|operation| operation.document).collect();
@@ -163,7 +165,8 @@ impl Page {
             let is_known = recording.state_of(document, from).is_some_and(|state| state.state_id > 0);
             let text = |step| recording.state_of(document, step).unwrap_or_default().text.to_string();
             let first = if is_known { from } else { opened.unwrap_or(from) };
-            let (old, new) = (text(first), text(to));
+            let old = text(first);
+            let new = text(to);
             let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
             for (index, group) in diff.grouped_ops(3).iter().enumerate() {
                 let heading = if index == 0 { recording.documents()[document].name() } else { "…".to_owned() };

@@ -100,20 +100,23 @@ impl Player {
             linking: Job::default(),
             saving: Job::default(),
         };
-        let (replay, roots) = (Arc::clone(&player.replay), env.roots.clone());
+        let replay = Arc::clone(&player.replay);
+        let roots = env.roots.clone();
         player.linking.start(&env.workers, move |progress| link::turns_of(&replay.recording, &roots, progress));
         player
     }
 
     pub fn poll(&mut self, env: &mut Env) {
         if let Some(Ok(page)) = self.paging.poll() {
-            (self.page, self.page_is_new) = (page, true);
+            self.page = page;
+            self.page_is_new = true;
         }
         if let Some(Ok(turns)) = self.linking.poll() {
             self.turns = turns;
         }
         env.toasts.extend(self.saving.poll().map(|outcome| outcome.unwrap_or_else(|error| error.to_string())));
-        let (step, base) = (self.step, self.base);
+        let step = self.step;
+        let base = self.base;
         if !self.paging.is_running() && self.paged.replace((step, base)) != Some((step, base)) {
             let replay = Arc::clone(&self.replay);
             self.paging.start(&env.workers, move |_| {
@@ -127,7 +130,8 @@ impl Player {
 
     /// Goes to a step, and pauses.
     pub fn seek(&mut self, step: usize) {
-        (self.step, self.playing) = (step.min(self.replay.timeline.last_step()), None);
+        self.step = step.min(self.replay.timeline.last_step());
+        self.playing = None;
     }
 
     pub fn toggle_playing(&mut self) {
@@ -153,7 +157,9 @@ impl Player {
 
     /// Saves the document as it is after the step.
     pub fn save_document(&mut self, to: &Answer, env: &Env) {
-        let (replay, step, to) = (Arc::clone(&self.replay), self.step, to.clone());
+        let replay = Arc::clone(&self.replay);
+        let step = self.step;
+        let to = to.clone();
         self.saving.start(&env.workers, move |_| {
             let text = replay.recording.state_after(step).unwrap_or_default().text.to_string();
             let existing = files::check_destination(&to.path, &replay.path, to.replace)?;
@@ -163,7 +169,10 @@ impl Player {
     }
 
     pub fn save_slice(&mut self, to: &Answer, env: &Env) {
-        let (replay, step, options, to) = (Arc::clone(&self.replay), self.step, self.slice, to.clone());
+        let replay = Arc::clone(&self.replay);
+        let step = self.step;
+        let options = self.slice;
+        let to = to.clone();
         self.saving.start(&env.workers, move |_| {
             let slice = replay.recording.slice(step, options)?;
             slice.save(&to.path, to.replace)?;

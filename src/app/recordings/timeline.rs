@@ -48,8 +48,8 @@ impl Timeline {
         for (step, operation) in
             operations.iter().enumerate().filter(|(_, o)| !has_edits || matches!(o.action, Action::Change(_)))
         {
-            let (document, cell) =
-                (operation.document, ((timeline.share(step) * CELLS as f32) as usize).min(CELLS - 1));
+            let document = operation.document;
+            let cell = ((timeline.share(step) * CELLS as f32) as usize).min(CELLS - 1);
             let lane = *lane_of.entry(document).or_insert_with(|| {
                 timeline.lanes.push(Lane { document, name: recording.documents()[document].name(), cells: Vec::new() });
                 timeline.lanes.len() - 1

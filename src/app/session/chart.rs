@@ -37,7 +37,8 @@ impl Chart {
     }
 
     pub fn switch(&mut self, mode: Mode) {
-        (self.mode, self.zoomed) = (mode, None);
+        self.mode = mode;
+        self.zoomed = None;
     }
 
     pub fn switch_to_next(&mut self) {
@@ -75,7 +76,8 @@ impl Chart {
 
     /// Pans to a column that is out of view.
     pub fn reveal(&mut self, series: &Series, column: usize) {
-        let (view, middle) = (self.view(series), column as f64 + 0.5);
+        let view = self.view(series);
+        let middle = column as f64 + 0.5;
         if !view.contains(&middle) {
             self.pan(series, middle - view.start.midpoint(view.end));
         }

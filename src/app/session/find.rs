@@ -70,7 +70,8 @@ impl Find {
         if self.asked.as_ref() != Some(&self.query) {
             self.jumps = self.asked.replace(self.query.clone()).is_some() || self.hit.is_some();
             self.needle = if self.is_words { Needle::words(&self.query) } else { Needle::new(&self.query) }.ok();
-            let (needle, loaded) = (self.needle.clone(), Arc::clone(loaded));
+            let needle = self.needle.clone();
+            let loaded = Arc::clone(loaded);
             self.job.start(&env.workers, move |progress| match needle {
                 Some(needle) => matches(&loaded, &needle, progress),
                 None => Ok(Vec::new()),

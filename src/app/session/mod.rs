@@ -129,11 +129,13 @@ impl Session {
     }
 
     fn watch(&mut self, env: &Env) {
-        let (changes, workers, conversation) =
-            (self.changes.clone(), env.workers.clone(), Arc::clone(&self.loaded.conversation));
+        let changes = self.changes.clone();
+        let workers = env.workers.clone();
+        let conversation = Arc::clone(&self.loaded.conversation);
         self.watching.start(&env.workers, move |_| {
             let path = std::path::absolute(&conversation.path).unwrap_or_default();
-            let (stem, id) = (path.file_stem().map(ToOwned::to_owned), conversation.id.clone());
+            let stem = path.file_stem().map(ToOwned::to_owned);
+            let id = conversation.id.clone();
             // A client may go on with the session in another file, which bears its id.
             let is_own = move |changed: &Path| {
                 changed
@@ -149,7 +151,8 @@ impl Session {
     }
 
     fn link(&mut self, env: &Env) {
-        let (conversation, roots) = (Arc::clone(&self.loaded.conversation), env.roots.clone());
+        let conversation = Arc::clone(&self.loaded.conversation);
+        let roots = env.roots.clone();
         self.linking.start(&env.workers, move |progress| link::recordings_of(&conversation, &roots, progress));
     }
 
@@ -167,7 +170,9 @@ impl Session {
             None if self.reading.is_running() => {}
             None if self.changes.take(&env.workers) || self.read_for_window != env.setup.settings.window => {
                 self.read_for_window = env.setup.settings.window;
-                let (setup, config, old) = (env.setup.clone(), env.config(), Arc::clone(&self.loaded.conversation));
+                let setup = env.setup.clone();
+                let config = env.config();
+                let old = Arc::clone(&self.loaded.conversation);
                 let filter = self.filter.clone();
                 self.reading.start(&env.workers, move |progress| {
                     let loaded = Loaded::open(&setup, config, &old.store.backend().current_file(&old.path), progress)?;
@@ -199,7 +204,8 @@ impl Session {
             self.jump(self.rows.at_or_after(place));
         }
         if self.filter != self.rows.filter && !self.filtering.is_running() {
-            let (conversation, filter) = (Arc::clone(&self.loaded.conversation), self.filter.clone());
+            let conversation = Arc::clone(&self.loaded.conversation);
+            let filter = self.filter.clone();
             self.filtering.start(&env.workers, move |_| Ok(Rows::new(&conversation, &filter)));
         }
     }
@@ -209,8 +215,10 @@ impl Session {
         let was_at_end = self.scroll.is_following() && self.current == self.rows.last();
         self.filtering.abandon();
         self.scroll.replace(rows.heights());
-        (self.loaded, self.rows) = (Arc::new(loaded), Arc::new(rows));
-        (self.texts, self.pictures) = (Texts::default(), Pictures::default());
+        self.loaded = Arc::new(loaded);
+        self.rows = Arc::new(rows);
+        self.texts = Texts::default();
+        self.pictures = Pictures::default();
         if was_at_end {
             self.go_to_end();
         } else {
@@ -243,9 +251,11 @@ impl Session {
     }
 
     pub fn export(&mut self, format: Format, to: Answer, estimator: Estimator, env: &Env) {
-        let (loaded, options) = (Arc::clone(&self.loaded), self.export_options.clone());
+        let loaded = Arc::clone(&self.loaded);
+        let options = self.export_options.clone();
         self.exporting.start(&env.workers, move |_| {
-            let (conversation, ledger) = (&loaded.conversation, &loaded.counted(estimator).ledger);
+            let conversation = &loaded.conversation;
+            let ledger = &loaded.counted(estimator).ledger;
             let count = conversation.turn_count();
             if options.turns.as_ref().is_some_and(|turns| !(1..=count).any(|turn| turns.contains(turn))) {
                 let held = text::count(count, "turn");

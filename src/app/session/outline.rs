@@ -63,7 +63,8 @@ impl Outline {
 fn steps(conversation: &Conversation) -> Vec<Range<usize>> {
     let mut starts = vec![0];
     for pair in conversation.steps.windows(2) {
-        let (earlier, start) = (pair[0].start, pair[1].start);
+        let earlier = pair[0].start;
+        let start = pair[1].start;
         let turn = conversation.turns.get(conversation.turn_of(start)).map_or(start, |turn| turn.blocks.start);
         starts.push(if earlier < turn { turn } else { start });
     }

@@ -75,7 +75,9 @@ impl Panel {
     /// The session has been read anew, so the plan's indexes no longer hold.
     pub fn outdate(&mut self) {
         self.planning.abandon();
-        (self.preview, self.planned, self.is_sized) = (None, None, false);
+        self.preview = None;
+        self.planned = None;
+        self.is_sized = false;
     }
 
     /// The preview, while it is on show. It is always in `model` tokens.
@@ -92,7 +94,8 @@ impl Panel {
             self.preview = planned.ok().map(Arc::new);
         }
         if let Some(Ok((sizes, workspaces))) = self.sizing.poll() {
-            (self.preset_sizes, self.workspaces) = (Some(sizes), workspaces);
+            self.preset_sizes = Some(sizes);
+            self.workspaces = workspaces;
         }
         match self.counting.poll() {
             Some(Ok(consent)) if consent.messages == 0 => self.run(consent.options, loaded, env),
@@ -107,23 +110,28 @@ impl Panel {
             self.check_again();
         }
         if !self.open {
-            (self.is_reviewing, self.checked) = (false, None);
+            self.is_reviewing = false;
+            self.checked = None;
             return;
         }
         if self.checked.as_ref() != Some(&self.target) {
             self.checked = Some(self.target.clone());
-            let (loaded, target, roots) = (Arc::clone(loaded), self.target.clone(), env.roots.clone());
+            let loaded = Arc::clone(loaded);
+            let target = self.target.clone();
+            let roots = env.roots.clone();
             self.checking.start(&env.workers, move |_| check_ready(&loaded, &target, &roots));
         }
         // A drag changes the recipe in every frame. Each plan runs to its end, and then the newest recipe is planned.
         if !self.planning.is_running() && self.planned.as_ref() != Some(&self.wish) {
             self.planned = Some(self.wish.clone());
-            let (loaded, wish) = (Arc::clone(loaded), self.wish.clone());
+            let loaded = Arc::clone(loaded);
+            let wish = self.wish.clone();
             self.planning.start(&env.workers, move |progress| Preview::new(&loaded, &wish, progress));
         }
         if !self.planning.is_running() && !self.is_sized {
             self.is_sized = true;
-            let (loaded, roots) = (Arc::clone(loaded), env.roots.clone());
+            let loaded = Arc::clone(loaded);
+            let roots = env.roots.clone();
             self.sizing.start(&env.workers, move |progress| {
                 let size = |preset: Preset| {
                     let plan = loaded.planner.plan_with(&preset.recipe(), Estimator::Model, None, progress);
@@ -157,7 +165,9 @@ impl Panel {
         };
         self.outcome = None;
         let host = env.summarizer.as_ref().ok().and_then(Summarizer::destination);
-        let (loaded, wish, config) = (Arc::clone(loaded), self.wish.clone(), env.config());
+        let loaded = Arc::clone(loaded);
+        let wish = self.wish.clone();
+        let config = env.config();
         self.counting.start(&env.workers, move |progress| {
             options.recipe = wish.resolve(&loaded)?;
             let mut tasks = Vec::new();
@@ -188,7 +198,8 @@ impl Panel {
         } else {
             env.summarizer.clone()
         };
-        let (loaded, roots) = (Arc::clone(loaded), env.roots.clone());
+        let loaded = Arc::clone(loaded);
+        let roots = env.roots.clone();
         self.running.start(&env.workers, move |progress| {
             clone::create(&loaded.planner, &options, &summarizer?, &roots, progress)
         });

@@ -44,7 +44,8 @@ impl Pictures {
     /// `None` until it is decoded. `place` is its block, and its index in that.
     pub fn get(&self, place: (usize, usize), form: Form, image: &Image, workers: &Workers) -> Option<Arc<Picture>> {
         self.0.get((place, form), workers, || {
-            let (image, workers) = (image.clone(), workers.clone());
+            let image = image.clone();
+            let workers = workers.clone();
             move || decode(&image, form).map(|picture| workers.texture(picture))
         })
     }
@@ -118,7 +119,8 @@ mod tests {
     #[test]
     fn other_formats_are_decoded_and_shrunk_but_a_giant_is_refused() {
         let red = [255, 0, 0].repeat(8 * 600);
-        let (mut webp, mut gif) = (Vec::new(), Vec::new());
+        let mut webp = Vec::new();
+        let mut gif = Vec::new();
         image_webp::WebPEncoder::new(&mut webp).encode(&red, 8, 600, image_webp::ColorType::Rgb8).unwrap();
         gif::Encoder::new(&mut gif, 8, 600, &[]).unwrap().write_frame(&gif::Frame::from_rgb(8, 600, &red)).unwrap();
         for picture in [decoded("image/webp", &webp).unwrap(), decoded("image/gif", &gif).unwrap()] {

@@ -65,7 +65,8 @@ impl Session {
     pub fn show_block(&mut self, block: usize) {
         if self.loaded.conversation.blocks.get(block).is_some_and(|block| !self.rows.filter.lets_through(block)) {
             self.filtering.abandon();
-            (self.filter, self.rows) = (Filter::All, self.loaded.rows.clone());
+            self.filter = Filter::All;
+            self.rows = self.loaded.rows.clone();
             self.scroll.replace(self.rows.heights());
         }
         self.unfolded.insert(block);
@@ -89,7 +90,8 @@ impl Session {
     fn set_step(&mut self, step: usize) {
         self.step = step;
         // Every estimator's series has the same columns.
-        let (series, (position, _)) = (self.chart.series(self.loaded.counted(Estimator::Model)), self.position());
+        let series = self.chart.series(self.loaded.counted(Estimator::Model));
+        let (position, _) = self.position();
         self.chart.reveal(series, position - 1);
     }
 

@@ -78,12 +78,14 @@ impl Preview {
 
     /// The lines that stay of a block that is shortened. `None` for any other, and until they are worked out.
     pub fn remains(&self, loaded: &Loaded, index: usize, workers: &Workers) -> Option<Arc<Remains>> {
-        let (block, fate) = (&loaded.conversation.blocks[index], &self.plan.fates[index]);
+        let block = &loaded.conversation.blocks[index];
+        let fate = &self.plan.fates[index];
         if !fate.survives() || !self.saves(index) || fate.rule() == Some(Rule::Summaries) {
             return None;
         }
         self.remains.get(index, workers, || {
-            let (original, shortened) = (block.sent_text().clone(), fate.text_of(block).clone());
+            let original = block.sent_text().clone();
+            let shortened = fate.text_of(block).clone();
             move || Remains::of(&original.get(), &shortened.get())
         })
     }
@@ -100,7 +102,9 @@ fn listed(mut parts: Vec<String>) -> String {
 }
 
 fn kept(loaded: &Loaded, plan: &Plan) -> String {
-    let (mut prompts, mut answers, mut chosen) = (0, 0, 0);
+    let mut prompts = 0;
+    let mut answers = 0;
+    let mut chosen = 0;
     // For each reason of the second tier, whether everything that it covers stays.
     let mut spared = BTreeMap::<Protected, bool>::new();
     for (index, block) in loaded.conversation.blocks.iter().enumerate() {
@@ -130,7 +134,8 @@ fn kept(loaded: &Loaded, plan: &Plan) -> String {
 fn saved(loaded: &Loaded, plan: &Plan) -> Vec<(String, u64)> {
     let mut kinds = BTreeMap::<(&str, &str), (usize, u64)>::new();
     for cut in &plan.cuts {
-        let (block, fate) = (&loaded.conversation.blocks[cut.block], &plan.fates[cut.block]);
+        let block = &loaded.conversation.blocks[cut.block];
+        let fate = &plan.fates[cut.block];
         let kind = match &block.content {
             _ if fate.rule() == Some(Rule::Summaries) => ("Summarised: ", "message"),
             _ if !block.images().is_empty() => ("", "picture"),
@@ -140,7 +145,8 @@ fn saved(loaded: &Loaded, plan: &Plan) -> Vec<(String, u64)> {
             _ => ("All or part of ", "message"),
         };
         let (count, tokens) = kinds.entry(kind).or_default();
-        (*count, *tokens) = (*count + 1, *tokens + cut.tokens);
+        *count = *count + 1;
+        *tokens = *tokens + cut.tokens;
     }
     let line = |((lead, noun), (count, tokens))| (format!("{lead}{}", text::count(count, noun)), tokens);
     let mut lines: Vec<(String, u64)> = kinds.into_iter().map(line).collect();
@@ -149,7 +155,8 @@ fn saved(loaded: &Loaded, plan: &Plan) -> Vec<(String, u64)> {
 }
 
 fn gone(loaded: &Loaded, plan: &Plan, recipe: &Recipe) -> Vec<(String, u64)> {
-    let (sizes, forecast) = (&loaded.counted(Estimator::Model).ledger.blocks, &plan.forecast);
+    let sizes = &loaded.counted(Estimator::Model).ledger.blocks;
+    let forecast = &plan.forecast;
     let mut lost: BTreeMap<Rule, u64> =
         forecast.savings.iter().copied().filter(|(rule, _)| *rule == Rule::Passing).collect();
     for (index, block) in loaded.conversation.blocks.iter().enumerate() {

@@ -113,17 +113,20 @@ impl Rail {
     /// The session has been read anew, so the lines' indexes no longer hold.
     pub fn outdate(&mut self) {
         self.job.abandon();
-        (self.lines, self.asked) = (Arc::default(), None);
+        self.lines = Arc::default();
+        self.asked = None;
     }
 
     pub fn poll(&mut self, loaded: &Arc<Loaded>, estimator: Estimator, turn: usize, env: &Env) {
         if let Some(Ok(lines)) = self.job.poll() {
             self.lines = Arc::new(lines);
         }
-        (self.question.estimator, self.question.turn) = (estimator, self.follows_turn.then_some(turn));
+        self.question.estimator = estimator;
+        self.question.turn = self.follows_turn.then_some(turn);
         if !self.job.is_running() && self.asked.as_ref() != Some(&self.question) {
             self.asked = Some(self.question.clone());
-            let (loaded, question) = (Arc::clone(loaded), self.question.clone());
+            let loaded = Arc::clone(loaded);
+            let question = self.question.clone();
             self.job.start(&env.workers, move |_| Ok(question.answer(&loaded)));
         }
     }
@@ -131,7 +134,8 @@ impl Rail {
 
 impl Question {
     fn answer(&self, loaded: &Loaded) -> Vec<Line> {
-        let (blocks, sizes) = (&loaded.conversation.blocks, &loaded.counted(self.estimator).ledger.blocks);
+        let blocks = &loaded.conversation.blocks;
+        let sizes = &loaded.counted(self.estimator).ledger.blocks;
         let counts = |block: usize| match self.turn {
             Some(turn) => loaded.turn_of(block) == turn,
             None => blocks[block].in_context(),
@@ -148,7 +152,8 @@ impl Question {
         let mut lines = Vec::new();
         for section in [Section::Tools, Section::Servers, Section::Files] {
             let groups = groups(section, &items, sizes, loaded);
-            let (count, most) = (groups.len(), groups.first().map_or(1, |group| group.tokens));
+            let count = groups.len();
+            let most = groups.first().map_or(1, |group| group.tokens);
             if count > 0 {
                 lines.push(Line::Heading(section));
             }

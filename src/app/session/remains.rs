@@ -21,7 +21,9 @@ impl Remains {
     pub fn of(original: &str, shortened: &str) -> Self {
         let lines: Vec<&str> = shortened.split_inclusive('\n').collect();
         let is_mark = |line: &str| marks::named_by(line).is_some();
-        let (mut parts, mut done, mut kept_lines) = (Vec::new(), 0, 0);
+        let mut parts = Vec::new();
+        let mut done = 0;
+        let mut kept_lines = 0;
         let mut gap: Option<&str> = None;
         let mut runs = lines.chunk_by(|a, b| !is_mark(a) && !is_mark(b)).peekable();
         while let Some(run) = runs.next() {
@@ -30,7 +32,8 @@ impl Remains {
                 continue;
             }
             let kept = run.concat();
-            let (wanted, rest) = (kept.trim_end(), original.get(done..).unwrap_or_default());
+            let wanted = kept.trim_end();
+            let rest = original.get(done..).unwrap_or_default();
             // The last stretch is the text's end, however often it occurs before.
             let found = if runs.peek().is_none() && gap.is_some() { rest.rfind(wanted) } else { rest.find(wanted) };
             let start = done + found.unwrap_or(0);
@@ -54,7 +57,8 @@ impl Remains {
 
 /// Names the lines between two offsets: by the numbers that they bear, or else by their place.
 fn cut(mark: &str, original: &str, from: usize, to: usize) -> Part {
-    let (mark, gap) = (mark.trim_end(), original.get(from..to).unwrap_or_default());
+    let mark = mark.trim_end();
+    let gap = original.get(from..to).unwrap_or_default();
     let lines = gap.trim_matches('\n');
     if lines.is_empty() || marks::numbers(mark).is_none() {
         return Part::Cut(mark.to_owned());

@@ -74,7 +74,8 @@ fn is_line(block: &Block) -> bool {
 impl Rows {
     /// Takes time in step with the session, so it belongs in a job.
     pub fn new(conversation: &Conversation, filter: &Filter) -> Self {
-        let (blocks, mut all) = (&conversation.blocks, Vec::new());
+        let blocks = &conversation.blocks;
+        let mut all = Vec::new();
         for (index, turn) in conversation.turns.iter().enumerate() {
             let mut push = |block, kind| all.push(Row { turn: index, block, kind });
             push(turn.blocks.start, RowKind::TurnHeading);

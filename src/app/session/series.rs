@@ -57,9 +57,11 @@ impl Series {
     /// it, or else with the first.
     pub fn of_turns(conversation: &Conversation, outline: &Outline, ledger: &Ledger) -> [Self; 2] {
         let indexes: Vec<usize> = (0..conversation.turns.len()).collect();
-        let (mut contexts, mut additions) = (Vec::new(), Vec::new());
+        let mut contexts = Vec::new();
+        let mut additions = Vec::new();
         for run in indexes.chunk_by(|&a, &b| outline.number_at(a).max(1) == outline.number_at(b).max(1)) {
-            let (first, last) = (run[0], run[run.len() - 1]);
+            let first = run[0];
+            let last = run[run.len() - 1];
             let blocks = conversation.turns[first].blocks.start..conversation.turns[last].blocks.end;
             let mut added = Breakdown::default();
             for &turn in run {
@@ -89,7 +91,8 @@ impl Series {
 
     /// About `most` runs that cover a stretch of the axis, each with the index of its tallest column.
     pub fn thinned(&self, view: &Range<f64>, most: usize) -> Vec<(Range<usize>, usize)> {
-        let (first, end) = (view.start as usize, (view.end.ceil() as usize).min(self.columns.len()));
+        let first = view.start as usize;
+        let end = (view.end.ceil() as usize).min(self.columns.len());
         let run = end.saturating_sub(first).div_ceil(most.max(1)).next_power_of_two();
         let level = (run.ilog2() as usize).min(self.tallest.len() - 1);
         let run = 1 << level;
@@ -103,14 +106,16 @@ impl Series {
 
     /// The place on the axis after so many turns, which need not be whole.
     pub fn after_turns(&self, turns: f64) -> f64 {
-        let (start, end) = (self.turn_start(turns as usize), self.turn_start(turns as usize + 1));
+        let start = self.turn_start(turns as usize);
+        let end = self.turn_start(turns as usize + 1);
         start + (end - start) * turns.fract()
     }
 
     /// The inverse of [`after_turns`](Self::after_turns).
     pub fn turns_before(&self, place: f64) -> f64 {
         let index = self.turn_starts.partition_point(|&start| start as f64 <= place).saturating_sub(1);
-        let (start, end) = (self.turn_start(index), self.turn_start(index + 1));
+        let start = self.turn_start(index);
+        let end = self.turn_start(index + 1);
         index as f64 + (place - start) / (end - start).max(1.0)
     }
 }

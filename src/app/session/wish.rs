@@ -115,7 +115,9 @@ impl Wish {
 
     /// Whether a choice on a block could change the clone.
     pub fn can_pick(&self, loaded: &Loaded, index: usize) -> bool {
-        let (recipe, block, turn) = (&self.recipe, &loaded.conversation.blocks[index], loaded.turn_of(index));
+        let recipe = &self.recipe;
+        let block = &loaded.conversation.blocks[index];
+        let turn = loaded.turn_of(index);
         let reaches = |turn: usize| recipe.up_to.is_none_or(|last| turn <= last);
         let is_forgotten = block.forgotten_at.is_some_and(|summary| reaches(loaded.turn_of(summary)));
         let is_cloned = match block.content {

@@ -46,7 +46,8 @@ pub fn fit(draft: &mut Draft, insertions: &mut Vec<Insertion>, budget: u64) -> R
     let note = insertions::price(draft, marks::standard_note().size().weight).total();
     let mut filling = Filling::new(draft, &ranking, draft.overhead + cost(insertions) + note);
     let dropped = filling.drop_turns(insertions, budget).map_err(|smallest| {
-        let (smallest, fixed) = (smallest.min(present), draft.overhead);
+let smallest = smallest.min(present);
+let fixed = draft.overhead;
         let message = format!(
             "cannot fit in {budget} tokens: the smallest possible clone has {smallest}, of which {fixed} are fixed overhead"
         );
@@ -54,7 +55,9 @@ pub fn fit(draft: &mut Draft, insertions: &mut Vec<Insertion>, budget: u64) -> R
     })?;
     let listed = filling.fill(budget)?;
     insertions.extend(filling.runs.insertions(draft));
-    let (fates, warning, named) = (filling.fates(), filling.gave_way(), filling.list.named());
+    let fates = filling.fates();
+    let warning = filling.gave_way();
+    let named = filling.list.named();
     for (index, fate) in fates {
         draft.cut(index, fate);
     }
@@ -116,7 +119,8 @@ impl<'a> Filling<'a> {
     /// A few words before a call go with that call. Parts of an unknown kind may be a call and its result, so all from
     /// the first of a step to its last go together.
     fn glue(&mut self) {
-        let (draft, conversation) = (self.draft, self.draft.conversation);
+        let draft = self.draft;
+        let conversation = self.draft.conversation;
         let blocks: Vec<usize> = self.slots.iter().map(|slot| slot.block).collect();
         let mut start = 0;
         for step in blocks.chunk_by(|&a, &b| conversation.steps_up_to(a) == conversation.steps_up_to(b)) {
@@ -214,7 +218,8 @@ impl<'a> Filling<'a> {
         let middle = numbered.iter().copied().skip(1).take(numbered.len().saturating_sub(2));
         let is_free =
             |turn: &usize| !draft.members(*turn).any(|index| draft.protection[index] == Some(Protected::Pinned));
-        let (mut dropped, mut smallest) = (Vec::new(), self.size());
+        let mut dropped = Vec::new();
+        let mut smallest = self.size();
         for turn in cancelled.chain(middle).filter(is_free) {
             if self.size() <= budget {
                 break;

@@ -61,7 +61,8 @@ impl Runs {
     }
 
     pub fn insertions(&self, draft: &Draft) -> Vec<Insertion> {
-        let (mut found, mut start) = (Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut start = 0;
         for end in self.present.iter().copied().chain([self.slots]) {
             if let Some((first, last)) = self.ends(start..end) {
                 let numbering = &draft.planner.numbering;

@@ -75,7 +75,8 @@ impl Heat {
 
     /// What each term is worth: the more, the warmer it is and the fewer pieces have it.
     pub fn worth<'a>(&self, pieces: impl Iterator<Item = &'a Evidence>) -> Vec<f32> {
-        let (mut count, mut holders) = (0.0, vec![0_u32; self.heats.len()]);
+        let mut count = 0.0;
+        let mut holders = vec![0_u32; self.heats.len()];
         for piece in pieces {
             count += 1.0;
             for &term in &piece.terms {

@@ -144,7 +144,8 @@ fn rank(draft: &Draft) -> Result<Ranking> {
 
     // From the newest block back, since a line counts against a piece if a later one shows it too.
     let mut forms: Vec<Option<Form>> = draft.fates.iter().map(|_| None).collect();
-    let (mut candidates, mut shown_later) = (Vec::new(), Shown::default());
+    let mut candidates = Vec::new();
+    let mut shown_later = Shown::default();
     for batch in sent.rchunks(BATCH) {
         draft.progress.check()?;
         let parts: Vec<_> = batch.par_iter().map(|&index| take_apart(draft, index, file_bonus(index), &heat)).collect();
@@ -233,7 +234,9 @@ fn heat(draft: &Draft, sent: &[usize], age: &(impl Fn(usize) -> usize + Sync)) -
 
 /// The reads of files that were written anew later, and the files that were changed at all.
 fn files<'a>(draft: &Draft<'a>, sent: &[usize]) -> (HashSet<usize>, HashSet<&'a str>) {
-    let (mut obsolete, mut written, mut edited) = (HashSet::default(), HashSet::default(), HashSet::default());
+    let mut obsolete = HashSet::default();
+    let mut written = HashSet::default();
+    let mut edited = HashSet::default();
     for &index in sent.iter().rev() {
         let Some(action) = draft.block(index).tool().filter(|call| !call.failed).map(|call| call.action()) else {
             continue;
@@ -298,7 +301,8 @@ fn take_apart(draft: &Draft, index: usize, bonus: f32, heat: &Heat) -> (Option<F
 /// One line for each file and each command. It names the last call that changed the file, or else the last.
 fn list(draft: &Draft, sent: &[usize]) -> (Vec<Line>, HashMap<usize, usize>) {
     let mut by_target = HashMap::<&str, usize>::default();
-    let (mut named, mut line_of) = (Vec::<usize>::new(), HashMap::default());
+    let mut named = Vec::<usize>::new();
+    let mut line_of = HashMap::default();
     let changes = |index: usize| matches!(draft.block(index).purpose(), Purpose::Edit | Purpose::Write);
     for &index in sent {
         let Some(call) = draft.block(index).tool() else { continue };

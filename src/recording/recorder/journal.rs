@@ -134,7 +134,9 @@ impl Journal {
         }
         if is_current {
             self.next_id = recording.documents.iter().map(|document| document.id.saturating_add(1)).max().unwrap_or(0);
-            (self.stored, self.restored, self.restored_bytes) = (stored, restored, restored_bytes);
+            self.stored = stored;
+            self.restored = restored;
+            self.restored_bytes = restored_bytes;
             self.warnings.extend(warnings);
         }
         Ok(())
@@ -212,7 +214,8 @@ impl Journal {
         if tracked.id.is_some() {
             return;
         }
-        (tracked.id, tracked.version) = (Some(self.next_id), 0);
+        tracked.id = Some(self.next_id);
+        tracked.version = 0;
         self.next_id = self.next_id.wrapping_add(1);
         self.push(tracked, time, Event::Encountered(label.to_owned()));
         let Some(text) = tracked.text.as_deref() else { return };
@@ -227,7 +230,8 @@ impl Journal {
     }
 
     fn change(&mut self, tracked: &mut Tracked, text: Option<String>, time: i64) {
-        let (old, new) = (tracked.text.take().unwrap_or_default(), text.as_deref().unwrap_or_default());
+        let old = tracked.text.take().unwrap_or_default();
+        let new = text.as_deref().unwrap_or_default();
         let edit = Edit::between(&Text::from(old.as_str()), &Text::from(new));
         let removed: usize = edit.0.iter().map(|replacement| replacement.range.len()).sum();
         if removed > LARGE_EDIT_UNITS {

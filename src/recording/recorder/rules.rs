@@ -67,7 +67,8 @@ impl Rules {
         if self.fresh.contains(folder) {
             return;
         }
-        let (file, is_top) = (folder.join(".gitignore"), folder.join(".git").exists());
+        let file = folder.join(".gitignore");
+        let is_top = folder.join(".git").exists();
         // A line that is no pattern costs only itself, as in git.
         let read = if file.is_file() { Gitignore::new(file).0 } else { Gitignore::empty() };
         let former = self.remembered.remove(folder).map(|former| former.rules);

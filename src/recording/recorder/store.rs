@@ -129,7 +129,8 @@ impl Store {
     }
 
     fn retire(&mut self, name: &str) -> Result<PathBuf> {
-        let (current, retired) = (self.current_log(), self.folder.join(name));
+        let current = self.current_log();
+        let retired = self.folder.join(name);
         fs::rename(&current, &retired).map_err(|error| Error::io("rename", &current, error))?;
         self.written = 0;
         Ok(retired)

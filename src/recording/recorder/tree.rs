@@ -217,7 +217,8 @@ impl Tree {
 fn read_text(path: &Path, metadata: &Metadata) -> io::Result<Result<String, Refusal>> {
     let most =
         if metadata.len() > limits::RECORDED_FILE_BYTES { SAMPLE_BYTES } else { limits::RECORDED_FILE_BYTES + 1 };
-    let (mut file, mut bytes) = (File::open(path)?.take(most), Vec::new());
+    let mut file = File::open(path)?.take(most);
+    let mut bytes = Vec::new();
     DecodeReaderBytesBuilder::new().utf8_passthru(true).build(&mut file).read_to_end(&mut bytes)?;
     Ok(if memchr::memchr(0, &bytes).is_some() {
         Err(Refusal::Binary)

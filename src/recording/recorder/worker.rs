@@ -184,7 +184,8 @@ impl Worker {
     }
 
     fn mark(&mut self, relative: PathBuf) {
-        let (instant, time) = (Instant::now(), now());
+        let instant = Instant::now();
+        let time = now();
         let first = self.dirty.get(&relative).map_or(instant, |dirty| dirty.first);
         self.dirty.insert(relative, Dirty { first, last: instant, time });
     }
@@ -220,7 +221,8 @@ impl Worker {
                 self.tree.root().display()
             )));
         }
-        let (mut gone, mut present) = (Vec::new(), Vec::new());
+        let mut gone = Vec::new();
+        let mut present = Vec::new();
         for (relative, time) in places {
             let mut entering = |folder: &Path| {
                 if WATCH_EACH_FOLDER { watch(&mut self.watcher, folder, RecursiveMode::NonRecursive) } else { Ok(()) }

@@ -82,7 +82,8 @@ impl Assembly<'_> {
         // Before the first request, the client's own notes are part of the fixed overhead.
         blocks.retain(|block| self.has_request || !matches!(block.keeping, Keeping::Passing | Keeping::Regenerated));
         if let Some(place) = self.summaries.get_mut(&slot.node) {
-            (*place, self.has_request) = (Some(self.conversation.blocks.len()), false);
+            *place = Some(self.conversation.blocks.len());
+            self.has_request = false;
             self.regenerated.clear();
             if blocks.is_empty() {
                 let id = ItemId::new(0, node.line, 0);
@@ -135,7 +136,8 @@ impl Assembly<'_> {
 
     /// Makes one step of the lines of a reply, which all repeat its usage. Returns whether it has an id of its own.
     fn note_reply(&mut self, entry: &Entry, slot: &Slot) -> bool {
-        let (id, turn) = (entry.record.reply, self.conversation.turn_count());
+        let id = entry.record.reply;
+        let turn = self.conversation.turn_count();
         let usage = if slot.outdated { Usage { input: None, ..entry.usage } } else { entry.usage };
         let is_own = id.is_some_and(|id| *self.reply_turns.entry(id).or_insert(turn) == turn);
         // Some gateways give every reply one id, or none. Then a new count is what tells a new request.
@@ -152,7 +154,8 @@ impl Assembly<'_> {
         if self.reply != id {
             self.server_calls.end_message();
         }
-        (self.reply, self.has_request) = (id, true);
+        self.reply = id;
+        self.has_request = true;
         is_own
     }
 
@@ -180,7 +183,8 @@ impl Assembly<'_> {
 fn resolve_compactions(links: &Links, branch: &[usize], findings: &mut Findings) -> Vec<Slot> {
     let role = |node: usize| links.tree.nodes[node].role;
     let mut slots: Vec<Slot> = Vec::with_capacity(branch.len());
-    let (mut first_live, mut placed) = (0, None);
+    let mut first_live = 0;
+    let mut placed = None;
     for (position, &node) in branch.iter().enumerate() {
         if role(node) != Role::Boundary {
             if placed != Some(node) {

@@ -23,7 +23,8 @@ const HEAD_BYTES: u64 = 256 << 10;
 /// Each folder is listed once, which costs less than asking for every path that a session might have.
 pub fn of(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
     let projects: HashSet<&Path> = sessions.iter().filter_map(|session| session.path.parent()).collect();
-    let (mut beside, mut elsewhere) = (HashMap::<PathBuf, Vec<PathBuf>>::default(), HashMap::<_, Vec<_>>::default());
+    let mut beside = HashMap::<PathBuf, Vec<PathBuf>>::default();
+    let mut elsewhere = HashMap::<_, Vec<_>>::default();
     let mut agents = Vec::new();
     for path in projects.into_iter().flat_map(paths_in) {
         let name = source::file_name(&path);
@@ -57,7 +58,8 @@ fn paths_in(folder: &Path) -> Vec<PathBuf> {
 /// A subagent that began before a resume names two sessions.
 fn owners(agent: &Path) -> Result<HashSet<String>> {
     static SESSION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#""sessionId"\s*:\s*"([\w-]+)""#).ok());
-    let (mut start, file) = (Vec::new(), files::open_text(agent, limits::STREAMED_FILE_BYTES)?);
+    let mut start = Vec::new();
+    let file = files::open_text(agent, limits::STREAMED_FILE_BYTES)?;
     file.reader.take(HEAD_BYTES).read_to_end(&mut start).map_err(|error| Error::reading(agent, &error))?;
     let ids = SESSION.iter().flat_map(|session| session.captures_iter(&start)).filter_map(|found| found.get(1));
     Ok(ids.map(|id| text::decode(id.as_bytes()).into_owned()).collect())

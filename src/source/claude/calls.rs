@@ -30,7 +30,10 @@ impl Calls {
             // Whatever wording a version puts around an answer, the whole of it is then the user's.
             let is_answer = call.purpose() == Purpose::Question && !failed;
             call.said = said.or_else(|| is_answer.then(|| output.clone()));
-            (call.output, call.failed, call.images, call.result) = (output, failed, images, origin);
+            call.output = output;
+            call.failed = failed;
+            call.images = images;
+            call.result = origin;
             call.loaded_tools = loaded_tools;
         };
         if let Some(Block { content: Content::Tool(call), .. }) = waiting {
@@ -47,7 +50,8 @@ impl Calls {
         self.displaced.extend(self.open.into_values().flatten());
         for &(index, _) in &self.displaced {
             if let Some(Block { content: Content::Tool(call), .. }) = blocks.get_mut(index) {
-                (call.output, call.failed) = (NO_RESULT.into(), true);
+                call.output = NO_RESULT.into();
+                call.failed = true;
             }
         }
         self.displaced

@@ -289,7 +289,9 @@ impl<'a> EntryReader<'a> {
 
     fn opaque(&mut self, part: &Part, index: usize) {
         if self.depth == Depth::Full {
-            let (kind, name, text) = (part.r#type.text(), part.name.text(), part.text.text());
+            let kind = part.r#type.text();
+            let name = part.name.text();
+            let text = part.text.text();
             let fields = [&*kind, &name, &text, part.input.json(), part.content.json()];
             let text = fields.into_iter().filter(|field| !field.is_empty()).collect::<Vec<_>>().join(" ");
             self.push_beside_text(Content::Opaque(text.into()), index);
@@ -386,7 +388,8 @@ impl<'a> EntryReader<'a> {
     }
 
     fn server_part(&mut self, part: &Part, index: usize) {
-        let (kind, block) = (part.r#type.text(), self.entry.blocks.len());
+        let kind = part.r#type.text();
+        let block = self.entry.blocks.len();
         self.opaque(part, index);
         if let Some(opaque) = self.entry.blocks.last_mut() {
             opaque.id = ItemId::new(self.ordinal, index, 0);
@@ -415,7 +418,8 @@ impl<'a> EntryReader<'a> {
             Some(_) => format!("{{\"input\":{stored}}}").into(),
             None => Bytes::from_static(b"{}"),
         };
-        let (id, name) = (part.id.text(), name.unwrap_or("unknown".into()));
+        let id = part.id.text();
+        let name = name.unwrap_or("unknown".into());
         let fitting = crate::text::head(&name, NAME_CHARS);
         if fitting.len() < name.len() || !is_valid_id(&id) {
             self.entry.defects.push(ProblemKind::RefusedToolBlock);

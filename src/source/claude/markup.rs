@@ -51,7 +51,9 @@ pub fn split(text: &str) -> Vec<Piece<'_>> {
     if marks::numbers(text).is_some() {
         return vec![Piece::Injected(CUT, text)];
     }
-    let (mut pieces, mut trailing, mut rest) = (Vec::new(), Vec::new(), text);
+    let mut pieces = Vec::new();
+    let mut trailing = Vec::new();
+    let mut rest = text;
     while let Some((label, element, after)) = leading_element(rest.trim_start()) {
         pieces.push(Piece::Injected(label, element));
         rest = after.trim_start();

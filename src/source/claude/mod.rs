@@ -90,7 +90,8 @@ struct Record {
 impl Record {
     /// The line with nulls for its outputs, which spares parsing what a stub replaces.
     fn without_outputs(&self) -> Bytes {
-        let (mut json, mut done) = (Vec::new(), 0);
+        let mut json = Vec::new();
+        let mut done = 0;
         for output in &self.outputs {
             json.extend_from_slice(&self.json[done..output.start]);
             json.extend_from_slice(b"null");

@@ -28,7 +28,8 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
     for root in side.roots().collect::<Vec<_>>().into_iter().rev() {
         let mut nodes = side.subtree(root);
         nodes.sort_unstable();
-        let (mut blocks, mut calls) = (Vec::new(), Calls::default());
+        let mut blocks = Vec::new();
+        let mut calls = Calls::default();
         for index in nodes.into_iter().filter_map(|node| side.tree.nodes[node].entry) {
             let entry = &mut entries[index];
             for result in entry.results.drain(..) {

@@ -133,7 +133,8 @@ impl Boundary {
             uuids: Raw<'a>,
         }
         let metadata: Metadata = line.compact_metadata.parse();
-        let (listed, segment) = (metadata.preserved_messages.object(), metadata.preserved_segment.object());
+        let listed = metadata.preserved_messages.object();
+        let segment = metadata.preserved_segment.object();
         let anchor = listed.into_iter().chain(segment).find_map(|kept| key(kept.anchor_uuid));
         Self {
             preserved: listed
@@ -199,7 +200,8 @@ impl<'a> Links<'a> {
 
     /// A node and what descends from it, in no order.
     pub fn subtree(&self, root: usize) -> Vec<usize> {
-        let (mut found, mut next) = (vec![root], 0);
+        let mut found = vec![root];
+        let mut next = 0;
         while let Some(&node) = found.get(next) {
             found.extend(self.children(node).filter(|&child| child != root));
             next += 1;
@@ -289,7 +291,10 @@ impl<'a> Links<'a> {
     /// The nodes of the live branch, oldest first, through every compaction.
     pub fn live_branch(&self, findings: &mut Findings) -> Vec<usize> {
         let mut on_chain = vec![false; self.parents.len()];
-        let (mut chain, mut next, mut earliest, mut compacted) = (Vec::new(), self.leaf(), usize::MAX, false);
+        let mut chain = Vec::new();
+        let mut next = self.leaf();
+        let mut earliest = usize::MAX;
+        let mut compacted = false;
         while let Some(index) = next {
             let node = &self.tree.nodes[index];
             if std::mem::replace(&mut on_chain[index], true) {
@@ -310,7 +315,8 @@ impl<'a> Links<'a> {
         if let Some(&root) = chain.first()
             && let Some(other) = self.roots().find(|&other| other < root && self.tree.nodes[other].role == Role::Prompt)
         {
-            let (other, root) = (self.tree.nodes[other].line, self.tree.nodes[root].line);
+            let other = self.tree.nodes[other].line;
+            let root = self.tree.nodes[root].line;
             findings.warn(format_args!(
                 "the session starts afresh on line {root}; resuming leaves out the branch from line {other}"
             ));
@@ -322,7 +328,8 @@ impl<'a> Links<'a> {
     /// further lines of a reply, and replies that a hook's progress pushed aside. A rewind starts with a prompt.
     fn with_side_branches(&self, chain: &[usize], on_chain: &[bool], findings: &mut Findings) -> Vec<usize> {
         let nodes = &self.tree.nodes;
-        let (mut branch, mut waiting) = (Vec::with_capacity(chain.len()), Vec::new());
+        let mut branch = Vec::with_capacity(chain.len());
+        let mut waiting = Vec::new();
         let mut reply = None;
         for (position, &index) in chain.iter().enumerate() {
             let node = &nodes[index];

@@ -168,7 +168,8 @@ impl<'a> Writer<'a> {
             self.close_reply()?;
         }
         let mut parts = take_content(&mut line);
-        let (mut rebuilt, mut results) = (Vec::new(), Vec::new());
+        let mut rebuilt = Vec::new();
+        let mut results = Vec::new();
         for &(block, fate) in kept {
             let Some(call) = block.tool() else {
                 rebuilt.extend(plain_part((block, fate), &parts));
@@ -208,7 +209,8 @@ impl<'a> Writer<'a> {
     }
 
     fn close_reply(&mut self) -> io::Result<()> {
-        (self.reply, self.first_result) = (None, None);
+        self.reply = None;
+        self.first_result = None;
         std::mem::take(&mut self.results).into_iter().try_for_each(|(line, time)| self.chain.push(line, time).map(drop))
     }
 

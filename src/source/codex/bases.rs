@@ -35,7 +35,8 @@ pub fn follow(path: &Path, first: Base) -> Chain {
     let by_id: HashMap<String, Rollout> =
         rollouts::around(path).into_iter().map(|rollout| (rollout.name.rollout.clone(), rollout)).collect();
     let mut seen: HashSet<String> = Name::of(path).map(|own| own.rollout).into_iter().collect();
-    let (mut chain, mut next) = (Chain::default(), Some(first));
+    let mut chain = Chain::default();
+    let mut next = Some(first);
     while let Some(base) = next.take() {
         let id = text::one_line(&base.rollout, text::WORD_CHARS);
         if !seen.insert(base.rollout.clone()) {

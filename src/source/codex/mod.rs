@@ -177,7 +177,8 @@ impl Backend for Codex {
 
     fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
         const PICKER: &str = "Its picker lists the clone once this has been run:";
-        let (id, home) = (identity.id.to_string(), discover::home(roots));
+        let id = identity.id.to_string();
+        let home = discover::home(roots);
         let next_step = match placed {
             Placed::Storage => format!("Continue it in Codex. {PICKER}"),
             Placed::File(_) => {

@@ -75,7 +75,8 @@ impl Sink for Reader<'_> {
 
     fn take(&mut self, record: Record, line: Line) -> Result<()> {
         self.progress.check()?;
-        let (time, ordinal) = (line.time(), line.ordinal.json().parse::<u64>().ok());
+        let time = line.time();
+        let ordinal = line.ordinal.json().parse::<u64>().ok();
         if record.standing == Standing::Salvaged && !(time.is_some() && line.payload.is_present()) {
             return Ok(());
         }
@@ -169,7 +170,8 @@ impl<'a> Reader<'a> {
         self.meta = Some(Bytes::copy_from_slice(payload.json().as_bytes()));
         self.is_paginated = meta.history_mode.text() == "paginated";
         self.conversation.stated_id = meta.id.str().map(String::from);
-        (self.conversation.project_path, self.conversation.is_subagent) = (cwd, is_subagent);
+        self.conversation.project_path = cwd;
+        self.conversation.is_subagent = is_subagent;
         base.map_or(Ok(()), |base| self.take_over(base))
     }
 

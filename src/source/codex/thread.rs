@@ -142,7 +142,8 @@ impl Thread {
     }
 
     fn hold(&mut self, json: &str, place: Place, group: usize) -> Held {
-        let (json, record) = (Bytes::copy_from_slice(json.as_bytes()), self.stored.len());
+        let json = Bytes::copy_from_slice(json.as_bytes());
+        let record = self.stored.len();
         if self.depth == Depth::Full {
             self.kept_bytes += json.len() as u64;
             self.stored.push(Stored { json: json.clone(), time: place.time });
@@ -238,12 +239,14 @@ impl Thread {
 
     pub fn start_task(&mut self) {
         self.end_task();
-        (self.task, self.uncounted) = (Task::Started, None);
+        self.task = Task::Started;
+        self.uncounted = None;
     }
 
     pub fn end_task(&mut self) {
         self.settle(None);
-        (self.task, self.is_in_step) = (Task::Idle, false);
+        self.task = Task::Idle;
+        self.is_in_step = false;
     }
 
     pub fn notice(&mut self, message: &str, place: Place) {
@@ -261,14 +264,17 @@ impl Thread {
     fn settle(&mut self, shown: Option<&str>) {
         let Some((held, role)) = self.waiting.take() else { return };
         let item: Item = json::from_bytes(&held.json).unwrap_or_default();
-        let (mut words, mut blocks, mut has_picture) = (Vec::new(), Vec::new(), false);
+        let mut words = Vec::new();
+        let mut blocks = Vec::new();
+        let mut has_picture = false;
         let parts: Parts = item.content.parse();
         if let Shape::String(text) = &parts {
             self.problem(ProblemKind::MalformedContent, held.place);
             words.push(text.to_string());
         }
         for (index, part) in parts.items() {
-            let (text, number) = (part.text.text(), index + 1);
+            let text = part.text.text();
+            let number = index + 1;
             if let Some(url) = part.image_url.str() {
                 has_picture = true;
                 blocks.push(held.block(Content::Image(picture(&url)), number));
@@ -305,7 +311,8 @@ impl Thread {
     }
 
     fn call(&mut self, held: &Held, item: &Item) {
-        let (kind, id) = (item.r#type.text(), item.call_id.text().into_owned());
+        let kind = item.r#type.text();
+        let id = item.call_id.text().into_owned();
         let object = |json: Bytes| Text::encoded(json, json::canonical);
         let input = match &*kind {
             "custom_tool_call" if item.input.text().is_empty() => object("{}".into()),
@@ -323,7 +330,8 @@ impl Thread {
         let unnamed = if kind == "local_shell_call" { "shell" } else { "unknown" };
         let name = item.name.str().map_or_else(|| unnamed.to_owned(), String::from);
         let mut call = ToolCall::new(id.clone(), name, input, &tools::VOCABULARY);
-        (call.output, call.failed) = (NO_RESULT.into(), true);
+        call.output = NO_RESULT.into();
+        call.failed = true;
         self.produced(held.block(Content::Tool(Box::new(call)), 0));
         let open =
             Open { entry: self.entries.len() - 1, line: held.place.line, is_free_form: kind == "custom_tool_call" };
@@ -353,14 +361,16 @@ impl Thread {
         if item.output.json().starts_with(['"', '[']) {
             call.result = Some(Origin { record: held.record, part: 0 });
         }
-        (call.failed, call.said) = (tools::has_failed(&call.output), tools::user_words(call));
+        call.failed = tools::has_failed(&call.output);
+        call.said = tools::user_words(call);
     }
 
     pub fn compacted(&mut self, event: &Event, place: Place) {
         self.settle(None);
         let message = event.message.text();
         self.forget_draft_of(&message);
-        (self.is_in_step, self.uncounted) = (false, None);
+        self.is_in_step = false;
+        self.uncounted = None;
         self.open.clear();
         self.seen.clear();
         // A compaction adds no turn and nothing to search.
@@ -379,7 +389,8 @@ impl Thread {
                 history.other(&held, &item);
             }
         }
-        (self.stored, self.kept_bytes) = (history.stored, self.kept_bytes + history.kept_bytes);
+        self.stored = history.stored;
+        self.kept_bytes = self.kept_bytes + history.kept_bytes;
         let as_block = |entry| if let Entry::Block(block) = entry { Some(block) } else { None };
         let mut blocks: Vec<Block> = history.entries.into_iter().filter_map(as_block).collect();
         if !blocks.iter().any(|block| matches!(block.content, Content::Summary(_))) {

@@ -19,7 +19,8 @@ struct Titles {
 
 /// The last name of each thread in a home.
 pub fn of(home: &Path, warnings: &mut Vec<String>) -> HashMap<String, String> {
-    let (path, mut titles) = (home.join(INDEX), Titles::default());
+    let path = home.join(INDEX);
+    let mut titles = Titles::default();
     let file = files::open_text(&path, limits::DOCUMENT_BYTES);
     match file.and_then(|file| stream::read(&path, file.reader, &mut titles)) {
         Err(error) if error.code() != ErrorCode::NotFound => warnings.push(format!("titles are unknown: {error}")),

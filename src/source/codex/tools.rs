@@ -81,7 +81,8 @@ pub fn user_words(call: &ToolCall) -> Option<Text> {
     if call.purpose() != Purpose::Question {
         return None;
     }
-    let (asked, answered) = (call.arguments(), serde_json::from_str::<Value>(&call.output.get()).ok()?);
+    let asked = call.arguments();
+    let answered = serde_json::from_str::<Value>(&call.output.get()).ok()?;
     let mut lines = Vec::new();
     for (id, answer) in answered["answers"].as_object()? {
         let question = asked["questions"].as_array().into_iter().flatten().find(|question| question["id"] == **id);

@@ -181,7 +181,8 @@ impl Writer<'_> {
 
     /// A message on the user's side, whose original had these parts.
     fn message(&mut self, old: &[Node], kept: &[Kept]) -> io::Result<()> {
-        let (mut parts, mut ours) = (Vec::new(), Vec::new());
+        let mut parts = Vec::new();
+        let mut ours = Vec::new();
         for &(block, fate) in kept.iter().filter(|(block, _)| !is_words(block)) {
             let text = fate.text_of(block).get();
             match (&block.content, fate) {

@@ -27,7 +27,8 @@ impl<'a> Backups<'a> {
     /// edition tells two installations of it apart.
     pub fn of(chats: &Path, all: &'a Path) -> Self {
         let chats = fs::canonicalize(chats).unwrap_or_else(|_| chats.to_owned());
-        let (workspace, data) = (chats.parent().unwrap_or(&chats), discover::data_folder(&chats).unwrap_or(&chats));
+        let workspace = chats.parent().unwrap_or(&chats);
+        let data = discover::data_folder(&chats).unwrap_or(&chats);
         let edition =
             format!("{}-{:08x}", source::file_name(data), crc32fast::hash(data.as_os_str().as_encoded_bytes()));
         let below_user: PathBuf = workspace.strip_prefix(data).into_iter().flatten().skip(1).collect();

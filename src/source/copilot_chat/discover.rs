@@ -93,7 +93,8 @@ pub fn label(chats: &Path) -> Result<String> {
     if chats.ends_with(WINDOWLESS_CHATS) || workspace.ends_with("no-workspace") {
         return Ok(EMPTY_WINDOW.to_owned());
     }
-    let (usual, code_server) = (workspace.join("workspace.json"), workspace.join("meta.json"));
+    let usual = workspace.join("workspace.json");
+    let code_server = workspace.join("meta.json");
     let path = if !usual.exists() && code_server.exists() { code_server } else { usual };
     let text = files::read_text(&path, limits::SMALL_FILE_BYTES)?;
     let named: Workspace = serde_json::from_str(&text).map_err(|error| Error::unreadable(&path, error))?;
@@ -106,7 +107,8 @@ fn path_of(uri: &str) -> String {
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let Some((scheme, rest)) = uri.split_once("://") else { return uri.to_owned() };
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let (authority, path) = (decode(authority), decode(path));
+    let authority = decode(authority);
+    let path = decode(path);
     match (scheme, authority.as_str(), path.as_bytes()) {
         ("file", "", [b'/', drive, b':', ..]) if drive.is_ascii_alphabetic() => {
             path.trim_start_matches('/').replace('/', "\\")

@@ -86,7 +86,8 @@ impl Part {
             }
             _ => (Role::Other, String::new()),
         };
-        let (tool, call_id) = (fields.tool_id.text().into_owned(), fields.tool_call_id.text().into_owned());
+        let tool = fields.tool_id.text().into_owned();
+        let call_id = fields.tool_call_id.text().into_owned();
         Self { node, role, text, fenced: false, tool, call_id }
     }
 
@@ -138,7 +139,8 @@ fn unfence(parts: &mut [Part]) {
     let (before, opening) = open.text.trim_end().rsplit_once('\n').unwrap_or(("", &open.text));
     let (closing, rest) = close.text.trim_start().split_once('\n').unwrap_or((&close.text, ""));
     if is_fence(opening) && is_fence(closing) {
-        (open.text, close.text) = (before.to_owned(), rest.to_owned());
+        open.text = before.to_owned();
+        close.text = rest.to_owned();
         for part in edits.iter_mut().chain([open, close]) {
             part.fenced = true;
         }
@@ -160,7 +162,8 @@ pub fn prose(parts: &[Part], index: usize) -> String {
 /// For each part of tool traffic, the index of the part that stands for it: its tool part, or else its first edit.
 pub fn owners(parts: &[Part]) -> Vec<Option<usize>> {
     let mut owners = vec![None; parts.len()];
-    let (mut current, mut announced) = (None, Vec::new());
+    let mut current = None;
+    let mut announced = Vec::new();
     for (index, part) in parts.iter().enumerate() {
         match part.role {
             Role::Prepare => announced.push(index),

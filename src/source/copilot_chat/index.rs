@@ -209,7 +209,8 @@ fn is_sound(entry: &Value) -> bool {
 }
 
 fn entry(identity: &Identity) -> Value {
-    let (id, now) = (identity.id.to_string(), identity.now.as_millisecond());
+    let id = identity.id.to_string();
+    let now = identity.now.as_millisecond();
     json!({
         "sessionId": id,
         "title": identity.title,

@@ -134,7 +134,8 @@ impl Reader<'_> {
         if !loads {
             self.findings.problem(ProblemKind::MalformedContent, None);
         }
-        let (is_untyped, is_compact) = (request::is_untyped(request, &typed), request::is_compact(&typed));
+        let is_untyped = request::is_untyped(request, &typed);
+        let is_compact = request::is_compact(&typed);
         if !is_untyped {
             self.conversation.open_turn(cancelled, time(request, "timestamp"));
         }

@@ -91,7 +91,8 @@ fn inline_image(url: &str) -> Option<Image> {
 /// Keeps the pictures and documents that `kept` returns. A link can expire, so a picture at hand takes its place.
 pub fn keep_attachments<'a>(message: &mut Node, kept: impl Fn(Place) -> Option<&'a Image>) {
     let Some(parts) = message.as_array() else { return };
-    let (mut images, mut documents) = (0, 0);
+    let mut images = 0;
+    let mut documents = 0;
     for mut part in std::mem::take(parts) {
         if let Some(link) = part.get("imageUrl").filter(|link| !link.is_null()) {
             images += 1;

@@ -152,7 +152,8 @@ impl Log<'_> {
                 return self.findings.torn(line, "it is not an entry of the log");
             }
             if record.requests.is_some() || record.json("responderUsername").is_some() {
-                (self.state, self.has_start) = (Some(record.into_node(self.whole)), true);
+                self.state = Some(record.into_node(self.whole));
+                self.has_start = true;
             }
             return;
         };
@@ -177,7 +178,8 @@ impl Log<'_> {
         let list = child(self.state.get_or_insert_default(), &"requests".into())?;
         let mut requests = std::mem::take(list).into_items();
         if length >= requests.len().max(1) {
-            let (at, lost) = (self.placed.min(requests.len()), length - requests.len());
+            let at = self.placed.min(requests.len());
+            let lost = length - requests.len();
             requests.splice(at..at, std::iter::repeat_n(Node::Raw(Bytes::from_static(b"{}")), lost));
             self.placed = length;
         }

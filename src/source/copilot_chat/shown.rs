@@ -42,7 +42,8 @@ impl Shown {
 
     /// Puts the fences back around the edits that had them.
     pub fn finish(self) -> Vec<Node> {
-        let (mut nodes, mut open) = (Vec::new(), false);
+        let mut nodes = Vec::new();
+        let mut open = false;
         let fence = || Part::markdown("\n```\n".to_owned()).node;
         for part in self.parts {
             let inside = part.role == Role::Edit && part.fenced;

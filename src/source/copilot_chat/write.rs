@@ -267,7 +267,8 @@ impl<'a> Edit<'a> {
                 json!({"response": text, "toolCalls": [], "toolInputRetry": 0, "id": format!("{fresh_id}-{number}")}),
             )
         };
-        let (mut rounds, mut results) = (Vec::new(), Object::default());
+        let mut rounds = Vec::new();
+        let mut results = Object::default();
         let mut insertions = self.insertions.iter().peekable();
         let sent: Vec<Item> = self.items.iter().copied().filter(|i| i.is_sent() && i.place.round().is_some()).collect();
         for items in sent.chunk_by(|a, b| a.place.round() == b.place.round()) {
@@ -277,7 +278,9 @@ impl<'a> Edit<'a> {
             let mut round = items[0].place.round().and_then(|number| stored.get(number)).cloned().unwrap_or_default();
             round.remove(&STALE_IN_ROUND);
             let stored_calls = round.get("toolCalls").map(|calls| calls.clone().into_items()).unwrap_or_default();
-            let (mut text, mut calls, mut words) = (String::new(), Vec::new(), Vec::new());
+            let mut text = String::new();
+            let mut calls = Vec::new();
+            let mut words = Vec::new();
             for item in items {
                 match (item.place, item.block.tool()) {
                     (Place::Call(..), _) if !item.is_call() => words.push(item.text()),

@@ -35,7 +35,8 @@ impl<'a> Message<'a> {
         let typed = typed(content);
         // The typed text stands on lines of its own, and a short one may also be quoted in what surrounds it.
         let is_alone = |&(at, _): &(usize, &str)| {
-            let (before, after) = (&whole.as_bytes()[..at], &whole.as_bytes()[at + typed.len()..]);
+            let before = &whole.as_bytes()[..at];
+            let after = &whole.as_bytes()[at + typed.len()..];
             (before.is_empty() || before.ends_with(b"\n\n")) && (after.is_empty() || after.starts_with(b"\n"))
         };
         let place = whole.match_indices(typed).find(is_alone).map(|(at, _)| at).or_else(|| whole.find(typed));

@@ -119,7 +119,8 @@ impl Backend for CopilotEvents {
         }
         match Workspace::beside(&conversation.path) {
             Ok(Workspace { cwd, title }) => {
-                (conversation.title, conversation.project_path) = (title, cwd.or(conversation.project_path.take()));
+                conversation.title = title;
+                conversation.project_path = cwd.or(conversation.project_path.take());
             }
             Err(error) => {
                 conversation.warnings.push(format!("its title is unknown: {error}"));
@@ -182,7 +183,8 @@ impl Backend for CopilotEvents {
     }
 
     fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
-        let (id, cwd) = (identity.id.to_string(), original.project_path.as_deref());
+        let id = identity.id.to_string();
+        let cwd = original.project_path.as_deref();
         let variable = roots.is_unusual(&roots.copilot).then(|| ("COPILOT_HOME", roots.copilot.clone()));
         // The client changes to the session's folder by itself.
         let resume =

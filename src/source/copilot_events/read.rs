@@ -167,8 +167,9 @@ impl Reader {
                 &mut self.main
             }
         };
-        let (record, time, assets) =
-            (self.log.events.len(), event.time(), (self.depth == Depth::Full).then_some(&self.log.assets));
+        let record = self.log.events.len();
+        let time = event.time();
+        let assets = (self.depth == Depth::Full).then_some(&self.log.assets);
         let incoming = Incoming { data: &data, stored: &stored, record, ordinal: self.records, line, time, assets };
         thread.add(kind, &incoming, &mut self.findings);
         if self.depth == Depth::Full {
@@ -198,7 +199,8 @@ impl Reader {
                 {
                     self.findings.problem(ProblemKind::RefusedEvent, Some(line));
                 }
-                (self.has_start, self.log.start) = (true, keep());
+                self.has_start = true;
+                self.log.start = keep();
                 self.main.shows_lone_calls = data.producer.text() == MIGRATION;
                 conversation.stated_id = data.session_id.str().map(String::from);
             }

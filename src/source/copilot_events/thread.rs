@@ -152,7 +152,9 @@ impl Thread {
 
     fn message(&mut self, event: &Incoming, findings: &mut Findings) {
         let data = event.data;
-        let (content, transformed, source) = (data.content.text(), data.transformed_content.str(), data.source.text());
+        let content = data.content.text();
+        let transformed = data.transformed_content.str();
+        let source = data.source.text();
         // A subagent's brief comes from its parent, and is its prompt.
         let is_brief = source.starts_with("agent-") && self.items.is_empty();
         if data.threadtrim.text() == SUMMARY {
@@ -266,14 +268,17 @@ impl Thread {
 
     fn fail(&mut self, item: usize, why: &str) {
         if let Some(call) = self.call_at(item) {
-            (call.output, call.failed) = (why.into(), true);
+            call.output = why.into();
+            call.failed = true;
         }
     }
 
     fn result(&mut self, event: &Incoming, findings: &mut Findings) {
         let data = event.data;
-        let (id, failed) = (data.tool_call_id.text(), !data.success.is_true());
-        let (result, error) = (data.result.object(), data.error.object().map(|error| error.message));
+        let id = data.tool_call_id.text();
+        let failed = !data.success.is_true();
+        let result = data.result.object();
+        let error = data.error.object().map(|error| error.message);
         let output = event.string(match error {
             Some(message) if failed => message,
             _ => result.map(|result| result.content).unwrap_or_default(),
@@ -300,8 +305,11 @@ impl Thread {
             }
         };
         if let Some(call) = self.call_at(item) {
-            (call.output, call.failed, call.images) = (output, failed, images);
-            (call.said, call.result) = (tools::user_words(call), Some(Origin { record: event.record, part: 0 }));
+            call.output = output;
+            call.failed = failed;
+            call.images = images;
+            call.said = tools::user_words(call);
+            call.result = Some(Origin { record: event.record, part: 0 });
         }
     }
 

@@ -53,7 +53,8 @@ pub fn describe(original: &Conversation, identity: &Identity) -> String {
     let mut start = Node::Raw(original.native::<Log>().map(|log| log.start.clone()).unwrap_or_default());
     let recorded = start.get("context").and_then(|context| context.get_str("repository"));
     let repository = recorded.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| text::last_name(cwd).to_owned());
-    let (id, now) = (identity.id, identity.now);
+    let id = identity.id;
+    let now = identity.now;
     format!(
         "id: {id}\ncwd: {}\nrepository: {}\nclient_name: github/cli\nname: {}\nuser_named: true\n\
          created_at: {now:.3}\nupdated_at: {now:.3}\n",

@@ -97,7 +97,8 @@ impl Writer<'_> {
             .get(first.origin.record)
             .ok_or_else(|| io::Error::other("the session was not read whole"))?;
         self.time = stored.time.unwrap_or(self.time);
-        let (data, text) = (Node::Raw(stored.data.clone()), || fate.text_of(first).get());
+        let data = Node::Raw(stored.data.clone());
+        let text = || fate.text_of(first).get();
         match &first.content {
             Content::Tool(_) if matches!(fate, Fate::Replace { .. }) => self.aside(&text(), Some(marks::TYPED)),
             Content::Reply(_) | Content::Tool(_) => self.reply(data, kept),
@@ -130,7 +131,8 @@ impl Writer<'_> {
     fn message(&mut self, mut old: Node, kept: &[Kept]) -> io::Result<()> {
         let part = |part: usize| kept.iter().copied().find(|(block, _)| block.origin.part == part);
         let is_whole = |(_, fate): Kept| matches!(fate, Fate::Keep);
-        let (content, transformed) = (old.get_str("content").unwrap_or_default(), old.get_str("transformedContent"));
+        let content = old.get_str("content").unwrap_or_default();
+        let transformed = old.get_str("transformedContent");
         let message = Message::new(&content, transformed.as_deref());
         let words = part(TEXT).map(|(block, fate)| fate.text_of(block).get()).unwrap_or_default();
         let has_context = !message.before.trim().is_empty() || !message.after.trim().is_empty();
@@ -187,7 +189,9 @@ impl Writer<'_> {
 
     fn reply(&mut self, mut old: Node, kept: &[Kept]) -> io::Result<()> {
         let stored = old.take("toolRequests").map(Node::into_items).unwrap_or_default();
-        let (mut text, mut requests, mut calls) = (String::new(), Vec::new(), Vec::new());
+        let mut text = String::new();
+        let mut requests = Vec::new();
+        let mut calls = Vec::new();
         for &(block, fate) in kept {
             let Some(call) = block.tool() else {
                 text = fate.text_of(block).get().into_owned();

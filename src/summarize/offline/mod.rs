@@ -72,7 +72,8 @@ impl<'a> Draft<'a> {
         let units = outline::units(message);
         let texts: Vec<&str> = units.iter().map(|unit| message.get(unit.range.clone()).unwrap_or_default()).collect();
         let chars = texts.iter().map(|text| text.chars().count() + JOINT_CHARS).collect();
-        let (worth, kept) = (Worth::new(&units, &texts, role), vec![false; units.len()]);
+        let worth = Worth::new(&units, &texts, role);
+        let kept = vec![false; units.len()];
         Self { message, units, texts, chars, worth, kept, used: GAP_CHARS }
     }
 
@@ -147,7 +148,8 @@ impl<'a> Draft<'a> {
 
     /// The start of a text that has no sentences to choose from. Never of a rule, since half a rule can mislead.
     fn fragment(&self, budget: usize) -> Option<String> {
-        let (first, text) = (self.units.first()?, self.texts.first()?);
+        let first = self.units.first()?;
+        let text = self.texts.first()?;
         if first.kind != Kind::Sentence || sentences::is_complete(text) || self.worth.standing(0) == Standing::Rule {
             return None;
         }

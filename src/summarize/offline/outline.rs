@@ -120,7 +120,8 @@ impl<'a> Line<'a> {
 }
 
 fn lines(message: &str) -> Vec<Line<'_>> {
-    let (mut lines, mut start) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut start = 0;
     for line in message.split_inclusive('\n') {
         lines.push(Line { start, text: line.trim_end() });
         start += line.len();
@@ -157,12 +158,14 @@ impl Outline<'_> {
         }
         if !first.text.contains(char::is_alphanumeric) {
             // A ruled line says nothing, and ends a section.
-            (self.title, self.heading) = (None, None);
+            self.title = None;
+            self.heading = None;
             return 1;
         }
         if first.is_heading() {
             let heading = Some(self.push(first.start..first.end(), Kind::Frame, None));
-            (self.title, self.heading) = (heading, heading);
+            self.title = heading;
+            self.heading = heading;
             return 1;
         }
         let wrapped = lines.windows(2).take_while(|pair| pair[0].wraps_into(pair[1])).count();
@@ -187,7 +190,8 @@ impl Outline<'_> {
         let closes = |line: &Line| line.fence().is_some_and(|own| own == line.content() && own.starts_with(fence));
         let (inside, after) = rest.split_at(rest.iter().position(closes).unwrap_or(rest.len()));
         let title = self.open_item().or(self.title);
-        (self.title, self.heading) = (None, None);
+        self.title = None;
+        self.heading = None;
         let opener = self.push(opening.start..opening.end(), Kind::Frame, title);
         let filled: Vec<&Line> = inside.iter().filter(|line| !line.text.is_empty()).collect();
         match (filled.first(), filled.last()) {
@@ -209,7 +213,8 @@ impl Outline<'_> {
     fn take_table(&mut self, names: Line, rest: &[Line]) -> usize {
         let Some((rule, rest)) = rest.split_first() else { return 0 };
         let head = self.push(names.start..rule.end(), Kind::Frame, self.title);
-        (self.title, self.heading) = (None, None);
+        self.title = None;
+        self.heading = None;
         let rows = rest.iter().take_while(|line| line.is_row()).count();
         for row in rest.iter().take(rows) {
             self.push(row.start..row.end(), Kind::Row, Some(head));
@@ -246,7 +251,8 @@ impl Outline<'_> {
     }
 
     fn sentence_ranges(&self, prose: Range<usize>) -> Vec<Range<usize>> {
-        let (mut ranges, mut at) = (Vec::new(), prose.start);
+        let mut ranges = Vec::new();
+        let mut at = prose.start;
         for sentence in sentences::split(self.text(prose)) {
             let space = if ranges.is_empty() { 0 } else { sentence.len() - sentence.trim_start().len() };
             if !sentence.trim().is_empty() {

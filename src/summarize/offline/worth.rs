@@ -66,7 +66,8 @@ impl Worth {
     /// `texts` are those of `units`.
     pub fn new(units: &[Unit], texts: &[&str], role: Role) -> Self {
         let mut worth = Self { ratings: Vec::new(), terms: Vec::new() };
-        let (mut ids, mut seen) = (HashMap::default(), HashSet::default());
+        let mut ids = HashMap::default();
+        let mut seen = HashSet::default();
         for (index, (unit, text)) in units.iter().zip(texts).enumerate() {
             let text = text.trim_start();
             let mut rating = rate(unit.kind, text, role);

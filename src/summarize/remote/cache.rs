@@ -42,7 +42,8 @@ impl Cache {
     }
 
     pub fn put(&self, key: &str, summary: &str) {
-        let (path, entry) = (self.path(key), Entry { version: VERSION, summary: summary.to_owned() });
+        let path = self.path(key);
+        let entry = Entry { version: VERSION, summary: summary.to_owned() };
         let written = files::create_private_dir(&self.folder)
             .and_then(|()| Staged::write(&path, |out| Ok(serde_json::to_writer(out, &entry)?)))
             .and_then(|staged| staged.publish_unsynced(Existing::Replace));

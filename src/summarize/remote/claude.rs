@@ -117,7 +117,9 @@ struct Finished {
 fn run(mut command: Command, input: &str, timeout: Duration, stop: &Progress) -> io::Result<Option<Finished>> {
     // An empty folder has no project instructions to pick up. Nameless files, unlike pipes, never fill up and block.
     let folder = tempfile::tempdir()?;
-    let (mut stdin, stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+    let mut stdin = tempfile::tempfile()?;
+    let stdout = tempfile::tempfile()?;
+    let stderr = tempfile::tempfile()?;
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
     command.current_dir(folder.path()).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);

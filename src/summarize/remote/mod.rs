@@ -58,7 +58,8 @@ impl Remote {
                 Backend::Http(Box::new(Http::new(endpoint, env)))
             }
         };
-        let (model, large_model) = (choice.model.clone(), choice.large_model.clone());
+        let model = choice.model.clone();
+        let large_model = choice.large_model.clone();
         Ok(Some(Self { backend, model, large_model, cache: Cache::new(cache_dir) }))
     }
 
@@ -87,13 +88,15 @@ impl Remote {
                 _ => {}
             }
         }
-        let (models, seconds) = (models.join(" and "), started.elapsed().as_secs_f64());
+        let models = models.join(" and ");
+        let seconds = started.elapsed().as_secs_f64();
         Ok(format!("{models} answered through {} in {seconds:.1} s.", self.destination()))
     }
 
     pub fn run(self: &Arc<Self>, tasks: &[&Task], config: &Config, progress: &Progress) -> Result<Vec<Outcome>> {
         // Preparing may ask the server for its models, and a cancel must not wait for that.
-        let (remote, settings) = (Arc::clone(self), config.clone());
+        let remote = Arc::clone(self);
+        let settings = config.clone();
         let models = queue::unless_cancelled(progress, move || remote.prepare(&settings))??;
         self.cache.forget_old_entries();
         queue::run(self, &models, tasks, config, progress)

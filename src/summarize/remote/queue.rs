@@ -79,7 +79,8 @@ pub fn run(
     let (sender, receiver) = mpsc::channel();
     let mut workers = Vec::new();
     let started = (0..remote.concurrency(config).min(queue.pieces.len())).try_for_each(|_| {
-        let (queue, sender) = (Arc::clone(&queue), sender.clone());
+        let queue = Arc::clone(&queue);
+        let sender = sender.clone();
         workers.push(spawn(move || queue.work(&sender))?);
         Ok(())
     });
@@ -137,7 +138,8 @@ fn receive<T>(receiver: &Receiver<T>, progress: &Progress) -> Result<T> {
 impl Queue {
     /// Also returns the index of each task's message.
     fn new(remote: &Arc<Remote>, models: &Models, tasks: &[&Task], config: &Config) -> (Self, Vec<usize>) {
-        let (mut messages, mut pieces) = (Vec::new(), Vec::new());
+        let mut messages = Vec::new();
+        let mut pieces = Vec::new();
         let mut known = HashMap::default();
         let mut message_of_task = Vec::new();
         for task in tasks {

@@ -63,7 +63,8 @@ pub fn show(ui: &mut Ui, recordings: &mut Recordings, env: &Env, actions: &mut V
 
 fn running(ui: &mut Ui, recordings: &mut Recordings, env: &Env, actions: &mut Vec<Action>) {
     let Some(recorder) = &recordings.recorder else { return };
-    let (theme, status) = (Theme::of(ui), recorder.status());
+    let theme = Theme::of(ui);
+    let status = recorder.status();
     let counts = [(status.files, "file"), (status.changes, "change"), (status.bookmarks, "bookmark")];
     let facts = |ui: &mut Ui| {
         label(ui, "● Recording", bold(13.0), theme.danger);

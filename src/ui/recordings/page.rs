@@ -25,7 +25,8 @@ pub fn happening(action: &Action) -> &'static str {
 }
 
 pub fn show(ui: &mut Ui, player: &mut Player) {
-    let (theme, page) = (Theme::of(ui), &player.page);
+    let theme = Theme::of(ui);
+    let page = &player.page;
     let height = ui.available_height() - 28.0;
     let focus = if page.focus.is_some() && std::mem::take(&mut player.page_is_new) { page.focus } else { None };
     let keys = [(Command::Up, 3.0), (Command::Down, -3.0), (Command::PageUp, 20.0), (Command::PageDown, -20.0)];
@@ -66,7 +67,9 @@ fn line_ui(ui: &mut Ui, line: &Line) {
         LineKind::Removed => (theme.danger.gamma_multiply(0.14), "−", theme.text),
         LineKind::Heading => (theme.raised, "", theme.user),
     };
-    let (mut job, mut bars, mut chars) = (LayoutJob::default(), Vec::new(), 0);
+    let mut job = LayoutJob::default();
+    let mut bars = Vec::new();
+    let mut chars = 0;
     let whole: String = line.runs.iter().map(|(_, text)| text.as_str()).collect();
     for (mark, text) in &line.runs {
         let background = match mark {
@@ -80,7 +83,8 @@ fn line_ui(ui: &mut Ui, line: &Line) {
             _ => {}
         }
         chars += text.chars().count();
-        let (bytes, format) = (job.text.len()..job.text.len() + text.len(), TextFormat::simple(mono(12.5), colour));
+        let bytes = job.text.len()..job.text.len() + text.len();
+        let format = TextFormat::simple(mono(12.5), colour);
         append_coloured(&mut job, &whole, bytes, &TextFormat { background, ..format }, &line.spans, theme);
     }
     let galley = ui.painter().layout_job(job);

@@ -20,7 +20,8 @@ const LONGEST_FRAME_SECONDS: f32 = 0.1;
 const ROW_WIDTH_PER_LABEL_CHAR: f32 = 20.0;
 
 pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Action>) {
-    let (theme, replay) = (Theme::of(ui), player.replay.clone());
+    let theme = Theme::of(ui);
+    let replay = player.replay.clone();
     let title = |ui: &mut Ui| {
         let back = button(ui, "‹ Back").accessible_name("Back");
         line(ui, &replay.title, bold(17.0), theme.text);
@@ -40,7 +41,9 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
     });
     let turn =
         player.turn().map(|mark| (mark.label.clone(), Action::Open(mark.session.clone(), Arrival::Turn(mark.turn))));
-    let (title, step, mut base) = (text::one_line(&player.page.title, 200), player.step, player.base);
+    let title = text::one_line(&player.page.title, 200);
+    let step = player.step;
+    let mut base = player.base;
     let facts = |ui: &mut Ui| {
         line(ui, title, mono(13.0), theme.text);
         let operation = &replay.recording.operations()[step];
@@ -76,8 +79,11 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
 }
 
 fn playback(ui: &mut Ui, player: &mut Player) {
-    let (last, step) = (player.replay.timeline.last_step(), player.step);
-    let (mut slid, mut typed, playing) = (step, step, player.playing.is_some());
+    let last = player.replay.timeline.last_step();
+    let step = player.step;
+    let mut slid = step;
+    let mut typed = step;
+    let playing = player.playing.is_some();
     let controls = |ui: &mut Ui| {
         let pressed = widgets::transport(ui, "step", playing);
         widgets::slider(ui, "Playback", &mut slid, 0..=last, 1.0, ui.available_width());
@@ -117,7 +123,8 @@ fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<Action>) {
     let menu = Popup::from_toggle_button_response(&opener).close_behavior(PopupCloseBehavior::CloseOnClickOutside);
     let shown = menu.align(egui::RectAlign::BOTTOM_END).gap(6.0).show(|ui| {
         ui.set_width(270.0);
-        let (options, theme) = (&mut player.slice, Theme::of(ui));
+        let options = &mut player.slice;
+        let theme = Theme::of(ui);
         widgets::paragraph(
             ui,
             format!("Saves the time before step {} as a recording of its own.", player.step),

@@ -35,13 +35,15 @@ impl Axis<'_> {
 }
 
 pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Action>) {
-    let (theme, replay) = (Theme::of(ui), player.replay.clone());
+    let theme = Theme::of(ui);
+    let replay = player.replay.clone();
     let (_, top) = ui.allocate_space(vec2(ui.available_width(), 22.0));
     let names = (top.width() * 0.2).clamp(150.0, 260.0);
     let axis = Axis { timeline: &replay.timeline, xs: Rangef::new(top.left() + names, top.right() - 12.0) };
     let mut wanted = marks(ui, player, top, axis, actions);
     ui.add_space(-6.0);
-    let (lanes, current) = (&replay.timeline.lanes, replay.recording.operations()[player.step].document);
+    let lanes = &replay.timeline.lanes;
+    let current = replay.recording.operations()[player.step].document;
     let shown = ui.scope(|ui| {
         ui.spacing_mut().item_spacing.y = 0.0;
         let area = ScrollArea::vertical().id_salt("lanes").max_height(room).auto_shrink([false, true]).animated(false);
@@ -66,10 +68,8 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
                     if is_current { theme.text } else { theme.dim },
                 );
                 ui.painter().hline(axis.xs, rect.center().y, Stroke::new(1.0, theme.border));
-                let (width, colour) = (
-                    axis.xs.span() / CELLS as f32,
-                    if is_current { theme.tool } else { theme.tool.gamma_multiply(0.6) },
-                );
+                let width = axis.xs.span() / CELLS as f32;
+                let colour = if is_current { theme.tool } else { theme.tool.gamma_multiply(0.6) };
                 for (cell, _) in &lane.cells {
                     let left = axis.xs.min + *cell as f32 * width;
                     ui.painter().rect_filled(
@@ -99,7 +99,8 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
 
 /// Chat turns, bookmarks and folded pauses. Returns a step to go to.
 fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec<Action>) -> Option<usize> {
-    let (theme, mut wanted) = (Theme::of(ui), None);
+    let theme = Theme::of(ui);
+    let mut wanted = None;
     let name = if player.turns.is_empty() { "Bookmarks, pauses" } else { "Turns, bookmarks, pauses" };
     label(&mut cell(ui, rect, Align::Min), name, sans(11.5), theme.faint);
     for (index, &(step, pause)) in axis.timeline.gaps.iter().enumerate() {
@@ -119,7 +120,8 @@ fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec
             .on_hover_ui(|ui| _ = ui.label(format!("Idle for {:#}", jiff::SignedDuration::from_mins(pause / 60_000))));
     }
     for (index, mark) in player.turns.iter().enumerate().step_by(player.turns.len() / MARKS + 1) {
-        let (left, right) = (axis.x(mark.steps.start), axis.x(mark.steps.end - 1));
+        let left = axis.x(mark.steps.start);
+        let right = axis.x(mark.steps.end - 1);
         let bar = Rect::from_x_y_ranges(left..=right.max(left + 4.0), rect.top() + 4.0..=rect.top() + 13.0);
         let response = ui.interact(bar.expand(1.0), ui.make_persistent_id(("turn", index)), Sense::CLICK);
         response.widget_info(|| WidgetInfo::labeled(Role::Link, true, format!("Go to {}", mark.label)));
@@ -154,7 +156,9 @@ fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec
 
 /// The cursor, and the stretch that is compared or about to be sliced.
 fn overlay(ui: &Ui, player: &Player, axis: Axis, ys: Rangef) {
-    let (theme, recording, x) = (Theme::of(ui), &player.replay.recording, axis.x(player.step));
+    let theme = Theme::of(ui);
+    let recording = &player.replay.recording;
+    let x = axis.x(player.step);
     let sliced =
         || recording.first_step_after(recording.time_of(player.step)?.saturating_sub_unsigned(player.slice.window_ms));
     if let Some(from) = if player.is_slicing { sliced() } else { player.base }.map(|step| axis.x(step)) {

@@ -8,7 +8,9 @@ use crate::app::session::wish::Wish;
 use crate::ui::theme::{Theme, sans};
 
 pub fn show(ui: &Ui, plot: &Plot, loaded: &Loaded, wish: &mut Wish) {
-    let (theme, frame, recipe) = (Theme::of(ui), plot.frame, &wish.recipe);
+    let theme = Theme::of(ui);
+    let frame = plot.frame;
+    let recipe = &wish.recipe;
     // Positions run over the turns in context.
     let last = recipe.up_to.unwrap_or(loaded.outline.turn_count());
     let first = if recipe.restore_compacted || loaded.outline.first_in_context > last {
@@ -16,7 +18,8 @@ pub fn show(ui: &Ui, plot: &Plot, loaded: &Loaded, wish: &mut Wish) {
     } else {
         loaded.outline.first_in_context
     };
-    let (skipped, turns) = ((first - 1) as f64, (last + 1).saturating_sub(first).max(1) as f64);
+    let skipped = (first - 1) as f64;
+    let turns = (last + 1).saturating_sub(first).max(1) as f64;
     let x_of = |position: f64| plot.x(plot.series.after_turns(skipped + position / 100.0 * turns));
     let painter = ui.painter().with_clip_rect(frame.expand2(vec2(5.0, 0.0)));
     let mut from = x_of(0.0);

@@ -54,7 +54,8 @@ impl Cards<'_> {
     }
 
     pub fn call(&mut self, ui: &mut Ui, index: usize, piece: Piece) {
-        let (theme, name) = (Theme::of(ui), &self.loaded.names[index]);
+        let theme = Theme::of(ui);
+        let name = &self.loaded.names[index];
         let Some(call) = self.loaded.conversation.blocks[index].tool() else { return };
         striped_card(ui, theme.tool, piece, |ui| {
             let room = self.head(ui, &Head { index, name: &name.full(), height: 25.0, folds: true }, None);
@@ -110,7 +111,8 @@ impl Cards<'_> {
     }
 
     pub fn details(&mut self, ui: &mut Ui, index: usize, call: &ToolCall) {
-        let (name, marks) = (&self.loaded.names[index], self.marks());
+        let name = &self.loaded.names[index];
+        let marks = self.marks();
         let language = if name.is_file { syntax::language_of(&name.what) } else { "" };
         let is_read = matches!(call.action().kind, ActionKind::Read { .. }) && !call.failed;
         let result =

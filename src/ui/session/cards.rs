@@ -91,7 +91,8 @@ impl<'a> Cards<'a> {
 
     /// What the clone makes of a block, for a badge.
     pub fn verdict(&self, ui: &Ui, index: usize) -> Option<(String, Color32)> {
-        let (theme, picked) = (Theme::of(ui), self.wish.picked(&self.loaded.conversation.blocks[index]));
+        let theme = Theme::of(ui);
+        let picked = self.wish.picked(&self.loaded.conversation.blocks[index]);
         let (words, tone) = verdict::of(self.preview?, index, picked, self.remains(index).as_deref())?;
         let colour = match tone {
             Tone::Chosen => theme.user,
@@ -112,9 +113,11 @@ impl<'a> Cards<'a> {
 
     /// Draws a block's first line, with its cost and its buttons at the right. Returns the room that is left.
     pub fn head(&mut self, ui: &mut Ui, head: &Head, copied: Option<&str>) -> Rect {
-        let (theme, index, (_, rect)) =
-            (Theme::of(ui), head.index, ui.allocate_space(vec2(ui.available_width(), head.height)));
-        let (wide, is_current) = (rect.expand2(vec2(7.0, 0.0)), self.current == Some(index));
+        let theme = Theme::of(ui);
+        let index = head.index;
+        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), head.height));
+        let wide = rect.expand2(vec2(7.0, 0.0));
+        let is_current = self.current == Some(index);
         let is_hovered = ui.rect_contains_pointer(wide);
         if is_current || (is_hovered && head.folds) {
             ui.painter().rect_filled(
@@ -124,8 +127,8 @@ impl<'a> Cards<'a> {
             );
         }
         if head.folds {
-            let (response, is_open) =
-                (ui.interact(rect, ui.make_persistent_id("fold"), Sense::click()), self.unfolded.contains(&index));
+            let response = ui.interact(rect, ui.make_persistent_id("fold"), Sense::click());
+            let is_open = self.unfolded.contains(&index);
             response.widget_info(|| WidgetInfo::selected(Role::Button, true, is_open, head.name));
             widgets::triangle(
                 ui,
@@ -160,7 +163,8 @@ impl<'a> Cards<'a> {
 
     /// A card's title, its verdict, and a few words after them.
     pub fn title(&mut self, ui: &mut Ui, head: &Head, colour: Color32, remark: &str, copied: Option<&str>) {
-        let (room, verdict) = (self.head(ui, head, copied), self.verdict(ui, head.index));
+        let room = self.head(ui, head, copied);
+        let verdict = self.verdict(ui, head.index);
         let mut ui = widgets::cell(ui, room, egui::Align::Min);
         label(&mut ui, head.name, bold(13.0), colour);
         if let Some((words, colour)) = verdict {
@@ -205,7 +209,9 @@ impl<'a> Cards<'a> {
     }
 
     pub fn card(&mut self, ui: &mut Ui, index: usize) {
-        let (theme, block, own) = (Theme::of(ui), &self.loaded.conversation.blocks[index], &self.loaded.names[index]);
+        let theme = Theme::of(ui);
+        let block = &self.loaded.conversation.blocks[index];
+        let own = &self.loaded.names[index];
         let (name, colour, folds) = match &block.content {
             Content::Tool(call) => return self.special(ui, index, call),
             Content::Prompt(_) => ("You", theme.user, false),
@@ -242,7 +248,9 @@ impl<'a> Cards<'a> {
 
     fn body(&mut self, ui: &mut Ui, index: usize, decoded: &Decoded) {
         let whole = decoded.text.as_str();
-        let (theme, content, marks) = (Theme::of(ui), &self.loaded.conversation.blocks[index].content, self.marks());
+        let theme = Theme::of(ui);
+        let content = &self.loaded.conversation.blocks[index].content;
+        let marks = self.marks();
         let name = &self.loaded.names[index];
         let language = if name.is_file { syntax::language_of(&name.what) } else { "" };
         let prose = |ui: &mut Ui, text: &str, colour| match content {

@@ -78,7 +78,8 @@ fn grip(ui: &mut Ui, chart: &mut Chart, height: f32) {
 
 fn body(ui: &mut Ui, session: &mut Session, estimator: Estimator, height: f32) {
     let loaded = session.loaded.clone();
-    let (series, mode) = (session.chart.series(loaded.counted(estimator)), session.chart.mode);
+    let series = session.chart.series(loaded.counted(estimator));
+    let mode = session.chart.mode;
     let (_, whole) = ui.allocate_space(vec2(ui.available_width(), height));
     // Only a context in `model` tokens can be held against a clone's, or against the window.
     let is_comparable = estimator == Estimator::Model && mode != Mode::PerTurn;
@@ -129,7 +130,8 @@ fn body(ui: &mut Ui, session: &mut Session, estimator: Estimator, height: f32) {
 
 /// Figures give way to names where the row is short.
 fn legend(ui: &mut Ui, context: Breakdown) {
-    let (theme, room) = (Theme::of(ui), ui.available_width());
+    let theme = Theme::of(ui);
+    let room = ui.available_width();
     let shown: Vec<_> = layers(theme, context).into_iter().filter(|(.., tokens)| *tokens > 0).collect();
     ui.spacing_mut().item_spacing.x = 4.0;
     for &(name, colour, tokens) in &shown {
@@ -153,7 +155,8 @@ fn swatch(ui: &mut Ui, colour: Color32) {
 fn hover(response: Response, loaded: &Loaded, series: &Series, estimator: Estimator, mode: Mode, index: usize) {
     let column = &series.columns[index];
     response.on_hover_cursor(CursorIcon::PointingHand).on_hover_ui_at_pointer(|ui| {
-        let (theme, total) = (Theme::of(ui), column.tokens.total());
+        let theme = Theme::of(ui);
+        let total = column.tokens.total();
         ui.set_width(280.0);
         ui.spacing_mut().item_spacing = vec2(6.0, 2.0);
         let before = series.columns[..index].last().map_or(column.tokens.fixed(), |earlier| earlier.tokens.total());
@@ -167,8 +170,8 @@ fn hover(response: Response, loaded: &Loaded, series: &Series, estimator: Estima
             },
         );
         if let Some(block) = column.largest {
-            let (name, colour) =
-                (&loaded.names[block], theme.category(Category::of(&loaded.conversation.blocks[block])));
+            let name = &loaded.names[block];
+            let colour = theme.category(Category::of(&loaded.conversation.blocks[block]));
             let what = |ui: &mut Ui| {
                 line(ui, &name.kind, mono(12.0), colour);
                 line(ui, if name.is_file { name.short() } else { name.what.clone() }, mono(12.0), theme.text);

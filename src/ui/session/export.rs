@@ -13,7 +13,8 @@ use crate::ui::theme::Theme;
 use crate::ui::widgets::{button, checkbox, paragraph, section};
 
 pub fn menu(ui: &mut Ui, session: &mut Session, actions: &mut Vec<Action>) {
-    let (opener, pressed) = (button(ui, "Export"), Command::Export.pressed(ui));
+    let opener = button(ui, "Export");
+    let pressed = Command::Export.pressed(ui);
     let menu = Popup::from_toggle_button_response(&opener).close_behavior(PopupCloseBehavior::CloseOnClickOutside);
     let menu = if pressed { menu.open_memory(egui::SetOpenCommand::Bool(true)) } else { menu };
     menu.align(egui::RectAlign::BOTTOM_END).gap(6.0).show(|ui| {

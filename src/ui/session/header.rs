@@ -38,7 +38,9 @@ pub fn show(
     beside: Beside,
     actions: &mut Vec<Action>,
 ) -> Option<Wanted> {
-    let (theme, loaded, is_wide) = (Theme::of(ui), session.loaded.clone(), ui.available_width() > 700.0);
+    let theme = Theme::of(ui);
+    let loaded = session.loaded.clone();
+    let is_wide = ui.available_width() > 700.0;
     let conversation = &loaded.conversation;
     let title = |ui: &mut Ui| {
         let back = button(ui, if is_wide { "‹ Back" } else { "‹" }).accessible_name("Back").clicked();
@@ -92,7 +94,8 @@ fn lineage(ui: &mut Ui, loaded: &Loaded, actions: &mut Vec<Action>) {
         let name =
             text::one_line(&lineage.parent_title, (ui.available_width() / ROW_WIDTH_PER_TITLE_CHAR).max(8.0) as usize);
         let parent = link(ui, &name, sans(13.0), theme.user);
-        let (from, to) = (text::tokens(lineage.original_tokens), text::tokens(lineage.cloned_tokens));
+        let from = text::tokens(lineage.original_tokens);
+        let to = text::tokens(lineage.cloned_tokens);
         line(ui, format!("{from} to {to} ({})", lineage.estimator.name()), sans(13.0), theme.dim)
             .on_hover_text(lineage.recipe.to_string());
         parent.clicked()
@@ -109,7 +112,8 @@ fn lineage(ui: &mut Ui, loaded: &Loaded, actions: &mut Vec<Action>) {
 }
 
 fn warnings(ui: &mut Ui, session: &mut Session, env: &mut Env, actions: &mut Vec<Action>) {
-    let (theme, conversation) = (Theme::of(ui), session.loaded.conversation.clone());
+    let theme = Theme::of(ui);
+    let conversation = session.loaded.conversation.clone();
     crate::ui::archive::notice(ui, &conversation, env, actions);
     if let Some(first) = conversation.problems.first() {
         widgets::notice(ui, theme.warning, |ui| {
@@ -129,13 +133,16 @@ fn warnings(ui: &mut Ui, session: &mut Session, env: &mut Env, actions: &mut Vec
 
 /// Laid out from right to left.
 fn total(ui: &mut Ui, loaded: &Loaded, estimator: Estimator) {
-    let (theme, fullness, ledger) = (Theme::of(ui), loaded.fullness(), &loaded.counted(Estimator::Model).ledger);
+    let theme = Theme::of(ui);
+    let fullness = loaded.fullness();
+    let ledger = &loaded.counted(Estimator::Model).ledger;
     let basis = match ledger.recorded {
         Some(recorded) if ledger.anchored => format!("The API last recorded {}.", text::tokens(recorded)),
         _ if ledger.anchored => "It is anchored on usage that the API recorded.".to_owned(),
         _ => "It is counted by formula, since this file records no usable count.".to_owned(),
     };
-    let (hint, colour) = (format!("{} {basis}", fullness.explanation()), theme.pressure(fullness.share(), theme.text));
+    let hint = format!("{} {basis}", fullness.explanation());
+    let colour = theme.pressure(fullness.share(), theme.text);
     ui.add_space(2.0);
     if estimator == Estimator::Model {
         dim(ui, format!("of {}", fullness.window_name())).on_hover_text(&hint);
@@ -157,7 +164,8 @@ pub fn find_bar(ui: &mut Ui, session: &mut Session) {
         let query = widgets::field(ui, "Find", &mut find.query, "Find in this session", 260.0);
         let (enter, escape, shift) =
             ui.input(|input| (input.key_pressed(Key::Enter), input.key_pressed(Key::Escape), input.modifiers.shift));
-        let (entered, escaped) = (query.lost_focus() && enter, query.lost_focus() && escape);
+        let entered = query.lost_focus() && enter;
+        let escaped = query.lost_focus() && escape;
         if std::mem::take(&mut find.wants_focus) || entered {
             query.request_focus();
         }

@@ -51,10 +51,12 @@ pub fn show(
     let has_panel = session.panel.open && !(has_rail && between < NARROWEST_TRANSCRIPT);
     let side =
         |left, right| Frame::NONE.fill(Theme::of(ui).panel).inner_margin(Margin { left, right, top: 12, bottom: 12 });
-    let (rail_frame, panel_frame) = (side(8, 4), side(16, 6));
+    let rail_frame = side(8, 4);
+    let panel_frame = side(16, 6);
     for (command, tab) in [(Command::Outline, Tab::Outline), (Command::Fill, Tab::Fill)] {
         if command.pressed(ui) {
-            (session.rail.wanted, session.rail.tab) = (Some(!has_rail || session.rail.tab != tab), tab);
+            session.rail.wanted = Some(!has_rail || session.rail.tab != tab);
+            session.rail.tab = tab;
         }
     }
     if has_rail {

@@ -18,7 +18,8 @@ const ROW: f32 = 22.0;
 
 /// A rule that covers the oldest share of the turns.
 fn share(ui: &mut Ui, name: &str, percent: &mut f64, when_ticked: f64, most: f64) {
-    let (mut on, was_on) = (*percent > 0.0, *percent > 0.0);
+    let mut on = *percent > 0.0;
+    let was_on = *percent > 0.0;
     let typed = |ui: &mut Ui| {
         if was_on {
             number(ui, &format!("{name}, in percent"), percent, 1.0..=most, "%")
@@ -37,13 +38,16 @@ fn switch(ui: &mut Ui, name: &str, on: &mut bool) -> egui::Response {
 fn compact(ui: &mut Ui, content: impl FnOnce(&mut Ui)) {
     ui.scope(|ui| {
         let spacing = ui.spacing_mut();
-        (spacing.item_spacing.y, spacing.interact_size.y, spacing.button_padding.y) = (3.0, ROW, 1.0);
+        spacing.item_spacing.y = 3.0;
+        spacing.interact_size.y = ROW;
+        spacing.button_padding.y = 1.0;
         content(ui);
     });
 }
 
 pub fn cuts(ui: &mut Ui, wish: &mut Wish, loaded: &Loaded) {
-    let (recipe, store) = (&mut wish.recipe, loaded.conversation.store);
+    let recipe = &mut wish.recipe;
+    let store = loaded.conversation.store;
     section(ui, if wish.budget.is_some() { "Cut first, whatever the budget" } else { "What is cut" });
     compact(ui, |ui| {
         let why = format!("About thinking: {}", store.thinking_note);

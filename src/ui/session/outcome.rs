@@ -16,11 +16,15 @@ use crate::{ErrorCode, text};
 const PATH_CHAR_WIDTH: f32 = 7.3;
 
 pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>) {
-    let (theme, loaded, panel) = (Theme::of(ui), &session.loaded, &mut session.panel);
+    let theme = Theme::of(ui);
+    let loaded = &session.loaded;
+    let panel = &mut session.panel;
     if let Some(consent) = &panel.consent {
-        let (mut agreed, mut declined) = (false, false);
+        let mut agreed = false;
+        let mut declined = false;
         declined |= modal(ui, "Send these messages?", 460.0, |ui| {
-            let (messages, tokens) = (text::count(consent.messages, "message"), text::tokens(consent.tokens));
+            let messages = text::count(consent.messages, "message");
+            let tokens = text::tokens(consent.tokens);
             paragraph(
                 ui,
                 format!("{messages}, about {tokens} tokens, will be sent to {} to be summarised.", consent.host),
@@ -32,7 +36,8 @@ pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>
                 theme.dim,
             );
             ui.horizontal(|ui| {
-                (agreed, declined) = (primary_button(ui, "Send", 90.0).clicked(), button(ui, "Cancel").clicked());
+                agreed = primary_button(ui, "Send", 90.0).clicked();
+                declined = button(ui, "Cancel").clicked();
             });
         });
         if declined {
@@ -82,9 +87,11 @@ pub fn show(ui: &Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>
 }
 
 fn report(ui: &mut Ui, cloned: &Cloned) {
-    let (theme, forecast) = (Theme::of(ui), &cloned.forecast);
+    let theme = Theme::of(ui);
+    let forecast = &cloned.forecast;
     row(ui, 28.0, |ui| {
-        let (before, after) = (text::tokens(forecast.before.total()), text::tokens(forecast.after.total()));
+        let before = text::tokens(forecast.before.total());
+        let after = text::tokens(forecast.after.total());
         label(ui, format!("{before} → {after}"), bold(20.0), theme.good);
         let turns = text::count(forecast.turns_before, "turn");
         dim(

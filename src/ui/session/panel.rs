@@ -21,7 +21,8 @@ const MARGIN: f32 = 10.0;
 const BUDGET_STEP: u64 = 1000;
 
 pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, actions: &mut Vec<Action>) {
-    let (theme, loaded) = (Theme::of(ui), session.loaded.clone());
+    let theme = Theme::of(ui);
+    let loaded = session.loaded.clone();
     let frame = Frame::NONE.inner_margin(Margin { right: MARGIN as i8, ..Margin::ZERO });
     let foot = Panel::bottom("create").resizable(false).frame(frame).exact_size(66.0);
     foot.show(ui, |ui| create(ui, session, env, actions));
@@ -102,7 +103,8 @@ fn amount(ui: &mut Ui, session: &mut Session) {
         Fit,
         Custom,
     }
-    let (theme, panel) = (Theme::of(ui), &mut session.panel);
+    let theme = Theme::of(ui);
+    let panel = &mut session.panel;
     let mode =
         if panel.wish.budget.is_some() { Mode::Fit } else { panel.wish.preset().map_or(Mode::Custom, Mode::Preset) };
     let [light, balanced, minimal] = Preset::ALL.map(Mode::Preset);
@@ -123,7 +125,8 @@ fn amount(ui: &mut Ui, session: &mut Session) {
 }
 
 fn budget(ui: &mut Ui, session: &mut Session) {
-    let (panel, ledger) = (&mut session.panel, &session.loaded.counted(Estimator::Model).ledger);
+    let panel = &mut session.panel;
+    let ledger = &session.loaded.counted(Estimator::Model).ledger;
     let whole = ledger.context.total().max(1);
     let tokens = match panel.wish.budget {
         None => return,
@@ -160,7 +163,9 @@ fn budget(ui: &mut Ui, session: &mut Session) {
 }
 
 fn create(ui: &mut Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>) {
-    let (theme, loaded, panel) = (Theme::of(ui), &session.loaded, &mut session.panel);
+    let theme = Theme::of(ui);
+    let loaded = &session.loaded;
+    let panel = &mut session.panel;
     ui.add_space(8.0);
     if let Some(progress) = panel.progress() {
         let (done, total) = progress.steps();

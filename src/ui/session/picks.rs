@@ -18,7 +18,8 @@ fn entry(pick: Pick) -> (&'static str, Command) {
 
 /// Laid out from right to left. `subject` completes each button's name.
 pub fn buttons(ui: &mut Ui, offered: &[Pick], picked: Option<Pick>, subject: &str) -> Option<Pick> {
-    let (mut clicked, spacing) = (None, std::mem::replace(&mut ui.spacing_mut().item_spacing.x, 4.0));
+    let mut clicked = None;
+    let spacing = std::mem::replace(&mut ui.spacing_mut().item_spacing.x, 4.0);
     for &pick in offered.iter().rev() {
         let (name, command) = entry(pick);
         let button = small_button(ui, name, picked == Some(pick)).accessible_name(format!("{name} {subject}"));

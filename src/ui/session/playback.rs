@@ -16,11 +16,17 @@ const SHORTEST_SLIDER: f32 = 60.0;
 const LISTED_TOOLS: usize = 200;
 
 pub fn show(ui: &mut Ui, session: &mut Session) {
-    let (loaded, now) = (session.loaded.clone(), ui.input(|input| input.time));
-    let (turns, steps) = (loaded.outline.turn_count().max(1), loaded.outline.steps.len());
-    let ((position, count), is_playing) = (session.position(), session.playing.is_some());
-    let (turn, step) = (session.turn().max(1), session.step + 1);
-    let (mut slid, mut typed_turn, mut typed_step) = (position, turn, step);
+    let loaded = session.loaded.clone();
+    let now = ui.input(|input| input.time);
+    let turns = loaded.outline.turn_count().max(1);
+    let steps = loaded.outline.steps.len();
+    let (position, count) = session.position();
+    let is_playing = session.playing.is_some();
+    let turn = session.turn().max(1);
+    let step = session.step + 1;
+    let mut slid = position;
+    let mut typed_turn = turn;
+    let mut typed_step = step;
     let unit = if session.chart.mode == Mode::Steps { "step" } else { "turn" };
     let controls = |ui: &mut Ui| {
         ui.spacing_mut().item_spacing.x = 4.0;

@@ -96,7 +96,8 @@ impl<'a> Plot<'a> {
     }
 
     pub fn paint(&self, ui: &Ui, cursor: usize) {
-        let (theme, inside) = (Theme::of(ui), self.inside(ui));
+        let theme = Theme::of(ui);
+        let inside = self.inside(ui);
         self.grid(ui.painter(), theme);
         self.areas(&inside, theme);
         self.turns(ui.painter(), theme);
@@ -131,7 +132,8 @@ impl<'a> Plot<'a> {
     fn areas(&self, painter: &Painter, theme: &Theme) {
         let mut mesh = Mesh::default();
         for (run, column) in &self.runs {
-            let (left, right) = (self.x(run.start as f64), self.x(run.end as f64));
+            let left = self.x(run.start as f64);
+            let right = self.x(run.end as f64);
             let gap = if self.mode == Mode::PerTurn { (right - left) * 0.12 } else { 0.0 };
             let mut floor = 0;
             for (_, colour, tokens) in layers(theme, self.series.columns[*column].tokens) {
@@ -147,7 +149,8 @@ impl<'a> Plot<'a> {
 
     /// The members of a sorted list of columns that are in view and a gap apart: each one's index and x.
     fn spaced(&self, columns: &[usize], gap: f32) -> Vec<(usize, f32)> {
-        let (mut found, mut from) = (Vec::new(), self.view.start);
+        let mut found = Vec::new();
+        let mut from = self.view.start;
         loop {
             let index = columns.partition_point(|&column| (column as f64) < from);
             let Some(place) = columns.get(index).map(|&column| column as f64).filter(|place| *place < self.view.end)
@@ -160,7 +163,8 @@ impl<'a> Plot<'a> {
     }
 
     fn turns(&self, painter: &Painter, theme: &Theme) {
-        let (starts, mut free_from) = (&self.series.turn_starts, self.frame.left());
+        let starts = &self.series.turn_starts;
+        let mut free_from = self.frame.left();
         let mut marks = self.spaced(starts, TURN_GAP);
         // The turn that began before the view is named at its edge.
         let begun = starts.partition_point(|&start| (start as f64) < self.view.start);
@@ -201,7 +205,8 @@ impl<'a> Plot<'a> {
         let Some(preview) = self.preview else { return };
         let mut points: Vec<Pos2> = Vec::new();
         for (run, _) in &self.runs {
-            let (first, last) = (&self.series.columns[run.start].blocks, &self.series.columns[run.end - 1].blocks);
+            let first = &self.series.columns[run.start].blocks;
+            let last = &self.series.columns[run.end - 1].blocks;
             if last.end > preview.first_block {
                 if points.is_empty() {
                     points.push(pos2(self.x(run.start as f64), self.y(preview.totals[first.start])));
@@ -227,7 +232,8 @@ impl<'a> Plot<'a> {
         let dashes =
             |ends: [Pos2; 2], colour| painter.extend(Shape::dashed_line(&ends, Stroke::new(1.0, colour), 4.0, 4.0));
         if let Some(limit) = self.limit {
-            let (y, is_near) = (self.y(limit.window), limit.window as f64 <= self.top);
+            let y = self.y(limit.window);
+            let is_near = limit.window as f64 <= self.top;
             if is_near {
                 dashes([pos2(self.frame.left(), y), pos2(self.frame.right(), y)], theme.danger);
             }

@@ -19,7 +19,8 @@ const TURN_HEIGHT: f32 = 48.0;
 const PADDING: f32 = 7.0;
 
 pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estimator) {
-    let (rail, turn) = (session.rail.tab, session.turn());
+    let rail = session.rail.tab;
+    let turn = session.turn();
     widgets::row(ui, 28.0, |ui| {
         ui.add_space(PADDING - 2.0);
         let tabs = [(Tab::Outline, "Outline"), (Tab::Fill, "What fills it")];
@@ -39,13 +40,16 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
 }
 
 fn outline(ui: &mut Ui, session: &mut Session, estimator: Estimator) {
-    let (theme, loaded, current) = (Theme::of(ui), session.loaded.clone(), session.turn());
+    let theme = Theme::of(ui);
+    let loaded = session.loaded.clone();
+    let current = session.turn();
     let series = &loaded.counted(estimator).per_turn;
     let area = ScrollArea::vertical().id_salt("outline").auto_shrink(false).animated(false);
     area.show_rows(ui, TURN_HEIGHT, loaded.outline.turn_count(), |ui, shown| {
         widgets::keep_in_view(ui, current.saturating_sub(1), shown.start, TURN_HEIGHT);
         for index in shown {
-            let (column, number) = (&series.columns[index], index + 1);
+            let column = &series.columns[index];
+            let number = index + 1;
             let blocks =
                 loaded.outline.turn_index(number).map_or(0..0, |turn| loaded.conversation.turns[turn].blocks.clone());
             let prompt =
@@ -76,7 +80,8 @@ fn cost(ui: &mut Ui, tokens: u64, share: f32, colour: Color32) {
 }
 
 fn fill(ui: &mut Ui, session: &mut Session, env: &mut Env) {
-    let (theme, lines) = (Theme::of(ui), session.rail.lines.clone());
+    let theme = Theme::of(ui);
+    let lines = session.rail.lines.clone();
     ScrollArea::vertical().id_salt("fill").auto_shrink(false).show_rows(ui, LINE_HEIGHT, lines.len(), |ui, shown| {
         for index in shown {
             match &lines[index] {
@@ -118,7 +123,8 @@ enum Look {
 
 /// Returns whether it was clicked.
 fn entry_ui(ui: &mut Ui, session: &mut Session, env: &mut Env, index: usize, entry: &Entry, look: Look) -> bool {
-    let (theme, first) = (Theme::of(ui), entry.blocks[0]);
+    let theme = Theme::of(ui);
+    let first = entry.blocks[0];
     let block = &session.loaded.conversation.blocks[first];
     let is_group = matches!(look, Look::Group(_));
     let name = if is_group { format!("{} ×{}", entry.detail, entry.blocks.len()) } else { entry.detail.clone() };

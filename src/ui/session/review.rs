@@ -13,7 +13,8 @@ use crate::ui::widgets::{self, cell, dim, figure, line, list_row, sides_in};
 const ROW_HEIGHT: f32 = 42.0;
 
 pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env) {
-    let (theme, loaded) = (Theme::of(ui), session.loaded.clone());
+    let theme = Theme::of(ui);
+    let loaded = session.loaded.clone();
     let Some(preview) = session.panel.shown().filter(|preview| !preview.review.is_empty()) else {
         dim(ui, "Nothing is cut.");
         return;
@@ -27,7 +28,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env) {
         widgets::keep_in_view(ui, reviewed, shown.start, ROW_HEIGHT);
         for place in shown {
             let cut = &preview.plan.cuts[preview.review[place]];
-            let (name, block) = (&loaded.names[cut.block], &loaded.conversation.blocks[cut.block]);
+            let name = &loaded.names[cut.block];
+            let block = &loaded.conversation.blocks[cut.block];
             let subject = format!("cut #{}", cut.number);
             let row = list_row(ui, ("review", place), &format!("Show {subject}"), ROW_HEIGHT, place == reviewed);
             let (top, bottom) = row.rect.shrink2(vec2(7.0, 4.0)).split_top_bottom_at_fraction(0.52);

@@ -17,7 +17,9 @@ const TWO_COLUMNS: f32 = 700.0;
 
 impl Cards<'_> {
     pub fn special(&mut self, ui: &mut Ui, index: usize, call: &ToolCall) {
-        let (theme, own, decoded) = (Theme::of(ui), &self.loaded.names[index], self.decoded(index));
+        let theme = Theme::of(ui);
+        let own = &self.loaded.names[index];
+        let decoded = self.decoded(index);
         let special = decoded.as_ref().and_then(|decoded| decoded.special.as_ref());
         let (name, colour, remark, copied) = match special {
             Some(Special::Todo(tasks)) => {
@@ -56,7 +58,8 @@ impl Cards<'_> {
     }
 
     fn special_body(&mut self, ui: &mut Ui, index: usize, special: &Special, decoded: &Decoded) {
-        let (theme, marks) = (Theme::of(ui), self.marks());
+        let theme = Theme::of(ui);
+        let marks = self.marks();
         let prose = |ui: &mut Ui, text: &str| markdown_ui(ui, text, theme.text, marks);
         ui.add_space(4.0);
         match special {
@@ -110,7 +113,8 @@ fn asked(ui: &mut Ui, question: &Question, marks: Option<&Needle>) {
 
 fn todo(ui: &mut Ui, tasks: &[Task]) {
     const HEIGHT: f32 = 21.0;
-    let (theme, columns) = (Theme::of(ui), if ui.available_width() >= TWO_COLUMNS { 2 } else { 1 });
+    let theme = Theme::of(ui);
+    let columns = if ui.available_width() >= TWO_COLUMNS { 2 } else { 1 };
     let rows = tasks.len().div_ceil(columns);
     let (_, area) = ui.allocate_space(vec2(ui.available_width(), rows as f32 * HEIGHT));
     let size = vec2(area.width() / columns as f32, HEIGHT);

@@ -39,7 +39,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, preview: &Preview) {
 }
 
 fn result(ui: &mut Ui, preview: &Preview) {
-    let (theme, forecast) = (Theme::of(ui), &preview.plan.forecast);
+    let theme = Theme::of(ui);
+    let forecast = &preview.plan.forecast;
     let scale = forecast.before.total().max(forecast.after.total()).max(1) as f32;
     let bar = |ui: &mut Ui, name: &str, tokens: Breakdown| {
         let (_, rect) = ui.allocate_space(vec2(ui.available_width(), 16.0));
@@ -62,8 +63,10 @@ fn savings(ui: &mut Ui, title: &str, lines: &[(String, u64)]) {
 }
 
 fn secrets(ui: &mut Ui, session: &mut Session, count: usize, first: usize) {
-    let (theme, redacts) = (Theme::of(ui), session.panel.wish.redact);
-    let (secrets, turn) = (text::count(count, "likely secret"), session.loaded.turn_of(first));
+    let theme = Theme::of(ui);
+    let redacts = session.panel.wish.redact;
+    let secrets = text::count(count, "likely secret");
+    let turn = session.loaded.turn_of(first);
     let (words, colour) = match count {
         _ if redacts => (format!("{secrets} replaced"), theme.good),
         1 => (format!("{secrets}, in turn {turn}"), theme.warning),

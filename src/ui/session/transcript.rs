@@ -38,7 +38,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
         env,
         events: Vec::new(),
     };
-    let (mut turn_pick, mut clicked_row) = (None, None);
+    let mut turn_pick = None;
+    let mut clicked_row = None;
     list_ui(ui, scroll, |ui, index| {
         let row = &rows.all[index];
         ui.set_max_width(ui.available_width() - 10.0);
@@ -131,7 +132,8 @@ fn pick_turns(ui: &Ui, session: &mut Session, pick: TurnPick, number: usize) {
 }
 
 fn heading(ui: &mut Ui, cards: &Cards, index: usize) {
-    let (theme, conversation) = (Theme::of(ui), &cards.loaded.conversation);
+    let theme = Theme::of(ui);
+    let conversation = &cards.loaded.conversation;
     let turn = &conversation.turns[index];
     match turn.kind {
         TurnKind::Numbered(number) => strong(ui, format!("Turn {number}")),

@@ -35,7 +35,8 @@ fn code_format(theme: &Theme) -> TextFormat {
 
 /// Monospace text in a well, with a copy button. A long text shows its head and tail. `language` may be empty.
 pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, marks: Option<&Needle>) {
-    let (theme, more) = (Theme::of(ui), ui.make_persistent_id((what, code.len())));
+    let theme = Theme::of(ui);
+    let more = ui.make_persistent_id((what, code.len()));
     let shows_more = ui.data(|data| data.get_temp(more)).unwrap_or(false);
     let (bytes, lines) = if shows_more { AT_MOST } else { AT_FIRST };
     let excerpt = Excerpt::new(code, bytes, lines);

@@ -38,7 +38,8 @@ pub fn small_button(ui: &mut Ui, text: &str, on: bool) -> Response {
 /// The icon that shows or hides the side rail.
 pub fn rail_button(ui: &mut Ui, is_shown: bool) -> Response {
     let response = ui.add(Button::new("").min_size(Vec2::splat(CONTROL_HEIGHT)));
-    let (icon, colour) = (Rect::from_center_size(response.rect.center(), vec2(14.0, 12.0)), Theme::of(ui).dim);
+    let icon = Rect::from_center_size(response.rect.center(), vec2(14.0, 12.0));
+    let colour = Theme::of(ui).dim;
     ui.painter().rect_stroke(icon, 2, Stroke::new(1.0, colour), StrokeKind::Inside);
     let left = icon.left() + if is_shown { 0.0 } else { 4.0 };
     ui.painter().rect_filled(Rect::from_x_y_ranges(left..=icon.left() + 5.0, icon.y_range()), 1, colour);
@@ -105,12 +106,15 @@ pub fn segmented_wide<T: Copy + PartialEq>(
     let theme = Theme::of(ui);
     let text_width = |text: &str| ui.painter().layout_no_wrap(text.to_owned(), bold(13.0), theme.text).size().x;
     let widths: Vec<f32> = options.iter().map(|(_, text)| text_width(text).ceil()).collect();
-    let (count, sum) = (options.len() as f32, widths.iter().sum::<f32>());
+    let count = options.len() as f32;
+    let sum = widths.iter().sum::<f32>();
     let padding = if min_width > 0.0 { ((min_width - 4.0 - sum) / count).max(8.0) } else { 22.0 };
     let (id, outer) = ui.allocate_space(vec2(sum + padding * count + 4.0, CONTROL_HEIGHT));
     ui.painter().rect(outer, RADIUS, theme.base, Stroke::new(1.0, theme.border), StrokeKind::Inside);
 
-    let (mut left, mut chosen, mut middles) = (outer.left() + 2.0, None, Vec::new());
+    let mut left = outer.left() + 2.0;
+    let mut chosen = None;
+    let mut middles = Vec::new();
     for (&(value, text), width) in options.iter().zip(widths) {
         let rect = Rect::from_min_size(pos2(left, outer.top() + 2.0), vec2(width + padding, CONTROL_HEIGHT - 4.0));
         left = rect.right();
@@ -264,7 +268,9 @@ pub fn slider<N: Numeric>(
     let theme = Theme::of(ui);
     let (rect, mut response) = ui.allocate_exact_size(vec2(width.max(24.0), 20.0), Sense::click_and_drag());
     let rail = Rect::from_center_size(rect.center(), vec2(rect.width() - 12.0, 5.0));
-    let (low, high, old) = (range.start().to_f64(), range.end().to_f64(), value.to_f64());
+    let low = range.start().to_f64();
+    let high = range.end().to_f64();
+    let old = value.to_f64();
     let mut wanted = response.interact_pointer_pos().map(|pointer| {
         let share = f64::from((pointer.x - rail.left()) / rail.width());
         ((low + share * (high - low)) / step).round() * step
@@ -307,7 +313,8 @@ pub fn focus_ring(ui: &Ui, response: &Response, rect: Rect) {
 
 /// A small triangle that points along the unit vector `direction`.
 pub fn triangle(ui: &Ui, centre: Pos2, direction: Vec2, colour: Color32) {
-    let (back, side) = (centre - direction * 2.2, direction.rot90() * 3.6);
+    let back = centre - direction * 2.2;
+    let side = direction.rot90() * 3.6;
     ui.painter().add(Shape::convex_polygon(
         vec![centre + direction * 2.6, back - side, back + side],
         colour,

@@ -20,7 +20,8 @@ impl<'a> Excerpt<'a> {
         let head_len = start.match_indices('\n').take(max_lines * 2 / 3).last().map(|(at, _)| at);
         let tail_len = end.rmatch_indices('\n').take(max_lines / 3).last().map(|(at, _)| end.len() - at - 1);
         let fits = whole.len() <= max_bytes && whole.lines().nth(max_lines).is_none();
-        let (head_len, tail_len) = (head_len.unwrap_or(start.len()), tail_len.unwrap_or(end.len()));
+        let head_len = head_len.unwrap_or(start.len());
+        let tail_len = tail_len.unwrap_or(end.len());
         match (whole.get(..head_len), whole.get(whole.len() - tail_len..)) {
             (Some(head), Some(tail)) if !fits && head_len + tail_len < whole.len() => {
                 Self { head: text::plain(head), rest: Some((whole.len() - head_len - tail_len, text::plain(tail))) }

@@ -25,7 +25,8 @@ pub enum Piece {
 
 /// A panel with a stripe of `colour` down its left edge.
 pub fn striped_card<R>(ui: &mut Ui, colour: Color32, piece: Piece, content: impl FnOnce(&mut Ui) -> R) -> R {
-    let (top, bottom) = (matches!(piece, Piece::Whole | Piece::Top), matches!(piece, Piece::Whole | Piece::Bottom));
+    let top = matches!(piece, Piece::Whole | Piece::Top);
+    let bottom = matches!(piece, Piece::Whole | Piece::Bottom);
     let [upper, lower] = [top, bottom].map(|is_end| RADIUS * u8::from(is_end));
     let corners = CornerRadius { nw: upper, ne: upper, sw: lower, se: lower };
     let margin = Margin { left: 17, right: 12, top: 9 * i8::from(top), bottom: 9 * i8::from(bottom) };

@@ -11,7 +11,8 @@ use crate::ui::theme::Theme;
 
 /// The background of a row that can be chosen. Its content goes on top, in its `rect`.
 pub fn list_row(ui: &mut Ui, key: impl Hash + Debug, name: &str, height: f32, is_selected: bool) -> Response {
-    let (theme, (_, rect)) = (Theme::of(ui), ui.allocate_space(vec2(ui.available_width(), height)));
+    let theme = Theme::of(ui);
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), height));
     let response = ui.interact(rect, egui::Id::unique(key), Sense::click());
     response.widget_info(|| WidgetInfo::selected(Role::ListItem, true, is_selected, name));
     if is_selected {
@@ -47,9 +48,11 @@ pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui,
         area = area.vertical_scroll_offset(offset);
     }
     let shown = area.show_viewport(ui, |ui, viewport| {
-        let (origin, width) = (ui.max_rect().min, ui.available_width());
+        let origin = ui.max_rect().min;
+        let width = ui.available_width();
         let first = scroll.heights.row_at(viewport.top() + 0.5);
-        let (mut y, mut growth_above) = (scroll.heights.top(first), 0.0);
+        let mut y = scroll.heights.top(first);
+        let mut growth_above = 0.0;
         // One row past the edge is laid out too, so that Tab can reach it.
         for row in first..scroll.heights.len() {
             let past_the_edge = y > viewport.bottom() + growth_above;
@@ -71,7 +74,8 @@ pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui,
         growth_above
     });
 
-    let (growth_above, offset) = (shown.inner, shown.state.clamped_offset().y);
+    let growth_above = shown.inner;
+    let offset = shown.state.clamped_offset().y;
     // Rows that came in from above were only guessed. Whatever was in view before must not move for that.
     scroll.arrived(offset + growth_above, shown.inner_rect.height());
     if growth_above != 0.0 {

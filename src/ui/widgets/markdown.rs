@@ -47,8 +47,11 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(ui: &'a mut Ui, colour: Color32, marks: Option<&'a Needle>) -> Self {
-        let (theme, job) = (Theme::of(ui), LayoutJob::default());
-        let (formats, lists, table) = (Vec::new(), Vec::new(), Vec::new());
+        let theme = Theme::of(ui);
+        let job = LayoutJob::default();
+        let formats = Vec::new();
+        let lists = Vec::new();
+        let table = Vec::new();
         Self { ui, theme, colour, marks, job, formats, lists, marker: None, quotes: 0, code: None, table }
     }
 
@@ -152,7 +155,8 @@ impl<'a> Writer<'a> {
                 self.block(|ui| table_ui(ui, rows));
             }
             TagEnd::CodeBlock => {
-                let ((language, code), marks) = (self.code.take().unwrap_or_default(), self.marks);
+                let (language, code) = self.code.take().unwrap_or_default();
+                let marks = self.marks;
                 self.block(|ui| code_block(ui, "code", &code, &language, marks));
             }
             TagEnd::List(_) => drop(self.lists.pop()),
@@ -195,7 +199,8 @@ fn table_ui(ui: &mut Ui, rows: Vec<Vec<LayoutJob>>) {
     }
     let mut narrowest_first: Vec<&mut f32> = widths.iter_mut().collect();
     narrowest_first.sort_by(|a, b| a.total_cmp(b));
-    let (mut room, count) = (ui.available_width(), narrowest_first.len());
+    let mut room = ui.available_width();
+    let count = narrowest_first.len();
     for (placed, width) in narrowest_first.into_iter().enumerate() {
         *width = width.min(room / (count - placed) as f32);
         room -= *width;

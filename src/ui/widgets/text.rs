@@ -107,9 +107,11 @@ pub fn append_coloured(
     let mut append = |bytes: Range<usize>, color| {
         job.append(text.get(bytes).unwrap_or_default(), 0.0, TextFormat { color, ..format.clone() });
     };
-    let (first, mut done) = (spans.partition_point(|(span, _)| span.end <= bytes.start), bytes.start);
+    let first = spans.partition_point(|(span, _)| span.end <= bytes.start);
+    let mut done = bytes.start;
     for (span, syntax) in spans[first..].iter().take_while(|(span, _)| span.start < bytes.end) {
-        let (start, end) = (span.start.max(done), span.end.min(bytes.end));
+        let start = span.start.max(done);
+        let end = span.end.min(bytes.end);
         if start > done {
             append(done..start, format.color);
         }
@@ -128,7 +130,8 @@ pub fn source_badge(ui: &mut Ui, source: SourceKind) {
 
 /// Prose exactly as it was typed, which is not always Markdown. A very long text shows its head and tail.
 pub fn typed_ui(ui: &mut Ui, text: &str, colour: Color32, marks: Option<&Needle>) {
-    let (theme, excerpt) = (Theme::of(ui), Excerpt::new(text, 9000, 150));
+    let theme = Theme::of(ui);
+    let excerpt = Excerpt::new(text, 9000, 150);
     let format = TextFormat { line_height: Some(21.0), ..TextFormat::simple(sans(14.0), colour) };
     let mut job = LayoutJob::default();
     append_marked(&mut job, &excerpt.head, &format, &[], marks, theme);

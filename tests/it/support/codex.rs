@@ -148,9 +148,11 @@ pub fn assert_sound(clone: &Path) {
     assert!(
         lines[0]["type"] == "session_meta" && meta["history_mode"] == "paginated" && meta["history_base"].is_null()
     );
-    let (mut task, mut calls) = (None, HashSet::new());
+    let mut task = None;
+    let mut calls = HashSet::new();
     for (ordinal, line) in lines.iter().enumerate().skip(1) {
-        let (item, next) = (&line["payload"], lines.get(ordinal + 1).map_or(&Value::Null, |next| &next["payload"]));
+        let item = &line["payload"];
+        let next = lines.get(ordinal + 1).map_or(&Value::Null, |next| &next["payload"]);
         assert!(line["ordinal"] == ordinal && line["timestamp"].is_string(), "{line}");
         assert!(item["id"].is_null() || item["type"] == "compaction", "{line}");
         match text(&item["type"]) {

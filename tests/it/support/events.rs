@@ -34,7 +34,8 @@ impl Events {
     }
 
     pub fn event(mut self, kind: &str, data: Value) -> Self {
-        let (index, parent) = (self.0.len(), self.0.last().map(|last| last["id"].clone()));
+        let index = self.0.len();
+        let parent = self.0.last().map(|last| last["id"].clone());
         let time = jiff::Timestamp::from_second(1_773_000_000 + index as i64).unwrap();
         self.0.push(json!({"type": kind, "data": data, "id": uuid(index), "timestamp": time, "parentId": parent}));
         self

@@ -57,10 +57,12 @@ impl Provider {
     pub fn start(answer: impl Fn(usize, &Request) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let provider = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), seen: Arc::default() };
-        let (seen, answer) = (provider.seen.clone(), Arc::new(answer));
+        let seen = provider.seen.clone();
+        let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (seen, answer) = (seen.clone(), answer.clone());
+                let seen = seen.clone();
+                let answer = answer.clone();
                 std::thread::spawn(move || {
                     let request = read(&stream)?;
                     let mut seen = seen.lock().unwrap();

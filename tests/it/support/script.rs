@@ -105,7 +105,8 @@ struct Place {
 impl Place {
     /// Paragraphs of four lines.
     fn text(self, role: Role, lines: usize) -> String {
-        let (Self { turn, at, .. }, role) = (self, role as usize);
+        let Self { turn, at, .. } = self;
+        let role = role as usize;
         let line = |n| {
             let gap = if n % 4 == 3 { "\n" } else { "" };
             format!("Then tag{turn}x{at}x{role}x{n}z moved \"item_{n}\" 🍵 to src/茶{n}.rs as we had agreed.\n{gap}")

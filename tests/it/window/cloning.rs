@@ -54,7 +54,8 @@ fn a_typed_budget_is_met_or_explained() {
 #[test]
 fn a_running_vs_code_leads_to_saving_a_file() {
     let home = Home::new();
-    let (chat, out) = (copilot::store(&home, &copilot::working(2)), home.path().join("saved.json"));
+    let chat = copilot::store(&home, &copilot::working(2));
+    let out = home.path().join("saved.json");
     home.write("vscode/code.lock", std::process::id().to_string());
     let mut app = App::on(&home, &chat);
     app.key(Key::C).shows("VS Code is running").click("Create clone").click("Save as a file…");
@@ -85,7 +86,8 @@ fn with_provider(home: &Home, provider: &Provider) -> App {
 
 #[test]
 fn nothing_is_sent_before_consent_and_a_typed_key_is_not_stored() {
-    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::summary("Fixed it.")]));
+    let home = Home::new();
+    let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
     let mut app = with_provider(&home, &provider);
     app.click("Test connection")
         .shows("answered")
@@ -104,7 +106,8 @@ fn nothing_is_sent_before_consent_and_a_typed_key_is_not_stored() {
 
 #[test]
 fn cancel_ends_a_run_that_waits_for_its_provider() {
-    let (home, provider) = (Home::new(), Provider::scripted(vec![Reply::Silent]));
+    let home = Home::new();
+    let provider = Provider::scripted(vec![Reply::Silent]);
     let mut app = with_provider(&home, &provider);
     app.click("Done")
         .key(Key::C)
@@ -133,7 +136,8 @@ fn a_share_is_met_each_cut_is_reviewed_and_the_recipe_is_remembered() {
 
 #[test]
 fn a_likely_secret_is_pointed_out_and_redacted_on_request() {
-    let (home, key) = (Home::new(), crate::support::invented_key());
+    let home = Home::new();
+    let key = crate::support::invented_key();
     let mut app = App::on(&home, &Log::working(1).prompt(&format!("Use {key}")).reply("Ok").store(&home));
     app.key(Key::C)
         .shows("1 likely secret, in turn 2")

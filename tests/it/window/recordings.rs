@@ -9,8 +9,8 @@ use crate::support::{Home, arg, fixture};
 #[test]
 fn a_recording_is_stepped_through_compared_and_sliced() {
     let home = Home::new();
-    let (mut app, out) =
-        (App::on(&home, &fixture("recordings/made/slice-merge.w.json")), home.path().join("cut.w.json"));
+    let mut app = App::on(&home, &fixture("recordings/made/slice-merge.w.json"));
+    let out = home.path().join("cut.w.json");
     assert_eq!(app.key(Key::Home).shows("only-focused.txt").key(Key::ArrowRight).number("Step"), 1.0);
     assert_eq!(app.key(Key::End).click("Diff").shows("Against step").number("Step"), 18.0);
     app.click("Slice…").click("Save the slice…").fill("Path", arg(&out)).click("Save");
@@ -19,8 +19,10 @@ fn a_recording_is_stepped_through_compared_and_sliced() {
 
 #[test]
 fn any_version_of_a_document_can_be_saved() {
-    let (home, path) = (Home::new(), fixture("recordings/made/slice-merge.w.json"));
-    let (mut app, out) = (App::on(&home, &path), home.path().join("version.txt"));
+    let home = Home::new();
+    let path = fixture("recordings/made/slice-merge.w.json");
+    let mut app = App::on(&home, &path);
+    let out = home.path().join("version.txt");
     app.key(Key::End).key(Key::ArrowLeft).shows("Copy document").click("Save this version");
     app.fill("Path", arg(&out)).click("Save");
     let expected = Recording::open(&path).unwrap().state_after(17).unwrap().text.to_utf16();

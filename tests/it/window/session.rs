@@ -60,7 +60,8 @@ fn keys_typed_in_one_breath_reach_the_field_or_the_screen_that_they_are_for() {
 #[test]
 fn an_export_takes_the_chosen_turns_and_only_their_prose() {
     let home = Home::new();
-    let (mut app, out) = (App::on(&home, &Log::working(3).store(&home)), home.path().join("out.md"));
+    let mut app = App::on(&home, &Log::working(3).store(&home));
+    let out = home.path().join("out.md");
     app.click("Export").fill("Only these turns", "2").click("Prose only").click("Markdown");
     app.fill("Path", arg(&out)).click("Save");
     let page = std::fs::read_to_string(out).unwrap();
@@ -95,7 +96,8 @@ fn problems_are_shown() {
 #[test]
 fn a_session_is_exported_to_the_chosen_file() {
     let home = Home::new();
-    let (mut app, out) = (App::on(&home, &Log::working(2).store(&home)), home.path().join("out.md"));
+    let mut app = App::on(&home, &Log::working(2).store(&home));
+    let out = home.path().join("out.md");
     app.click("Export").click("Markdown").fill("Path", arg(&out)).click("Save");
     assert!(std::fs::read_to_string(out).unwrap().contains("Reply 2"));
 }

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, Publication};
 use crate::json::Node;
 use crate::json::lenient::Raw;
-use crate::model::{Block, Content, Conversation, Image, Keeping, SavedCut, ToolCall, marks};
+use crate::model::{
+    Block, BlockIndex, BlockKind, ClonePolicy, Content, Conversation, Image, SavedCut, ToolCall, marks,
+};
 use crate::plan::{Fate, Plan, PlannedCut, Rule};
 use crate::{Error, ErrorCode, Progress, Result, Roots, json, limits, secrets, text};
 
@@ -44,16 +46,17 @@ fn attachment_names(cut: &SavedCut) -> impl Iterator<Item = String> {
 }
 
 /// The folder that a session's marks point to: its own, or the one that its note names, as in a client's fork.
-pub fn of(session: &Conversation, roots: &Roots) -> Option<PathBuf> {
-    let note = session.blocks.iter().find(|block| block.keeping == Keeping::Passing && marks::is_note(block.text()))?;
-    let own = session.store.backend().folder_of(session, roots).map(|folder| folder.join(NAME));
+pub fn find(session: &Conversation, roots: &Roots) -> Option<PathBuf> {
+    let note =
+        session.blocks.iter().find(|block| block.policy == ClonePolicy::Transient && marks::is_note(block.text()))?;
+    let own = session.store.backend().session_folder(session, roots).map(|folder| folder.join(NAME));
     let named = marks::folder_in(&note.text().get()).map(PathBuf::from).filter(|folder| folder.ends_with(NAME));
     own.into_iter().chain(named).find(|folder| folder.join(INDEX).is_file())
 }
 
 /// Tells a session what its folder holds.
 pub fn attach(session: &mut Conversation, roots: &Roots) {
-    let Some(path) = of(session, roots).map(|folder| folder.join(INDEX)) else { return };
+    let Some(path) = find(session, roots).map(|folder| folder.join(INDEX)) else { return };
     let parse = |text: String| serde_json::from_str::<Index>(&text).map_err(|cause| Error::unreadable(&path, cause));
     match files::read_text(&path, INDEX_BYTES).and_then(parse) {
         Ok(Index { mut cuts, .. }) => {
@@ -79,15 +82,17 @@ impl Writer<'_> {
     /// Returns a warning for each earlier cut whose file is gone.
     pub fn stage(&self, staged: &Publication, progress: &Progress) -> Result<Vec<String>> {
         let turns = self.turns_in_clone();
-        let own = self.plan.cuts.par_iter().filter_map(|cut| Some((cut, cut.uncut.as_ref()?))).map(|(cut, uncut)| {
-            progress.check()?;
-            self.save(cut, uncut, turns[self.original.turn_of(cut.block)], staged)
-        });
+        let own = self.plan.cuts.par_iter().filter_map(|cut| Some((cut, cut.before_cut.as_ref()?))).map(
+            |(cut, before_cut)| {
+                progress.check()?;
+                self.save(cut, before_cut, turns[self.original.turn_holding(cut.block)], staged)
+            },
+        );
         let mut cuts: Vec<SavedCut> = own.collect::<Result<_>>()?;
         let numbered = self.original.turns.iter().zip(&turns).filter_map(|(turn, new)| Some((turn.number()?, *new)));
         let renumbered: foldhash::HashMap<usize, usize> = numbered.collect();
         let mut warnings = Vec::new();
-        for cut in &self.plan.carried {
+        for cut in &self.plan.inherited_cuts {
             progress.check()?;
             match self.copy(cut, staged) {
                 Ok(()) => cuts.push(SavedCut { turn: renumbered.get(&cut.turn).copied().unwrap_or(0), ..cut.clone() }),
@@ -115,35 +120,36 @@ impl Writer<'_> {
         let mut number = 0;
         let mut numbers = Vec::with_capacity(self.original.turns.len());
         for turn in &self.original.turns {
-            let is_prompt = |at: &usize| matches!(self.original.blocks[*at].content, Content::Prompt(_));
-            let stays = turn.blocks.clone().find(is_prompt).is_some_and(|prompt| self.plan.fates[prompt].survives());
+            let is_prompt = |at: &BlockIndex| matches!(self.original.blocks[*at].content, Content::Prompt(_));
+            let stays = turn.block_indexes().find(is_prompt).is_some_and(|prompt| self.plan.fates[prompt].survives());
             number += usize::from(stays && turn.number().is_some());
             numbers.push(number);
         }
         numbers
     }
 
-    fn save(&self, cut: &PlannedCut, uncut: &Fate, turn: usize, staged: &Publication) -> Result<SavedCut> {
+    fn save(&self, cut: &PlannedCut, before_cut: &Fate, turn: usize, staged: &Publication) -> Result<SavedCut> {
         let block = &self.original.blocks[cut.block];
         // A block that was changed before it was cut had lost its pictures for good.
-        let images = if matches!(uncut, Fate::Keep) { block.images() } else { &[] };
+        let images = if matches!(before_cut, Fate::Keep) { block.images() } else { &[] };
         let attachments: Vec<(&Image, Vec<u8>)> =
             images.iter().filter_map(|image| Some((image, image.bytes()?))).collect();
         let saved = SavedCut {
             number: cut.number,
             turn,
-            kind: block.kind().to_owned(),
-            label: match uncut {
+            kind: block.kind(),
+            label: match before_cut {
                 Fate::Replace { text, .. } => text::one_line(&text.get(), text::PHRASE_CHARS),
                 _ => block.label(self.original.project_path.as_deref()),
             },
             tokens: cut.tokens,
             attachments: attachments.iter().map(|(image, _)| image.extension().to_owned()).collect(),
-            summarised: !cut.joined.is_empty() || self.plan.fates[cut.block].rule() == Some(Rule::Summaries),
+            summarised: !cut.summarised_with.is_empty() || self.plan.fates[cut.block].rule() == Some(Rule::Summaries),
             listed: cut.listed,
         };
-        let mut whole: String = cut.joined.iter().map(|&at| self.original.blocks[at].text().get() + "\n\n").collect();
-        whole += &plain_text(block, uncut);
+        let mut whole: String =
+            cut.summarised_with.iter().map(|&at| self.original.blocks[at].text().get() + "\n\n").collect();
+        whole += &plain_text(block, before_cut);
         for (name, (_, bytes)) in attachment_names(&saved).zip(&attachments) {
             let _ = write!(whole, "\nAttached, in this folder: {name}");
             staged.add(&self.folder.join(name), bytes)?;
@@ -192,7 +198,7 @@ fn page(cuts: &[SavedCut]) -> String {
         "# Cuts\n\nEach line gives a file in this folder, the turn that it was cut from, and what it holds.\n\n"
             .to_owned();
     for cut in cuts {
-        let what = if cut.kind == "tool" { cut.label.clone() } else { format!("{}: {}", cut.kind, cut.label) };
+        let what = if cut.kind == BlockKind::Tool { cut.label.clone() } else { format!("{}: {}", cut.kind, cut.label) };
         let _ = writeln!(page, "- {}.txt, turn {}, {what}", cut.number, cut.turn.max(1));
     }
     page

@@ -1,7 +1,7 @@
 //! The one error type, and the codes that the commands and the routes report.
 
-use std::io;
 use std::path::Path;
+use std::{fmt, io};
 
 /// The result of a library call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -72,12 +72,60 @@ impl ErrorCode {
 }
 
 /// A failure, with a message that names the file, the cause and the next step.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     code: ErrorCode,
-    message: String,
+    cause: String,
+    hint: Option<Hint>,
 }
+
+/// What the user can do about a failure, where the command line and the window offer different ways to do it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hint {
+    /// Choose another name for the output, or allow replacing the file.
+    RenameOrReplace,
+    /// Name the client's folder. The flag is the one that does so.
+    NameFolder {
+        flag: &'static str,
+    },
+    /// Write the clone to a file.
+    ChooseFile,
+    /// Write the clone into a project, or to a file.
+    ChooseProjectOrFile,
+    NameModel,
+    ListItems,
+    ListProjects,
+    ListArchive,
+    RemoveFromArchive,
+}
+
+/// The hint as the command line words it.
+impl fmt::Display for Hint {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::RenameOrReplace => formatter.write_str("choose another name or pass --force"),
+            Self::NameFolder { flag } => write!(formatter, "name another with {flag}"),
+            Self::ChooseFile => formatter.write_str("choose where the clone goes with --out"),
+            Self::ChooseProjectOrFile => formatter.write_str("pass --target-project, or --out"),
+            Self::NameModel => formatter.write_str("name one with --model"),
+            Self::ListItems => formatter.write_str("`show --items` lists them"),
+            Self::ListProjects => formatter.write_str("`threadtrim projects` lists them"),
+            Self::ListArchive => formatter.write_str("`threadtrim archive list` shows what it has"),
+            Self::RemoveFromArchive => formatter.write_str("`threadtrim archive remove` deletes it there"),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self.hint {
+            Some(hint) => write!(formatter, "{}; {hint}", self.cause),
+            None => formatter.write_str(&self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
 
 impl Error {
     /// The kind of failure.
@@ -85,8 +133,21 @@ impl Error {
         self.code
     }
 
-    pub(crate) fn new(code: ErrorCode, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+    /// What went wrong, without the hint.
+    pub(crate) fn cause(&self) -> &str {
+        &self.cause
+    }
+
+    pub(crate) fn hint(&self) -> Option<Hint> {
+        self.hint
+    }
+
+    pub(crate) fn new(code: ErrorCode, cause: impl Into<String>) -> Self {
+        Self { code, cause: cause.into(), hint: None }
+    }
+
+    pub(crate) fn with_hint(self, hint: Hint) -> Self {
+        Self { hint: Some(hint), ..self }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -97,16 +158,16 @@ impl Error {
         Self::new(ErrorCode::NotFound, message)
     }
 
-    pub(crate) fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn unreadable(path: &Path, cause: impl fmt::Display) -> Self {
         Self::new(ErrorCode::Unreadable, format!("{}: {cause}", path.display()))
     }
 
-    pub(crate) fn too_large(path: &Path, cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn too_large(path: &Path, cause: impl fmt::Display) -> Self {
         Self::new(ErrorCode::TooLarge, format!("{}: {cause}", path.display()))
     }
 
     /// `action` completes "cannot …": `read`, `write`, `create`.
-    pub(crate) fn io(action: &str, path: &Path, cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn io(action: &str, path: &Path, cause: impl fmt::Display) -> Self {
         Self::new(ErrorCode::Io, format!("cannot {action} {}: {cause}", path.display()))
     }
 

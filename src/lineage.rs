@@ -8,7 +8,7 @@ use uuid::Uuid;
 use crate::files::{self, Existing};
 use crate::model::lineage::Lineage;
 use crate::model::size::Estimator;
-use crate::model::{Conversation, Price};
+use crate::model::{BlockTokens, Conversation};
 use crate::{Error, ErrorCode, Result, limits};
 
 pub const VERSION: u64 = 2;
@@ -16,12 +16,12 @@ pub const VERSION: u64 = 2;
 /// A lineage file. Version 1 has only the lineage itself.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Stored {
+pub struct LineageFile {
     #[serde(flatten)]
     pub lineage: Lineage,
     /// A clone records no usage, so each block costs what it did in the original.
-    #[serde(default)]
-    pub prices: Vec<Price>,
+    #[serde(default, rename = "prices")]
+    pub block_tokens: Vec<BlockTokens>,
     /// What the clone held when it was made.
     #[serde(default)]
     pub fingerprint: Option<Fingerprint>,
@@ -35,7 +35,7 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    pub fn of(conversation: &Conversation) -> Self {
+    pub fn new(conversation: &Conversation) -> Self {
         let mut checksum = crc32fast::Hasher::new();
         for block in &conversation.blocks {
             // Unlike its bytes, a text's length is the same however a client saves it again.
@@ -54,7 +54,7 @@ pub fn clone_id(conversation: &Conversation) -> Option<Uuid> {
     conversation.id.parse().ok().or_else(|| conversation.stated_id.as_ref()?.parse().ok())
 }
 
-impl Stored {
+impl LineageFile {
     /// Returns the file's path.
     pub fn save(&self, data: &Path, clone: Uuid) -> Result<PathBuf> {
         let path = path(data, clone);
@@ -77,13 +77,13 @@ impl Stored {
 
     pub fn give_to(&self, clone: &mut Conversation) {
         clone.lineage = Some(self.lineage.clone());
-        clone.inherited = self.prices.clone();
+        clone.inherited_tokens = self.block_tokens.clone();
     }
 }
 
 /// Gives a session its lineage, if it has one.
 pub fn attach(data: &Path, conversation: &mut Conversation) {
-    match clone_id(conversation).map_or(Ok(None), |id| Stored::load(data, id)) {
+    match clone_id(conversation).map_or(Ok(None), |id| LineageFile::load(data, id)) {
         Ok(Some(stored)) => stored.give_to(conversation),
         Ok(None) => {}
         Err(error) => conversation.warnings.push(format!("the clone's lineage is lost: {error}")),

@@ -84,12 +84,14 @@ const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
 /// A `.env` with one of these endings shows the form, and is meant to be shared.
 const TEMPLATE_ENDINGS: [&str; 4] = [".example", ".sample", ".template", ".dist"];
 
-// Both are ASCII patterns, so a match starts and ends between characters. The tests show that they compile.
-static SECRET: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(&format!("(?-u){WORD_START}({})|{}|{KEY_HEADER}", TOKENS.join("|"), LABELLED.join("|"))).ok()
+// Both are ASCII patterns, so a match starts and ends between characters.
+static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = format!("(?-u){WORD_START}({})|{}|{KEY_HEADER}", TOKENS.join("|"), LABELLED.join("|"));
+    Regex::new(&pattern).expect("the patterns are valid constants")
 });
-static KEY_PART: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?-u)-----END [A-Z0-9 ]*-----|\\[nrt]|[[:alnum:]+/]+=*").ok());
+static KEY_PART: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)-----END [A-Z0-9 ]*-----|\\[nrt]|[[:alnum:]+/]+=*").expect("the pattern is a valid constant")
+});
 
 /// Where the secrets of a text are, in bytes: in order, and never overlapping.
 pub fn find(text: &str) -> Vec<Range<usize>> {
@@ -199,10 +201,9 @@ fn around(secrets: &[Range<usize>], len: usize) -> impl Iterator<Item = Range<us
 }
 
 fn find_in_bytes(text: &[u8]) -> Vec<Range<usize>> {
-    let Some(pattern) = SECRET.as_ref() else { return Vec::new() };
     let mut secrets = Vec::new();
     let mut from = 0;
-    while let Some(found) = pattern.captures_at(text, from).and_then(|groups| groups.iter().skip(1).flatten().next()) {
+    while let Some(found) = SECRET.captures_at(text, from).and_then(|groups| groups.iter().skip(1).flatten().next()) {
         from = found.end();
         if is_key_header(found.as_bytes()) {
             if let Some(len) = private_key_len(&text[from..]) {
@@ -220,7 +221,7 @@ fn find_in_bytes(text: &[u8]) -> Vec<Range<usize>> {
 /// mentions the first line.
 fn private_key_len(body: &[u8]) -> Option<usize> {
     let mut len = None;
-    for part in KEY_PART.as_ref()?.find_iter(body) {
+    for part in KEY_PART.find_iter(body) {
         if part.start() > len.unwrap_or(0) + LONGEST_KEY_GAP {
             break;
         }

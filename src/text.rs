@@ -28,17 +28,17 @@ pub fn decode_checked(bytes: &[u8]) -> (Cow<'_, str>, bool) {
 /// Removes ANSI escapes and control characters other than tab and newline, so that text cannot drive a terminal.
 pub fn plain(text: &str) -> Cow<'_, str> {
     // A terminal's parser takes all that follows an unended `ESC ]` for a title. Here only those two characters go.
-    static ESCAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         let control = r"\[[0-?]*[ -/]*[@-~]";
         let string = r"[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)";
         let short = r"[#%(-+]?[0-~]";
-        Regex::new(&format!(r"\x1b(?:{control}|{string}|{short})")).ok()
+        Regex::new(&format!(r"\x1b(?:{control}|{string}|{short})")).expect("the pattern is a valid constant")
     });
     let unwanted = |c: char| c.is_control() && c != '\n' && c != '\t';
     if !text.contains(unwanted) {
         return Cow::Borrowed(text);
     }
-    let unescaped = ESCAPE.as_ref().map_or(Cow::Borrowed(text), |escape| escape.replace_all(text, ""));
+    let unescaped = ESCAPE.replace_all(text, "");
     Cow::Owned(unescaped.replace(unwanted, ""))
 }
 
@@ -104,7 +104,7 @@ pub fn last_name(path: &str) -> &str {
 }
 
 /// A path without a folder that it lies in.
-pub fn below<'a>(path: &'a str, folder: &str) -> &'a str {
+pub fn relative_to<'a>(path: &'a str, folder: &str) -> &'a str {
     if folder.is_empty() {
         return path;
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 
 use super::job::{Job, Workers};
-use crate::archive::{self, Calendar, Expiry};
+use crate::archive::{self, Expiry, ExpiryChecker};
 use crate::model::Conversation;
 use crate::{Roots, catalog, text};
 
@@ -43,7 +43,7 @@ impl Keeper {
             self.expiry = None;
             let session = Arc::clone(session);
             let roots = roots.clone();
-            self.examining.start(workers, move |_| Ok(Calendar::new(&roots, now).of(&session)));
+            self.examining.start(workers, move |_| Ok(ExpiryChecker::new(&roots, now).for_session(&session)));
         }
         self.expiry
     }
@@ -67,7 +67,8 @@ impl Keeper {
     pub fn restore(&mut self, session: &Conversation, roots: &Roots, workers: &Workers) {
         let entry = session.path.clone();
         let roots = roots.clone();
-        self.restoring.start(workers, move |progress| catalog::restore(&roots, &archive::Entry::at(&entry)?, progress));
+        self.restoring
+            .start(workers, move |progress| catalog::restore(&roots, &archive::ArchiveEntry::open(&entry)?, progress));
     }
 
     /// The log of a session that has just been restored, once.

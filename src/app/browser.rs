@@ -24,7 +24,7 @@ pub enum Column {
     Created,
     Modified,
     Turns,
-    Size,
+    TextSize,
     Tokens,
     Fullness,
 }
@@ -321,7 +321,7 @@ impl View {
             Column::Created => a.created_at.cmp(&b.created_at),
             Column::Modified => a.last_modified_at.cmp(&b.last_modified_at),
             Column::Turns => a.turn_count.cmp(&b.turn_count),
-            Column::Size => a.size_bytes.cmp(&b.size_bytes),
+            Column::TextSize => a.size_bytes.cmp(&b.size_bytes),
             Column::Tokens => tokens(a).cmp(&tokens(b)),
             Column::Fullness => {
                 let share = |session| self.fullness(session).map(Fullness::share);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::env::Env;
 use super::job::Job;
 use crate::model::SavedCut;
-use crate::source::{Identity, Placed};
+use crate::source::{CloneIdentity, Placement};
 use crate::{Error, Progress, Result, Roots, catalog, clone, cut_folder, files, limits};
 
 /// What the sheet is opened for.
@@ -105,20 +105,20 @@ impl Facts {
         let (Some(lineage), Some(id)) = (&session.lineage, crate::lineage::clone_id(&session)) else {
             return Err(Error::invalid(format!("{} is not a clone that Threadtrim made", path.display())));
         };
-        let identity = Identity { id, title: session.display_title(), now: lineage.created_at };
+        let identity = CloneIdentity { id, title: session.display_title(), now: lineage.created_at };
         let is_stored = catalog::session_in(roots, &id.to_string(), Some(session.source), None).is_ok();
-        let placed = if is_stored { Placed::Storage } else { Placed::File(path) };
-        let handover = session.store.backend().handover(&session, &identity, placed, roots);
+        let placed = if is_stored { Placement::Storage } else { Placement::File(path) };
+        let resume_instructions = session.store.backend().resume_instructions(&session, &identity, placed, roots);
         let mut cuts = session.cuts.clone();
         cuts.sort_by_key(|cut| std::cmp::Reverse(cut.tokens));
         Ok(Self {
             title: identity.title,
-            next_step: handover.next_step,
-            resume_command: handover.resume.map(|resume| resume.command_line()),
-            url: handover.url,
+            next_step: resume_instructions.next_step,
+            resume_command: resume_instructions.resume.map(|resume| resume.command_line()),
+            url: resume_instructions.url,
             source_path: lineage.parent_path.as_str().into(),
             cuts,
-            cut_folder: cut_folder::of(&session, roots),
+            cut_folder: cut_folder::find(&session, roots),
         })
     }
 }

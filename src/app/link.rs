@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::model::Conversation;
 use crate::recording::{self, Action, Recording};
-use crate::source::{self, Depth};
+use crate::source::{self, ReadDepth};
 use crate::{Progress, Result, Roots, catalog, text};
 
 /// Some stores date only the start of a request, so the newest turn is given this long.
@@ -92,13 +92,15 @@ pub fn turns_of(recording: &Recording, roots: &Roots, progress: &Progress) -> Re
         session.cloned_from.is_none() && created <= end && modified + LAST_TURN_MS >= start
     });
     let mut marks = Vec::new();
-    for session in
-        sessions.iter().take(CANDIDATES).filter_map(|found| source::read(&found.path, Depth::Prompts, progress).ok())
+    for session in sessions
+        .iter()
+        .take(CANDIDATES)
+        .filter_map(|found| source::read(&found.path, ReadDepth::Prompts, progress).ok())
     {
         marks.extend(edits(&session, recording).into_iter().map(|(turn, steps)| {
             let name = session.turns[turn].number().map_or("Request".into(), |number| format!("Turn {number}"));
             let label = format!("{name}: {}", text::one_line(&session.prompt(&session.turns[turn]), 70));
-            let turn = session.number_at(session.turns[turn].blocks.start).unwrap_or(1);
+            let turn = session.turn_number_at(session.turns[turn].start()).map_or(1, |number| number.0);
             TurnMark { steps, session: session.path.clone(), turn, label }
         }));
     }

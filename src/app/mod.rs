@@ -184,7 +184,7 @@ impl State {
         let setup = self.env.setup.clone();
         let config = self.env.config();
         self.opening.start(&self.env.workers, move |progress| {
-            let path = if path.is_dir() { crate::source::log_of(&path).unwrap_or(path) } else { path };
+            let path = if path.is_dir() { crate::source::log_in_folder(&path).unwrap_or(path) } else { path };
             let opened = if path.is_dir() || recording::sniff(&path) {
                 Opened::Recording(Box::new(Replay::open(&path, progress)?))
             } else {

@@ -6,7 +6,7 @@ use super::env::Env;
 use super::job::Job;
 use super::{Action, Arrival};
 use crate::catalog::{self, Hit, Needle, SessionInfo};
-use crate::source::Depth;
+use crate::source::ReadDepth;
 use crate::{Progress, Result, Roots, archive};
 
 /// More hits than this call for a longer query, not a longer list.
@@ -97,7 +97,7 @@ fn look_up(roots: &Roots, query: &str, tools: bool, progress: &Progress) -> Resu
 }
 
 fn named(roots: &Roots, path: PathBuf, progress: &Progress) -> Result<Hit> {
-    let mut session = archive::read(roots, &path, Depth::Prompts, progress)?;
-    archive::present(&mut session);
+    let mut session = archive::read(roots, &path, ReadDepth::Prompts, progress)?;
+    archive::show_as_entry(&mut session);
     Ok(Hit::new(&SessionInfo::of(&session), 1, session.id.clone(), 0..session.id.len()))
 }

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::manifest::{self, Manifest};
 use super::members::Member;
-use super::{EXTENSION, Entry, fuller, members, tarball};
+use super::{ArchiveEntry, EXTENSION, members, merge, tarball};
 use crate::model::Store;
 use crate::source::{self, Project, SessionFile};
 use crate::{Error, ErrorCode, Progress, Result, Roots, files, text};
@@ -19,7 +19,7 @@ const SESSIONS_IN_A_JOB: usize = 8;
 
 /// What came of archiving.
 #[derive(Debug, Default)]
-pub struct Added {
+pub struct ArchiveReport {
     /// The ids of the sessions that were written.
     pub written: Vec<String>,
     /// How many the archive had as they are.
@@ -29,7 +29,7 @@ pub struct Added {
     pub warnings: Vec<String>,
 }
 
-impl Added {
+impl ArchiveReport {
     /// The warnings, with one for each failure.
     pub fn all_warnings(&self) -> Vec<String> {
         self.warnings
@@ -40,7 +40,7 @@ impl Added {
     }
 }
 
-struct Candidate<'a> {
+struct SessionToArchive<'a> {
     project: &'a Project,
     store: &'static Store,
     file: SessionFile,
@@ -49,8 +49,13 @@ struct Candidate<'a> {
 /// Archives the sessions of some projects: those whose logs are named, or else all. One failure stops no other.
 ///
 /// `progress` counts sessions, and can cancel.
-pub fn add(roots: &Roots, projects: &[Project], only: Option<&[PathBuf]>, progress: &Progress) -> Result<Added> {
-    let mut added = Added::default();
+pub fn add(
+    roots: &Roots,
+    projects: &[Project],
+    only: Option<&[PathBuf]>,
+    progress: &Progress,
+) -> Result<ArchiveReport> {
+    let mut added = ArchiveReport::default();
     // An entry that is damaged is reported when its session replaces it, or else by any listing.
     let (entries, mut candidates) =
         rayon::join(|| super::entries(roots, &mut Vec::new()), || candidates(projects, &mut added.warnings));
@@ -62,31 +67,36 @@ pub fn add(roots: &Roots, projects: &[Project], only: Option<&[PathBuf]>, progre
             return Err(Error::invalid(format!("{} {cause}", log.display())));
         }
     }
-    let mut known = HashMap::<&str, Vec<&Entry>>::default();
+    let mut known = HashMap::<&str, Vec<&ArchiveEntry>>::default();
     for entry in &entries {
         known.entry(&entry.manifest.session_id).or_default().push(entry);
     }
     progress.start(candidates.len());
     for backend in source::ALL {
-        let mut own: Vec<&mut Candidate> = candidates.iter_mut().filter(|own| own.store == backend.store()).collect();
+        let mut own: Vec<&mut SessionToArchive> =
+            candidates.iter_mut().filter(|own| own.store == backend.store()).collect();
         if own.is_empty() {
             continue;
         }
-        backend.entitle(&mut own.iter_mut().map(|own| &mut own.file).collect::<Vec<_>>(), roots, &mut added.warnings);
-        let belongings = backend.belongings(&own.iter().map(|own| &own.file).collect::<Vec<_>>(), roots);
+        backend.load_titles(
+            &mut own.iter_mut().map(|own| &mut own.file).collect::<Vec<_>>(),
+            roots,
+            &mut added.warnings,
+        );
+        let side_files = backend.side_files(&own.iter().map(|own| &own.file).collect::<Vec<_>>(), roots);
         let folder = super::folder(roots).join(backend.store().format);
         files::create_private_dir(&folder)?;
         files::sweep_staged(&folder);
         let packer = Packer { roots, homes: backend.homes(roots), folder, known: &known, progress };
         let outcomes = own
             .par_iter()
-            .zip(belongings)
+            .zip(side_files)
             .with_max_len(SESSIONS_IN_A_JOB)
-            .map(|(own, belongings)| packer.add(own, belongings));
+            .map(|(own, side_files)| packer.add(own, side_files));
         for (candidate, outcome) in own.iter().zip(outcomes.collect::<Vec<_>>()) {
             match outcome {
-                Ok(Outcome::Unchanged) => added.unchanged += 1,
-                Ok(Outcome::Written { mut warnings }) => {
+                Ok(PackOutcome::Unchanged) => added.unchanged += 1,
+                Ok(PackOutcome::Written { mut warnings }) => {
                     added.written.push(candidate.file.id.clone());
                     added.warnings.append(&mut warnings);
                 }
@@ -102,20 +112,20 @@ pub fn add(roots: &Roots, projects: &[Project], only: Option<&[PathBuf]>, progre
     Ok(added)
 }
 
-fn candidates<'a>(projects: &'a [Project], warnings: &mut Vec<String>) -> Vec<Candidate<'a>> {
+fn candidates<'a>(projects: &'a [Project], warnings: &mut Vec<String>) -> Vec<SessionToArchive<'a>> {
     let list = |project: &'a Project| {
         let mut warnings = Vec::new();
         (project, project.files(&mut warnings), warnings)
     };
     let mut found = Vec::new();
     for (project, files, mut own) in projects.par_iter().map(list).collect::<Vec<_>>() {
-        found.extend(files.into_iter().map(|(store, file)| Candidate { project, store, file }));
+        found.extend(files.into_iter().map(|(store, file)| SessionToArchive { project, store, file }));
         warnings.append(&mut own);
     }
     found
 }
 
-enum Outcome {
+enum PackOutcome {
     Unchanged,
     Written { warnings: Vec<String> },
 }
@@ -125,32 +135,32 @@ struct Packer<'a> {
     roots: &'a Roots,
     homes: Vec<PathBuf>,
     folder: PathBuf,
-    known: &'a HashMap<&'a str, Vec<&'a Entry>>,
+    known: &'a HashMap<&'a str, Vec<&'a ArchiveEntry>>,
     progress: &'a Progress,
 }
 
 impl Packer<'_> {
-    fn add(&self, candidate: &Candidate, belongings: Vec<PathBuf>) -> Result<Outcome> {
+    fn add(&self, candidate: &SessionToArchive, side_files: Vec<PathBuf>) -> Result<PackOutcome> {
         self.progress.check()?;
         self.progress.advance();
-        let Candidate { project, store, file } = candidate;
+        let SessionToArchive { project, store, file } = candidate;
         let placed = self.homes.iter().find_map(|home| Some((home, file.path.strip_prefix(home).ok()?)));
         let (home, log) = placed
             .ok_or_else(|| Error::invalid(format!("{} lies outside {}'s folder", file.path.display(), store.client)))?;
-        let mut members = members::of(file, belongings, home)?;
-        let state = members::state(&members);
-        let known = self.entry_of(candidate, &members);
+        let mut members = members::collect(file, side_files, home)?;
+        let state = members::fingerprint(&members);
+        let known = self.existing_entry(candidate, &members);
         if known
             .map(|entry| &entry.manifest)
             .is_some_and(|known| known.state == state && (file.title.is_none() || file.title == known.title))
         {
-            return Ok(Outcome::Unchanged);
+            return Ok(PackOutcome::Unchanged);
         }
-        let entry = known.map_or_else(|| self.free_name(file), |entry| entry.path.clone());
+        let entry = known.map_or_else(|| self.unused_entry_path(file), |entry| entry.path.clone());
         let mut warnings = Vec::new();
-        let earlier = self.earlier(&entry, &mut warnings)?;
+        let earlier = self.unpack_existing(&entry, &mut warnings)?;
         if let Some(earlier) = &earlier {
-            members = fuller::merge(earlier, members, &file.path, &mut warnings, self.progress)?;
+            members = merge::merge(earlier, members, &file.path, &mut warnings, self.progress)?;
         }
         let manifest = Manifest {
             version: manifest::VERSION,
@@ -164,22 +174,22 @@ impl Packer<'_> {
             archived_at: Timestamp::now(),
             state,
         };
-        tarball::pack(&entry, &manifest, &members, self.progress).map(|()| Outcome::Written { warnings })
+        tarball::pack(&entry, &manifest, &members, self.progress).map(|()| PackOutcome::Written { warnings })
     }
 
     /// The entry that holds an earlier state of a session. The id is not enough: clients copy a session into another
     /// project under the same id, and each copy then goes its own way.
-    fn entry_of(&self, candidate: &Candidate, members: &[Member]) -> Option<&Entry> {
+    fn existing_entry(&self, candidate: &SessionToArchive, members: &[Member]) -> Option<&ArchiveEntry> {
         let same_id =
             || self.known.get(&*candidate.file.id).into_iter().flatten().filter(|entry| entry.store == candidate.store);
-        let log = |entry: &Entry| entry.manifest.home.join(&entry.manifest.log);
-        let is_its_own = |entry: &&&Entry| members.iter().any(|member| member.path == log(entry));
-        let has_moved = |entry: &&&Entry| !log(entry).exists();
+        let log = |entry: &ArchiveEntry| entry.manifest.home.join(&entry.manifest.log);
+        let is_its_own = |entry: &&&ArchiveEntry| members.iter().any(|member| member.path == log(entry));
+        let has_moved = |entry: &&&ArchiveEntry| !log(entry).exists();
         same_id().find(is_its_own).or_else(|| same_id().find(has_moved)).copied()
     }
 
     /// It follows from the log's path, so that a damaged entry, which cannot say whose it is, is found again.
-    fn free_name(&self, file: &SessionFile) -> PathBuf {
+    fn unused_entry_path(&self, file: &SessionFile) -> PathBuf {
         let is_taken = |path: &Path| self.known.get(&*file.id).into_iter().flatten().any(|entry| entry.path == path);
         let mut digest = Sha256::digest(file.path.as_os_str().as_encoded_bytes());
         loop {
@@ -192,7 +202,7 @@ impl Packer<'_> {
     }
 
     /// What the entry holds so far. A damaged one is set aside, since ordinary tools may still get something out of it.
-    fn earlier(&self, entry: &Path, warnings: &mut Vec<String>) -> Result<Option<tarball::Unpacked>> {
+    fn unpack_existing(&self, entry: &Path, warnings: &mut Vec<String>) -> Result<Option<tarball::Unpacked>> {
         if !entry.exists() {
             return Ok(None);
         }

@@ -31,7 +31,7 @@ impl fmt::Display for Expiry {
 }
 
 /// Looks at many sessions, and reads each setting and the archive only once.
-pub struct Calendar<'a> {
+pub struct ExpiryChecker<'a> {
     roots: &'a Roots,
     now: Timestamp,
     periods: HashMap<(&'static str, String), Option<i64>>,
@@ -39,12 +39,12 @@ pub struct Calendar<'a> {
     archived: Option<HashMap<String, Vec<Manifest>>>,
 }
 
-impl<'a> Calendar<'a> {
+impl<'a> ExpiryChecker<'a> {
     pub fn new(roots: &'a Roots, now: Timestamp) -> Self {
         Self { roots, now, periods: HashMap::default(), archived: None }
     }
 
-    pub fn of(&mut self, session: &Conversation) -> Option<Expiry> {
+    pub fn for_session(&mut self, session: &Conversation) -> Option<Expiry> {
         let project = session.project_path.as_deref().unwrap_or_default();
         self.expiry(session.store, &session.id, &std::path::absolute(&session.path).ok()?, project)
     }

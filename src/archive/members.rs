@@ -17,11 +17,11 @@ pub struct Member {
     pub metadata: Metadata,
 }
 
-/// The log and the files in or among `belongings`, by name. One that cannot be read fails them all, since a copy that
+/// The log and the files in or among `side_files`, by name. One that cannot be read fails them all, since a copy that
 /// silently lacks a file is worse than a refusal.
-pub fn of(session: &SessionFile, belongings: Vec<PathBuf>, home: &Path) -> Result<Vec<Member>> {
+pub fn collect(session: &SessionFile, side_files: Vec<PathBuf>, home: &Path) -> Result<Vec<Member>> {
     let mut found = vec![(session.path.clone(), session.metadata.clone())];
-    let mut due = belongings;
+    let mut due = side_files;
     while let Some(path) = due.pop() {
         if path == session.path || files::is_staged(&path) {
             continue;
@@ -47,7 +47,7 @@ pub fn of(session: &SessionFile, belongings: Vec<PathBuf>, home: &Path) -> Resul
 }
 
 /// Changes whenever a file comes, goes or is written to.
-pub fn state(members: &[Member]) -> String {
+pub fn fingerprint(members: &[Member]) -> String {
     let mut digest = Sha256::new();
     for Member { name, metadata, .. } in members {
         let modified = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());

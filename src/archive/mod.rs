@@ -4,9 +4,9 @@
 
 mod add;
 mod expiry;
-mod fuller;
 mod manifest;
 mod members;
+mod merge;
 mod restore;
 mod tarball;
 
@@ -14,28 +14,29 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use self::add::{Added, add};
-pub use self::expiry::{Calendar, Expiry};
+pub use self::add::{ArchiveReport, add};
+pub use self::expiry::{Expiry, ExpiryChecker};
 pub use self::manifest::Manifest;
 pub use self::restore::{Restored, restore};
+use crate::error::Hint;
 use crate::files::{self, cache};
 use crate::model::{ArchivedCopy, Conversation, SourceKind, Store};
-use crate::source::{self, Depth};
+use crate::source::{self, ReadDepth};
 use crate::{Error, Progress, Result, Roots, text};
 
 const EXTENSION: &str = ".tar.zst";
 
 /// One archived session.
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct ArchiveEntry {
     pub path: PathBuf,
     pub store: &'static Store,
     pub manifest: Manifest,
 }
 
-impl Entry {
+impl ArchiveEntry {
     /// The entry in a file, checked whole.
-    pub fn at(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let manifest = tarball::verify(path)?;
         Ok(Self { path: path.to_owned(), store: manifest.store(path)?, manifest })
     }
@@ -60,14 +61,14 @@ fn entry_files(roots: &Roots) -> Vec<PathBuf> {
 }
 
 /// The sound entries. Each is checked whole when it is first seen or has changed, and a damaged one becomes a warning.
-pub fn entries(roots: &Roots, warnings: &mut Vec<String>) -> Vec<Entry> {
+pub fn entries(roots: &Roots, warnings: &mut Vec<String>) -> Vec<ArchiveEntry> {
     let paths = entry_files(roots);
     let borrowed: Vec<&Path> = paths.iter().map(PathBuf::as_path).collect();
     let manifests = cache::derived(&roots.cache.join("archive"), &borrowed, tarball::verify);
     let mut found = Vec::with_capacity(paths.len());
     for (path, manifest) in paths.into_iter().zip(manifests) {
         match manifest.and_then(|manifest| Ok((manifest.store(&path)?, manifest))) {
-            Ok((store, manifest)) => found.push(Entry { path, store, manifest }),
+            Ok((store, manifest)) => found.push(ArchiveEntry { path, store, manifest }),
             Err(error) => warnings.push(format!("skipped {error}")),
         }
     }
@@ -76,7 +77,7 @@ pub fn entries(roots: &Roots, warnings: &mut Vec<String>) -> Vec<Entry> {
 
 /// The entries of the session that an id, a unique prefix of one or an entry's path names, the latest first. A session
 /// has several if it has lain in several projects.
-pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<Vec<Entry>> {
+pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<Vec<ArchiveEntry>> {
     let id = typed.trim().to_lowercase();
     let shown = text::one_line(typed, text::PHRASE_CHARS);
     if id.is_empty() {
@@ -85,7 +86,7 @@ pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<V
     let path = Path::new(typed);
     let mut warnings = Vec::new();
     if is_entry(path) {
-        return Ok(vec![Entry::at(path)?]);
+        return Ok(vec![ArchiveEntry::open(path)?]);
     }
     let mut found = entries(roots, &mut warnings);
     let absolute = std::path::absolute(path).ok();
@@ -99,9 +100,11 @@ pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<V
     }
     found.sort_by_key(|entry| std::cmp::Reverse(entry.manifest.archived_at));
     let Some(first) = found.first().map(|entry| &entry.manifest.session_id) else {
-        let damaged = warnings.iter().find(|warning| warning.to_lowercase().contains(&id));
-        let hint = damaged.map_or("`threadtrim archive list` shows what it has", String::as_str);
-        return Err(Error::not_found(format!("the archive has no sound copy of {shown}; {hint}")));
+        let missing = format!("the archive has no sound copy of {shown}");
+        return Err(match warnings.iter().find(|warning| warning.to_lowercase().contains(&id)) {
+            Some(damage) => Error::not_found(format!("{missing}; {damage}")),
+            None => Error::not_found(missing).with_hint(Hint::ListArchive),
+        });
     };
     match found.iter().map(|entry| &entry.manifest.session_id).find(|other| *other != first) {
         Some(other) => Err(Error::invalid(format!("{shown} starts both {first} and {other}; type more of it"))),
@@ -110,8 +113,8 @@ pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<V
 }
 
 /// Deletes entries, and returns their files. One that was named from outside the archive is not ours to delete.
-pub fn remove(roots: &Roots, entries: Vec<Entry>) -> Result<Vec<PathBuf>> {
-    let delete = |Entry { path, store, .. }| {
+pub fn remove(roots: &Roots, entries: Vec<ArchiveEntry>) -> Result<Vec<PathBuf>> {
+    let delete = |ArchiveEntry { path, store, .. }| {
         if !path.parent().is_some_and(|parent| files::same_file(parent, &folder(roots).join(store.format))) {
             return Err(Error::invalid(format!("{} is not in the archive, so it stays", path.display())));
         }
@@ -126,9 +129,9 @@ fn unpack(roots: &Roots, entry: &Path, progress: &Progress) -> Result<tarball::U
     tarball::unpack(entry, files::scratch_folder(&parent)?, progress)
 }
 
-/// Reads a session from its log or from an entry. The path of an archived one is that of a passing copy, so that its
-/// neighbours can be read, until it is [`present`]ed.
-pub fn read(roots: &Roots, path: &Path, depth: Depth, progress: &Progress) -> Result<Conversation> {
+/// Reads a session from its log or from an entry. The path of an archived one is that of a temporary copy, so that its
+/// neighbours can be read, until [`show_as_entry`] is called.
+pub fn read(roots: &Roots, path: &Path, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
     if !is_entry(path) {
         return source::read(path, depth, progress);
     }
@@ -140,14 +143,14 @@ pub fn read(roots: &Roots, path: &Path, depth: Depth, progress: &Progress) -> Re
     let mut session = read.map_err(|error| Error::new(error.code(), as_entry(&error.to_string())))?;
     session.warnings = session.warnings.iter().map(|warning| as_entry(warning)).collect();
     // The entry holds them, so its own stamp stands for theirs.
-    session.bases.clear();
+    session.earlier_files.clear();
     let copy = ArchivedCopy { entry: path.to_owned(), log, origin, title: manifest.title, _scratch: scratch };
     session.archived = Some(Arc::new(copy));
     Ok(session)
 }
 
 /// Gives a session that was read from an entry that entry's path and title.
-pub fn present(session: &mut Conversation) {
+pub fn show_as_entry(session: &mut Conversation) {
     if let Some(copy) = &session.archived {
         session.path.clone_from(&copy.entry);
         session.title = copy.title.clone().or(session.title.take());

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Entry;
-use super::fuller::{self, Change};
+use super::ArchiveEntry;
+use super::merge::{self, FileChange};
 use crate::files::{self, Existing, Staged};
 use crate::{Error, Progress, Result, Roots};
 
@@ -20,7 +20,7 @@ pub struct Restored {
 /// counts from today. The log comes last: a run that is killed leaves no half session, and the next run finishes it.
 ///
 /// `live` is the log that the client has under the session's id, if any.
-pub fn restore(roots: &Roots, entry: &Entry, live: Option<&Path>, progress: &Progress) -> Result<Restored> {
+pub fn restore(roots: &Roots, entry: &ArchiveEntry, live: Option<&Path>, progress: &Progress) -> Result<Restored> {
     let unpacked = super::unpack(roots, &entry.path, progress)?;
     let home = unpacked.manifest.home_in(roots, &entry.path)?;
     let log_name = &unpacked.manifest.log;
@@ -45,7 +45,7 @@ pub fn restore(roots: &Roots, entry: &Entry, live: Option<&Path>, progress: &Pro
         if name == log_name || to.symlink_metadata().is_err() {
             copy(&from, &to)?;
             restored.files.push(to);
-        } else if !to.is_file() || fuller::compare(&from, &to)? != Change::Grown {
+        } else if !to.is_file() || merge::compare(&from, &to)? != FileChange::Grown {
             restored.warnings.push(format!("{} differs from its archived copy, and was left as it is", to.display()));
         }
     }

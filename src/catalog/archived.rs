@@ -3,12 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Found, Project, SessionInfo};
-use crate::archive::{self, Added, Entry, Manifest, Restored};
+use crate::archive::{self, ArchiveEntry, ArchiveReport, Manifest, Restored};
 use crate::model::SourceKind;
 use crate::{ErrorCode, Progress, Result, Roots};
 
 /// Gives each entry to the project of its name or else its path, which is made if the client no longer has it.
-pub fn join(entries: Vec<Entry>, projects: &mut Vec<Project>) {
+pub fn join(entries: Vec<ArchiveEntry>, projects: &mut Vec<Project>) {
     if entries.is_empty() {
         return;
     }
@@ -17,7 +17,7 @@ pub fn join(entries: Vec<Entry>, projects: &mut Vec<Project>) {
     for (index, project) in projects.iter().enumerate() {
         by_name.extend(names(project).map(|name| (name, index)));
     }
-    for Entry { path, store, manifest } in entries {
+    for ArchiveEntry { path, store, manifest } in entries {
         let Manifest { session_id, project_folder, project_path, .. } = manifest;
         let own = Project::new(store, project_folder, project_path, Vec::new());
         let index = match names(&own).iter().find_map(|name| by_name.get(name)) {
@@ -51,12 +51,12 @@ pub fn archived(roots: &Roots, source: Option<SourceKind>, progress: &Progress) 
 }
 
 /// Archives every session of every client.
-pub fn archive_all(roots: &Roots, progress: &Progress) -> Result<Added> {
+pub fn archive_all(roots: &Roots, progress: &Progress) -> Result<ArchiveReport> {
     archive::add(roots, &super::live_projects(roots, None)?.items, None, progress)
 }
 
 /// Restores a session unless its client has it, and says what would still keep the client from going on with it.
-pub fn restore(roots: &Roots, entry: &Entry, progress: &Progress) -> Result<Restored> {
+pub fn restore(roots: &Roots, entry: &ArchiveEntry, progress: &Progress) -> Result<Restored> {
     let listed = super::session_in(roots, &entry.manifest.session_id, Some(entry.store.source), None);
     let live = listed.ok().filter(|log| !archive::is_entry(log));
     let mut restored = archive::restore(roots, entry, live.as_deref(), progress)?;

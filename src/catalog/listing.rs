@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::{Found, Project};
 use crate::files::cache::{self, Stamp};
 use crate::model::{Conversation, ProblemKind, SourceKind, Store};
-use crate::source::{self, Depth, SessionFile};
-use crate::tokens::{Account, Counter, Estimator, Ledger};
+use crate::source::{self, ReadDepth, SessionFile};
+use crate::tokens::{CalibratedTokens, Counter, Estimator, Ledger};
 use crate::{Error, ErrorCode, Progress, Result, Roots, archive, lineage, text};
 
 /// A session in a list.
@@ -88,11 +88,11 @@ pub(crate) struct ListedTokens {
 
 impl ListedTokens {
     fn of(conversation: &Conversation) -> Self {
-        let account = &Account::of(conversation);
+        let calibrated = &CalibratedTokens::new(conversation);
         let contexts = [Estimator::Words, Estimator::Chars, Estimator::Model]
-            .map(|estimator| Ledger::counted(conversation, Counter { estimator, account }).context.total());
-        let window = account.calibration.window;
-        let window_stated = account.window_stated;
+            .map(|estimator| Ledger::with_counter(conversation, Counter { estimator, calibrated }).context.total());
+        let window = calibrated.calibration.window;
+        let window_stated = calibrated.window_stated;
         Self { contexts, window, window_stated, problems: conversation.problems.len() }
     }
 
@@ -115,7 +115,7 @@ struct Entry {
     stamp: Stamp,
     /// The earlier files from which the session goes on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    bases: Vec<(String, Option<Stamp>)>,
+    earlier_files: Vec<(String, Option<Stamp>)>,
     /// `None` for a file that is no session.
     session: Option<SessionInfo>,
     tokens: Option<ListedTokens>,
@@ -124,12 +124,13 @@ struct Entry {
 
 impl Entry {
     fn holds_for(&self, file: &SessionFile) -> bool {
-        self.stamp == Stamp::of(&file.metadata) && self.bases.iter().all(|(base, stamp)| stamp_at(base) == *stamp)
+        self.stamp == Stamp::from_metadata(&file.metadata)
+            && self.earlier_files.iter().all(|(base, stamp)| stamp_at(base) == *stamp)
     }
 }
 
 fn stamp_at(path: &str) -> Option<Stamp> {
-    std::fs::metadata(path).ok().as_ref().map(Stamp::of)
+    std::fs::metadata(path).ok().as_ref().map(Stamp::from_metadata)
 }
 
 /// The sessions of one project or of all, newest first. `project` is a folder name or a path.
@@ -213,23 +214,23 @@ fn load(path: &Path) -> HashMap<String, Entry> {
 /// Also says whether the result will hold for as long as the file stays the same.
 fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (Entry, bool) {
     let mut entry = Entry {
-        stamp: Stamp::of(&file.metadata),
-        bases: Vec::new(),
+        stamp: Stamp::from_metadata(&file.metadata),
+        earlier_files: Vec::new(),
         session: None,
         tokens: None,
         warnings: Vec::new(),
     };
-    let depth = if detail == Detail::Tokens { Depth::Full } else { Depth::Prompts };
+    let depth = if detail == Detail::Tokens { ReadDepth::Full } else { ReadDepth::Prompts };
     match progress.check().and_then(|()| archive::read(roots, &file.path, depth, progress)) {
         Ok(conversation) if conversation.is_subagent => {}
         Ok(mut conversation) => {
-            archive::present(&mut conversation);
+            archive::show_as_entry(&mut conversation);
             lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));
             entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::of(&conversation));
             entry.warnings = conversation.warnings;
-            let bases = conversation.bases.iter().map(|base| base.to_string_lossy());
-            entry.bases = bases.map(|base| (base.to_string(), stamp_at(&base))).collect();
+            let earlier_files = conversation.earlier_files.iter().map(|base| base.to_string_lossy());
+            entry.earlier_files = earlier_files.map(|base| (base.to_string(), stamp_at(&base))).collect();
             // A file that is missing has no stamp, and may come back.
             return (entry, conversation.problems.iter().all(|problem| problem.kind != ProblemKind::BrokenBase));
         }
@@ -266,7 +267,7 @@ impl<'a> Folder<'a> {
             let files = folders.iter_mut().flat_map(|folder| &mut folder.files);
             let mut own: Vec<_> = files.filter(|(store, _)| *store == backend.store()).map(|(_, file)| file).collect();
             if !own.is_empty() {
-                backend.entitle(&mut own, roots, &mut warnings);
+                backend.load_titles(&mut own, roots, &mut warnings);
             }
         }
         if projects.iter().any(|project| !project.archived.is_empty()) {

@@ -30,7 +30,7 @@ pub fn locate(roots: &Roots, session: &str, source: Option<SourceKind>) -> Resul
     let file = [session, typed].into_iter().map(Path::new).find(|path| path.exists() && !path.is_dir());
     match file {
         Some(path) => Ok(path.to_owned()),
-        None if let Some(log) = source::log_of(Path::new(typed)) => Ok(log),
+        None if let Some(log) = source::log_in_folder(Path::new(typed)) => Ok(log),
         None if typed.starts_with('~') => Ok(roots::absolute(typed.into())),
         None if typed.contains(['/', '\\']) => Ok(typed.into()),
         None => session_in(roots, typed, source, None),

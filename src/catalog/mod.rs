@@ -17,10 +17,11 @@ pub(crate) use needle::Needle;
 pub use search::{Hit, search};
 pub(crate) use search::{search_for, searchable};
 
+use crate::error::Hint;
 use crate::model::{Conversation, Problem, ProblemKind, SourceKind, Store};
 pub use crate::source::Project;
-use crate::source::{self, Depth};
-use crate::tokens::Account;
+use crate::source::{self, ReadDepth};
+use crate::tokens::CalibratedTokens;
 use crate::{Error, ErrorCode, Progress, Result, Roots, archive, cut_folder, lineage, text};
 
 /// What a listing found, and what it had to skip.
@@ -100,7 +101,7 @@ fn named_projects(roots: &Roots, source: Option<SourceKind>, name: Option<&str>)
     found.items.retain(is_named);
     if found.items.is_empty() {
         let name = text::one_line(name, text::TITLE_CHARS);
-        return Err(Error::not_found(format!("no project {name}; `threadtrim projects` lists them")));
+        return Err(Error::not_found(format!("no project {name}")).with_hint(Hint::ListProjects));
     }
     Ok(found)
 }
@@ -116,16 +117,16 @@ pub(crate) fn place_of(roots: &Roots, store: &Store, name: &str) -> Result<PathB
 
 /// Reads a session of any client whole, with what lies in other files: its subagents, its title and its lineage.
 pub fn open(roots: &Roots, path: &Path, progress: &Progress) -> Result<Conversation> {
-    complete(archive::read(roots, path, Depth::Full, progress)?, roots, progress)
+    complete(archive::read(roots, path, ReadDepth::Full, progress)?, roots, progress)
 }
 
 /// Adds to a session what lies outside its log.
 pub(crate) fn complete(mut conversation: Conversation, roots: &Roots, progress: &Progress) -> Result<Conversation> {
     conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
-    archive::present(&mut conversation);
+    archive::show_as_entry(&mut conversation);
     lineage::attach(&roots.data, &mut conversation);
     cut_folder::attach(&mut conversation, roots);
-    if Account::of(&conversation).is_stale {
+    if CalibratedTokens::new(&conversation).is_stale {
         conversation.problems.push(Problem { kind: ProblemKind::StaleUsage, count: 1, line: None });
     }
     progress.check().map(|()| conversation)

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::{Found, Needle, SessionInfo, listing};
 use crate::files::cache::{self, Stamp};
 use crate::model::{Block, Content, Conversation, SourceKind, Text};
-use crate::source::Depth;
+use crate::source::ReadDepth;
 use crate::{Error, Progress, Result, Roots, archive, text};
 
 /// Sessions differ widely in size, so small jobs keep every core busy.
@@ -69,7 +69,7 @@ pub(crate) fn searchable(block: &Block, tools: bool) -> Option<Cow<'_, str>> {
             );
             Some(text.into())
         }
-        Content::Tool(call) => call.said.as_ref().map(Text::get),
+        Content::Tool(call) => call.user_words.as_ref().map(Text::get),
         Content::Injected { text, .. } | Content::Summary(text) if tools => Some(text.get()),
         _ => None,
     }
@@ -194,7 +194,7 @@ fn with_text(
     let session = &listed.path;
     let metadata = session.metadata().map_err(|error| Error::reading(session, &error))?;
     // The listing has seen to any earlier files of the session, so its count of turns stands for them.
-    let figures = Stamp::of(&metadata).0.into_iter().chain([listed.turn_count as u64]);
+    let figures = Stamp::from_metadata(&metadata).0.into_iter().chain([listed.turn_count as u64]);
     let stamp: Vec<u8> = figures.flat_map(u64::to_le_bytes).collect();
     let cached = cache_folder(roots).join(cache_name(session));
     if !tools
@@ -204,7 +204,8 @@ fn with_text(
         return Ok(scan(turns));
     }
     let settled = Stamp::is_settled(&metadata);
-    let mut conversation = archive::read(roots, session, if tools { Depth::Full } else { Depth::Prose }, progress)?;
+    let mut conversation =
+        archive::read(roots, session, if tools { ReadDepth::Full } else { ReadDepth::Prose }, progress)?;
     if tools {
         conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
     }

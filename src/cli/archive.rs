@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::args::Session;
 use super::{Context, browse};
-use crate::archive::{self, Calendar};
+use crate::archive::{self, ExpiryChecker};
 use crate::catalog::{self, SessionInfo};
 use crate::model::{Conversation, SourceKind};
 use crate::{Error, Result, Roots, source, text};
@@ -104,13 +104,13 @@ fn restore(context: &Context, roots: &Roots, named: &Session) -> Result<()> {
 
 /// The warning for a session that its client is about to delete.
 pub fn expiry_warning(roots: &Roots, session: &Conversation) -> Option<String> {
-    let expiry = Calendar::new(roots, Timestamp::now()).of(session)?;
+    let expiry = ExpiryChecker::new(roots, Timestamp::now()).for_session(session)?;
     Some(format!("{expiry}; `threadtrim archive add {}` keeps it", text::short_id(&session.id)))
 }
 
 /// One warning for all the sessions of a listing that their client is about to delete.
 pub fn expiries_warning(roots: &Roots, sessions: &[SessionInfo]) -> Option<String> {
-    let mut calendar = Calendar::new(roots, Timestamp::now());
+    let mut calendar = ExpiryChecker::new(roots, Timestamp::now());
     let mut expiring = Vec::new();
     for SessionInfo { format, session_id, path, project_path, .. } in sessions {
         let store = source::store_named(format);

@@ -68,7 +68,7 @@ pub fn show(context: &Context, named: &Session, details: Details) -> Result<()> 
     let ledger = Ledger::new(&conversation, context.setup.estimator());
     let mut shown = report::show(&conversation, &ledger);
     shown.steps = details.steps.then(|| report::steps(&conversation, &ledger));
-    shown.items = details.items.then(|| report::Items::of(&conversation, &ledger));
+    shown.items = details.items.then(|| report::Items::new(&conversation, &ledger));
     context.success(&shown, &conversation.warnings, || {
         let rows = shown.turns.iter().map(|turn| {
             let mark = if turn.cancelled {
@@ -121,7 +121,7 @@ fn item_tables(items: &report::Items) -> [String; 3] {
         [
             item.id.to_string(),
             or_dash(item.turn),
-            item.kind.into(),
+            item.kind.to_string(),
             item.tokens.to_string(),
             text::one_line(&item.label, 72),
         ]

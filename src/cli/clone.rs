@@ -187,7 +187,7 @@ impl Flags {
 
 /// The size of a clone whose flags name none.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Otherwise {
+pub enum DefaultSize {
     Whole,
     Suggested,
 }
@@ -196,13 +196,13 @@ pub fn run(context: &Context, named: &Session, flags: Flags) -> Result<()> {
     // A bad flag is reported before the session is looked for.
     flags.recipe()?;
     let path = catalog::locate(&context.setup.roots(), &named.session, named.source)?;
-    create(context, &path, flags, Otherwise::Whole).map(drop)
+    create(context, &path, flags, DefaultSize::Whole).map(drop)
 }
 
 /// Clones a session, and reports.
-pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: Otherwise) -> Result<Cloned> {
+pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: DefaultSize) -> Result<Cloned> {
     let recipe = flags.recipe()?;
-    let suggests = otherwise == Otherwise::Suggested && !flags.names_a_size();
+    let suggests = otherwise == DefaultSize::Suggested && !flags.names_a_size();
     let Flags { provider, model, large_model, base_url, title, dry_run, debug_log, no_cut_files, redact, .. } = flags;
     let choice = Choice { provider, model, large_model, base_url };
     let summarizer = context.setup.summarizer_for(&recipe, &choice)?;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use super::Context;
-use super::clone::{self, Flags, Otherwise};
+use super::clone::{self, DefaultSize, Flags};
 use crate::model::SourceKind;
-use crate::source::Resume;
+use crate::source::ResumeCommand;
 use crate::{Error, ErrorCode, Result, catalog};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,7 +28,7 @@ pub fn run(
         None => newest_here(context, source)?,
     };
     let is_in_storage = flags.out.is_none();
-    let cloned = clone::create(context, &path, flags, Otherwise::Suggested)?;
+    let cloned = clone::create(context, &path, flags, DefaultSize::Suggested)?;
     match cloned.resume {
         Some(resume) if start == Start::Client && is_in_storage => start_client(&resume),
         _ => Ok(ExitCode::SUCCESS),
@@ -51,7 +51,7 @@ fn newest_here(context: &Context, source: Option<SourceKind>) -> Result<PathBuf>
     })
 }
 
-fn start_client(resume: &Resume) -> Result<ExitCode> {
+fn start_client(resume: &ResumeCommand) -> Result<ExitCode> {
     let failed = |cause: String| {
         Error::new(ErrorCode::Io, format!("the clone is ready, but {cause}. Then run: {}", resume.command_line()))
     };

@@ -5,7 +5,8 @@ use std::{fs, io};
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::lineage::{self, Fingerprint, Stored};
+use crate::error::Hint;
+use crate::lineage::{self, Fingerprint, LineageFile};
 use crate::model::Conversation;
 use crate::{Error, Progress, Result, Roots, archive, catalog, cut_folder, source};
 
@@ -17,12 +18,12 @@ const WRITING_TIME: SignedDuration = SignedDuration::from_secs(60);
 /// Fails with `INVALID_REQUEST` for any other session, and for a clone to which something has been added.
 pub fn discard(roots: &Roots, path: &Path, progress: &Progress) -> Result<Vec<PathBuf>> {
     if archive::is_entry(path) {
-        return Err(Error::invalid("only the archive has that session; `threadtrim archive remove` deletes it there"));
+        return Err(Error::invalid("only the archive has that session").with_hint(Hint::RemoveFromArchive));
     }
-    let first = source::read(path, source::Depth::Prompts, progress)?;
+    let first = source::read(path, source::ReadDepth::Prompts, progress)?;
     let backend = first.store.backend();
     let clone = catalog::open(roots, &backend.current_file(path), progress)?;
-    let found = lineage::clone_id(&clone).map(|id| Ok((id, Stored::load(&roots.data, id)?))).transpose()?;
+    let found = lineage::clone_id(&clone).map(|id| Ok((id, LineageFile::load(&roots.data, id)?))).transpose()?;
     let Some((id, Some(stored))) = found else {
         return Err(Error::invalid(format!("{} is not a clone that Threadtrim made, so it stays", path.display())));
     };
@@ -41,7 +42,7 @@ pub fn discard(roots: &Roots, path: &Path, progress: &Progress) -> Result<Vec<Pa
     if clone.id != id.to_string() {
         return Ok(deleted);
     }
-    if let Some(folder) = backend.folder_of(&clone, roots) {
+    if let Some(folder) = backend.session_folder(&clone, roots) {
         let cuts = folder.join(cut_folder::NAME);
         if cuts.is_dir() {
             fs::remove_dir_all(&cuts).map_err(|error| Error::io("delete", &cuts, error))?;
@@ -59,11 +60,11 @@ pub fn discard(roots: &Roots, path: &Path, progress: &Progress) -> Result<Vec<Pa
     Ok(deleted)
 }
 
-fn is_as_made(clone: &Conversation, stored: &Stored) -> bool {
+fn is_as_made(clone: &Conversation, stored: &LineageFile) -> bool {
     // A line that cannot be read may be one that was added.
     let is_whole = clone.problems.iter().all(|problem| problem.kind != crate::model::ProblemKind::TornLog);
     match stored.fingerprint {
-        Some(made) => is_whole && made == Fingerprint::of(clone),
+        Some(made) => is_whole && made == Fingerprint::new(clone),
         // An older lineage has no fingerprint, so only the file's time can tell.
         None => {
             let written = clone

@@ -11,15 +11,15 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 pub use self::discard::discard;
-use self::publish::{Manuscript, Published};
+use self::publish::{PlannedClone, Published};
 use self::target::Target;
 use crate::files::{self, Existing};
-use crate::lineage::{self, Stored};
+use crate::lineage::{self, LineageFile};
 use crate::model::lineage::Lineage;
-use crate::model::marks::{self, Pointing};
+use crate::model::marks::{self, CutLocation};
 use crate::model::{Block, Content, Conversation, ItemId, ProblemKind};
 use crate::plan::{Fate, Forecast, InsertionKind, Plan, PlannedCut, Planner, Recipe, Rule, Summaries};
-use crate::source::{self, Identity, Placed, Resume};
+use crate::source::{self, CloneIdentity, Placement, ResumeCommand};
 use crate::summarize::{self, Outcome, Stats, Status, Summarizer, Task};
 use crate::tokens::Estimator;
 use crate::{Error, ErrorCode, Progress, Result, Roots, catalog, cut_folder, secrets, text};
@@ -100,7 +100,7 @@ pub struct Cloned {
     pub cut_folder: Option<PathBuf>,
     /// What was cut to save room, in the session's order.
     pub cuts: Vec<Cut>,
-    pub(crate) resume: Option<Resume>,
+    pub(crate) resume: Option<ResumeCommand>,
 }
 
 /// Something that a clone lacks to save room.
@@ -131,7 +131,7 @@ pub fn create(
         return make(planner, options, summarizer, roots, progress);
     }
     // Planning from a session that has no secrets keeps them out of every summary, cut file and title.
-    let (mut session, count) = source::read_redacted(planner.conversation().log(), progress)?;
+    let (mut session, count) = source::read_redacted(planner.conversation().readable_path(), progress)?;
     session.archived.clone_from(&planner.conversation().archived);
     let mut session = catalog::complete(session, roots, progress)?;
     session.title = session.title.map(|title| secrets::redact(&title).into_owned());
@@ -157,7 +157,7 @@ fn make(
     let chosen =
         options.title.as_deref().map(|title| text::one_line(title, title::CHARS)).filter(|title| !title.is_empty());
     let title = chosen.unwrap_or_else(|| title::of_clone(&parent_title));
-    let identity = Identity { id: Uuid::new_v4(), title, now: Timestamp::now() };
+    let identity = CloneIdentity { id: Uuid::new_v4(), title, now: Timestamp::now() };
     let target = Target::new(original, options, &identity, roots)?;
     let (mut plan, tasks, outcomes) = summarise(planner, preview, options, summarizer, progress)?;
     let debug_log = options.debug_log.then(|| write_log(&tasks, &outcomes, &identity, roots)).transpose()?;
@@ -166,7 +166,7 @@ fn make(
     warnings.extend(thinking_warning(original, &plan, &options.recipe));
     progress.check()?;
 
-    let has_cuts = !options.no_cut_files && plan.cuts.len() + plan.carried.len() > 0;
+    let has_cuts = !options.no_cut_files && plan.cuts.len() + plan.inherited_cuts.len() > 0;
     let cut_folder = if has_cuts { target.as_ref().and_then(Target::cut_folder) } else { None };
     let mut published = Published::default();
     if let Some(target) = &target {
@@ -174,13 +174,13 @@ fn make(
         let stored = remembered(original, parent_title, &options.recipe, &plan, identity.now);
         let cut_folder = cut_folder.as_deref();
         let redacts = options.redact;
-        published = Manuscript { original, plan: &plan, identity: &identity, cut_folder, redacts }
+        published = PlannedClone { original, plan: &plan, identity: &identity, cut_folder, redacts }
             .publish(target, stored, roots, progress)?;
     }
-    let Published { handover, backup, warnings: later_warnings } = published;
+    let Published { resume_instructions, backup, warnings: later_warnings } = published;
     warnings.extend(later_warnings);
     let is_listed = match &target {
-        Some(target) => matches!(target.placed(), Placed::Storage),
+        Some(target) => matches!(target.placement(), Placement::Storage),
         None => !matches!(options.destination, Destination::File { .. }),
     };
     let mended = original.problems.iter().filter(|problem| is_listed || problem.kind != ProblemKind::NotIndexed);
@@ -194,10 +194,10 @@ fn make(
         id: identity.id.to_string(),
         title: identity.title,
         compression: (!options.recipe.bands.is_empty()).then(|| Stats::of(&tasks, &outcomes)),
-        next_step: target.is_some().then_some(handover.next_step),
-        resume_command: handover.resume.as_ref().map(Resume::command_line),
-        resume: handover.resume,
-        open_url: handover.url,
+        next_step: target.is_some().then_some(resume_instructions.next_step),
+        resume_command: resume_instructions.resume.as_ref().map(ResumeCommand::command_line),
+        resume: resume_instructions.resume,
+        open_url: resume_instructions.url,
         mended: mended.map(|problem| problem.mended()).collect(),
         path: target.map(|target| target.log().to_owned()),
         cuts: plan.cuts.iter().map(cut).collect(),
@@ -215,16 +215,22 @@ fn make(
 fn point_note(plan: &mut Plan, folder: Option<&Path>) {
     let folder = folder.map(Path::to_string_lossy);
     let pointing = match &folder {
-        Some(folder) if plan.has_lost_cuts => Pointing::Partly(folder),
-        Some(folder) => Pointing::Folder(folder),
-        None => Pointing::Nowhere,
+        Some(folder) if plan.has_lost_cuts => CutLocation::Partly(folder),
+        Some(folder) => CutLocation::Folder(folder),
+        None => CutLocation::Nowhere,
     };
     if let Some(note) = plan.insertions.iter_mut().find(|insertion| insertion.kind == InsertionKind::Note) {
         note.text = marks::note(pointing).into();
     }
 }
 
-fn remembered(original: &Conversation, parent_title: String, recipe: &Recipe, plan: &Plan, now: Timestamp) -> Stored {
+fn remembered(
+    original: &Conversation,
+    parent_title: String,
+    recipe: &Recipe,
+    plan: &Plan,
+    now: Timestamp,
+) -> LineageFile {
     let lineage = Lineage {
         version: lineage::VERSION,
         parent_id: original.id.clone(),
@@ -241,7 +247,7 @@ fn remembered(original: &Conversation, parent_title: String, recipe: &Recipe, pl
         cloned_tokens: plan.forecast.after.total(),
         calibration: plan.calibration,
     };
-    Stored { lineage, prices: plan.prices.clone(), fingerprint: None }
+    LineageFile { lineage, block_tokens: plan.block_tokens.clone(), fingerprint: None }
 }
 
 /// The plan with the summariser's summaries in it, and the tasks that it still covers.
@@ -285,10 +291,10 @@ fn thinking_warning(original: &Conversation, plan: &Plan, recipe: &Recipe) -> Op
         matches!(block.content, Content::Thinking(_)) && fate.rule() == Some(Rule::Thinking)
     };
     let is_unasked = !recipe.strip_thinking && original.blocks.iter().zip(&plan.fates).any(is_left_out);
-    is_unasked.then(|| format!("thinking was left out: {}", original.store.thinking_note))
+    is_unasked.then(|| format!("thinking was left out: {}", original.store.thinking_explanation))
 }
 
-fn write_log(tasks: &[Task], outcomes: &[Outcome], identity: &Identity, roots: &Roots) -> Result<PathBuf> {
+fn write_log(tasks: &[Task], outcomes: &[Outcome], identity: &CloneIdentity, roots: &Roots) -> Result<PathBuf> {
     let folder = roots.data.join("logs");
     files::create_private_dir(&folder)?;
     let path = folder.join(format!("{}.md", identity.id));

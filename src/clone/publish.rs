@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 
 use super::target::Target;
 use crate::files::Publication;
-use crate::lineage::{Fingerprint, Stored};
+use crate::lineage::{Fingerprint, LineageFile};
 use crate::model::Conversation;
 use crate::plan::{Forecast, Plan};
-use crate::source::{self, Depth, Handover, Identity};
+use crate::source::{self, CloneIdentity, ReadDepth, ResumeInstructions};
 use crate::tokens::Ledger;
 use crate::{Error, ErrorCode, Progress, Result, Roots, cut_folder};
 
 /// A clone about which everything is decided.
-pub struct Manuscript<'a> {
+pub struct PlannedClone<'a> {
     pub original: &'a Conversation,
     pub plan: &'a Plan,
-    pub identity: &'a Identity,
+    pub identity: &'a CloneIdentity,
     /// Where its cuts go, if any are saved.
     pub cut_folder: Option<&'a Path>,
     pub redacts: bool,
@@ -23,18 +23,18 @@ pub struct Manuscript<'a> {
 
 #[derive(Default)]
 pub struct Published {
-    pub handover: Handover,
+    pub resume_instructions: ResumeInstructions,
     /// The copy of the client's index from before.
     pub backup: Option<PathBuf>,
     pub warnings: Vec<String>,
 }
 
-impl Manuscript<'_> {
+impl PlannedClone<'_> {
     /// On an error nothing of the clone is left, not even its lineage.
     pub fn publish(
         self,
         target: &Target,
-        mut lineage: Stored,
+        mut lineage: LineageFile,
         roots: &Roots,
         progress: &Progress,
     ) -> Result<Published> {
@@ -42,7 +42,7 @@ impl Manuscript<'_> {
         let mut warnings = Vec::new();
         let staged = target.stage(original, plan, identity, self.cut_folder)?;
         if let Some(folder) = self.cut_folder {
-            let inherited = cut_folder::of(original, roots);
+            let inherited = cut_folder::find(original, roots);
             let writer = cut_folder::Writer { original, plan, inherited: inherited.as_deref(), folder, redacts };
             warnings = writer.stage(&staged, progress)?;
         }
@@ -60,10 +60,11 @@ impl Manuscript<'_> {
             (Ok(_), Ok(_)) => {}
         }
         let mut installed = installed?;
-        let mut handover = original.store.backend().handover(original, identity, target.placed(), roots);
+        let mut resume_instructions =
+            original.store.backend().resume_instructions(original, identity, target.placement(), roots);
         warnings.append(&mut installed.warnings);
-        warnings.append(&mut handover.warnings);
-        Ok(Published { handover, backup: installed.backup, warnings })
+        warnings.append(&mut resume_instructions.warnings);
+        Ok(Published { resume_instructions, backup: installed.backup, warnings })
     }
 }
 
@@ -71,14 +72,14 @@ impl Manuscript<'_> {
 fn read_back(
     staged: &Publication,
     log: &Path,
-    stored: &mut Stored,
+    stored: &mut LineageFile,
     forecast: &Forecast,
     progress: &Progress,
 ) -> Result<Option<String>> {
     let unsound = |cause: &dyn std::fmt::Display| {
         Error::io("write", log, format_args!("the clone failed its check, so it was discarded: {cause}"))
     };
-    let clone = source::read(staged.staged_log(), Depth::Full, progress);
+    let clone = source::read(staged.staged_log(), ReadDepth::Full, progress);
     let mut clone =
         clone.map_err(|error| if error.code() == ErrorCode::Cancelled { error } else { unsound(&error) })?;
     if let Some(problem) = clone.problems.first() {
@@ -91,7 +92,7 @@ fn read_back(
     stored.give_to(&mut clone);
     let measured = Ledger::new(&clone, forecast.estimator).context.total();
     let expected = forecast.after.total();
-    stored.fingerprint = Some(Fingerprint::of(&clone));
+    stored.fingerprint = Some(Fingerprint::new(&clone));
     // Nobody need wait while it is freed.
     rayon::spawn(move || drop(clone));
     Ok((measured != expected).then(|| format!("the clone measures {measured} tokens, not the {expected} forecast")))

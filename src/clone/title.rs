@@ -18,7 +18,7 @@ pub fn of_original(original: &Conversation, plan: &Plan) -> String {
     let start = text::head(title.trim_start_matches(PREFIX).trim_end_matches(['…', '.']), TELLING_CHARS);
     let mut is_removed = false;
     let mut first_kept = None;
-    for (index, (block, fate)) in original.blocks.iter().zip(&plan.fates).enumerate() {
+    for ((index, block), fate) in original.indexed_blocks().zip(&plan.fates) {
         let Content::Prompt(typed) = &block.content else { continue };
         let is_saved = plan.cuts.binary_search_by_key(&index, |cut| cut.block).is_ok();
         if fate.rule().is_some() && !is_saved {

@@ -24,7 +24,7 @@ const FORMAT: &[u8] = concat!("threadtrim cache 2 ", env!("CARGO_PKG_VERSION"), 
 pub struct Stamp(pub [u64; 4]);
 
 impl Stamp {
-    pub fn of(file: &Metadata) -> Self {
+    pub fn from_metadata(file: &Metadata) -> Self {
         let modified = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
         #[cfg(unix)]
         let (inode, changed) = {
@@ -32,8 +32,7 @@ impl Stamp {
             (file.ino(), (file.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec() as u64))
         };
         #[cfg(not(unix))]
-        let inode = 0;
-        let changed = 0;
+        let (inode, changed) = (0, 0);
         Self([file.len(), modified.as_nanos() as u64, inode, changed])
     }
 
@@ -78,7 +77,7 @@ where
     // Each value comes with its stamp if that will last, and with whether it is new.
     let look_up = |(file, slot): (&Path, Option<(Stamp, T)>)| {
         let metadata = file.metadata().map_err(|error| Error::reading(file, &error))?;
-        let stamp = Stamp::of(&metadata);
+        let stamp = Stamp::from_metadata(&metadata);
         match slot {
             Some((known, value)) if known == stamp => Ok((Some(stamp), value, false)),
             _ => Ok((Stamp::is_settled(&metadata).then_some(stamp), derive(file)?, true)),

@@ -13,6 +13,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::{NamedTempFile, TempDir};
 
 pub use self::publication::Publication;
+use crate::error::Hint;
 use crate::{Error, Result, json, text};
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
@@ -166,7 +167,7 @@ impl<'a> Staged<'a> {
 
 /// The refusal to replace a file.
 pub fn already_exists(path: &Path) -> Error {
-    Error::invalid(format!("{} already exists; choose another name or pass --force", path.display()))
+    Error::invalid(format!("{} already exists", path.display())).with_hint(Hint::RenameOrReplace)
 }
 
 /// Writes a private file that appears whole or not at all.

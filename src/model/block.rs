@@ -2,54 +2,57 @@
 
 use std::sync::LazyLock;
 
-use super::{Image, ItemId, Purpose, Text, ToolCall};
+use serde::{Deserialize, Serialize};
+
+use super::{BlockIndex, Image, ItemId, Text, ToolCall, ToolPurpose};
 use crate::text;
 
 /// One prompt, reply, thought, tool call or attachment.
 #[derive(Debug, Clone)]
 pub struct Block {
-    /// What it is.
+    /// The block's kind, with its text or its call.
     pub content: Content,
     /// What the model gets, where that differs from what is shown: a slash command's markup.
     pub(crate) sent_as: Option<Box<Text>>,
     /// False for what the client shows but never sends, such as a cancelled call.
     pub(crate) sent: bool,
-    /// The index of the [`Content::Summary`] that replaced it.
-    pub(crate) forgotten_at: Option<usize>,
-    pub(crate) origin: Origin,
+    /// The [`Content::Summary`] that replaced this block in the context.
+    pub(crate) compacted_by: Option<BlockIndex>,
+    pub(crate) origin: RecordPosition,
     pub(crate) id: ItemId,
-    pub(crate) keeping: Keeping,
-    /// What injected text is for. A call's own is in its vocabulary.
-    pub(crate) purpose: Purpose,
-    /// For thinking or a sealed summary, the length of the signature that holds it. The text is at most a summary.
+    pub(crate) policy: ClonePolicy,
+    /// What injected text is for, such as a skill or a plan. A call has [`ToolCall::purpose`] instead.
+    pub(crate) purpose: ToolPurpose,
+    /// The length of the encrypted form in which thinking or an encrypted summary is sent. The block's text is then at
+    /// most a digest of what the model gets.
     pub(crate) signature_chars: u32,
 }
 
 /// What a reader knows about how a clone may hold a block.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Keeping {
+pub(crate) enum ClonePolicy {
     /// Replies and results may be cut in pieces, and anything else stays or goes whole.
     #[default]
-    Usual,
+    Ordinary,
     /// Injected text that may be cut in pieces.
     Divisible,
-    /// The same, but its record cannot do without it, so at least a mark stays.
+    /// Injected text that may be cut in pieces, but whose record cannot be empty, so at least a mark stays.
     Required,
-    /// A reply that no model wrote.
-    Filler,
-    /// A passing note of the client's, or of ours. No clone holds it.
-    Passing,
+    /// A reply that no model wrote, and that only keeps the user and the model in turn.
+    Placeholder,
+    /// A note of the client's, or of ours, that was true only at its time. No clone holds it.
+    Transient,
     /// No clone holds it, but the client adds it again.
     Regenerated,
     /// The API refuses its form, so a clone holds it as plain text.
-    Refused,
+    AsPlainText,
     /// A summary that only the model can read. It stays whole, unless its compaction is undone.
-    Sealed,
+    Encrypted,
 }
 
-/// Where a block lies in its file. Only its source can read this.
+/// Where a block lies in its file. Only its store knows what the two numbers mean.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Origin {
+pub(crate) struct RecordPosition {
     pub record: usize,
     pub part: usize,
 }
@@ -85,16 +88,47 @@ pub enum Content {
     Opaque(Text),
 }
 
+/// The variant of a block's [`Content`], under its name in JSON answers and in a cut folder's index.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum BlockKind {
+    Prompt,
+    Interjection,
+    Reply,
+    Thinking,
+    Tool,
+    Image,
+    Injected,
+    Compaction,
+    Error,
+    #[serde(other)]
+    Other,
+}
+
+impl std::fmt::Display for BlockKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        // A formatter is a serializer that writes a variant's name.
+        self.serialize(formatter)
+    }
+}
+
 impl Block {
-    pub(crate) fn new(content: Content, origin: Origin, id: ItemId) -> Self {
-        let sent = !matches!(content, Content::Notice(_));
-        let keeping = Keeping::Usual;
-        let purpose = Purpose::Other;
-        Self { content, sent_as: None, sent, forgotten_at: None, origin, id, keeping, purpose, signature_chars: 0 }
+    pub(crate) fn new(content: Content, origin: RecordPosition, id: ItemId) -> Self {
+        Self {
+            sent: !matches!(content, Content::Notice(_)),
+            content,
+            sent_as: None,
+            compacted_by: None,
+            origin,
+            id,
+            policy: ClonePolicy::Ordinary,
+            purpose: ToolPurpose::Other,
+            signature_chars: 0,
+        }
     }
 
-    pub(crate) fn kept(self, keeping: Keeping) -> Self {
-        Self { keeping, ..self }
+    pub(crate) fn with_policy(self, policy: ClonePolicy) -> Self {
+        Self { policy, ..self }
     }
 
     /// The name by which a recipe picks it.
@@ -102,28 +136,27 @@ impl Block {
         self.id
     }
 
-    /// Its kind, as JSON names it.
-    pub(crate) fn kind(&self) -> &'static str {
+    pub(crate) fn kind(&self) -> BlockKind {
         match self.content {
-            Content::Prompt(_) => "prompt",
-            Content::Interjection(_) => "interjection",
-            Content::Reply(_) => "reply",
-            Content::Thinking(_) => "thinking",
-            Content::Tool(_) => "tool",
-            Content::Image(_) => "image",
-            Content::Injected { .. } => "injected",
-            Content::Summary(_) => "compaction",
-            Content::Notice(_) => "error",
-            Content::Opaque(_) => "other",
+            Content::Prompt(_) => BlockKind::Prompt,
+            Content::Interjection(_) => BlockKind::Interjection,
+            Content::Reply(_) => BlockKind::Reply,
+            Content::Thinking(_) => BlockKind::Thinking,
+            Content::Tool(_) => BlockKind::Tool,
+            Content::Image(_) => BlockKind::Image,
+            Content::Injected { .. } => BlockKind::Injected,
+            Content::Summary(_) => BlockKind::Compaction,
+            Content::Notice(_) => BlockKind::Error,
+            Content::Opaque(_) => BlockKind::Other,
         }
     }
 
-    /// One line that tells it from its neighbours. Paths leave out the project's folder.
+    /// One line that tells the block from its neighbours. Paths leave out the project's folder.
     pub(crate) fn label(&self, project: Option<&str>) -> String {
         let start = |text: &Text| text::one_line(&text.get(), text::TITLE_CHARS);
         match &self.content {
             Content::Tool(call) => {
-                let target = text::below(&call.action().target, project.unwrap_or_default());
+                let target = text::relative_to(&call.action().target, project.unwrap_or_default());
                 text::one_line(&format!("{} {target}", call.name), text::TITLE_CHARS)
             }
             Content::Image(Image { media_type, pixels: Some((width, height)), .. }) => {
@@ -136,11 +169,11 @@ impl Block {
         }
     }
 
-    pub(crate) fn purpose(&self) -> Purpose {
+    pub(crate) fn purpose(&self) -> ToolPurpose {
         self.tool().map_or(self.purpose, ToolCall::purpose)
     }
 
-    /// The picture that it is, or those in its result.
+    /// The block's picture, or the pictures in a call's result.
     pub(crate) fn images(&self) -> &[Image] {
         match &self.content {
             Content::Tool(call) => &call.images,
@@ -159,10 +192,10 @@ impl Block {
 
     /// Whether the client would send it if the session were resumed now.
     pub fn in_context(&self) -> bool {
-        self.sent && self.forgotten_at.is_none()
+        self.sent && self.compacted_by.is_none()
     }
 
-    /// Its text; for a tool call, the output. An image has none.
+    /// The block's text; for a tool call, the output. An image has none.
     pub fn text(&self) -> &Text {
         static NONE: LazyLock<Text> = LazyLock::new(Text::default);
         match &self.content {
@@ -179,6 +212,7 @@ impl Block {
         }
     }
 
+    /// The text that the model gets.
     pub(crate) fn sent_text(&self) -> &Text {
         self.sent_as.as_deref().unwrap_or_else(|| self.text())
     }

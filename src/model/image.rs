@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use regex::bytes::Regex;
 
-use super::{Block, ProblemKind, Text};
+use super::{Block, BlockIndex, ProblemKind, Text};
 
 /// The limits of Anthropic's API, which are the widest that any client has to meet.
 const MOST_ENCODED_BYTES: u64 = 10 << 20;
@@ -39,7 +39,7 @@ pub struct Image {
     pub encoded_bytes: u64,
     /// Width and height, where the header could be read.
     pub pixels: Option<(u32, u32)>,
-    /// For a PDF. It is a guess where the pages cannot be counted.
+    /// The pages of a PDF. The count is a guess where the pages cannot be counted.
     pub(crate) pages: Option<u32>,
     /// Why the API refuses it, and with it every later request.
     pub(crate) flaw: Option<ProblemKind>,
@@ -99,12 +99,13 @@ impl Image {
         &self.data.0
     }
 
-    /// Its file, if the session holds it.
+    /// The decoded file, if the session holds more than a link to it.
     pub(crate) fn bytes(&self) -> Option<Vec<u8>> {
         STANDARD.decode(self.base64().get().as_bytes()).ok().filter(|bytes| !bytes.is_empty())
     }
 
-    /// That of a file which holds it. A false one must not be read back as a picture.
+    /// The extension for a file with these bytes. Bytes that are not of their stated type get `bin`, so that no client
+    /// reads them back as a picture.
     pub(crate) fn extension(&self) -> &'static str {
         let known = TYPES.iter().find(|(kind, ..)| *kind == self.media_type);
         known.filter(|_| self.flaw != Some(ProblemKind::FalseAttachment)).map_or("bin", |(.., extension)| extension)
@@ -114,20 +115,21 @@ impl Image {
 /// Pages can hide in compressed streams, and then the file's size stands in for their count.
 fn count_pages(pdf: &[u8]) -> u32 {
     const BYTES_A_PAGE: usize = 50_000;
-    static PAGE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?-u)/Type\s*/Page\b").ok());
-    let counted = PAGE.as_ref().map_or(0, |page| page.find_iter(pdf).count());
+    static PAGE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)/Type\s*/Page\b").expect("the pattern is a valid constant"));
+    let counted = PAGE.find_iter(pdf).count();
     u32::try_from(if counted > 0 { counted } else { pdf.len().div_ceil(BYTES_A_PAGE).max(1) }).unwrap_or(u32::MAX)
 }
 
 /// The fewest of these blocks that must lose their pictures for the API to take the rest together: those with a large
 /// one, or else the oldest.
-pub(crate) fn excess_pictures<'a>(sent: impl Iterator<Item = (usize, &'a Block)>) -> Vec<usize> {
+pub(crate) fn excess_pictures<'a>(sent: impl Iterator<Item = (BlockIndex, &'a Block)>) -> Vec<BlockIndex> {
     let count = |block: &Block| block.images().iter().filter(|image| image.pages.is_none()).count();
-    let holders: Vec<(usize, &Block)> =
+    let holders: Vec<(BlockIndex, &Block)> =
         sent.filter(|(_, block)| count(block) > 0 && !block.has_flawed_image()).collect();
     let mut total: usize = holders.iter().map(|(_, block)| count(block)).sum();
     let is_large = |block: &Block| block.images().iter().any(|image| image.exceeds(LONGEST_SIDE_OF_MANY));
-    let large: Vec<usize> = holders.iter().filter(|(_, block)| is_large(block)).map(|(index, _)| *index).collect();
+    let large: Vec<BlockIndex> = holders.iter().filter(|(_, block)| is_large(block)).map(|(index, _)| *index).collect();
     let mut oldest = Vec::new();
     for (index, block) in holders {
         if total > FEW {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Hint;
 use crate::{Error, Result, text};
 
 /// A block's id, such as `b120` or `b7.2.3`. It comes from the block's place in its file, so it stays as the file grows.
@@ -42,7 +43,7 @@ impl FromStr for ItemId {
         };
         let shown = text::one_line(id, text::WORD_CHARS);
         parse().ok_or_else(|| {
-            Error::invalid(format!("{shown} is not an item's id, such as b12; `show --items` lists them"))
+            Error::invalid(format!("{shown} is not an item's id, such as b12")).with_hint(Hint::ListItems)
         })
     }
 }

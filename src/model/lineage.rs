@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::BlockKind;
 use super::recipe::Recipe;
 use super::size::Estimator;
 
@@ -14,13 +15,13 @@ pub struct Lineage {
     pub(crate) version: u64,
     /// The id of the session that was cloned.
     pub parent_id: String,
-    /// Its title at the time.
+    /// That session's title at the time.
     pub parent_title: String,
-    /// Its file.
+    /// That session's file.
     pub parent_path: String,
     /// When the clone was made.
     pub created_at: Timestamp,
-    /// How.
+    /// The options with which the clone was made.
     pub recipe: Recipe,
     /// The estimator of the two counts.
     pub estimator: Estimator,
@@ -49,30 +50,30 @@ pub(crate) struct Calibration {
 /// What one block costs in `model` tokens.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "[u32; 3]", into = "[u32; 3]")]
-pub(crate) struct Price {
-    /// What the formula makes of its text. A clone's block is known again by this.
+pub(crate) struct BlockTokens {
+    /// The estimate for the block's text before any calibration. A clone's block is matched to its entry by this value.
     pub formula: u32,
-    /// What that text really costs.
+    /// What that text costs after calibration.
     pub text: u32,
     /// What is no text in the file: pictures, documents, hidden thinking and loaded tools.
-    pub unseen: u32,
+    pub non_text: u32,
 }
 
-impl Price {
+impl BlockTokens {
     pub fn total(self) -> u64 {
-        u64::from(self.text) + u64::from(self.unseen)
+        u64::from(self.text) + u64::from(self.non_text)
     }
 }
 
-impl From<[u32; 3]> for Price {
-    fn from([formula, text, unseen]: [u32; 3]) -> Self {
-        Self { formula, text, unseen }
+impl From<[u32; 3]> for BlockTokens {
+    fn from([formula, text, non_text]: [u32; 3]) -> Self {
+        Self { formula, text, non_text }
     }
 }
 
-impl From<Price> for [u32; 3] {
-    fn from(price: Price) -> Self {
-        [price.formula, price.text, price.unseen]
+impl From<BlockTokens> for [u32; 3] {
+    fn from(price: BlockTokens) -> Self {
+        [price.formula, price.text, price.non_text]
     }
 }
 
@@ -83,8 +84,7 @@ pub(crate) struct SavedCut {
     pub number: u32,
     /// The clone's turn that it belongs to, or 0 before the first.
     pub turn: usize,
-    /// As `Block::kind` names it.
-    pub kind: String,
+    pub kind: BlockKind,
     pub label: String,
     /// The `model` tokens that it saved.
     pub tokens: u64,

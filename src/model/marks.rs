@@ -71,7 +71,7 @@ pub fn may_hold_mark(text: &Text) -> bool {
 
 /// Where the marks of a clone point.
 #[derive(Debug, Clone, Copy)]
-pub enum Pointing<'a> {
+pub enum CutLocation<'a> {
     /// To files in this folder.
     Folder(&'a str),
     /// Into the folder, though some that an earlier clone made have no file.
@@ -80,7 +80,7 @@ pub enum Pointing<'a> {
 }
 
 /// The one note that explains the marks to the model.
-pub fn note(pointing: Pointing) -> String {
+pub fn note(pointing: CutLocation) -> String {
     let saved = |folder| {
         format!(
             "The whole of cut N is in N.txt in {folder}, where index.md lists every cut. Read or search those files \
@@ -88,9 +88,9 @@ pub fn note(pointing: Pointing) -> String {
         )
     };
     let middle = match pointing {
-        Pointing::Folder(folder) => saved(folder),
-        Pointing::Partly(folder) => format!("{} A cut that is not listed was not saved.", saved(folder)),
-        Pointing::Nowhere => "What was cut was not saved, so the marks point nowhere.".to_owned(),
+        CutLocation::Folder(folder) => saved(folder),
+        CutLocation::Partly(folder) => format!("{} A cut that is not listed was not saved.", saved(folder)),
+        CutLocation::Nowhere => "What was cut was not saved, so the marks point nowhere.".to_owned(),
     };
     format!(
         "{NOTE} a tool that shortened this session to save room. It wrote each \"Cut #N\" mark in place of text, \
@@ -107,7 +107,7 @@ pub fn folder_in(note: &str) -> Option<&str> {
 pub fn standard_note() -> &'static Text {
     const TYPICAL: &str =
         "/home/someone/.client/projects/-home-someone-work-project/0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d/cut";
-    static STANDARD: LazyLock<Text> = LazyLock::new(|| note(Pointing::Folder(TYPICAL)).into());
+    static STANDARD: LazyLock<Text> = LazyLock::new(|| note(CutLocation::Folder(TYPICAL)).into());
     &STANDARD
 }
 

@@ -4,6 +4,7 @@
 mod archived;
 mod block;
 mod image;
+mod index;
 mod item;
 pub(crate) mod lineage;
 pub(crate) mod marks;
@@ -14,6 +15,7 @@ pub(crate) mod size;
 mod store;
 mod text;
 mod tool;
+mod tool_card;
 
 use std::any::Any;
 use std::ops::Range;
@@ -25,18 +27,20 @@ use jiff::Timestamp;
 
 pub(crate) use archived::ArchivedCopy;
 pub use block::{Block, Content};
-pub(crate) use block::{Keeping, Origin};
+pub(crate) use block::{BlockKind, ClonePolicy, RecordPosition};
 pub use image::Image;
 pub(crate) use image::excess_pictures;
+pub(crate) use index::{BlockIndex, TurnIndex, TurnNumber};
 pub use item::ItemId;
-pub(crate) use lineage::{Calibration, Price, SavedCut};
-pub(crate) use problem::Findings;
+pub(crate) use lineage::{BlockTokens, Calibration, SavedCut};
+pub(crate) use problem::Diagnostics;
 pub use problem::{Problem, ProblemKind};
 pub use store::SourceKind;
 pub(crate) use store::{FolderSetting, Store};
 pub use text::Text;
 pub use tool::{Action, ActionKind, Change, ToolCall};
-pub(crate) use tool::{Purpose, Vocabulary, patched_file};
+pub(crate) use tool::{ToolPurpose, ToolSchema, patched_file};
+pub(crate) use tool_card::{BackgroundNotice, Question, TodoItem, TodoState, ToolCard};
 
 use self::lineage::Lineage;
 
@@ -44,49 +48,49 @@ use self::lineage::Lineage;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Conversation {
-    /// What the client knows it by.
+    /// The id by which the client knows the session.
     pub id: String,
-    /// The client that wrote it.
+    /// The client that wrote the session.
     pub source: SourceKind,
-    /// The file it was read from.
+    /// The file that the session was read from.
     pub path: PathBuf,
     /// The size of that file.
     pub size_bytes: u64,
     /// The folder that the session worked in.
     pub project_path: Option<String>,
-    /// The title that the user or the client gave it. See also [`Conversation::display_title`].
+    /// The title that the user or the client gave the session. See also [`Conversation::display_title`].
     pub title: Option<String>,
-    /// When it began.
+    /// When the session began.
     pub created: Timestamp,
-    /// When it was last active.
+    /// When the session was last active.
     pub modified: Timestamp,
     /// The model that answered last.
     pub model: Option<String>,
-    /// In order. Together they cover every block.
+    /// The turns, in order. Together they cover every block.
     pub turns: Vec<Turn>,
-    /// In the order they are shown. Those [in context](Block::in_context) are also sent in this order.
+    /// The blocks, in the order they are shown. Those [in context](Block::in_context) are also sent in this order.
     pub blocks: Vec<Block>,
     /// What would break or be lost on resume.
     pub problems: Vec<Problem>,
     /// What could not be read.
     pub warnings: Vec<String>,
-    /// Where it came from, if it is one of our clones.
+    /// Where the session came from, if it is one of our clones.
     pub lineage: Option<Lineage>,
     /// The id that the file itself states, which differs from `id` once the file is renamed.
     pub(crate) stated_id: Option<String>,
-    /// Its files, if it was read from the archive.
+    /// The unpacked files, if the session was read from the archive.
     pub(crate) archived: Option<Arc<ArchivedCopy>>,
-    /// The earlier files from which it goes on.
-    pub(crate) bases: Vec<PathBuf>,
-    /// In block order.
+    /// The logs that hold the start of the session, where its own log only continues them.
+    pub(crate) earlier_files: Vec<PathBuf>,
+    /// The requests to the model, in block order.
     pub(crate) steps: Vec<Step>,
-    /// The largest request that the file records outside its steps.
-    pub(crate) peak: u64,
+    /// The tokens of the largest request that the file records outside its steps. The window is at least this large.
+    pub(crate) largest_request: u64,
     /// The fixed overhead, where the file states it.
     pub(crate) overhead: Option<u64>,
-    /// If it is one of our clones, what its blocks cost in its original.
-    pub(crate) inherited: Vec<Price>,
-    /// If it is one of our clones, what its `cut` folder holds, by number.
+    /// For one of our clones, what its blocks cost in its original.
+    pub(crate) inherited_tokens: Vec<BlockTokens>,
+    /// For one of our clones, what its `cut` folder holds, sorted by number.
     pub(crate) cuts: Vec<SavedCut>,
     /// How many prompts lie on branches that a rewind left behind.
     pub(crate) rewound_prompts: usize,
@@ -96,18 +100,18 @@ pub struct Conversation {
     /// Whether the file is a subagent's log, which opens but is not listed.
     pub(crate) is_subagent: bool,
     /// What the store's writer needs to carry unknown fields into a clone. It never changes once it is set.
-    native: AssertUnwindSafe<Box<dyn Any + Send + Sync>>,
+    store_data: AssertUnwindSafe<Box<dyn Any + Send + Sync>>,
 }
 
 /// A prompt and everything up to the next one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Turn {
-    /// Whether it counts.
+    /// What opened the turn, and so whether it has a number.
     pub kind: TurnKind,
-    /// Its place in [`Conversation::blocks`].
+    /// The turn's place in [`Conversation::blocks`].
     pub blocks: Range<usize>,
-    /// When it began.
+    /// When the turn began.
     pub time: Option<Timestamp>,
 }
 
@@ -124,12 +128,31 @@ pub enum TurnKind {
 }
 
 impl Turn {
-    /// The number shown for it, if it counts.
+    /// The number shown for the turn, counted from 1. The preamble and cancelled requests have none.
     pub fn number(&self) -> Option<usize> {
         match self.kind {
             TurnKind::Numbered(number) => Some(number),
             TurnKind::Cancelled | TurnKind::Preamble => None,
         }
+    }
+
+    /// [`number`](Self::number), with its type.
+    pub(crate) fn turn_number(&self) -> Option<TurnNumber> {
+        self.number().map(TurnNumber)
+    }
+
+    pub(crate) fn block_indexes(&self) -> impl DoubleEndedIterator<Item = BlockIndex> + Clone + use<> {
+        BlockIndex::each(self.blocks.clone())
+    }
+
+    /// The turn's first block.
+    pub(crate) fn start(&self) -> BlockIndex {
+        BlockIndex(self.blocks.start)
+    }
+
+    /// The first block after the turn.
+    pub(crate) fn end(&self) -> BlockIndex {
+        BlockIndex(self.blocks.end)
     }
 }
 
@@ -137,22 +160,22 @@ impl Turn {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Step {
     /// The request held the context up to, not including, this block.
-    pub start: usize,
+    pub start: BlockIndex,
     pub usage: Usage,
 }
 
 /// What the API counted for one request, as far as the file records it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Usage {
-    /// Cached tokens included.
+    /// The size of the request, cached tokens included.
     pub input: Option<u64>,
-    /// Thinking included. Some clients record it before the reply has ended.
+    /// The size of the reply, thinking included. Some clients record it before the reply has ended.
     pub output: u64,
     pub thinking: Option<u64>,
 }
 
 impl Usage {
-    /// A count of zero is no count.
+    /// An input of zero means that the client recorded nothing.
     pub fn new(input: u64, output: u64) -> Self {
         Self { input: (input > 0).then_some(input), output, thinking: None }
     }
@@ -182,58 +205,87 @@ impl Conversation {
             lineage: None,
             stated_id: None,
             archived: None,
-            bases: Vec::new(),
+            earlier_files: Vec::new(),
             steps: Vec::new(),
-            peak: 0,
+            largest_request: 0,
             overhead: None,
-            inherited: Vec::new(),
+            inherited_tokens: Vec::new(),
             cuts: Vec::new(),
             rewound_prompts: 0,
             window: None,
             store,
             is_subagent: false,
-            native: AssertUnwindSafe(Box::new(())),
+            store_data: AssertUnwindSafe(Box::new(())),
         }
     }
 
-    /// Where its log can be read, with its other files around it.
-    pub(crate) fn log(&self) -> &Path {
+    /// Where the log can be read, with its side files around it. For an archived session, that is an unpacked copy.
+    pub(crate) fn readable_path(&self) -> &Path {
         self.archived.as_ref().map_or(&self.path, |copy| &copy.log)
     }
 
-    /// Where its log lies, or lay before only the archive had it.
-    pub(crate) fn origin(&self) -> &Path {
+    /// Where the client keeps the log. For an archived session, the file may no longer be there.
+    pub(crate) fn client_path(&self) -> &Path {
         self.archived.as_ref().map_or(&self.path, |copy| &copy.origin)
     }
 
-    pub(crate) fn set_native(&mut self, native: impl Any + Send + Sync) {
-        self.native = AssertUnwindSafe(Box::new(native));
+    pub(crate) fn set_store_data(&mut self, store_data: impl Any + Send + Sync) {
+        self.store_data = AssertUnwindSafe(Box::new(store_data));
     }
 
-    /// What the reader left, if it is of this type.
-    pub(crate) fn native<T: Any>(&self) -> Option<&T> {
-        self.native.0.downcast_ref()
+    /// What the store's reader left for its writer, if it is of this type.
+    pub(crate) fn store_data<T: Any>(&self) -> Option<&T> {
+        self.store_data.0.downcast_ref()
     }
 
-    /// Begins a turn. The blocks pushed from now on belong to it.
-    pub(crate) fn open_turn(&mut self, cancelled: bool, time: Option<Timestamp>) {
-        let kind = if cancelled { TurnKind::Cancelled } else { TurnKind::Numbered(self.turn_count() + 1) };
-        self.turns.push(Turn { kind, blocks: self.blocks.len()..self.blocks.len(), time });
+    /// Begins a numbered turn. The blocks pushed from now on belong to it.
+    pub(crate) fn open_turn(&mut self, time: Option<Timestamp>) {
+        self.push_turn(TurnKind::Numbered(self.turn_count() + 1), time);
+    }
+
+    /// Begins a request that was cancelled. The blocks pushed from now on belong to it.
+    pub(crate) fn open_cancelled_turn(&mut self, time: Option<Timestamp>) {
+        self.push_turn(TurnKind::Cancelled, time);
+    }
+
+    fn push_turn(&mut self, kind: TurnKind, time: Option<Timestamp>) {
+        let start = self.blocks.len();
+        self.turns.push(Turn { kind, blocks: start..start, time });
     }
 
     /// Begins a step. The model's blocks that are pushed next belong to it.
     pub(crate) fn open_step(&mut self, usage: Usage) {
-        self.steps.push(Step { start: self.blocks.len(), usage });
+        self.steps.push(Step { start: self.end(), usage });
     }
 
-    /// How many steps had begun by a block. It is the index of the next one.
-    pub(crate) fn steps_up_to(&self, block: usize) -> usize {
+    /// The index after the last block, which the next block pushed will get.
+    pub(crate) fn end(&self) -> BlockIndex {
+        BlockIndex(self.blocks.len())
+    }
+
+    pub(crate) fn block_indexes(&self) -> impl DoubleEndedIterator<Item = BlockIndex> + Clone + use<> {
+        BlockIndex::each(0..self.blocks.len())
+    }
+
+    /// Every block, with its index.
+    pub(crate) fn indexed_blocks(&self) -> impl DoubleEndedIterator<Item = (BlockIndex, &Block)> + Clone {
+        BlockIndex::each(0..self.blocks.len()).zip(&self.blocks)
+    }
+
+    /// Every turn, with its index.
+    pub(crate) fn indexed_turns(&self) -> impl DoubleEndedIterator<Item = (TurnIndex, &Turn)> + Clone {
+        TurnIndex::each(0..self.turns.len()).zip(&self.turns)
+    }
+
+    /// How many steps had begun by a block. Two blocks are in one step if they give the same count.
+    pub(crate) fn steps_begun_by(&self, block: BlockIndex) -> usize {
         self.steps.partition_point(|step| step.start <= block)
     }
 
-    /// The number of the turn that holds a block, or of the last one before it that has a number.
-    pub(crate) fn number_at(&self, block: usize) -> Option<usize> {
-        self.turns.iter().take(self.turn_of(block) + 1).rev().find_map(Turn::number)
+    /// The number of the turn that holds a block, or else of the last turn before it that has a number.
+    pub(crate) fn turn_number_at(&self, block: BlockIndex) -> Option<TurnNumber> {
+        let turns_so_far = self.turn_holding(block).0 + 1;
+        self.turns.iter().take(turns_so_far).rev().find_map(Turn::turn_number)
     }
 
     /// Adds a block to the last turn. The replies that an earlier clone of ours inserted are known here, for every store.
@@ -241,11 +293,11 @@ impl Conversation {
         if let Content::Reply(text) = &block.content {
             if marks::is_note(text) {
                 block.sent_as = Some(Box::new(marks::standard_note().clone()));
-                block.keeping = Keeping::Passing;
+                block.policy = ClonePolicy::Transient;
             } else if text.opens_with(marks::LIST) {
-                block.keeping = Keeping::Passing;
+                block.policy = ClonePolicy::Transient;
             } else if text.opens_with(marks::CLOSING_REPLY) {
-                block.keeping = Keeping::Filler;
+                block.policy = ClonePolicy::Placeholder;
             }
         }
         self.blocks.push(block);
@@ -255,11 +307,11 @@ impl Conversation {
         }
     }
 
-    /// Has the summary that is pushed next replace every block since the last such summary, and that one too.
-    pub(crate) fn forget_all(&mut self) {
-        let summary = self.blocks.len();
-        for block in self.blocks.iter_mut().rev().take_while(|block| block.forgotten_at.is_none()) {
-            block.forgotten_at = Some(summary);
+    /// Records that the summary which is pushed next replaces the whole context, an earlier summary included.
+    pub(crate) fn compact_all(&mut self) {
+        let summary = self.end();
+        for block in self.blocks.iter_mut().rev().take_while(|block| block.compacted_by.is_none()) {
+            block.compacted_by = Some(summary);
         }
     }
 
@@ -273,9 +325,9 @@ impl Conversation {
         self.blocks.get(turn.blocks.clone()).unwrap_or_default()
     }
 
-    /// The index in [`turns`](Self::turns) of the turn that holds a block.
-    pub(crate) fn turn_of(&self, block: usize) -> usize {
-        self.turns.partition_point(|turn| turn.blocks.end <= block)
+    /// The turn that holds a block. Past the last block, that is the index after the last turn.
+    pub(crate) fn turn_holding(&self, block: BlockIndex) -> TurnIndex {
+        TurnIndex(self.turns.partition_point(|turn| turn.end() <= block))
     }
 
     /// The block with what was typed. A preamble has none.
@@ -290,7 +342,7 @@ impl Conversation {
 
     /// Whether no compaction has summarised the turn's prompt.
     pub fn in_context(&self, turn: &Turn) -> bool {
-        self.prompt_block(turn).is_some_and(|block| block.forgotten_at.is_none())
+        self.prompt_block(turn).is_some_and(|block| block.compacted_by.is_none())
     }
 
     /// The calls that a turn made. A subagent counts as one.
@@ -310,9 +362,9 @@ impl Conversation {
     /// The title, or else the first line of the first prompt.
     pub fn display_title(&self) -> String {
         let first_line = || self.first_prompt()?.trim().lines().next().map(str::to_owned);
-        self.title
-            .clone()
-            .or_else(first_line)
-            .map_or_else(|| NO_MESSAGES.to_owned(), |t| crate::text::one_line(&t, crate::text::TITLE_CHARS))
+        match self.title.clone().or_else(first_line) {
+            Some(title) => crate::text::one_line(&title, crate::text::TITLE_CHARS),
+            None => NO_MESSAGES.to_owned(),
+        }
     }
 }

@@ -157,14 +157,14 @@ impl std::fmt::Display for Problem {
 
 /// What a reader notes on its way. It stays small however damaged the file is.
 #[derive(Debug, Default)]
-pub(crate) struct Findings {
+pub(crate) struct Diagnostics {
     problems: Vec<Problem>,
     warnings: Vec<String>,
     unlisted_warnings: usize,
     unknown_types: foldhash::HashSet<String>,
 }
 
-impl Findings {
+impl Diagnostics {
     const LISTED_WARNINGS: usize = 10;
 
     pub fn problem(&mut self, kind: ProblemKind, line: Option<usize>) {
@@ -210,7 +210,7 @@ impl Findings {
 
     /// Adds the problems that any store's pictures can have, and hands everything over.
     pub fn attach_to(mut self, conversation: &mut super::Conversation) {
-        let sent = || conversation.blocks.iter().enumerate().filter(|(_, block)| block.in_context());
+        let sent = || conversation.indexed_blocks().filter(|(_, block)| block.in_context());
         for flaw in sent().flat_map(|(_, block)| block.images()).filter_map(|image| image.flaw) {
             self.problem(flaw, None);
         }

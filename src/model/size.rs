@@ -31,13 +31,13 @@ impl Estimator {
 
     /// The tokens in a text on its own, with no session to calibrate `model`.
     pub fn count(self, text: &str) -> u64 {
-        Size::of(text).tokens(self)
+        TextSize::measure(text).tokens(self)
     }
 }
 
-/// The measures of a text. Texts are under 4 GiB, by the limits on input.
+/// The size of a text under each estimator. Texts are under 4 GiB, by the limits on input.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Size {
+pub(crate) struct TextSize {
     words: u32,
     chars: u32,
     /// The formula, in hundredths of a token. Those of texts that end in white space add up to that of their sum.
@@ -49,14 +49,14 @@ pub(crate) struct Size {
 const WEIGHTS: [u64; 6] = [20, 28, 5, 127, 81, 36];
 
 /// Short enough for byte-wide counters, which the compiler turns into vector instructions, and a multiple of their width.
-const RUN: usize = 224;
+const CHUNK_BYTES: usize = 224;
 
-impl Size {
-    pub fn of(text: &str) -> Self {
+impl TextSize {
+    pub fn measure(text: &str) -> Self {
         let bytes = text.as_bytes();
         let Some((&first, rest)) = bytes.split_first() else { return Self::default() };
         let mut counts = tally(b" ", &[first]).map(u64::from);
-        for (before, run) in bytes.chunks(RUN).zip(rest.chunks(RUN)) {
+        for (before, run) in bytes.chunks(CHUNK_BYTES).zip(rest.chunks(CHUNK_BYTES)) {
             for (count, more) in counts.iter_mut().zip(tally(before, run)) {
                 *count += u64::from(more);
             }
@@ -117,7 +117,7 @@ mod tests {
     proptest::proptest! {
         #[test]
         fn the_fast_pass_agrees_with_the_plain_definitions(text in "[a-c0-9 \t\n\u{b}.é→茶🍵\u{85}\u{a0}\u{1680}\u{2003}\u{205f}\u{3000}]{0,600}|[ab →\n]{0,900}") {
-            let size = Size::of(&text);
+            let size = TextSize::measure(&text);
             assert_eq!(size.words as usize, text.split_whitespace().count());
             assert_eq!(size.chars as usize, text.chars().count());
         }

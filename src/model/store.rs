@@ -62,18 +62,18 @@ pub(crate) struct Store {
     /// The program that continues its sessions.
     pub client: &'static str,
     /// A word that sets its sessions apart in a list, and what the word means.
-    pub mark: Option<(&'static str, &'static str)>,
+    pub badge: Option<(&'static str, &'static str)>,
     pub folder: FolderSetting,
     /// Of a clone's log.
     pub extension: &'static str,
     /// Whether a clone may hold thinking that is only shown.
     pub keeps_thinking: bool,
     /// What becomes of thinking in a clone, and why, as a clause.
-    pub thinking_note: &'static str,
+    pub thinking_explanation: &'static str,
     /// Whether a clone must start with the user, answer each prompt and end on a reply.
-    pub alternates: bool,
+    pub needs_alternating_roles: bool,
     /// Whether a clone may go into another project.
-    pub moves: bool,
+    pub can_change_project: bool,
     /// Whether a request can be cancelled and stay in the session.
     pub has_cancelled: bool,
     /// The fixed overhead to assume when no usage is recorded.

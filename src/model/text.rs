@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 
-use super::size::{Estimator, Size};
+use super::size::{Estimator, TextSize};
 use crate::text;
 
 /// Turns a stored value into the text that the model reads.
@@ -17,7 +17,7 @@ pub(crate) type Decoder = fn(&[u8]) -> Cow<'_, str>;
 pub struct Text {
     stored: Bytes,
     decode: Decoder,
-    size: OnceLock<Size>,
+    size: OnceLock<TextSize>,
 }
 
 impl Text {
@@ -45,8 +45,8 @@ impl Text {
     }
 
     /// Measured on first use.
-    pub(crate) fn size(&self) -> Size {
-        *self.size.get_or_init(|| Size::of(&self.get()))
+    pub(crate) fn size(&self) -> TextSize {
+        *self.size.get_or_init(|| TextSize::measure(&self.get()))
     }
 }
 

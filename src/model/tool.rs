@@ -4,24 +4,25 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::{Block, Image, Origin, Text};
+use super::{Block, Image, RecordPosition, Text, ToolCard};
 
 /// No longer path can be opened.
 const PATH_CHARS: usize = 4096;
 
-/// How a client names its tools' arguments.
+/// What a store knows about its client's tools and their arguments.
 #[derive(Debug)]
-pub(crate) struct Vocabulary {
+pub(crate) struct ToolSchema {
     pub action: fn(name: &str, input: &Value) -> Action,
     pub changes: fn(name: &str, input: &Value) -> Vec<Change>,
-    pub purpose: fn(name: &str) -> Purpose,
+    pub purpose: fn(name: &str) -> ToolPurpose,
+    pub card: fn(&ToolCall) -> Option<ToolCard>,
     /// The arguments that hold text which an edit replaced.
     pub replaced: &'static [&'static str],
 }
 
 /// What a tool is for. The planner and the window know tools only by this.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Purpose {
+pub(crate) enum ToolPurpose {
     Read,
     Edit,
     Write,
@@ -53,12 +54,12 @@ pub struct ToolCall {
     pub subagent: Vec<Block>,
     pub(crate) id: String,
     /// Where the result lies, if it can be copied as it is.
-    pub(crate) result: Option<Origin>,
+    pub(crate) result: Option<RecordPosition>,
     /// The user's own words in the result: an answer, or a reason for rejecting the call.
-    pub(crate) said: Option<Text>,
+    pub(crate) user_words: Option<Text>,
     /// How many tools' definitions the result brought into the context.
     pub(crate) loaded_tools: u32,
-    pub(crate) vocabulary: &'static Vocabulary,
+    pub(crate) schema: &'static ToolSchema,
     action: OnceLock<Action>,
 }
 
@@ -102,7 +103,7 @@ pub struct Change {
 }
 
 impl ToolCall {
-    pub(crate) fn new(id: String, name: String, input: Text, vocabulary: &'static Vocabulary) -> Self {
+    pub(crate) fn new(id: String, name: String, input: Text, schema: &'static ToolSchema) -> Self {
         Self {
             name,
             input,
@@ -112,17 +113,23 @@ impl ToolCall {
             subagent: Vec::new(),
             id,
             result: None,
-            said: None,
+            user_words: None,
             loaded_tools: 0,
-            vocabulary,
+            schema,
             action: OnceLock::new(),
         }
     }
 
-    pub(crate) fn purpose(&self) -> Purpose {
-        (self.vocabulary.purpose)(&self.name)
+    pub(crate) fn purpose(&self) -> ToolPurpose {
+        (self.schema.purpose)(&self.name)
     }
 
+    /// The todo list, plan, questions or subagent's task that the call holds.
+    pub(crate) fn card(&self) -> Option<ToolCard> {
+        (self.schema.card)(self)
+    }
+
+    /// The arguments, or `Null` if they are no JSON.
     pub(crate) fn arguments(&self) -> Value {
         serde_json::from_slice(&Self::argument_bytes(&self.input)).unwrap_or_default()
     }
@@ -137,14 +144,14 @@ impl ToolCall {
         crate::json::strings(&self.arguments(), &[]).into_iter().flat_map(|string| [string, "\n"]).collect()
     }
 
-    /// What it did. Worked out on first use.
+    /// What the call did. It is worked out on first use.
     pub fn action(&self) -> &Action {
-        self.action.get_or_init(|| (self.vocabulary.action)(&self.name, &self.arguments()))
+        self.action.get_or_init(|| (self.schema.action)(&self.name, &self.arguments()))
     }
 
     /// The replacements it made, if it edited or wrote a file. The work grows with the input.
     pub fn changes(&self) -> Vec<Change> {
-        (self.vocabulary.changes)(&self.name, &self.arguments())
+        (self.schema.changes)(&self.name, &self.arguments())
     }
 }
 

@@ -6,29 +6,29 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use super::{Fate, Protected, Recipe, Rule, protect};
-use crate::model::{Content, Conversation, Text};
+use super::{Fate, Protection, Recipe, Rule, protect};
+use crate::model::{BlockIndex, Content, Conversation, Text, TurnIndex};
 use crate::summarize::{Level, Outcome, Role, Task, extract};
 use crate::{Result, tokens};
 
 /// One side's prose in one turn.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct BandTask {
-    /// An index of [`Conversation::turns`].
-    pub turn: usize,
+    pub turn: TurnIndex,
     role: Role,
     level: Level,
-    blocks: Vec<usize>,
+    blocks: Vec<BlockIndex>,
 }
 
 impl BandTask {
-    fn shown_turn(&self, conversation: &Conversation) -> usize {
+    /// The turn as [`Task::turn`] gives it: its number less one.
+    fn task_turn(&self, conversation: &Conversation) -> usize {
         conversation.turns[self.turn].number().map_or(0, |number| number - 1)
     }
 
     pub fn with_text(&self, conversation: &Conversation) -> Task {
         let texts: Vec<_> = self.blocks.iter().map(|&index| conversation.blocks[index].text().get()).collect();
-        Task { turn: self.shown_turn(conversation), role: self.role, level: self.level, text: texts.join("\n\n") }
+        Task { turn: self.task_turn(conversation), role: self.role, level: self.level, text: texts.join("\n\n") }
     }
 }
 
@@ -45,12 +45,13 @@ impl Summaries {
 
 /// Offline summaries, each with the `chars` tokens of its message.
 #[derive(Debug, Default)]
-pub struct Previews(Mutex<HashMap<BandTask, (u64, Option<Text>)>>);
+pub struct SummaryCache(Mutex<HashMap<BandTask, (u64, Option<Text>)>>);
 
-fn previews(draft: &Draft, tasks: &[BandTask], min_tokens: u64) -> Result<Vec<Option<Text>>> {
+/// The offline summary of each task, or `None` where its message is too short for one.
+fn offline_summaries(draft: &Draft, tasks: &[BandTask], min_tokens: u64) -> Result<Vec<Option<Text>>> {
     let planner = draft.planner;
     let progress = draft.progress;
-    let known = || planner.previews.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = || planner.summary_cache.0.lock().unwrap_or_else(PoisonError::into_inner);
     let missing: Vec<&BandTask> = {
         let known = known();
         tasks.iter().filter(|task| !known.contains_key(task)).collect()
@@ -72,20 +73,20 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe, summaries: Option<&Summaries>) 
     let tasks = tasks(draft, recipe);
     let texts = match summaries {
         Some(done) => {
-            tasks.iter().map(|task| done.0.get(&(task.shown_turn(draft.conversation), task.role)).cloned()).collect()
+            tasks.iter().map(|task| done.0.get(&(task.task_turn(draft.conversation), task.role)).cloned()).collect()
         }
-        None => previews(draft, &tasks, recipe.min_tokens.unwrap_or(draft.planner.config.min_tokens))?,
+        None => offline_summaries(draft, &tasks, recipe.min_tokens.unwrap_or(draft.planner.config.min_tokens))?,
     };
     for (task, summary) in tasks.iter().zip(texts) {
         let Some((summary, (&last, earlier))) = summary.zip(task.blocks.split_last()) else { continue };
-        let text = format!("{}\n{}", summary.get(), draft.planner.numbering.mark(last)).into();
+        let text = format!("{}\n{}", summary.get(), draft.planner.cut_numbers.mark(last)).into();
         let fate = Fate::Replace { text, rule: Rule::Summaries };
         if draft.size_as(last, &fate) < task.blocks.iter().map(|&index| draft.size(index)).sum() {
             draft.cut(last, fate);
             for &index in earlier {
                 draft.set(index, Fate::Drop(Rule::Summaries));
             }
-            draft.joined.insert(last, earlier.to_vec());
+            draft.summarised_with.insert(last, earlier.to_vec());
         }
     }
     Ok(tasks)
@@ -93,23 +94,27 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe, summaries: Option<&Summaries>) 
 
 fn tasks(draft: &Draft, recipe: &Recipe) -> Vec<BandTask> {
     let mut tasks = Vec::new();
-    for (turn, state) in draft.turns.iter().enumerate().filter(|(_, t)| t.index.is_some() && !t.pinned && !t.dropped) {
+    for turn in draft.turn_indexes() {
+        let state = &draft.turns[turn];
+        if state.ordinal.is_none() || state.pinned || state.dropped {
+            continue;
+        }
         let position = draft.position(turn);
         let Some(band) = recipe.bands.iter().find(|band| (band.start..band.end).contains(&position)) else { continue };
         for role in [Role::User, Role::Assistant] {
-            let is_prose = |index: &usize| {
+            let is_prose = |index: &BlockIndex| {
                 let block = &draft.conversation.blocks[*index];
                 let spoken = match &block.content {
                     Content::Prompt(text) => role == Role::User && !recipe.keep_prompts && !text.is_blank(),
                     _ => role == Role::Assistant && protect::is_prose(block),
                 };
                 let is_spared = match draft.protection[*index] {
-                    Some(Protected::NewestReply) => recipe.keep_newest_reply,
-                    other => other == Some(Protected::Pinned),
+                    Some(Protection::NewestReply) => recipe.keep_newest_reply,
+                    other => other == Some(Protection::Pinned),
                 };
                 spoken && block.sent && draft.is_whole(*index) && !is_spared
             };
-            let blocks: Vec<usize> = state.blocks.clone().filter(is_prose).collect();
+            let blocks: Vec<BlockIndex> = draft.conversation.turns[turn].block_indexes().filter(is_prose).collect();
             if !blocks.is_empty() {
                 tasks.push(BandTask { turn, role, level: band.level, blocks });
             }

@@ -1,7 +1,7 @@
 //! The budget that a recipe names, and the one that we suggest.
 
 use super::draft::Draft;
-use super::{Protected, Recipe};
+use super::{Protection, Recipe};
 use crate::tokens::Estimator;
 
 /// Room for our note and marks, and for a little of the work, beside what is protected.
@@ -11,21 +11,21 @@ const LEAST_ROOM: u64 = 2000;
 const STEP: u64 = 1000;
 
 /// The most that leaves a client room to go on without compacting at once.
-fn roomy(draft: &Draft) -> u64 {
-    draft.planner.account.calibration.window / 4 * 3
+fn largest_advisable(draft: &Draft) -> u64 {
+    draft.planner.calibrated.calibration.window / 4 * 3
 }
 
-pub fn of(draft: &Draft, recipe: &Recipe) -> Option<u64> {
+pub fn requested(draft: &Draft, recipe: &Recipe) -> Option<u64> {
     let share = |percent: f64| (draft.planner.context(Estimator::Model).total() as f64 * percent / 100.0) as u64;
-    recipe.fit.or(recipe.fit_percent.map(share)).or(draft.restores.then(|| roomy(draft)))
+    recipe.fit.or(recipe.fit_percent.map(share)).or(draft.undoes_compaction.then(|| largest_advisable(draft)))
 }
 
 pub fn suggested(draft: &Draft) -> u64 {
-    let size_of = |spared: &dyn Fn(Protected) -> bool| -> u64 {
+    let size_of = |spared: &dyn Fn(Protection) -> bool| -> u64 {
         let blocks = draft.sent().filter(|&index| draft.protection[index].is_some_and(spared));
         draft.overhead + LEAST_ROOM + blocks.map(|index| draft.size(index)).sum::<u64>()
     };
     let half = draft.overhead.midpoint(draft.total());
-    let wanted = half.max(size_of(&|_| true)).min(roomy(draft));
-    wanted.max(size_of(&Protected::is_first_tier)).next_multiple_of(STEP)
+    let wanted = half.max(size_of(&|_| true)).min(largest_advisable(draft));
+    wanted.max(size_of(&Protection::is_user_owned)).next_multiple_of(STEP)
 }

@@ -28,14 +28,14 @@ pub struct Forecast {
 
 impl Forecast {
     pub(super) fn new(draft: &Draft, insertions: &[Insertion], estimator: Estimator) -> Self {
-        let counter = Counter { estimator, account: &draft.planner.account };
+        let counter = Counter { estimator, calibrated: &draft.planner.calibrated };
         let is_model = estimator == Estimator::Model;
         let before = draft.planner.context(estimator);
         let mut after = Breakdown::with_fixed(if is_model { draft.overhead } else { 0 });
         let mut savings = BTreeMap::<Rule, u64>::new();
         let mut blocks = Vec::with_capacity(draft.fates.len());
         let mut logged = counter.fixed();
-        for (index, (block, fate)) in draft.conversation.blocks.iter().zip(&draft.fates).enumerate() {
+        for ((index, block), fate) in draft.conversation.indexed_blocks().zip(&draft.fates) {
             let whole = if block.sent { counter.block(index, block) } else { 0 };
             let kept = if !draft.sends(index) {
                 0
@@ -44,9 +44,9 @@ impl Forecast {
             } else {
                 tokens::plain_size(fate.input_of(block), fate.text_of(block), estimator)
             };
-            after += Breakdown::of(block, kept);
+            after += Breakdown::of_block(block, kept);
             logged += if block.in_context() { whole } else { 0 };
-            let was_cloned = draft.restores || block.forgotten_at.is_none_or(|at| at >= draft.end);
+            let was_cloned = draft.undoes_compaction || block.compacted_by.is_none_or(|at| at >= draft.end);
             if let Some(rule) = fate.rule()
                 && was_cloned
             {
@@ -61,20 +61,15 @@ impl Forecast {
         for insertion in insertions {
             let side = if insertion.kind == InsertionKind::Opening { Category::User } else { Category::Assistant };
             let size = insertion.text.size();
-            let tokens = if is_model { insertions::price(draft, size.weight).total() } else { size.tokens(estimator) };
+            let tokens = if is_model { insertions::tokens(draft, size.weight).total() } else { size.tokens(estimator) };
             after += Breakdown::only(side, tokens);
         }
-        let is_cut_short = |turn: &&super::draft::TurnState| {
-            turn.blocks.clone().any(|at| matches!(draft.fates[at], Fate::Drop(Rule::Turns))) && !turn.dropped
-        };
-        let numbered = draft.turns.iter().zip(&draft.conversation.turns).filter(|(_, turn)| turn.number().is_some());
-        let later = numbered.filter(|(state, turn)| is_cut_short(state) && draft.conversation.in_context(turn)).count();
         Self {
             estimator,
             before,
             after,
-            turns_before: draft.turn_count + later,
-            turns_after: draft.turns.iter().filter(|turn| turn.index.is_some() && !turn.dropped).count(),
+            turns_before: draft.turn_count + turns_after_the_end(draft),
+            turns_after: draft.turns.iter().filter(|turn| turn.ordinal.is_some() && !turn.dropped).count(),
             savings: savings.into_iter().collect(),
             blocks,
         }
@@ -89,4 +84,16 @@ impl Forecast {
     pub fn percent_removed(&self) -> u64 {
         (self.removed() * 100 + self.before.total() / 2).checked_div(self.before.total()).unwrap_or(0)
     }
+}
+
+/// How many numbered turns of the context the recipe's `up_to` leaves out.
+fn turns_after_the_end(draft: &Draft) -> usize {
+    let mut count = 0;
+    for (turn, state) in draft.conversation.turns.iter().zip(&draft.turns) {
+        let is_left_out = turn.block_indexes().any(|index| matches!(draft.fates[index], Fate::Drop(Rule::Turns)));
+        if is_left_out && !state.dropped && turn.number().is_some() && draft.conversation.in_context(turn) {
+            count += 1;
+        }
+    }
+    count
 }

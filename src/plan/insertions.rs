@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::Fate;
 use super::draft::Draft;
-use crate::model::{Content, Price, Text, marks};
+use crate::model::{BlockIndex, BlockTokens, Content, Text, marks};
 use crate::tokens;
 
 static OPENING: LazyLock<Text> = LazyLock::new(|| "[This session continues earlier work.]".into());
@@ -14,8 +14,8 @@ static CLOSING: LazyLock<Text> = LazyLock::new(|| marks::CLOSING_REPLY.into());
 /// A line of ours. All but an opening are replies.
 #[derive(Debug, Clone)]
 pub struct Insertion {
-    /// The index of the block that it precedes.
-    pub before: usize,
+    /// The block that the line precedes.
+    pub before: BlockIndex,
     pub kind: InsertionKind,
     pub text: Text,
 }
@@ -36,34 +36,37 @@ pub enum InsertionKind {
 }
 
 impl Insertion {
-    pub fn new(before: usize, kind: InsertionKind, text: Text) -> Self {
+    pub fn new(before: BlockIndex, kind: InsertionKind, text: Text) -> Self {
         Self { before, kind, text }
     }
 }
 
 /// What a text of ours with this weight costs.
-pub fn price(draft: &Draft, weight: u64) -> Price {
-    draft.planner.account.price_of_new(tokens::text_formula(weight))
+pub fn tokens(draft: &Draft, weight: u64) -> BlockTokens {
+    draft.planner.calibrated.of_new_text(tokens::text_formula(weight))
 }
 
 /// What keeps the user and the model in turn, for a client that demands it. A budget marks what it removes, so it never
 /// makes another of these necessary.
 pub fn required(draft: &Draft) -> Vec<Insertion> {
     let mut insertions = Vec::new();
-    if !draft.conversation.store.alternates {
+    if !draft.conversation.store.needs_alternating_roles {
         return insertions;
     }
-    let is_answer = |index: usize| {
+    let is_answer = |index: BlockIndex| {
         let block = draft.block(index);
         block.is_from_model() && !(block.tool().is_some() && matches!(draft.fates[index], Fate::Replace { .. }))
     };
     if let Some(first) = draft.sent().next().filter(|&first| is_answer(first)) {
         insertions.push(Insertion::new(first, InsertionKind::Opening, OPENING.clone()));
     }
-    for turn in draft.turns.iter().filter(|turn| turn.index.is_some() && !turn.dropped) {
-        let first = turn.blocks.clone().find(|&index| draft.block(index).sent && draft.block(index).is_from_model());
+    for (turn, state) in draft.conversation.turns.iter().zip(&draft.turns) {
+        if state.ordinal.is_none() || state.dropped {
+            continue;
+        }
+        let first = turn.block_indexes().find(|&index| draft.block(index).sent && draft.block(index).is_from_model());
         if let Some(first) = first
-            && !turn.blocks.clone().any(|index| draft.sends(index) && is_answer(index))
+            && !turn.block_indexes().any(|index| draft.sends(index) && is_answer(index))
         {
             insertions.push(Insertion::new(first, InsertionKind::Placeholder, EMPTIED.clone()));
         }
@@ -72,7 +75,7 @@ pub fn required(draft: &Draft) -> Vec<Insertion> {
         && !matches!(draft.block(last).content, Content::Reply(_))
         && insertions.last().is_none_or(|insertion| insertion.before <= last)
     {
-        insertions.push(Insertion::new(last + 1, InsertionKind::Placeholder, CLOSING.clone()));
+        insertions.push(Insertion::new(last.next(), InsertionKind::Placeholder, CLOSING.clone()));
     }
     insertions
 }
@@ -84,20 +87,21 @@ pub fn list_line(number: u32, label: &str) -> String {
 
 /// The note, and the list, that the clone needs as it stands. They open the first reply.
 pub fn explanations(draft: &Draft, others: &[Insertion]) -> Vec<Insertion> {
-    let is_cut = draft.uncut.iter().any(Option::is_some);
-    if !is_cut && !draft.planner.numbering.has_marks {
+    let is_cut = draft.before_cut.iter().any(Option::is_some);
+    if !is_cut && !draft.planner.cut_numbers.has_marks {
         return Vec::new();
     }
-    let is_answer = |index: &usize| draft.block(*index).is_from_model();
+    let is_answer = |index: &BlockIndex| draft.block(*index).is_from_model();
     let ours = others.iter().filter(|insertion| insertion.kind != InsertionKind::Opening).map(|other| other.before);
-    let after_all = || draft.sent().next_back().map_or(0, |last| last + 1);
+    let after_all = || draft.sent().next_back().map_or(BlockIndex(0), BlockIndex::next);
     let before = draft.sent().find(is_answer).into_iter().chain(ours).min().unwrap_or_else(after_all);
     let mut insertions = vec![Insertion::new(before, InsertionKind::Note, marks::standard_note().clone())];
     let project = draft.conversation.project_path.as_deref();
-    let carried = draft.carried.iter().filter(|cut| cut.listed).map(|cut| list_line(cut.number, &cut.label));
+    let inherited_cuts =
+        draft.inherited_cuts.iter().filter(|cut| cut.listed).map(|cut| list_line(cut.number, &cut.label));
     let own =
-        draft.listed.iter().map(|&at| list_line(draft.planner.numbering.fresh(at), &draft.block(at).label(project)));
-    let lines: Vec<String> = carried.chain(own).collect();
+        draft.listed.iter().map(|&at| list_line(draft.planner.cut_numbers.fresh(at), &draft.block(at).label(project)));
+    let lines: Vec<String> = inherited_cuts.chain(own).collect();
     if !lines.is_empty() {
         let text = format!("{}\n{}\n{}", marks::LIST, lines.join("\n"), marks::LIST_END);
         insertions.push(Insertion::new(before, InsertionKind::List, text.into()));
@@ -112,9 +116,10 @@ pub fn explain(draft: &Draft, insertions: &mut Vec<Insertion>) {
 }
 
 /// What everything that the clone sends costs, in order.
-pub fn prices(draft: &Draft, insertions: &[Insertion]) -> Vec<Price> {
-    let ours = insertions.iter().map(|insertion| (insertion.before, price(draft, insertion.text.size().weight)));
-    let mut placed: Vec<(usize, Price)> = ours.chain(draft.sent().map(|index| (index, draft.prices[index]))).collect();
+pub fn block_tokens(draft: &Draft, insertions: &[Insertion]) -> Vec<BlockTokens> {
+    let ours = insertions.iter().map(|insertion| (insertion.before, tokens(draft, insertion.text.size().weight)));
+    let mut placed: Vec<(BlockIndex, BlockTokens)> =
+        ours.chain(draft.sent().map(|index| (index, draft.block_tokens[index]))).collect();
     placed.sort_by_key(|(place, _)| *place);
-    placed.into_iter().map(|(_, price)| price).filter(|price| price.total() > 0).collect()
+    placed.into_iter().map(|(_, tokens)| tokens).filter(|tokens| tokens.total() > 0).collect()
 }

@@ -5,28 +5,30 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::draft::Draft;
-use super::{Fate, Protected, Recipe, Rule, stub};
-use crate::model::{Block, Content, ItemId, Keeping, marks};
+use super::{Fate, Protection, Recipe, Rule, stub};
+use crate::error::Hint;
+use crate::model::{Block, BlockIndex, ClonePolicy, Content, ItemId, marks};
 use crate::{Error, Result};
 
-/// Indexes of blocks.
+/// The blocks that the recipe names.
 #[derive(Default)]
-pub struct Chosen {
-    pub pinned: Vec<usize>,
-    pub cut: Vec<usize>,
-    pub dropped: Vec<usize>,
+pub struct ChosenBlocks {
+    pub pinned: Vec<BlockIndex>,
+    pub cut: Vec<BlockIndex>,
+    pub dropped: Vec<BlockIndex>,
 }
 
-pub fn find(draft: &Draft, recipe: &Recipe) -> Result<Chosen> {
+pub fn find(draft: &Draft, recipe: &Recipe) -> Result<ChosenBlocks> {
     if recipe.pin_items.is_empty() && recipe.cut_items.is_empty() && recipe.drop_items.is_empty() {
-        return Ok(Chosen::default());
+        return Ok(ChosenBlocks::default());
     }
-    let by_id: HashMap<ItemId, usize> = draft.conversation.blocks.iter().map(Block::id).zip(0..).collect();
+    let by_id: HashMap<ItemId, BlockIndex> =
+        draft.conversation.indexed_blocks().map(|(index, block)| (block.id, index)).collect();
     let indexes = |ids: &BTreeSet<ItemId>| {
         let mut found = Vec::new();
         for id in ids {
             match by_id.get(id) {
-                None => return Err(Error::invalid(format!("the session has no item {id}; `show --items` lists them"))),
+                None => return Err(Error::invalid(format!("the session has no item {id}")).with_hint(Hint::ListItems)),
                 Some(&index) if matches!(draft.fates[index], Fate::Gone) => {
                     return Err(Error::invalid(format!("item {id} is not in the context that is cloned")));
                 }
@@ -35,7 +37,7 @@ pub fn find(draft: &Draft, recipe: &Recipe) -> Result<Chosen> {
         }
         Ok(found)
     };
-    Ok(Chosen {
+    Ok(ChosenBlocks {
         pinned: indexes(&recipe.pin_items)?,
         cut: indexes(&recipe.cut_items)?,
         dropped: indexes(&recipe.drop_items)?,
@@ -43,23 +45,23 @@ pub fn find(draft: &Draft, recipe: &Recipe) -> Result<Chosen> {
 }
 
 /// Parts of an unknown kind may be a call and its result, so those of a step share a fate.
-fn with_partners(draft: &Draft, index: usize) -> Vec<usize> {
+fn with_partners(draft: &Draft, index: BlockIndex) -> Vec<BlockIndex> {
     let conversation = draft.conversation;
-    let is_opaque = |at: usize| matches!(conversation.blocks[at].content, Content::Opaque(_));
+    let is_opaque = |at: BlockIndex| matches!(conversation.blocks[at].content, Content::Opaque(_));
     if !is_opaque(index) {
         return vec![index];
     }
-    let turn = draft.turns[conversation.turn_of(index)].blocks.clone();
-    turn.filter(|&at| is_opaque(at) && conversation.steps_up_to(at) == conversation.steps_up_to(index)).collect()
+    let turn = conversation.turns[conversation.turn_holding(index)].block_indexes();
+    turn.filter(|&at| is_opaque(at) && conversation.steps_begun_by(at) == conversation.steps_begun_by(index)).collect()
 }
 
-pub fn check_pinned(draft: &mut Draft, chosen: &Chosen) -> Result<()> {
+pub fn check_pinned(draft: &mut Draft, chosen: &ChosenBlocks) -> Result<()> {
     for &index in &chosen.pinned {
         let block = draft.block(index);
         if !draft.fates[index].survives() {
             return Err(Error::invalid(format!("item {} is pinned, but its turn is left out", block.id)));
         }
-        let is_passing = matches!(block.keeping, Keeping::Passing | Keeping::Regenerated);
+        let is_passing = matches!(block.policy, ClonePolicy::Transient | ClonePolicy::Regenerated);
         if is_passing || (block.sent && matches!(block.content, Content::Thinking(_))) {
             draft.warnings.push(format!("item {} is pinned, but no clone can hold it", block.id));
         }
@@ -69,10 +71,10 @@ pub fn check_pinned(draft: &mut Draft, chosen: &Chosen) -> Result<()> {
 
 /// Whether a block's record needs some text in its place.
 pub fn is_required(block: &Block) -> bool {
-    matches!(block.content, Content::Prompt(_) | Content::Summary(_)) || block.keeping == Keeping::Required
+    matches!(block.content, Content::Prompt(_) | Content::Summary(_)) || block.policy == ClonePolicy::Required
 }
 
-pub fn drop(draft: &mut Draft, indexes: &[usize]) {
+pub fn drop(draft: &mut Draft, indexes: &[BlockIndex]) {
     for &index in indexes {
         let block = draft.block(index);
         let rule = Rule::ByHand;
@@ -81,19 +83,19 @@ pub fn drop(draft: &mut Draft, indexes: &[usize]) {
         draft.set(index, fate);
         // What an earlier clone cut from it goes with it.
         for numbers in block.text().get().lines().filter_map(marks::named_by) {
-            draft.carried.retain(|cut| !numbers.contains(&cut.number));
+            draft.inherited_cuts.retain(|cut| !numbers.contains(&cut.number));
         }
     }
 }
 
-pub fn cut(draft: &mut Draft, indexes: &[usize]) {
+pub fn cut(draft: &mut Draft, indexes: &[BlockIndex]) {
     for &index in indexes {
         let block = draft.block(index);
         let rule = Rule::ByHand;
-        let mark = draft.planner.numbering.mark(index);
+        let mark = draft.planner.cut_numbers.mark(index);
         let fate = match &block.content {
             _ if !draft.sends(index) => continue,
-            _ if block.keeping == Keeping::Sealed => {
+            _ if block.policy == ClonePolicy::Encrypted => {
                 draft.warnings.push(format!("item {} is encrypted, so no cut file can hold it and it stays", block.id));
                 continue;
             }
@@ -106,6 +108,6 @@ pub fn cut(draft: &mut Draft, indexes: &[usize]) {
         };
         draft.cut(index, fate);
         // It is as the user wants it now, so no other rule touches it.
-        draft.protection[index] = Some(Protected::Pinned);
+        draft.protection[index] = Some(Protection::Pinned);
     }
 }

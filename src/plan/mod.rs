@@ -10,7 +10,7 @@ mod forecast;
 mod inputs;
 mod insertions;
 mod items;
-mod passages;
+mod output_records;
 mod pieces;
 mod protect;
 mod rank;
@@ -23,16 +23,16 @@ pub(crate) use bands::Summaries;
 pub(crate) use cuts::PlannedCut;
 pub use forecast::Forecast;
 pub(crate) use insertions::{Insertion, InsertionKind};
-pub(crate) use passages::{Kept, Passage};
-pub(crate) use protect::Protected;
+pub(crate) use output_records::{KeptBlock, OutputRecord};
+pub(crate) use protect::Protection;
 
 use self::bands::BandTask;
-use self::cuts::Numbering;
+use self::cuts::CutNumbers;
 use self::draft::Draft;
 pub use crate::model::recipe::{Band, Preset, Recipe, TurnSet, parse_tokens};
-use crate::model::{Block, Calibration, Conversation, Price, SavedCut, Text};
+use crate::model::{Block, BlockIndex, BlockTokens, Calibration, Conversation, SavedCut, Text};
 use crate::summarize::{Config, Task};
-use crate::tokens::{self, Account, Breakdown, Counter, Estimator, Ledger};
+use crate::tokens::{self, Breakdown, CalibratedTokens, Counter, Estimator, Ledger};
 use crate::{Progress, Result};
 
 /// What becomes of one block.
@@ -95,17 +95,17 @@ impl Fate {
     }
 
     /// What the block at an index costs in the clone.
-    fn price(&self, index: usize, block: &Block, account: &Account) -> Price {
+    fn tokens(&self, index: BlockIndex, block: &Block, calibrated: &CalibratedTokens) -> BlockTokens {
         let weight = || self.text_of(block).size().weight;
         match self {
-            _ if !block.sent => Price::default(),
-            Self::Gone | Self::Drop(_) => Price::default(),
-            Self::Keep => account.prices[index],
-            Self::Replace { .. } => account.price_of_changed(index, tokens::text_formula(weight())),
+            _ if !block.sent => BlockTokens::default(),
+            Self::Gone | Self::Drop(_) => BlockTokens::default(),
+            Self::Keep => calibrated.block_tokens[index],
+            Self::Replace { .. } => calibrated.of_changed_block(index, tokens::text_formula(weight())),
             Self::Stub { output, .. } => {
                 let input = self.input_of(block).map_or(0, |input| input.size().weight);
-                let unseen = if output.is_some() { 0 } else { account.prices[index].unseen };
-                Price { unseen, ..account.price_of_changed(index, tokens::call_formula(input + weight())) }
+                let non_text = if output.is_some() { 0 } else { calibrated.block_tokens[index].non_text };
+                BlockTokens { non_text, ..calibrated.of_changed_block(index, tokens::call_formula(input + weight())) }
             }
         }
     }
@@ -177,13 +177,13 @@ pub struct Plan {
     /// What is cut to save room, in block order.
     pub(crate) cuts: Vec<PlannedCut>,
     /// The original's own cuts that the clone takes along.
-    pub(crate) carried: Vec<SavedCut>,
+    pub(crate) inherited_cuts: Vec<SavedCut>,
     /// Whether some marks of an earlier clone may have no file.
     pub(crate) has_lost_cuts: bool,
     /// Why each block is spared, if it is.
-    pub(crate) protection: Vec<Option<Protected>>,
+    pub(crate) protection: Vec<Option<Protection>>,
     /// What the clone's blocks cost, in order, and how to count anything else in it.
-    pub(crate) prices: Vec<Price>,
+    pub(crate) block_tokens: Vec<BlockTokens>,
     pub(crate) calibration: Calibration,
     band_tasks: Vec<BandTask>,
 }
@@ -192,15 +192,15 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct Planner {
     conversation: Arc<Conversation>,
-    account: Account,
+    calibrated: CalibratedTokens,
     config: Config,
-    numbering: Numbering,
+    cut_numbers: CutNumbers,
     /// The session's context under each estimator.
     contexts: [OnceLock<Breakdown>; 3],
     /// For each block, its stub.
     stubs: Vec<OnceLock<Option<Box<Fate>>>>,
-    previews: bands::Previews,
-    rankings: rank::Rankings,
+    summary_cache: bands::SummaryCache,
+    ranking_cache: rank::RankingCache,
 }
 
 impl Planner {
@@ -213,12 +213,12 @@ impl Planner {
     pub fn with_config(conversation: impl Into<Arc<Conversation>>, config: Config) -> Self {
         let conversation = conversation.into();
         Self {
-            account: Account::of(&conversation),
-            numbering: Numbering::of(&conversation),
+            calibrated: CalibratedTokens::new(&conversation),
+            cut_numbers: CutNumbers::new(&conversation),
             contexts: Default::default(),
             stubs: conversation.blocks.iter().map(|_| OnceLock::new()).collect(),
-            previews: bands::Previews::default(),
-            rankings: rank::Rankings::default(),
+            summary_cache: bands::SummaryCache::default(),
+            ranking_cache: rank::RankingCache::default(),
             conversation,
             config,
         }
@@ -230,12 +230,13 @@ impl Planner {
     }
 
     /// The block that a clone of this session holds as the cut of this number.
-    pub(crate) fn block_of_cut(&self, number: u32) -> Option<usize> {
-        self.numbering.block(number)
+    pub(crate) fn block_of_cut(&self, number: u32) -> Option<BlockIndex> {
+        self.cut_numbers.block(number)
     }
 
     fn context(&self, estimator: Estimator) -> Breakdown {
-        let count = || Ledger::counted(&self.conversation, Counter { estimator, account: &self.account }).context;
+        let count =
+            || Ledger::with_counter(&self.conversation, Counter { estimator, calibrated: &self.calibrated }).context;
         *self.contexts[estimator as usize].get_or_init(count)
     }
 
@@ -257,7 +258,7 @@ impl Planner {
         stub::apply(&mut draft, recipe)?;
         let mut band_tasks = bands::apply(&mut draft, recipe, summaries)?;
         let mut insertions = insertions::required(&draft);
-        if let Some(budget) = budget::of(&draft, recipe) {
+        if let Some(budget) = budget::requested(&draft, recipe) {
             fit::fit(&mut draft, &mut insertions, budget)?;
         }
         insertions::explain(&draft, &mut insertions);
@@ -265,13 +266,13 @@ impl Planner {
         let forecast = Forecast::new(&draft, &insertions, recipe.estimator(estimator));
         Ok(Plan {
             cuts: cuts::planned(&draft),
-            prices: insertions::prices(&draft, &insertions),
-            calibration: Calibration { overhead: draft.overhead, ..self.account.calibration },
+            block_tokens: insertions::block_tokens(&draft, &insertions),
+            calibration: Calibration { overhead: draft.overhead, ..self.calibrated.calibration },
             // The marks of earlier cuts stay even where the recipe removes what they stood for.
-            has_lost_cuts: self.numbering.has_lost_cuts || draft.carried.len() < self.conversation.cuts.len(),
+            has_lost_cuts: self.cut_numbers.has_lost_cuts || draft.inherited_cuts.len() < self.conversation.cuts.len(),
             fates: draft.fates,
             warnings: draft.warnings,
-            carried: draft.carried,
+            inherited_cuts: draft.inherited_cuts,
             protection: draft.protection,
             forecast,
             insertions,

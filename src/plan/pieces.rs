@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::model::marks;
-use crate::model::size::Size;
+use crate::model::size::TextSize;
 
 /// About how long a piece is, in bytes.
 const PIECE: usize = 1200;
@@ -22,35 +22,35 @@ const REMINDERS: [(&str, &str); 2] =
 pub struct Piece {
     pub bytes: Range<usize>,
     pub weight: u64,
-    pub kind: Kind,
+    pub kind: PieceKind,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum PieceKind {
     /// It stays if it ranks high enough.
     Ranked,
     /// It stays as long as its block does: a scrap, or the mark of an earlier cut.
     Fixed,
     /// It stays only if nothing is cut: a reminder, or a mark that the new one takes the place of.
-    Spare,
+    Expendable,
 }
 
 /// Where a text may be cut.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Grain {
+pub enum SplitAt {
     Lines,
     Paragraphs,
 }
 
 /// The stretches of a text, split at reminders and marks. `own` is the number that this block's cuts bear.
-pub fn stretches(text: &str, own: u32) -> Vec<(Range<usize>, Kind)> {
+pub fn sections(text: &str, own: u32) -> Vec<(Range<usize>, PieceKind)> {
     let mut special = reminders(text);
     for at in memchr::memmem::find_iter(text.as_bytes(), marks::MARK) {
         let line = text.get(at..).and_then(|rest| rest.split_inclusive('\n').next());
         if let Some(line) =
             line.filter(|line| (at == 0 || text.as_bytes()[at - 1] == b'\n') && marks::opening(line).is_some())
         {
-            let kind = if marks::numbers(line) == Some(own..=own) { Kind::Spare } else { Kind::Fixed };
+            let kind = if marks::numbers(line) == Some(own..=own) { PieceKind::Expendable } else { PieceKind::Fixed };
             special.push((at..at + line.len(), kind));
         }
     }
@@ -59,16 +59,16 @@ pub fn stretches(text: &str, own: u32) -> Vec<(Range<usize>, Kind)> {
     let mut done = 0;
     for (bytes, kind) in special {
         if bytes.start >= done {
-            found.extend([(done..bytes.start, Kind::Ranked), (bytes.clone(), kind)]);
+            found.extend([(done..bytes.start, PieceKind::Ranked), (bytes.clone(), kind)]);
             done = bytes.end;
         }
     }
-    found.push((done..text.len(), Kind::Ranked));
+    found.push((done..text.len(), PieceKind::Ranked));
     found.retain(|(bytes, _)| !bytes.is_empty());
     found
 }
 
-fn reminders(text: &str) -> Vec<(Range<usize>, Kind)> {
+fn reminders(text: &str) -> Vec<(Range<usize>, PieceKind)> {
     let mut found = Vec::new();
     for (open, close) in REMINDERS {
         let mut done = 0;
@@ -78,23 +78,23 @@ fn reminders(text: &str) -> Vec<(Range<usize>, Kind)> {
             && let Some(end) = find(close, start)
         {
             done = end + close.len();
-            found.push((start..done, Kind::Spare));
+            found.push((start..done, PieceKind::Expendable));
         }
     }
     found
 }
 
-pub fn split(text: &str, grain: Grain, own: u32) -> Vec<Piece> {
+pub fn split(text: &str, split_at: SplitAt, own: u32) -> Vec<Piece> {
     let mut pieces = Vec::new();
-    for (bytes, kind) in stretches(text, own) {
-        let weigh = |bytes: &Range<usize>| Size::of(text.get(bytes.clone()).unwrap_or_default()).weight;
-        if kind != Kind::Ranked {
+    for (bytes, kind) in sections(text, own) {
+        let weigh = |bytes: &Range<usize>| TextSize::measure(text.get(bytes.clone()).unwrap_or_default()).weight;
+        if kind != PieceKind::Ranked {
             pieces.push(Piece { weight: weigh(&bytes), bytes, kind });
             continue;
         }
         let first = pieces.len();
         let mut start = bytes.start;
-        for end in ends(text.get(bytes.clone()).unwrap_or_default(), grain) {
+        for end in ends(text.get(bytes.clone()).unwrap_or_default(), split_at) {
             let piece = start..bytes.start + end;
             let weight = weigh(&piece);
             start = piece.end;
@@ -109,14 +109,14 @@ pub fn split(text: &str, grain: Grain, own: u32) -> Vec<Piece> {
         if let [only] = &mut pieces[first..]
             && only.weight < LEAST_WEIGHT
         {
-            only.kind = if only.weight == 0 { Kind::Spare } else { Kind::Fixed };
+            only.kind = if only.weight == 0 { PieceKind::Expendable } else { PieceKind::Fixed };
         }
     }
     pieces
 }
 
 /// Where the pieces of a text end.
-fn ends(text: &str, grain: Grain) -> Vec<usize> {
+fn ends(text: &str, split_at: SplitAt) -> Vec<usize> {
     let mut ends = Vec::new();
     let mut start = 0;
     let mut end = 0;
@@ -125,8 +125,8 @@ fn ends(text: &str, grain: Grain) -> Vec<usize> {
         let line_start = end;
         end += line.len();
         in_fence ^= line.trim_start().starts_with("```");
-        let is_break = line.trim().is_empty() && !(in_fence && grain == Grain::Paragraphs);
-        if grain == Grain::Lines && line.len() > PIECE {
+        let is_break = line.trim().is_empty() && !(in_fence && split_at == SplitAt::Paragraphs);
+        if split_at == SplitAt::Lines && line.len() > PIECE {
             if start < line_start {
                 ends.push(line_start);
             }
@@ -135,7 +135,7 @@ fn ends(text: &str, grain: Grain) -> Vec<usize> {
                 start = within_line(text, start);
                 ends.push(start);
             }
-        } else if (is_break && end - start >= SHORT_PIECE) || (grain == Grain::Lines && end - start >= PIECE) {
+        } else if (is_break && end - start >= SHORT_PIECE) || (split_at == SplitAt::Lines && end - start >= PIECE) {
             ends.push(end);
             start = end;
         }
@@ -182,11 +182,11 @@ mod tests {
             parts in proptest::collection::vec("[a-z茶 ]{0,90}\n{0,2}|x{1500}|<system-reminder>a\nb</system-reminder>|\\[Cut #[12]\\]\n", 0..60),
         ) {
             let text = parts.concat();
-            let pieces = split(&text, Grain::Lines, 1);
+            let pieces = split(&text, SplitAt::Lines, 1);
             let texts: Vec<&str> = pieces.iter().map(|piece| text.get(piece.bytes.clone()).unwrap()).collect();
             assert_eq!(texts.concat(), text);
             for (piece, text) in pieces.iter().zip(texts) {
-                assert!(piece.kind == Kind::Spare || !text.contains("system-reminder"), "{text}");
+                assert!(piece.kind == PieceKind::Expendable || !text.contains("system-reminder"), "{text}");
             }
         }
     }

@@ -1,15 +1,15 @@
 //! Decides which blocks are spared. Nothing else does.
 
 use super::draft::Draft;
-use crate::model::{Block, Content, Keeping, Purpose, marks};
+use crate::model::{Block, BlockIndex, ClonePolicy, Content, ToolPurpose, marks};
 
 /// Why a block is spared, the strongest reason first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Protected {
+pub enum Protection {
     /// Never cut.
     Pinned,
     /// The user's own words, which go only with their whole turn.
-    Words,
+    UserWords,
     // The rest is the second tier, which gives way only when a budget leaves no choice.
     NewestReply,
     Summary,
@@ -22,16 +22,16 @@ pub enum Protected {
     ClosingReply,
 }
 
-impl Protected {
-    pub fn is_first_tier(self) -> bool {
-        self <= Self::Words
+impl Protection {
+    pub fn is_user_owned(self) -> bool {
+        self <= Self::UserWords
     }
 
     /// What the block is, as a noun phrase.
     pub fn label(self) -> &'static str {
         match self {
             Self::Pinned => "what you pinned",
-            Self::Words => "your own words",
+            Self::UserWords => "your own words",
             Self::NewestReply => "the newest reply",
             Self::Summary => "the compaction's summary",
             Self::Plan => "the latest plan",
@@ -47,59 +47,94 @@ impl Protected {
 /// Whether a block is prose that the model wrote.
 pub fn is_prose(block: &Block) -> bool {
     let is_mark = || block.text().opens_with("[") && marks::numbers(&block.text().get()).is_some();
-    matches!(block.content, Content::Reply(_)) && block.keeping == Keeping::Usual && !is_mark()
+    matches!(block.content, Content::Reply(_)) && block.policy == ClonePolicy::Ordinary && !is_mark()
 }
 
-/// Marks the user's words, and what the work that is left needs most.
+/// Protects the user's words, and what the work that is left needs most.
 pub fn apply(draft: &mut Draft) {
-    let conversation = draft.conversation;
-    let sent = draft.sent().collect::<Vec<usize>>();
-    let block = |index: usize| &conversation.blocks[index];
-    let mut found: Vec<(usize, Protected)> = Vec::new();
-    let mut has_blank_prompt = false;
-    for &index in &sent {
-        match &block(index).content {
+    let sent: Vec<BlockIndex> = draft.sent().collect();
+    protect_user_words_and_summaries(draft, &sent);
+    protect_closing_replies(draft);
+    protect_newest_work(draft, &sent);
+    protect_latest_by_purpose(draft, &sent);
+}
+
+/// The stronger reason wins, where a block has two.
+fn protect(draft: &mut Draft, index: BlockIndex, reason: Protection) {
+    let protection = &mut draft.protection[index];
+    *protection = Some(protection.map_or(reason, |other| other.min(reason)));
+}
+
+fn protect_user_words_and_summaries(draft: &mut Draft, sent: &[BlockIndex]) {
+    let mut follows_blank_prompt = false;
+    for &index in sent {
+        let block = draft.block(index);
+        let reason = match &block.content {
             Content::Prompt(text) => {
-                has_blank_prompt = text.is_blank();
-                found.push((index, Protected::Words));
+                follows_blank_prompt = text.is_blank();
+                Some(Protection::UserWords)
             }
-            Content::Interjection(_) => found.push((index, Protected::Words)),
+            Content::Interjection(_) => Some(Protection::UserWords),
             // A picture that was sent by itself is the prompt.
-            Content::Image(_) if has_blank_prompt => found.push((index, Protected::Words)),
-            Content::Tool(call) if call.said.is_some() => found.push((index, Protected::Words)),
-            Content::Summary(_) if block(index).keeping == Keeping::Sealed => found.push((index, Protected::Pinned)),
-            Content::Summary(_) => found.push((index, Protected::Summary)),
-            _ => {}
+            Content::Image(_) if follows_blank_prompt => Some(Protection::UserWords),
+            Content::Tool(call) if call.user_words.is_some() => Some(Protection::UserWords),
+            Content::Summary(_) if block.policy == ClonePolicy::Encrypted => Some(Protection::Pinned),
+            Content::Summary(_) => Some(Protection::Summary),
+            _ => None,
+        };
+        if let Some(reason) = reason {
+            protect(draft, index, reason);
         }
-        has_blank_prompt &= !block(index).is_from_model();
+        if block.is_from_model() {
+            follows_blank_prompt = false;
+        }
     }
-    for turn in &draft.turns {
-        let closing = turn.blocks.clone().rfind(|&index| draft.sends(index) && is_prose(block(index)));
-        found.extend(closing.map(|index| (index, Protected::ClosingReply)));
+}
+
+fn protect_closing_replies(draft: &mut Draft) {
+    for turn in &draft.conversation.turns {
+        if let Some(closing) = turn.block_indexes().rfind(|&index| draft.sends(index) && is_prose(draft.block(index))) {
+            protect(draft, closing, Protection::ClosingReply);
+        }
     }
-    let in_last_step = |of: &dyn Fn(&Block) -> bool| {
-        let last = sent.iter().rfind(|&&index| of(block(index))).map(|&index| conversation.steps_up_to(index));
-        let members = sent.iter().rev().skip_while(move |&&index| Some(conversation.steps_up_to(index)) != last);
-        members.take_while(move |&&index| Some(conversation.steps_up_to(index)) == last).copied()
-    };
-    let replies = in_last_step(&is_prose).filter(|&index| is_prose(block(index)));
-    found.extend(replies.map(|index| (index, Protected::NewestReply)));
-    let calls = in_last_step(&|block| is_prose(block) || block.tool().is_some());
-    found.extend(calls.filter(|&index| block(index).tool().is_some()).map(|index| (index, Protected::NewestResults)));
-    let latest = [
-        (Purpose::Plan, Protected::Plan),
-        (Purpose::Todo, Protected::Todo),
-        (Purpose::Delegate, Protected::Report),
-        (Purpose::Skill, Protected::Skill),
+}
+
+/// Protects the prose of the last step that has any, and the calls of the very last step.
+fn protect_newest_work(draft: &mut Draft, sent: &[BlockIndex]) {
+    for index in last_step_with(draft, sent, is_prose) {
+        if is_prose(draft.block(index)) {
+            protect(draft, index, Protection::NewestReply);
+        }
+    }
+    for index in last_step_with(draft, sent, |block| is_prose(block) || block.tool().is_some()) {
+        if draft.block(index).tool().is_some() {
+            protect(draft, index, Protection::NewestResults);
+        }
+    }
+}
+
+/// The sent blocks of the last step that has a wanted block.
+fn last_step_with(draft: &Draft, sent: &[BlockIndex], is_wanted: fn(&Block) -> bool) -> Vec<BlockIndex> {
+    let step_of = |index: BlockIndex| draft.conversation.steps_begun_by(index);
+    let mut steps = sent.chunk_by(|&a, &b| step_of(a) == step_of(b));
+    steps.rfind(|step| step.iter().any(|&index| is_wanted(draft.block(index)))).unwrap_or_default().to_vec()
+}
+
+fn protect_latest_by_purpose(draft: &mut Draft, sent: &[BlockIndex]) {
+    let reasons = [
+        (ToolPurpose::Plan, Protection::Plan),
+        (ToolPurpose::Todo, Protection::Todo),
+        (ToolPurpose::Delegate, Protection::Report),
+        (ToolPurpose::Skill, Protection::Skill),
     ];
-    for (purpose, reason) in latest {
-        // A plan that was turned down is still the latest.
-        let counts = |block: &Block| purpose == Purpose::Plan || block.tool().is_none_or(|call| !call.failed);
-        let index = sent.iter().rfind(|&&index| block(index).purpose() == purpose && counts(block(index)));
-        found.extend(index.map(|&index| (index, reason)));
-    }
-    for (index, reason) in found {
-        let own = &mut draft.protection[index];
-        *own = Some(own.map_or(reason, |other| other.min(reason)));
+    for (purpose, reason) in reasons {
+        let is_candidate = |block: &Block| {
+            let has_failed = block.tool().is_some_and(|call| call.failed);
+            // A plan that was turned down is still the latest plan.
+            block.purpose() == purpose && (!has_failed || purpose == ToolPurpose::Plan)
+        };
+        if let Some(&latest) = sent.iter().rfind(|&&index| is_candidate(draft.block(index))) {
+            protect(draft, latest, reason);
+        }
     }
 }

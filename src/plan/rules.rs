@@ -2,8 +2,10 @@
 //! thrown away.
 
 use super::draft::Draft;
-use super::{Fate, Protected, Recipe, Rule, items, protect};
-use crate::model::{Block, Content, Keeping, ToolCall, excess_pictures, marks};
+use super::{Fate, Protection, Recipe, Rule, items, protect};
+use crate::model::{
+    Block, BlockIndex, BlockKind, ClonePolicy, Content, ToolCall, TurnIndex, TurnNumber, excess_pictures, marks,
+};
 use crate::{Error, Result};
 
 const IMAGE_REMOVED: &str = "[Image removed.]";
@@ -23,71 +25,72 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     items::cut(draft, &chosen.cut);
     fill_blank_prompts(draft);
     protect::apply(draft);
-    mention_sealed(draft);
+    warn_of_encrypted_summary(draft);
     if draft.sent().next().is_none() && draft.turn_count == 0 {
         return Err(Error::invalid("the session has no messages to clone"));
     }
     Ok(())
 }
 
-fn pin(draft: &mut Draft, items: &[usize]) {
-    let of_turns = draft.turns.iter().filter(|turn| turn.pinned).flat_map(|turn| turn.blocks.clone());
+fn pin(draft: &mut Draft, items: &[BlockIndex]) {
+    let turns = draft.conversation.turns.iter().zip(&draft.turns);
+    let of_turns = turns.filter(|(_, state)| state.pinned).flat_map(|(turn, _)| turn.block_indexes());
     for index in of_turns.chain(items.iter().copied()) {
-        draft.protection[index] = Some(Protected::Pinned);
+        draft.protection[index] = Some(Protection::Pinned);
     }
 }
 
-fn is_pinned(draft: &Draft, index: usize) -> bool {
-    draft.protection[index] == Some(Protected::Pinned)
+fn is_pinned(draft: &Draft, index: BlockIndex) -> bool {
+    draft.protection[index] == Some(Protection::Pinned)
 }
 
 fn drop_turns(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     let oldest = (draft.turn_count as f64 * recipe.drop_oldest / 100.0).floor() as usize;
     let mut gone = Vec::new();
-    for (at, turn) in draft.conversation.turns.iter().enumerate() {
+    for (at, turn) in draft.conversation.indexed_turns() {
         let state = &draft.turns[at];
-        let named = turn.number().filter(|&number| recipe.drop.contains(number));
+        let named = turn.turn_number().filter(|number| recipe.drop.contains(number.0));
         let is_old =
-            state.index.is_some_and(|index| index < oldest) && !turn.blocks.clone().any(|b| is_pinned(draft, b));
+            state.ordinal.is_some_and(|index| index < oldest) && !turn.block_indexes().any(|b| is_pinned(draft, b));
         if let Some(number) = named
-            && state.index.is_none()
-            && turn.blocks.start < draft.end
+            && state.ordinal.is_none()
+            && turn.start() < draft.end
         {
             drop_compacted(draft, at, number);
         } else if named.is_some() || is_old {
-            for turn in draft.with_followers(at) {
+            for turn in draft.with_cancelled_followers(at) {
                 drop_turn(draft, turn, Rule::Turns);
             }
         } else if state.cancelled && recipe.drop_cancelled {
             drop_turn(draft, at, Rule::Cancelled);
         }
-        if draft.turns[at].dropped || turn.blocks.start >= draft.end {
+        if draft.turns[at].dropped || turn.start() >= draft.end {
             gone.extend(turn.number());
         }
     }
-    draft.carried.retain(|cut| gone.binary_search(&cut.turn).is_err());
-    if draft.turn_count > 0 && draft.turns.iter().all(|turn| turn.index.is_none() || turn.dropped) {
+    draft.inherited_cuts.retain(|cut| gone.binary_search(&cut.turn).is_err());
+    if draft.turn_count > 0 && draft.turns.iter().all(|turn| turn.ordinal.is_none() || turn.dropped) {
         return Err(Error::invalid("that would drop every turn; keep at least one"));
     }
     Ok(())
 }
 
-fn drop_turn(draft: &mut Draft, turn: usize, rule: Rule) {
+fn drop_turn(draft: &mut Draft, turn: TurnIndex, rule: Rule) {
     draft.turns[turn].dropped = true;
-    for index in draft.members(turn) {
+    for index in draft.own_blocks(turn) {
         draft.set(index, Fate::Drop(rule));
     }
 }
 
 /// Drops what a compaction left of a turn, and its prompt wherever a summary quotes it.
-fn drop_compacted(draft: &mut Draft, turn: usize, number: usize) {
+fn drop_compacted(draft: &mut Draft, turn: TurnIndex, number: TurnNumber) {
     drop_turn(draft, turn, Rule::Turns);
-    let is_prompt = |index: &usize| matches!(draft.block(*index).content, Content::Prompt(_));
-    let Some(prompt) = draft.members(turn).find(is_prompt) else { return };
+    let is_prompt = |index: &BlockIndex| matches!(draft.block(*index).content, Content::Prompt(_));
+    let Some(prompt) = draft.own_blocks(turn).find(is_prompt) else { return };
     // A writer that keeps the prompt's record for the summary's sake must know that the prompt has to go.
     draft.fates[prompt] = Fate::Drop(Rule::Turns);
     let typed = draft.block(prompt).text().get();
-    let summaries: Vec<usize> =
+    let summaries: Vec<BlockIndex> =
         draft.sent().filter(|&at| matches!(draft.block(at).content, Content::Summary(_))).collect();
     for index in summaries {
         let summary = draft.fates[index].text_of(draft.block(index)).get().into_owned();
@@ -106,33 +109,36 @@ fn drop_compacted(draft: &mut Draft, turn: usize, number: usize) {
 /// Thinking, passing notes, and forms that the API refuses.
 fn leave_out_unsendable(draft: &mut Draft, recipe: &Recipe) {
     let keeps_shown_thinking = draft.conversation.store.keeps_thinking;
-    for (index, block) in draft.conversation.blocks.iter().enumerate() {
-        match (&block.content, block.keeping) {
+    for (index, block) in draft.conversation.indexed_blocks() {
+        match (&block.content, block.policy) {
             (Content::Thinking(_), _) => {
                 let is_stripped = recipe.strip_thinking && !is_pinned(draft, index);
                 if block.sent || !keeps_shown_thinking || is_stripped {
                     draft.set(index, Fate::Drop(Rule::Thinking));
                 }
             }
-            (_, Keeping::Passing) => draft.set(index, Fate::Drop(Rule::Passing)),
-            (_, Keeping::Regenerated) => {
+            (_, ClonePolicy::Transient) => draft.set(index, Fate::Drop(Rule::Passing)),
+            (_, ClonePolicy::Regenerated) => {
                 // A history that is put together again would count each of the client's listings once for every part.
-                if block.forgotten_at.is_none() || !draft.restores {
+                if block.compacted_by.is_none() || !draft.undoes_compaction {
                     draft.overhead += draft.size(index);
                 }
                 draft.set(index, Fate::Drop(Rule::Passing));
             }
-            (_, Keeping::Refused) => draft.set(index, Fate::Replace { text: block.text().clone(), rule: Rule::Calls }),
+            (_, ClonePolicy::AsPlainText) => {
+                draft.set(index, Fate::Replace { text: block.text().clone(), rule: Rule::Calls })
+            }
             _ => {}
         }
     }
 }
 
 /// No option shortens a sealed summary, so the user is told what it costs and how else to go about it.
-fn mention_sealed(draft: &mut Draft) {
-    let is_sealed = |index: &usize| draft.block(*index).keeping == Keeping::Sealed && draft.is_whole(*index);
-    let Some(index) = draft.sent().rfind(is_sealed) else { return };
-    let can_undo = draft.conversation.blocks.iter().any(|block| block.forgotten_at == Some(index));
+fn warn_of_encrypted_summary(draft: &mut Draft) {
+    let is_encrypted =
+        |index: &BlockIndex| draft.block(*index).policy == ClonePolicy::Encrypted && draft.is_whole(*index);
+    let Some(index) = draft.sent().rfind(is_encrypted) else { return };
+    let can_undo = draft.conversation.blocks.iter().any(|block| block.compacted_by == Some(index));
     let offer = if can_undo { "; undo the compaction (--restore-compacted) to clone what it stands for" } else { "" };
     let tokens = draft.size(index);
     draft.warnings.push(format!(
@@ -144,14 +150,15 @@ fn strip(draft: &mut Draft, recipe: &Recipe) {
     for index in draft.oldest(recipe.strip_tools) {
         let fate = match &draft.block(index).content {
             _ if is_pinned(draft, index) => continue,
-            Content::Tool(call) if draft.block(index).sent => words_of(call),
+            Content::Tool(call) if draft.block(index).sent => user_words_alone(call),
             Content::Tool(_) | Content::Opaque(_) => None,
             _ => continue,
         };
         draft.set(index, fate.unwrap_or(Fate::Drop(Rule::Calls)));
     }
     if recipe.strip_images {
-        let holders: Vec<usize> = (0..draft.fates.len()).filter(|&index| has_pictures(draft, index)).collect();
+        let holders: Vec<BlockIndex> =
+            draft.conversation.block_indexes().filter(|&index| has_pictures(draft, index)).collect();
         for index in holders {
             if !is_pinned(draft, index) {
                 draft.set(index, without_pictures(draft.block(index), None));
@@ -159,42 +166,42 @@ fn strip(draft: &mut Draft, recipe: &Recipe) {
         }
     }
     // Cuts from an earlier clone go the same way as what they were cut from.
-    let numbered = draft.conversation.turns.iter().enumerate().filter_map(|(at, turn)| Some((turn.number()?, at)));
-    let states: foldhash::HashMap<usize, usize> = numbered.collect();
-    for mut cut in std::mem::take(&mut draft.carried) {
-        let turn = states.get(&cut.turn).copied().unwrap_or(0);
-        let is_free = draft.turns.get(turn).is_some_and(|turn| !turn.pinned);
+    let numbered = draft.conversation.indexed_turns().filter_map(|(at, turn)| Some((turn.number()?, at)));
+    let states: foldhash::HashMap<usize, TurnIndex> = numbered.collect();
+    for mut cut in std::mem::take(&mut draft.inherited_cuts) {
+        let turn = states.get(&cut.turn).copied().unwrap_or_default();
+        let is_free = draft.turns.get(turn.0).is_some_and(|turn| !turn.pinned);
         let strips_pictures = is_free && recipe.strip_images;
         if strips_pictures {
             cut.attachments.clear();
         }
-        let is_stripped = match cut.kind.as_str() {
-            "tool" | "other" => {
+        let is_stripped = match cut.kind {
+            BlockKind::Tool | BlockKind::Other => {
                 is_free && draft.is_among_oldest(turn, recipe.strip_tools) && !holds_mark(draft, turn, cut.number)
             }
-            "image" => strips_pictures,
+            BlockKind::Image => strips_pictures,
             _ => false,
         };
         if !is_stripped {
-            draft.carried.push(cut);
+            draft.inherited_cuts.push(cut);
         }
     }
 }
 
 /// Whether a call that was pinned by its id still bears the mark of a cut.
-fn holds_mark(draft: &Draft, turn: usize, number: u32) -> bool {
-    let mut pinned = draft.members(turn).filter(|&index| is_pinned(draft, index));
+fn holds_mark(draft: &Draft, turn: TurnIndex, number: u32) -> bool {
+    let mut pinned = draft.own_blocks(turn).filter(|&index| is_pinned(draft, index));
     pinned.any(|index| draft.block(index).text().get().contains(&marks::mark(number)))
 }
 
 /// What the user said in a call's result, to stand by itself.
-fn words_of(call: &ToolCall) -> Option<Fate> {
+fn user_words_alone(call: &ToolCall) -> Option<Fate> {
     let occasion = if call.failed { "on rejecting a call of" } else { "in answer to" };
-    let text = format!("[The user said, {occasion} {}:]\n{}", call.name, call.said.as_ref()?.get());
+    let text = format!("[The user said, {occasion} {}:]\n{}", call.name, call.user_words.as_ref()?.get());
     Some(Fate::Replace { text: text.into(), rule: Rule::Calls })
 }
 
-fn has_pictures(draft: &Draft, index: usize) -> bool {
+fn has_pictures(draft: &Draft, index: BlockIndex) -> bool {
     draft.is_whole(index) && !draft.block(index).images().is_empty()
 }
 
@@ -213,13 +220,13 @@ fn without_pictures(block: &Block, mark: Option<String>) -> Fate {
 
 /// Takes out the pictures that the API would refuse, whatever is pinned.
 fn mend_pictures(draft: &mut Draft) {
-    let holders: Vec<usize> = draft.sent().filter(|&index| has_pictures(draft, index)).collect();
+    let holders: Vec<BlockIndex> = draft.sent().filter(|&index| has_pictures(draft, index)).collect();
     let mut refused = excess_pictures(holders.iter().map(|&index| (index, draft.block(index))));
     refused.extend(holders.into_iter().filter(|&index| draft.block(index).has_flawed_image()));
     for index in refused {
         let block = draft.block(index);
         if block.images().iter().any(|image| image.encoded_bytes > 0) {
-            draft.cut(index, without_pictures(block, Some(draft.planner.numbering.mark(index))));
+            draft.cut(index, without_pictures(block, Some(draft.planner.cut_numbers.mark(index))));
         } else {
             draft.set(index, without_pictures(block, None));
         }
@@ -228,11 +235,11 @@ fn mend_pictures(draft: &mut Draft) {
 
 /// A prompt that was only pictures says so once they are gone, since no client takes an empty one.
 fn fill_blank_prompts(draft: &mut Draft) {
-    for turn in 0..draft.turns.len() {
-        let own = || draft.members(turn).take_while(|&index| !draft.block(index).is_from_model());
+    for turn in draft.turn_indexes() {
+        let own = || draft.own_blocks(turn).take_while(|&index| !draft.block(index).is_from_model());
         let blank =
             own().find(|&index| matches!(&draft.block(index).content, Content::Prompt(text) if text.is_blank()));
-        let pictures: Vec<usize> = own().filter(|&index| !draft.block(index).images().is_empty()).collect();
+        let pictures: Vec<BlockIndex> = own().filter(|&index| !draft.block(index).images().is_empty()).collect();
         if let Some(prompt) = blank.filter(|&prompt| draft.is_whole(prompt))
             && !pictures.is_empty()
             && pictures.iter().all(|&index| !draft.is_whole(index))

@@ -5,10 +5,10 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use super::pieces::{self, Kind};
+use super::pieces::{self, PieceKind};
 use super::{Fate, Planner, Recipe, Rule, inputs};
 use crate::Result;
-use crate::model::{Content, Purpose, Text, ToolCall, marks};
+use crate::model::{BlockIndex, Content, Text, ToolCall, ToolPurpose, marks};
 use crate::summarize::is_error_line;
 
 /// A result of fewer bytes stays whole.
@@ -21,13 +21,13 @@ const ERROR_LINES: usize = 5;
 const BULKY_INJECTED: u64 = 80;
 
 pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
-    let is_open = |draft: &Draft, index: usize| draft.block(index).sent && draft.protection[index].is_none();
+    let is_open = |draft: &Draft, index: BlockIndex| draft.block(index).sent && draft.protection[index].is_none();
     let mut calls = draft.oldest(recipe.stub_tools);
     calls.retain(|&index| is_open(draft, index) && draft.block(index).tool().is_some());
     let planner = draft.planner;
     let progress = draft.progress;
     let stubs: Vec<Option<&Fate>> =
-        calls.par_iter().map(|&index| progress.check().map(|()| of(planner, index))).collect::<Result<_>>()?;
+        calls.par_iter().map(|&index| progress.check().map(|()| cached_stub(planner, index))).collect::<Result<_>>()?;
     for (index, stub) in calls.into_iter().zip(stubs) {
         // Its mark would speak of a picture that was removed for good, if that is all that it cuts.
         let is_picture = !draft.is_whole(index) && draft.block(index).text().stored().len() < SHORT;
@@ -38,23 +38,23 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     for index in draft.oldest(recipe.cut_injected) {
         let is_injected = matches!(draft.block(index).content, Content::Injected { .. });
         if is_injected && is_open(draft, index) && draft.size(index) >= BULKY_INJECTED {
-            draft.cut(index, Fate::Replace { text: planner.numbering.mark(index).into(), rule: Rule::Injected });
+            draft.cut(index, Fate::Replace { text: planner.cut_numbers.mark(index).into(), rule: Rule::Injected });
         }
     }
     Ok(())
 }
 
 /// The stub of a call that has something to cut.
-fn of(planner: &Planner, index: usize) -> Option<&Fate> {
+fn cached_stub(planner: &Planner, index: BlockIndex) -> Option<&Fate> {
     let make = || {
         let call = planner.conversation.blocks[index].tool()?;
-        let number = planner.numbering.partial(index);
+        let number = planner.cut_numbers.partial(index);
         let output = call.output.get();
         let mark = marks::mark(number);
         let mut result = if output.len() < SHORT {
             None
         } else {
-            Some(pieces::render(&output, essentials(call, &output, number), &mark))
+            Some(pieces::render(&output, essential_lines(call, &output, number), &mark))
         };
         if !call.images.is_empty() && !result.as_ref().is_some_and(|result| result.contains(&mark)) {
             result = Some(format!("{output}\n{mark}").trim_start().to_owned());
@@ -81,15 +81,15 @@ fn with_reduced_input(call: &ToolCall, result: Option<String>, mark: &str, rule:
 }
 
 /// The whole lines that stay of a result, in order.
-fn essentials(call: &ToolCall, output: &str, number: u32) -> Vec<Range<usize>> {
+fn essential_lines(call: &ToolCall, output: &str, number: u32) -> Vec<Range<usize>> {
     let mut kept = Vec::new();
     let mut lines = Vec::new();
     // In a file that was read, the word "error" is code, and the end is no outcome.
-    let has_outcome = call.purpose() != Purpose::Read || call.failed;
-    for (bytes, kind) in pieces::stretches(output, number) {
-        if kind == Kind::Fixed {
+    let has_outcome = call.purpose() != ToolPurpose::Read || call.failed;
+    for (bytes, kind) in pieces::sections(output, number) {
+        if kind == PieceKind::Fixed {
             kept.push(bytes);
-        } else if kind == Kind::Ranked && has_outcome {
+        } else if kind == PieceKind::Ranked && has_outcome {
             let mut start = bytes.start;
             for line in output.get(bytes).unwrap_or_default().split_inclusive('\n') {
                 lines.push((start..start + line.len(), line.trim()));

@@ -9,7 +9,7 @@ use super::Items;
 use crate::catalog::SessionInfo;
 use crate::clone::Cloned;
 use crate::model::lineage::Lineage;
-use crate::model::{Conversation, Step, TurnKind};
+use crate::model::{Conversation, Step, TurnKind, TurnNumber};
 use crate::tokens::{Breakdown, Category, Estimator, Ledger, StepTokens};
 
 #[derive(Serialize)]
@@ -39,7 +39,7 @@ pub struct Show<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct ShownTurn {
     /// `None` for a cancelled request.
-    pub turn: Option<usize>,
+    pub turn: Option<TurnNumber>,
     pub prompt: String,
     pub cancelled: bool,
     pub in_context: bool,
@@ -52,7 +52,7 @@ pub struct ShownTurn {
 #[serde(rename_all = "camelCase")]
 pub struct ShownStep {
     /// `None` before the first prompt.
-    pub turn: Option<usize>,
+    pub turn: Option<TurnNumber>,
     pub context_tokens: u64,
     pub recorded_tokens: Option<u64>,
 }
@@ -60,7 +60,7 @@ pub struct ShownStep {
 pub fn steps(conversation: &Conversation, ledger: &Ledger) -> Vec<ShownStep> {
     let step = |(step, tokens): (&Step, &StepTokens)| ShownStep {
         // The block before it is in its turn even where it produced none.
-        turn: conversation.number_at(step.start.saturating_sub(1)),
+        turn: conversation.turn_number_at(step.start.saturating_previous()),
         context_tokens: tokens.context.total(),
         recorded_tokens: tokens.recorded,
     };
@@ -97,7 +97,7 @@ pub fn show<'a>(conversation: &'a Conversation, ledger: &Ledger) -> Show<'a> {
     let mut turns = conversation.turns.iter().zip(&ledger.turns).peekable();
     let preamble = turns.next_if(|(turn, _)| turn.kind == TurnKind::Preamble).map(|(_, tokens)| tokens.own.into());
     let turns = turns.map(|(turn, tokens)| ShownTurn {
-        turn: turn.number(),
+        turn: turn.turn_number(),
         prompt: conversation.prompt(turn),
         cancelled: turn.kind == TurnKind::Cancelled,
         in_context: conversation.in_context(turn),

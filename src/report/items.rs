@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::model::{ActionKind, Conversation, ItemId};
+use crate::model::{ActionKind, BlockKind, Conversation, ItemId, TurnNumber};
 use crate::text;
 use crate::tokens::Ledger;
 
@@ -22,8 +22,8 @@ pub struct Items {
 pub struct Item {
     pub id: ItemId,
     /// `None` before the first prompt.
-    pub turn: Option<usize>,
-    pub kind: &'static str,
+    pub turn: Option<TurnNumber>,
+    pub kind: BlockKind,
     pub label: String,
     pub tokens: u64,
 }
@@ -36,19 +36,19 @@ pub struct Total {
 }
 
 impl Items {
-    pub fn of(conversation: &Conversation, ledger: &Ledger) -> Self {
+    pub fn new(conversation: &Conversation, ledger: &Ledger) -> Self {
         let project = conversation.project_path.as_deref();
         let mut items = Vec::new();
         let mut tools = Vec::new();
         let mut files = Vec::new();
-        for (index, block) in conversation.blocks.iter().enumerate().filter(|(_, block)| block.in_context()) {
-            let turn = conversation.number_at(index);
+        for (index, block) in conversation.indexed_blocks().filter(|(_, block)| block.in_context()) {
+            let turn = conversation.turn_number_at(index);
             let tokens = ledger.blocks[index];
             items.push(Item { id: block.id(), turn, kind: block.kind(), label: block.label(project), tokens });
             let Some(call) = block.tool() else { continue };
             tools.push((call.name.as_str(), tokens));
             if call.action().kind != ActionKind::Other {
-                files.push((text::below(&call.action().target, project.unwrap_or_default()), tokens));
+                files.push((text::relative_to(&call.action().target, project.unwrap_or_default()), tokens));
             }
         }
         Self { items, by_tool: totals(tools), by_file: totals(files) }
@@ -60,8 +60,8 @@ fn totals(named: Vec<(&str, u64)>) -> Vec<Total> {
     let mut sums = IndexMap::<&str, (u64, usize)>::new();
     for (name, tokens) in named {
         let (sum, count) = sums.entry(name).or_default();
-        *sum = *sum + tokens;
-        *count = *count + 1;
+        *sum += tokens;
+        *count += 1;
     }
     sums.sort_by_key(|_, (tokens, _)| Reverse(*tokens));
     sums.into_iter().map(|(name, (tokens, count))| Total { name: name.to_owned(), tokens, count }).collect()

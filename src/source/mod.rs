@@ -5,10 +5,11 @@ mod codex;
 mod copilot_chat;
 mod copilot_events;
 mod folders;
-mod handover;
 mod period;
 mod project;
+mod resume_instructions;
 mod sniff;
+mod tool_cards;
 
 use std::fs;
 use std::io::{self, Write};
@@ -20,11 +21,12 @@ use jiff::Timestamp;
 use uuid::Uuid;
 
 use self::folders::{entries, file_name, home_above, session_file, session_files};
-pub(crate) use self::handover::{Handover, Resume};
 use self::period::Period;
 pub use self::project::Project;
 pub(crate) use self::project::merge_projects;
+pub(crate) use self::resume_instructions::{ResumeCommand, ResumeInstructions};
 use self::sniff::Opening;
+pub(crate) use self::tool_cards::background_notice;
 use crate::files::{self, Publication, TextFile};
 use crate::model::{Conversation, SourceKind, Store};
 use crate::plan::Plan;
@@ -60,7 +62,7 @@ pub(crate) trait Backend: Sync {
     fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile>;
 
     /// Fills in the titles that are kept outside the sessions' own files.
-    fn entitle(&self, _files: &mut [&mut SessionFile], _roots: &Roots, _warnings: &mut Vec<String>) {}
+    fn load_titles(&self, _files: &mut [&mut SessionFile], _roots: &Roots, _warnings: &mut Vec<String>) {}
 
     /// Other ids by which a client shows sessions, each with the session's own.
     fn aliases(&self, _roots: &Roots) -> Vec<(String, String)> {
@@ -68,7 +70,7 @@ pub(crate) trait Backend: Sync {
     }
 
     /// The log of the session that owns a folder.
-    fn log_of(&self, _folder: &Path) -> Option<PathBuf> {
+    fn log_in_folder(&self, _folder: &Path) -> Option<PathBuf> {
         None
     }
 
@@ -78,12 +80,12 @@ pub(crate) trait Backend: Sync {
     }
 
     /// The folders in which the [current file](Self::current_file) of a session can lie.
-    fn continued_in(&self, path: &Path) -> Vec<PathBuf> {
+    fn continuation_folders(&self, path: &Path) -> Vec<PathBuf> {
         path.parent().map(Path::to_owned).into_iter().collect()
     }
 
     /// Reads one log, with the earlier logs from which it goes on, and nothing else.
-    fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation>;
+    fn read(&self, path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation>;
 
     /// Reads a log whole, and passes each earlier log through `prepare` first.
     fn read_prepared(
@@ -93,7 +95,7 @@ pub(crate) trait Backend: Sync {
         _prepare: Prepare,
         progress: &Progress,
     ) -> Result<Conversation> {
-        self.read(path, file, Depth::Full, progress)
+        self.read(path, file, ReadDepth::Full, progress)
     }
 
     /// The client's folders, below one of which all files of a session lie.
@@ -102,7 +104,7 @@ pub(crate) trait Backend: Sync {
     }
 
     /// For each session, the files and folders that go with its log. They need not exist.
-    fn belongings(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>>;
+    fn side_files(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>>;
 
     /// After how many idle days the client deletes a session, as the user has set it up.
     fn expiry_days(&self, _roots: &Roots, _project: Option<&str>) -> Option<i64> {
@@ -113,22 +115,28 @@ pub(crate) trait Backend: Sync {
     fn read_neighbours(&self, conversation: &mut Conversation, roots: &Roots, progress: &Progress);
 
     /// Writes the log of the clone that a plan describes.
-    fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()>;
+    fn write(
+        &self,
+        original: &Conversation,
+        plan: &Plan,
+        identity: &CloneIdentity,
+        out: &mut dyn Write,
+    ) -> io::Result<()>;
 
     /// The folder in the client's storage where a clone of `original` belongs.
-    fn home_of(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf>;
+    fn clone_home(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf>;
 
     /// Where the files of a session in `home` lie.
-    fn layout(&self, home: &Path, id: &str, roots: &Roots) -> Layout;
+    fn session_paths(&self, home: &Path, id: &str, roots: &Roots) -> SessionPaths;
 
     /// The folder of a session that was read, if it can have one.
-    fn folder_of(&self, session: &Conversation, roots: &Roots) -> Option<PathBuf> {
+    fn session_folder(&self, session: &Conversation, roots: &Roots) -> Option<PathBuf> {
         let id = crate::text::last_name(&session.id);
-        Some(self.layout(session.log().parent()?, id, roots).folder)
+        Some(self.session_paths(session.readable_path().parent()?, id, roots).folder)
     }
 
     /// The files that the client needs beside the log, by their names in the session's folder.
-    fn companions(&self, _original: &Conversation, _identity: &Identity) -> Vec<(&'static str, String)> {
+    fn extra_files(&self, _original: &Conversation, _identity: &CloneIdentity) -> Vec<(&'static str, String)> {
         Vec::new()
     }
 
@@ -138,8 +146,14 @@ pub(crate) trait Backend: Sync {
     }
 
     /// Publishes a clone in the client's storage, so that the client lists it.
-    fn install(&self, clone: Publication, _home: &Path, _identity: &Identity, _roots: &Roots) -> Result<Installed> {
-        clone.publish(|| Ok(())).map(|()| Installed::default())
+    fn install(
+        &self,
+        clone: Publication,
+        _home: &Path,
+        _identity: &CloneIdentity,
+        _roots: &Roots,
+    ) -> Result<InstallOutcome> {
+        clone.publish(|| Ok(())).map(|()| InstallOutcome::default())
     }
 
     /// Makes the client forget a clone, and returns the files that are then to be deleted.
@@ -148,7 +162,13 @@ pub(crate) trait Backend: Sync {
     }
 
     /// How to continue a clone of `original`.
-    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover;
+    fn resume_instructions(
+        &self,
+        original: &Conversation,
+        identity: &CloneIdentity,
+        placed: Placement,
+        roots: &Roots,
+    ) -> ResumeInstructions;
 }
 
 impl Store {
@@ -181,7 +201,7 @@ impl SourceKind {
 
 /// How much of a session a reader keeps.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Depth {
+pub(crate) enum ReadDepth {
     /// Turns and their prompts: enough for a listing.
     Prompts,
     /// Replies too: enough for a search.
@@ -201,7 +221,7 @@ pub(crate) struct SessionFile {
 
 /// What makes a clone a session of its own.
 #[derive(Debug, Clone)]
-pub(crate) struct Identity {
+pub(crate) struct CloneIdentity {
     pub id: Uuid,
     pub title: String,
     pub now: Timestamp,
@@ -209,7 +229,7 @@ pub(crate) struct Identity {
 
 /// The files of one session.
 #[derive(Debug, Clone)]
-pub(crate) struct Layout {
+pub(crate) struct SessionPaths {
     pub log: PathBuf,
     /// The session's own folder, which may hold the log.
     pub folder: PathBuf,
@@ -217,20 +237,20 @@ pub(crate) struct Layout {
 
 /// Where a clone was written.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Placed<'a> {
+pub(crate) enum Placement<'a> {
     Storage,
     File(&'a Path),
 }
 
 /// What came of putting a clone into the client's storage.
 #[derive(Debug, Default)]
-pub(crate) struct Installed {
+pub(crate) struct InstallOutcome {
     pub backup: Option<PathBuf>,
     pub warnings: Vec<String>,
 }
 
 /// Reads a session of any store, told apart by content.
-pub(crate) fn read(path: &Path, depth: Depth, progress: &Progress) -> Result<Conversation> {
+pub(crate) fn read(path: &Path, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
     let (backend, file) = sniff::backend_of(path, files::open_log(path, limits::STREAMED_FILE_BYTES)?)?;
     backend.read(path, file, depth, progress)
 }
@@ -252,8 +272,8 @@ pub(crate) fn read_redacted(path: &Path, progress: &Progress) -> Result<(Convers
 }
 
 /// The log of the session that owns a folder.
-pub(crate) fn log_of(folder: &Path) -> Option<PathBuf> {
-    ALL.iter().find_map(|backend| backend.log_of(folder))
+pub(crate) fn log_in_folder(folder: &Path) -> Option<PathBuf> {
+    ALL.iter().find_map(|backend| backend.log_in_folder(folder))
 }
 
 /// The store whose format has this name.

@@ -1,7 +1,7 @@
 //! What a block is expected to cost, from the file alone.
 
 use crate::model::models::Model;
-use crate::model::{Block, Content, Image, Keeping};
+use crate::model::{Block, ClonePolicy, Content, Image};
 
 /// What the API adds around a tool call with its result, and around any other block. Fitted with the text's weights.
 const CALL_FRAME: u64 = 80;
@@ -59,8 +59,8 @@ pub fn of_signature(block: &Block) -> u64 {
 /// The tokens of a block's pictures, documents and loaded tools, or of what it holds sealed.
 pub fn of_attachments(block: &Block, model: Model) -> u64 {
     let tools = block.tool().map_or(0, |call| u64::from(call.loaded_tools) * TOOL_TOKENS);
-    let sealed = if block.keeping == Keeping::Sealed { of_signature(block) } else { 0 };
-    tools + sealed + block.images().iter().map(|image| of_image(image, model)).sum::<u64>()
+    let encrypted = if block.policy == ClonePolicy::Encrypted { of_signature(block) } else { 0 };
+    tools + encrypted + block.images().iter().map(|image| of_image(image, model)).sum::<u64>()
 }
 
 fn of_image(image: &Image, model: Model) -> u64 {

@@ -2,8 +2,8 @@
 
 use std::ops::{AddAssign, SubAssign};
 
-use super::{Account, Counter, Estimator};
-use crate::model::{Block, Calibration, Content, Conversation};
+use super::{CalibratedTokens, Counter, Estimator};
+use crate::model::{Block, BlockIndex, Calibration, Content, Conversation};
 
 /// The four kinds of content that the charts tell apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,7 +63,7 @@ impl Breakdown {
     }
 
     /// Some tokens, under the category of a block.
-    pub(crate) fn of(block: &Block, tokens: u64) -> Self {
+    pub(crate) fn of_block(block: &Block, tokens: u64) -> Self {
         let is_injected = matches!(block.content, Content::Injected { .. } | Content::Summary(_));
         Self { injected: if is_injected { tokens } else { 0 }, ..Self::only(Category::of(block), tokens) }
     }
@@ -173,12 +173,12 @@ pub(crate) struct StepTokens {
 
 /// A context as a walk through the session finds it.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct RunningContext {
     blocks: Breakdown,
     unlogged: i64,
 }
 
-impl Tally {
+impl RunningContext {
     fn sum(self) -> Breakdown {
         self.blocks.with_unlogged(self.unlogged)
     }
@@ -187,41 +187,43 @@ impl Tally {
 impl Ledger {
     /// Counts a session. The first count of a session measures all its text, on every core.
     pub fn new(conversation: &Conversation, estimator: Estimator) -> Self {
-        Self::counted(conversation, Counter { estimator, account: &Account::of(conversation) })
+        Self::with_counter(conversation, Counter { estimator, calibrated: &CalibratedTokens::new(conversation) })
     }
 
-    pub(crate) fn counted(conversation: &Conversation, counter: Counter) -> Self {
-        let size = |(index, block): (usize, &Block)| {
+    pub(crate) fn with_counter(conversation: &Conversation, counter: Counter) -> Self {
+        let size = |(index, block): (BlockIndex, &Block)| {
             if block.sent || Category::of(block) == Category::Thinking { counter.block(index, block) } else { 0 }
         };
-        let blocks: Vec<u64> = conversation.blocks.iter().enumerate().map(size).collect();
-        let mut context = Tally { blocks: Breakdown::with_fixed(counter.fixed()), unlogged: 0 };
+        let blocks: Vec<u64> = conversation.indexed_blocks().map(size).collect();
+        let mut context = RunningContext { blocks: Breakdown::with_fixed(counter.fixed()), unlogged: 0 };
+        // Unlike the context, this also counts thinking that is never sent.
         let mut running = context;
-        let mut forgotten = foldhash::HashMap::<usize, Breakdown>::default();
+        // What each summary will take out of the context when the walk reaches it.
+        let mut compacted = foldhash::HashMap::<BlockIndex, Breakdown>::default();
         let mut turns = Vec::with_capacity(conversation.turns.len());
         let mut steps = Vec::with_capacity(conversation.steps.len());
         let mut last_summary = None;
         for turn in &conversation.turns {
-            let mut own = Tally::default();
+            let mut own = RunningContext::default();
             let mut before_compaction = None;
             let mut peak = None;
             // A step that produced nothing can start where its turn ends.
-            for index in turn.blocks.clone().chain([turn.blocks.end]) {
+            for index in turn.block_indexes().chain([turn.end()]) {
                 while let Some(step) = conversation.steps.get(steps.len()).filter(|step| step.start <= index) {
                     for tally in [&mut own, &mut context, &mut running] {
                         tally.unlogged += counter.unlogged(steps.len());
                     }
                     steps.push(StepTokens { context: context.sum(), recorded: step.usage.input });
                 }
-                if index == turn.blocks.end {
+                if index == turn.end() {
                     break;
                 }
                 let block = &conversation.blocks[index];
-                let size = Breakdown::of(block, blocks[index]);
+                let size = Breakdown::of_block(block, blocks[index]);
                 if matches!(block.content, Content::Summary(_)) {
                     context.unlogged = 0;
-                    if let Some(gone) = forgotten.remove(&index) {
-                        before_compaction.get_or_insert(Tally { unlogged: running.unlogged, ..context }.sum());
+                    if let Some(gone) = compacted.remove(&index) {
+                        before_compaction.get_or_insert(RunningContext { unlogged: running.unlogged, ..context }.sum());
                         peak.get_or_insert(running);
                         context.blocks -= gone;
                         running = context;
@@ -231,14 +233,14 @@ impl Ledger {
                 } else {
                     own.blocks += size;
                 }
-                if block.forgotten_at.is_some_and(|at| at < index) {
+                if block.compacted_by.is_some_and(|at| at < index) {
                     continue;
                 }
                 running.blocks += size;
                 if block.sent {
                     context.blocks += size;
-                    if let Some(at) = block.forgotten_at {
-                        *forgotten.entry(at).or_default() += size;
+                    if let Some(at) = block.compacted_by {
+                        *compacted.entry(at).or_default() += size;
                     }
                 }
             }
@@ -250,7 +252,7 @@ impl Ledger {
         }
         let current = conversation.steps.iter().rev().take_while(|step| Some(step.start) > last_summary);
         let recorded = current.map(|step| step.usage).find_map(|usage| Some(usage.input? + usage.output));
-        let Calibration { anchored, window, .. } = counter.account.calibration;
+        let Calibration { anchored, window, .. } = counter.calibrated.calibration;
         Self {
             estimator: counter.estimator,
             blocks,
@@ -259,7 +261,7 @@ impl Ledger {
             recorded,
             anchored,
             window,
-            window_stated: counter.account.window_stated,
+            window_stated: counter.calibrated.window_stated,
             steps,
         }
     }

@@ -7,7 +7,7 @@ use super::widgets::{self, button, code_block, dim, figure, line, modal, paragra
 use crate::app::clone_sheet::{CloneSheet, Facts, Intent};
 use crate::app::env::Env;
 use crate::app::{Action, Arrival, syntax};
-use crate::source::Handover;
+use crate::source::ResumeInstructions;
 use crate::{Result, text};
 
 const ROW_HEIGHT: f32 = 24.0;
@@ -61,7 +61,7 @@ fn look(ui: &mut Ui, sheet: &mut CloneSheet, actions: &mut Vec<Action>) -> bool 
         Some(Err(error)) => _ = paragraph(ui, text::sentence(&error.to_string()), theme.danger),
         Some(Ok(facts)) => {
             line(ui, &facts.title, sans(13.0), theme.dim);
-            handover(ui, Some(&facts.next_step), facts.resume_command.as_deref(), facts.url.as_deref());
+            resume_instructions(ui, Some(&facts.next_step), facts.resume_command.as_deref(), facts.url.as_deref());
             cuts(ui, facts, &mut sheet.selected, sheet.original.as_ref(), actions);
         }
     }
@@ -73,7 +73,7 @@ fn look(ui: &mut Ui, sheet: &mut CloneSheet, actions: &mut Vec<Action>) -> bool 
 }
 
 /// How to continue a clone.
-pub fn handover(ui: &mut Ui, next_step: Option<&str>, command: Option<&str>, url: Option<&str>) {
+pub fn resume_instructions(ui: &mut Ui, next_step: Option<&str>, command: Option<&str>, url: Option<&str>) {
     if let Some(step) = next_step {
         paragraph(ui, text::plain(step), Theme::of(ui).text);
     }
@@ -81,7 +81,7 @@ pub fn handover(ui: &mut Ui, next_step: Option<&str>, command: Option<&str>, url
         code_block(ui, "command", command, "", None);
     }
     if let Some(url) = url
-        && button(ui, &format!("Open in {}", Handover::EDITOR)).on_hover_text(url).clicked()
+        && button(ui, &format!("Open in {}", ResumeInstructions::EDITOR)).on_hover_text(url).clicked()
     {
         ui.ctx().open_url(egui::OpenUrl::new_tab(url));
     }

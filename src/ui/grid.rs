@@ -48,11 +48,11 @@ fn slots(row_width: f32, estimator: Estimator) -> Vec<Slot> {
         slot(Column::Created, "Created", Align::Min, 82.0),
         slot(Column::Modified, "Modified", Align::Min, 82.0),
         slot(Column::Turns, "Turns", Align::Max, 44.0),
-        slot(Column::Size, "Size", Align::Max, 58.0),
+        slot(Column::TextSize, "Size", Align::Max, 58.0),
         slot(Column::Tokens, &format!("Tokens ({})", estimator.name()), Align::Max, 100.0),
         slot(Column::Fullness, "Full", Align::Max, if is_roomy { 96.0 } else { 44.0 }),
     ];
-    slots.retain(|slot| is_roomy || !matches!(slot.column, Column::Created | Column::Size));
+    slots.retain(|slot| is_roomy || !matches!(slot.column, Column::Created | Column::TextSize));
     let gap = if is_roomy { 18.0 } else { 10.0 };
     let taken: f32 = slots.iter().map(|slot| slot.width + gap).sum();
     let mut offset = PADDING;
@@ -183,7 +183,7 @@ fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env, ac
         Column::Created => when(ui, session.created_at),
         Column::Modified => when(ui, session.last_modified_at),
         Column::Turns => _ = label(ui, session.turn_count.to_string(), mono(12.0), theme.text),
-        Column::Size => _ = figure(ui, text::bytes(session.size_bytes)),
+        Column::TextSize => _ = figure(ui, text::bytes(session.size_bytes)),
         Column::Tokens => {
             let Some(tokens) = session.tokens else {
                 figure(ui, "…");
@@ -220,7 +220,7 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool, 
     if let Some(problems @ 1..) = session.tokens.map(|tokens| tokens.problems) {
         widgets::badge(&mut top, &text::count(problems, "problem"), theme.warning);
     }
-    if let Some((mark, meaning)) = source::store_named(&session.format).and_then(|store| store.mark) {
+    if let Some((mark, meaning)) = source::store_named(&session.format).and_then(|store| store.badge) {
         widgets::badge(&mut top, mark, theme.dim).on_hover_text(meaning);
     }
     if session.archived {

@@ -75,7 +75,7 @@ impl Loaded {
 
     /// The number of the turn that a block goes by, from 1.
     pub fn turn_of(&self, block: usize) -> usize {
-        self.outline.number_at(self.conversation.turn_of(block)).max(1)
+        self.outline.turn_number_at(self.conversation.turn_holding(crate::model::BlockIndex(block)).0).max(1)
     }
 
     /// The likely secrets in each block. The first call reads all the text, so it belongs in a job.

@@ -13,7 +13,6 @@ pub mod rail;
 pub mod remains;
 pub mod rows;
 pub mod series;
-pub mod special;
 pub mod texts;
 pub mod verdict;
 pub mod wish;
@@ -118,7 +117,7 @@ impl Session {
             }
             Arrival::Cut(number) => {
                 if let Some(block) = session.loaded.planner.block_of_cut(number) {
-                    session.show_block(block);
+                    session.show_block(block.0);
                 }
             }
             Arrival::Usual | Arrival::Steps(_) => {}
@@ -142,7 +141,7 @@ impl Session {
                     .file_stem()
                     .is_some_and(|own| Some(own) == stem.as_deref() || own.to_string_lossy().contains(&id))
             };
-            let watcher = changes.watch(&conversation.store.backend().continued_in(&path), &workers, is_own);
+            let watcher = changes.watch(&conversation.store.backend().continuation_folders(&path), &workers, is_own);
             if path.metadata().is_ok_and(|now| now.len() != conversation.size_bytes) {
                 changes.note();
             }
@@ -244,7 +243,7 @@ impl Session {
     /// Goes to one of the plan's cuts, by its place in the review.
     pub fn review(&mut self, place: usize) {
         let Some(preview) = self.panel.shown() else { return };
-        if let Some(block) = preview.review.get(place).map(|&cut| preview.plan.cuts[cut].block) {
+        if let Some(block) = preview.review.get(place).map(|&cut| preview.plan.cuts[cut].block.0) {
             self.panel.reviewed = Some(place);
             self.show_block(block);
         }

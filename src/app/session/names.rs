@@ -1,7 +1,7 @@
 //! What a block is called in a list.
 
-use super::special::tagged;
-use crate::model::{ActionKind, Block, Content, Purpose};
+use crate::model::{ActionKind, Block, Content, ToolPurpose};
+use crate::source;
 use crate::text;
 
 const KIND_CHARS: usize = 48;
@@ -24,11 +24,11 @@ impl Name {
         let kind = match &block.content {
             Content::Tool(call) => {
                 let (server, tool) = split_tool(&call.name);
-                let target = text::below(&call.action().target, project.unwrap_or_default());
+                let target = text::relative_to(&call.action().target, project.unwrap_or_default());
                 return Self {
                     kind: text::one_line(tool, KIND_CHARS),
                     server: server.map(|server| text::one_line(server, KIND_CHARS)),
-                    what: if call.purpose() == Purpose::Todo {
+                    what: if call.purpose() == ToolPurpose::Todo {
                         String::new()
                     } else {
                         text::one_line(target, WHAT_CHARS)
@@ -70,9 +70,12 @@ impl Name {
 /// What injected text is about, and whether that is a file. An attached file opens with its path.
 fn subject(injected: &str, project: &str) -> (String, bool) {
     let first_line = injected.lines().next().unwrap_or_default();
-    match text::below(first_line, project) {
+    match text::relative_to(first_line, project) {
         path if path.len() < first_line.len() => (text::one_line(path, WHAT_CHARS), true),
-        _ => (text::one_line(tagged(injected, "summary").unwrap_or(injected), WHAT_CHARS), false),
+        _ => (
+            text::one_line(source::background_notice(injected).summary.as_deref().unwrap_or(injected), WHAT_CHARS),
+            false,
+        ),
     }
 }
 

@@ -49,7 +49,7 @@ impl Outline {
     }
 
     /// The number of the turn at an index, or of the last one before it that counts. 0 for a preamble.
-    pub fn number_at(&self, turn: usize) -> usize {
+    pub fn turn_number_at(&self, turn: usize) -> usize {
         self.numbered.partition_point(|&index| index <= turn)
     }
 
@@ -65,8 +65,8 @@ fn steps(conversation: &Conversation) -> Vec<Range<usize>> {
     for pair in conversation.steps.windows(2) {
         let earlier = pair[0].start;
         let start = pair[1].start;
-        let turn = conversation.turns.get(conversation.turn_of(start)).map_or(start, |turn| turn.blocks.start);
-        starts.push(if earlier < turn { turn } else { start });
+        let turn = conversation.turns.get(conversation.turn_holding(start).0).map_or(start, |turn| turn.start());
+        starts.push(if earlier < turn { turn.0 } else { start.0 });
     }
     starts.push(conversation.blocks.len());
     starts.windows(2).map(|pair| pair[0]..pair[1]).collect()

@@ -139,7 +139,7 @@ impl Panel {
                 };
                 let store = loaded.conversation.store;
                 let mut workspaces = Vec::new();
-                if store.moves
+                if store.can_change_project
                     && let Ok(found) = catalog::projects(&roots, Some(store.source))
                 {
                     workspaces.extend(found.items.into_iter().filter(|project| project.place_in(store).is_some()));
@@ -215,6 +215,6 @@ fn check_ready(loaded: &Loaded, target: &Target, roots: &Roots) -> Result<()> {
     let store = loaded.conversation.store;
     match target.as_ref().and_then(|project| project.place_in(store)) {
         Some(place) => store.backend().check_ready(place),
-        None => store.backend().check_ready(&store.backend().home_of(&loaded.conversation, roots)?),
+        None => store.backend().check_ready(&store.backend().clone_home(&loaded.conversation, roots)?),
     }
 }

@@ -21,7 +21,12 @@ impl Session {
     /// The number of the current turn. At least 1 if there is any.
     pub fn turn(&self) -> usize {
         let outline = &self.loaded.outline;
-        self.rows.all.get(self.current).map_or(0, |row| outline.number_at(row.turn)).max(1).min(outline.turn_count())
+        self.rows
+            .all
+            .get(self.current)
+            .map_or(0, |row| outline.turn_number_at(row.turn))
+            .max(1)
+            .min(outline.turn_count())
     }
 
     /// The chart's current column and its number of columns: steps or turns, counted from 1.

@@ -10,8 +10,8 @@ use super::remains::Remains;
 use super::wish::Wish;
 use crate::app::job::Workers;
 use crate::app::memo::Memo;
-use crate::model::{Content, Keeping};
-use crate::plan::{Fate, Plan, PlannedCut, Protected, Recipe, Rule};
+use crate::model::{ClonePolicy, Content};
+use crate::plan::{Fate, Plan, PlannedCut, Protection, Recipe, Rule};
 use crate::tokens::Estimator;
 use crate::{Progress, Result, text};
 
@@ -92,7 +92,7 @@ impl Preview {
 }
 
 fn cut_of(plan: &Plan, block: usize) -> Option<&PlannedCut> {
-    plan.cuts.get(plan.cuts.binary_search_by_key(&block, |cut| cut.block).ok()?)
+    plan.cuts.get(plan.cuts.binary_search_by_key(&block, |cut| cut.block.0).ok()?)
 }
 
 /// `a`, `a and b`, `a, b and c`.
@@ -106,18 +106,18 @@ fn kept(loaded: &Loaded, plan: &Plan) -> String {
     let mut answers = 0;
     let mut chosen = 0;
     // For each reason of the second tier, whether everything that it covers stays.
-    let mut spared = BTreeMap::<Protected, bool>::new();
+    let mut spared = BTreeMap::<Protection, bool>::new();
     for (index, block) in loaded.conversation.blocks.iter().enumerate() {
         let (fate, Some(reason)) = (&plan.fates[index], plan.protection[index]) else { continue };
         let is_whole = matches!(fate, Fate::Keep);
         match (&block.content, reason) {
             (Content::Prompt(_) | Content::Interjection(_), _) => prompts += usize::from(is_whole),
             // An answer stays as text where its call goes.
-            (Content::Tool(_), Protected::Words) => {
+            (Content::Tool(_), Protection::UserWords) => {
                 answers += usize::from(fate.survives() && fate.rule() != Some(Rule::ByHand));
             }
-            (_, Protected::Pinned) => chosen += usize::from(is_whole),
-            (_, Protected::Words | Protected::ClosingReply) => {}
+            (_, Protection::Pinned) => chosen += usize::from(is_whole),
+            (_, Protection::UserWords | Protection::ClosingReply) => {}
             _ => *spared.entry(reason).or_insert(true) &= is_whole,
         }
     }
@@ -160,16 +160,16 @@ fn gone(loaded: &Loaded, plan: &Plan, recipe: &Recipe) -> Vec<(String, u64)> {
     let mut lost: BTreeMap<Rule, u64> =
         forecast.savings.iter().copied().filter(|(rule, _)| *rule == Rule::Passing).collect();
     for (index, block) in loaded.conversation.blocks.iter().enumerate() {
-        let was_cloned = block.sent && (recipe.restore_compacted || block.forgotten_at.is_none());
+        let was_cloned = block.sent && (recipe.restore_compacted || block.compacted_by.is_none());
         let cut = cut_of(plan, index);
         // What a cut block lost before it was cut, such as its pictures, is in no file.
         let rule = match cut {
-            Some(cut) => cut.uncut.as_ref().and_then(Fate::rule),
+            Some(cut) => cut.before_cut.as_ref().and_then(Fate::rule),
             None => plan.fates[index].rule(),
         };
         if was_cloned && let Some(rule) = rule.filter(|rule| !matches!(rule, Rule::Passing | Rule::Summaries)) {
             let held = forecast.blocks[index] + cut.map_or(0, |cut| cut.tokens);
-            if block.keeping != Keeping::Filler {
+            if block.policy != ClonePolicy::Placeholder {
                 *lost.entry(rule).or_default() += sizes[index].saturating_sub(held);
             }
         }

@@ -1,7 +1,7 @@
 //! A conversation as a flat list of rows, so that a transcript can draw only those in view.
 
 use crate::app::heights::Heights;
-use crate::model::{Block, Content, Conversation, Purpose};
+use crate::model::{Block, Content, Conversation, ToolPurpose};
 
 /// The most calls on one card. Adding up a card's tokens then takes bounded work.
 const CALLS_ON_A_CARD: usize = 100;
@@ -24,7 +24,7 @@ impl Filter {
             (Self::Prose, Content::Prompt(_) | Content::Interjection(_) | Content::Reply(_) | Content::Image(_)) => {
                 true
             }
-            (Self::Prose, Content::Tool(call)) => matches!(call.purpose(), Purpose::Question | Purpose::Plan),
+            (Self::Prose, Content::Tool(call)) => matches!(call.purpose(), ToolPurpose::Question | ToolPurpose::Plan),
             (Self::Tool(name), Content::Tool(call)) => call.name == *name,
             _ => false,
         }
@@ -67,7 +67,9 @@ pub struct Rows {
 
 /// Whether a block is a call that takes a line, rather than a card.
 fn is_line(block: &Block) -> bool {
-    let has_card = |purpose| matches!(purpose, Purpose::Todo | Purpose::Plan | Purpose::Question | Purpose::Delegate);
+    let has_card = |purpose| {
+        matches!(purpose, ToolPurpose::Todo | ToolPurpose::Plan | ToolPurpose::Question | ToolPurpose::Delegate)
+    };
     block.tool().is_some_and(|call| !has_card(call.purpose()))
 }
 

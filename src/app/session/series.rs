@@ -39,8 +39,11 @@ impl Series {
         let mut columns = Vec::with_capacity(outline.steps.len());
         for (index, blocks) in outline.steps.iter().enumerate() {
             let tokens = match conversation.steps.get(index + 1).zip(ledger.steps.get(index + 1)) {
-                Some((next, request)) if next.start == blocks.end => request.context,
-                Some(_) => ledger.turns[conversation.turn_of(blocks.end.saturating_sub(1))].context,
+                Some((next, request)) if next.start.0 == blocks.end => request.context,
+                Some(_) => {
+                    ledger.turns[conversation.turn_holding(crate::model::BlockIndex(blocks.end).saturating_previous())]
+                        .context
+                }
                 None => ledger.context,
             };
             let recorded = match ledger.estimator {
@@ -59,7 +62,7 @@ impl Series {
         let indexes: Vec<usize> = (0..conversation.turns.len()).collect();
         let mut contexts = Vec::new();
         let mut additions = Vec::new();
-        for run in indexes.chunk_by(|&a, &b| outline.number_at(a).max(1) == outline.number_at(b).max(1)) {
+        for run in indexes.chunk_by(|&a, &b| outline.turn_number_at(a).max(1) == outline.turn_number_at(b).max(1)) {
             let first = run[0];
             let last = run[run.len() - 1];
             let blocks = conversation.turns[first].blocks.start..conversation.turns[last].blocks.end;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::special::{self, Special};
 use crate::app::job::{Job, Workers};
+use crate::model::ToolCard;
 use crate::model::{Block, Change, Content, Conversation, ToolCall};
+use crate::source;
 use crate::text;
 
 /// More blocks than a screen shows.
@@ -38,7 +39,7 @@ pub struct Decoded {
     /// What a call's subagent did, one step a line.
     pub subagent: String,
     /// The call as a todo list, a plan, a question or a report, if it is one.
-    pub special: Option<Special>,
+    pub special: Option<ToolCard>,
     /// A subagent's report in injected text, in Markdown.
     pub late_report: Option<String>,
 }
@@ -49,7 +50,7 @@ impl Decoded {
         let Some(call) = block.tool() else {
             let is_injected = matches!(block.content, Content::Injected { .. });
             return Self {
-                late_report: if is_injected { special::late_report(&text) } else { None },
+                late_report: if is_injected { source::background_notice(&text).report } else { None },
                 text,
                 ..Self::default()
             };
@@ -60,7 +61,7 @@ impl Decoded {
             arguments: arguments(&call.input.get()),
             changes,
             subagent: subagent_steps(call),
-            special: Special::of(call),
+            special: call.card(),
             late_report: None,
         }
     }

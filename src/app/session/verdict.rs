@@ -3,12 +3,12 @@
 use super::preview::Preview;
 use super::remains::Remains;
 use super::wish::Pick;
-use crate::plan::{Fate, Protected, Rule};
+use crate::plan::{Fate, Protection, Rule};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Chosen,
-    Protected,
+    Protection,
     /// In a cut file.
     Saved,
     Lost,
@@ -21,7 +21,7 @@ pub fn of(preview: &Preview, block: usize, picked: Option<Pick>, remains: Option
         (Some(Pick::Keep), Fate::Keep) => ("kept by you", Tone::Chosen),
         (Some(Pick::Cut), _) if preview.saves(block) => ("cut by you", Tone::Saved),
         (Some(Pick::Drop), _) => ("dropped by you", Tone::Lost),
-        (_, Fate::Keep) => (protected(preview.plan.protection[block]?), Tone::Protected),
+        (_, Fate::Keep) => (protected(preview.plan.protection[block]?), Tone::Protection),
         (_, Fate::Drop(Rule::Summaries)) => ("in the summary below", Tone::Saved),
         (_, Fate::Replace { rule: Rule::Summaries, .. }) => ("summarised", Tone::Saved),
         (_, Fate::Drop(_)) if preview.saves(block) => ("cut whole", Tone::Saved),
@@ -29,18 +29,18 @@ pub fn of(preview: &Preview, block: usize, picked: Option<Pick>, remains: Option
         (_, Fate::Drop(Rule::Passing | Rule::Thinking)) => ("in no clone", Tone::Neutral),
         (_, Fate::Drop(_)) => ("removed for good", Tone::Lost),
         (_, fate) if fate.rule() == Some(Rule::Images) => ("picture removed", Tone::Lost),
-        _ if preview.plan.protection[block] == Some(Protected::Words) => ("your words are kept", Tone::Protected),
+        _ if preview.plan.protection[block] == Some(Protection::UserWords) => ("your words are kept", Tone::Protection),
         _ => ("shortened", Tone::Lost),
     };
     Some((words.to_owned(), tone))
 }
 
-fn protected(reason: Protected) -> &'static str {
+fn protected(reason: Protection) -> &'static str {
     match reason {
-        Protected::Pinned => "pinned",
-        Protected::Words => "always kept",
-        Protected::NewestReply | Protected::NewestResults => "the newest is kept",
-        Protected::Summary | Protected::ClosingReply => "kept",
-        Protected::Plan | Protected::Todo | Protected::Report | Protected::Skill => "the latest is kept",
+        Protection::Pinned => "pinned",
+        Protection::UserWords => "always kept",
+        Protection::NewestReply | Protection::NewestResults => "the newest is kept",
+        Protection::Summary | Protection::ClosingReply => "kept",
+        Protection::Plan | Protection::Todo | Protection::Report | Protection::Skill => "the latest is kept",
     }
 }

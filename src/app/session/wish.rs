@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::Loaded;
 use crate::Result;
-use crate::model::{Block, Content, ItemId, Keeping};
+use crate::model::{Block, ClonePolicy, Content, ItemId};
 use crate::plan::{Band, Preset, Recipe, TurnSet, parse_tokens};
 use crate::summarize::Level;
 
@@ -119,13 +119,13 @@ impl Wish {
         let block = &loaded.conversation.blocks[index];
         let turn = loaded.turn_of(index);
         let reaches = |turn: usize| recipe.up_to.is_none_or(|last| turn <= last);
-        let is_forgotten = block.forgotten_at.is_some_and(|summary| reaches(loaded.turn_of(summary)));
+        let is_forgotten = block.compacted_by.is_some_and(|summary| reaches(loaded.turn_of(summary.0)));
         let is_cloned = match block.content {
             Content::Thinking(_) => false,
             Content::Summary(_) => !recipe.restore_compacted && !is_forgotten,
             _ => recipe.restore_compacted || !is_forgotten,
         };
-        let is_passing = matches!(block.keeping, Keeping::Passing | Keeping::Regenerated);
+        let is_passing = matches!(block.policy, ClonePolicy::Transient | ClonePolicy::Regenerated);
         is_cloned && block.sent && !is_passing && reaches(turn) && !recipe.drop.contains(turn)
     }
 

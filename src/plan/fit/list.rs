@@ -3,10 +3,11 @@
 use super::super::draft::Draft;
 use super::super::insertions;
 use super::super::rank::Ranking;
+use crate::model::BlockIndex;
 use crate::model::marks;
-use crate::model::size::Size;
+use crate::model::size::TextSize;
 
-pub struct List<'a> {
+pub struct CallList<'a> {
     ranking: &'a Ranking,
     /// For each line: whether it was put back, and how many of the calls that it stands for are present.
     lines: Vec<(bool, usize)>,
@@ -15,14 +16,14 @@ pub struct List<'a> {
     frame_weight: u64,
 }
 
-impl<'a> List<'a> {
+impl<'a> CallList<'a> {
     pub fn new(ranking: &'a Ranking) -> Self {
-        let frame_weight = Size::of(marks::LIST).weight + Size::of(marks::LIST_END).weight;
+        let frame_weight = TextSize::measure(marks::LIST).weight + TextSize::measure(marks::LIST_END).weight;
         Self { ranking, lines: vec![(false, 0); ranking.lines.len()], weight: 0, frame_weight }
     }
 
     pub fn cost(&self, draft: &Draft) -> u64 {
-        if self.weight == 0 { 0 } else { insertions::price(draft, self.frame_weight + self.weight).total() }
+        if self.weight == 0 { 0 } else { insertions::tokens(draft, self.frame_weight + self.weight).total() }
     }
 
     fn stands(&self, line: usize) -> bool {
@@ -41,7 +42,7 @@ impl<'a> List<'a> {
     }
 
     /// Notes that a block has come or gone.
-    pub fn set_present(&mut self, block: usize, is_present: bool) {
+    pub fn set_present(&mut self, block: BlockIndex, is_present: bool) {
         if let Some(&line) = self.ranking.line_of.get(&block) {
             self.change(line, |(_, calls)| *calls = if is_present { *calls + 1 } else { *calls - 1 });
         }
@@ -53,9 +54,9 @@ impl<'a> List<'a> {
     }
 
     /// The calls that it names, in order.
-    pub fn named(&self) -> Vec<usize> {
+    pub fn named(&self) -> Vec<BlockIndex> {
         let standing = (0..self.lines.len()).filter(|&line| self.stands(line));
-        let mut blocks: Vec<usize> = standing.map(|line| self.ranking.lines[line].block).collect();
+        let mut blocks: Vec<BlockIndex> = standing.map(|line| self.ranking.lines[line].block).collect();
         blocks.sort_unstable();
         blocks
     }

@@ -5,15 +5,16 @@ use std::ops::{Range, RangeInclusive};
 
 use super::super::draft::Draft;
 use super::super::insertions::{self, Insertion, InsertionKind};
+use crate::model::BlockIndex;
 use crate::model::marks;
-use crate::model::size::Size;
+use crate::model::size::TextSize;
 
-pub struct Runs {
+pub struct RunMarks {
     /// The slots that are present. A run lies between two of them.
     present: BTreeSet<usize>,
     slots: usize,
     /// The slot and the block of each of the model's blocks, in order.
-    answers: Vec<(usize, usize)>,
+    answers: Vec<(usize, BlockIndex)>,
     /// What a mark costs, by the digits of its first number, and of its last if it has two.
     costs: Vec<Vec<u64>>,
 }
@@ -21,23 +22,26 @@ pub struct Runs {
 /// The most digits that a number has.
 const DIGITS: u32 = 10;
 
-impl Runs {
+impl RunMarks {
     /// With every slot absent. `blocks` gives each slot's block.
-    pub fn new(blocks: &[usize], draft: &Draft) -> Self {
+    pub fn new(blocks: &[BlockIndex], draft: &Draft) -> Self {
         let answers = blocks.iter().copied().enumerate().filter(|&(_, block)| draft.block(block).is_from_model());
         // A mark's cost depends only on how many digits its numbers have, so one example stands for each pair of lengths.
         let cost = |first: u32, last: u32| {
             let first_number = 10_u32.pow(first);
             let last_number = last.checked_sub(1).map_or(first_number, |digits| 10_u32.pow(digits) + 1);
-            insertions::price(draft, Size::of(&marks::run(RangeInclusive::new(first_number, last_number))).weight)
-                .total()
+            insertions::tokens(
+                draft,
+                TextSize::measure(&marks::run(RangeInclusive::new(first_number, last_number))).weight,
+            )
+            .total()
         };
         let costs = (0..DIGITS).map(|first| (0..=DIGITS).map(|last| cost(first, last)).collect()).collect();
         Self { present: BTreeSet::new(), slots: blocks.len(), answers: answers.collect(), costs }
     }
 
     /// The first and the last of the model's blocks among some slots.
-    fn ends(&self, slots: Range<usize>) -> Option<(usize, usize)> {
+    fn ends(&self, slots: Range<usize>) -> Option<(BlockIndex, BlockIndex)> {
         let from = self.answers.partition_point(|&(slot, _)| slot < slots.start);
         let within = &self.answers[from..self.answers.partition_point(|&(slot, _)| slot < slots.end).max(from)];
         Some((within.first()?.1, within.last()?.1))
@@ -45,7 +49,7 @@ impl Runs {
 
     pub fn cost(&self, slots: Range<usize>, draft: &Draft) -> u64 {
         let Some((first, last)) = self.ends(slots) else { return 0 };
-        let more_digits = |block: usize| draft.planner.numbering.fresh(block).max(1).ilog10() as usize;
+        let more_digits = |block: BlockIndex| draft.planner.cut_numbers.fresh(block).max(1).ilog10() as usize;
         self.costs[more_digits(first)][if first == last { 0 } else { more_digits(last) + 1 }]
     }
 
@@ -65,8 +69,8 @@ impl Runs {
         let mut start = 0;
         for end in self.present.iter().copied().chain([self.slots]) {
             if let Some((first, last)) = self.ends(start..end) {
-                let numbering = &draft.planner.numbering;
-                let text = marks::run(numbering.fresh(first)..=numbering.fresh(last));
+                let cut_numbers = &draft.planner.cut_numbers;
+                let text = marks::run(cut_numbers.fresh(first)..=cut_numbers.fresh(last));
                 found.push(Insertion::new(first, InsertionKind::Run, text.into()));
             }
             start = end + 1;

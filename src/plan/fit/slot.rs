@@ -3,29 +3,30 @@
 use std::ops::Range;
 
 use super::super::draft::Draft;
-use super::super::pieces::Kind;
-use super::super::rank::{Form, Part};
+use super::super::pieces::PieceKind;
+use super::super::rank::{BlockPart, SplitBlock};
 use super::super::{Fate, Rule};
+use crate::model::BlockIndex;
 use crate::tokens;
 
 pub struct Slot<'a> {
-    pub block: usize,
+    pub block: BlockIndex,
     /// `None` for a block that stays as it is or not at all.
-    pub form: Option<&'a Form>,
+    pub form: Option<&'a SplitBlock>,
     /// The slots before it that come back whole when it does.
-    pub glued: Range<usize>,
+    pub grouped_before: Range<usize>,
     /// Whether it comes back only with a later slot.
-    pub is_glued: bool,
+    pub follows_later_slot: bool,
     /// Whether its turn had to go.
     pub is_dropped: bool,
-    pub state: State,
+    pub state: SlotState,
     /// Which pieces stay.
     kept: Vec<bool>,
 }
 
 /// All that the cost of a slot depends on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct State {
+pub struct SlotState {
     pub is_present: bool,
     /// How many of the ranked pieces are still out. With none, the text is whole.
     pieces_out: usize,
@@ -38,26 +39,26 @@ pub struct State {
 
 impl<'a> Slot<'a> {
     /// Absent, and ready to come back bare.
-    pub fn new(block: usize, form: Option<&'a Form>) -> Self {
+    pub fn new(block: BlockIndex, form: Option<&'a SplitBlock>) -> Self {
         let pieces = form.map_or(&[][..], |form| &form.pieces);
-        let kept: Vec<bool> = pieces.iter().map(|piece| piece.kind == Kind::Fixed).collect();
-        let state = State {
+        let kept: Vec<bool> = pieces.iter().map(|piece| piece.kind == PieceKind::Fixed).collect();
+        let state = SlotState {
             is_present: false,
-            pieces_out: pieces.iter().filter(|piece| piece.kind == Kind::Ranked).count(),
-            weight: pieces.iter().filter(|piece| piece.kind == Kind::Fixed).map(|piece| piece.weight).sum(),
+            pieces_out: pieces.iter().filter(|piece| piece.kind == PieceKind::Ranked).count(),
+            weight: pieces.iter().filter(|piece| piece.kind == PieceKind::Fixed).map(|piece| piece.weight).sum(),
             marks: kept.chunk_by(|a, b| a == b).filter(|run| !run[0]).count() as u64,
             groups_out: form.map_or(0, |form| form.groups),
         };
-        Self { block, form, glued: 0..0, is_glued: false, is_dropped: false, state, kept }
+        Self { block, form, grouped_before: 0..0, follows_later_slot: false, is_dropped: false, state, kept }
     }
 
     /// Its state with one more part.
-    pub fn with(&self, part: Part) -> State {
-        let mut state = State { is_present: true, ..self.state };
+    pub fn with(&self, part: BlockPart) -> SlotState {
+        let mut state = SlotState { is_present: true, ..self.state };
         match (part, self.form) {
-            (Part::Whole, _) => (state.pieces_out, state.groups_out) = (0, 0),
-            (Part::Arguments(group), _) => state.groups_out &= !group.bit(),
-            (Part::Piece(at), Some(form)) if state.pieces_out > 0 && !self.kept[at] => {
+            (BlockPart::Whole, _) => (state.pieces_out, state.groups_out) = (0, 0),
+            (BlockPart::Arguments(group), _) => state.groups_out &= !group.bit(),
+            (BlockPart::Piece(at), Some(form)) if state.pieces_out > 0 && !self.kept[at] => {
                 let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().flatten();
                 let still_out = neighbours.filter(|&other| self.kept.get(other) == Some(&false)).count() as u64;
                 // It closes a gap, shortens one, or splits one in two.
@@ -70,22 +71,22 @@ impl<'a> Slot<'a> {
         state
     }
 
-    pub fn add(&mut self, part: Part) {
+    pub fn add(&mut self, part: BlockPart) {
         self.state = self.with(part);
-        if let Part::Piece(at) = part {
+        if let BlockPart::Piece(at) = part {
             self.kept[at] = true;
         }
     }
 
     pub fn is_whole(&self) -> bool {
-        self.state == self.with(Part::Whole)
+        self.state == self.with(BlockPart::Whole)
     }
 
     pub fn has_piece(&self, at: usize) -> bool {
         self.state.is_present && (self.state.pieces_out == 0 || self.kept.get(at) == Some(&true))
     }
 
-    pub fn cost(&self, state: State, draft: &Draft) -> u64 {
+    pub fn cost(&self, state: SlotState, draft: &Draft) -> u64 {
         let form = match self.form {
             _ if !state.is_present => return 0,
             Some(form) if state.pieces_out > 0 || state.groups_out > 0 => form,
@@ -102,7 +103,7 @@ impl<'a> Slot<'a> {
             }
             None => tokens::text_formula(text),
         };
-        draft.planner.account.price_of_changed(self.block, formula).total()
+        draft.planner.calibrated.of_changed_block(self.block, formula).total()
     }
 
     /// The fate of a slot that is present and not whole.

@@ -36,16 +36,16 @@ fn lines(text: &str) -> Vec<u32> {
 
 /// The terms that prompts, replies and arguments use, each with how lately.
 #[derive(Default)]
-pub struct Heat {
+pub struct TermRecency {
     ids: HashMap<u64, u32>,
     heats: Vec<f32>,
 }
 
 /// The hashes of lines. A session has millions, and a rare collision moves a priority by next to nothing.
-pub type Shown = HashSet<u32>;
+pub type LineHashes = HashSet<u32>;
 
 /// One piece's terms that are in use, and its lines.
-pub struct Evidence {
+pub struct Overlap {
     terms: Vec<u32>,
     lines: Vec<u32>,
     /// The share of its lines that later pieces show too, once it was [compared](Self::compare) with them.
@@ -53,28 +53,28 @@ pub struct Evidence {
     length: usize,
 }
 
-impl Heat {
+impl TermRecency {
     pub fn add(&mut self, terms: &[u64], age: usize) {
-        let heat = 1.0 / (1.0 + age as f32 / HALF_HEAT_AGE);
+        let term_recency = 1.0 / (1.0 + age as f32 / HALF_HEAT_AGE);
         for &term in terms {
             let id = *self.ids.entry(term).or_insert(self.heats.len() as u32);
             match self.heats.get_mut(id as usize) {
-                Some(known) => *known = known.max(heat),
-                None => self.heats.push(heat),
+                Some(known) => *known = known.max(term_recency),
+                None => self.heats.push(term_recency),
             }
         }
     }
 
-    pub fn evidence(&self, text: &str) -> Evidence {
+    pub fn evidence(&self, text: &str) -> Overlap {
         let mut terms: Vec<u32> = terms(text).filter_map(|term| self.ids.get(&term).copied()).collect();
         terms.sort_unstable();
         terms.dedup();
         terms.shrink_to_fit();
-        Evidence { terms, lines: lines(text), repeat: 0.0, length: text.len() }
+        Overlap { terms, lines: lines(text), repeat: 0.0, length: text.len() }
     }
 
     /// What each term is worth: the more, the warmer it is and the fewer pieces have it.
-    pub fn worth<'a>(&self, pieces: impl Iterator<Item = &'a Evidence>) -> Vec<f32> {
+    pub fn worth<'a>(&self, pieces: impl Iterator<Item = &'a Overlap>) -> Vec<f32> {
         let mut count = 0.0;
         let mut holders = vec![0_u32; self.heats.len()];
         for piece in pieces {
@@ -83,12 +83,16 @@ impl Heat {
                 holders[term as usize] += 1;
             }
         }
-        self.heats.iter().zip(holders).map(|(heat, holders)| heat * (count / holders.max(1) as f32).ln_1p()).collect()
+        self.heats
+            .iter()
+            .zip(holders)
+            .map(|(term_recency, holders)| term_recency * (count / holders.max(1) as f32).ln_1p())
+            .collect()
     }
 }
 
-impl Evidence {
-    pub fn compare(&mut self, later: &Shown) {
+impl Overlap {
+    pub fn compare(&mut self, later: &LineHashes) {
         let repeated = self.lines.iter().filter(|line| later.contains(line)).count();
         self.repeat = repeated as f32 / self.lines.len().max(1) as f32;
     }

@@ -2,60 +2,61 @@
 
 use std::borrow::Cow;
 
-use super::super::inputs::{self, Bulky, Reduced};
-use super::super::pieces::{self, Grain, Kind, Piece};
+use super::super::inputs::{self, BulkyArgument, ReducedInput};
+use super::super::pieces::{self, Piece, PieceKind, SplitAt};
 use super::super::{Fate, Planner, Rule};
-use crate::model::size::Size;
-use crate::model::{Block, Content, Keeping, Text, marks};
+use crate::model::size::TextSize;
+use crate::model::{Block, BlockIndex, ClonePolicy, Content, Text, marks};
 
 /// A block that is whole so far, taken apart. It holds none of the text, which would be a second copy of the session.
 #[derive(Debug)]
-pub struct Form {
+pub struct SplitBlock {
     /// Of its text; for a call, of the result.
     pub pieces: Vec<Piece>,
     pub mark: String,
     pub mark_weight: u64,
-    /// The bits of the [`Group`]s of bulky arguments that a call has.
+    /// The bits of the [`ArgumentGroup`]s of bulky arguments that a call has.
     pub groups: usize,
     /// A call's input without the groups whose bits are set in the index, and what that weighs with its line.
-    inputs: [Option<Box<(Reduced, u64)>>; 4],
+    inputs: [Option<Box<(ReducedInput, u64)>>; 4],
 }
 
 /// The bulky arguments of a call stay or go in two groups.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Group {
+pub enum ArgumentGroup {
     Current,
     /// Text that an edit replaced.
     Replaced,
 }
 
-impl Group {
+impl ArgumentGroup {
     pub const ALL: [Self; 2] = [Self::Current, Self::Replaced];
 
     pub fn bit(self) -> usize {
         1 << self as usize
     }
 
-    pub fn of(argument: &Bulky) -> Self {
+    pub fn holding(argument: &BulkyArgument) -> Self {
         if argument.is_replaced { Self::Replaced } else { Self::Current }
     }
 }
 
-impl Form {
+impl SplitBlock {
     /// Also returns a call's bulky arguments. `text` is the block's own, decoded.
-    pub fn new(planner: &Planner, index: usize, text: &str) -> (Self, Vec<Bulky>) {
+    pub fn new(planner: &Planner, index: BlockIndex, text: &str) -> (Self, Vec<BulkyArgument>) {
         let block = &planner.conversation.blocks[index];
-        let has_unseen = planner.account.prices[index].unseen > 0;
-        let grain = match &block.content {
-            Content::Reply(_) => Some(Grain::Paragraphs),
-            Content::Tool(call) => (!has_unseen && call.said.is_none()).then_some(Grain::Lines),
-            Content::Summary(_) => Some(Grain::Lines),
-            _ => matches!(block.keeping, Keeping::Divisible | Keeping::Required).then_some(Grain::Lines),
+        let has_unseen = planner.calibrated.block_tokens[index].non_text > 0;
+        let split_at = match &block.content {
+            Content::Reply(_) => Some(SplitAt::Paragraphs),
+            Content::Tool(call) => (!has_unseen && call.user_words.is_none()).then_some(SplitAt::Lines),
+            Content::Summary(_) => Some(SplitAt::Lines),
+            _ => matches!(block.policy, ClonePolicy::Divisible | ClonePolicy::Required).then_some(SplitAt::Lines),
         };
-        let number = planner.numbering.partial(index);
-        let pieces = grain.map_or_else(|| vec![one_piece(block, text)], |grain| pieces::split(text, grain, number));
+        let number = planner.cut_numbers.partial(index);
+        let pieces =
+            split_at.map_or_else(|| vec![one_piece(block, text)], |split_at| pieces::split(text, split_at, number));
         let mark = marks::mark(number);
-        let mark_weight = Size::of(&mark).weight;
+        let mark_weight = TextSize::measure(&mark).weight;
         let mut form = Self { pieces, mark, mark_weight, groups: 0, inputs: Default::default() };
         let call = match block.tool() {
             // Saying in its result that an argument is gone would cost a call its pictures.
@@ -63,12 +64,12 @@ impl Form {
             _ => return (form, Vec::new()),
         };
         let bulky = inputs::bulky(call);
-        form.groups = bulky.iter().fold(0, |groups, argument| groups | Group::of(argument).bit());
+        form.groups = bulky.iter().fold(0, |groups, argument| groups | ArgumentGroup::holding(argument).bit());
         for missing in (1..form.inputs.len()).filter(|missing| missing & !form.groups == 0) {
-            let gone = bulky.iter().filter(|argument| Group::of(argument).bit() & missing != 0);
+            let gone = bulky.iter().filter(|argument| ArgumentGroup::holding(argument).bit() & missing != 0);
             let keys: Vec<&str> = gone.map(|argument| argument.key.as_str()).collect();
             form.inputs[missing] = inputs::without(call, &keys, &form.mark).map(|reduced| {
-                let weight = reduced.input.size().weight + Size::of(&reduced.line).weight;
+                let weight = reduced.input.size().weight + TextSize::measure(&reduced.line).weight;
                 Box::new((reduced, weight))
             });
         }
@@ -101,7 +102,7 @@ impl Form {
 }
 
 fn one_piece(block: &Block, text: &str) -> Piece {
-    let holds_words = block.tool().is_some_and(|call| call.said.is_some());
-    let kind = if holds_words { Kind::Fixed } else { Kind::Ranked };
+    let holds_words = block.tool().is_some_and(|call| call.user_words.is_some());
+    let kind = if holds_words { PieceKind::Fixed } else { PieceKind::Ranked };
     Piece { bytes: 0..text.len(), weight: block.sent_text().size().weight, kind }
 }

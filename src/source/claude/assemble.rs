@@ -7,7 +7,8 @@ use super::entry::{ADDED, COMMAND, Entry, Role};
 use super::tree::{Links, Node};
 use super::{attachment, markup};
 use crate::model::{
-    Block, Content, Conversation, Findings, ItemId, Keeping, Origin, ProblemKind, Purpose, Text, Usage,
+    Block, BlockIndex, ClonePolicy, Content, Conversation, Diagnostics, ItemId, ProblemKind, RecordPosition, Text,
+    ToolPurpose, Usage,
 };
 
 /// A node in the order that it is shown.
@@ -19,15 +20,15 @@ struct Slot {
     outdated: bool,
 }
 
-pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Conversation, findings: &mut Findings) {
+pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Conversation, diagnostics: &mut Diagnostics) {
     let nodes = &links.tree.nodes;
-    let branch = links.live_branch(findings);
-    conversation.rewound_prompts = links.left_behind(&branch, findings);
-    let slots = resolve_compactions(links, &branch, findings);
+    let branch = links.live_branch(diagnostics);
+    conversation.rewound_prompts = links.left_behind(&branch, diagnostics);
+    let slots = resolve_compactions(links, &branch, diagnostics);
     conversation.blocks.reserve_exact(entries.iter().map(|entry| entry.blocks.len()).sum());
     let mut assembly = Assembly {
         conversation,
-        findings,
+        diagnostics,
         summaries: slots.iter().filter_map(|slot| Some((slot.forgotten_by?, None))).collect(),
         calls: Calls::default(),
         server_calls: ServerCalls::default(),
@@ -46,7 +47,7 @@ pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Convers
             promote_command(&mut entry.blocks);
         }
         if is_prompt || node.role == Role::Prompt {
-            assembly.conversation.open_turn(false, entry.record.time);
+            assembly.conversation.open_turn(entry.record.time);
         }
         assembly.add(slot, node, entry, links.is_retracted(slot.node));
     }
@@ -55,7 +56,7 @@ pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Convers
 
 struct Assembly<'a> {
     conversation: &'a mut Conversation,
-    findings: &'a mut Findings,
+    diagnostics: &'a mut Diagnostics,
     /// The block of each node that is a compaction's summary, once it is placed.
     summaries: HashMap<usize, Option<usize>>,
     calls: Calls,
@@ -74,20 +75,22 @@ impl Assembly<'_> {
     fn add(&mut self, slot: &Slot, node: &Node, entry: &mut Entry, is_retracted: bool) {
         let mut problems = std::mem::take(&mut entry.defects);
         let mut blocks = std::mem::take(&mut entry.blocks);
-        for block in blocks.iter_mut().filter(|block| block.keeping == Keeping::Regenerated) {
+        for block in blocks.iter_mut().filter(|block| block.policy == ClonePolicy::Regenerated) {
             if !self.regenerated.insert(attachment::identity(block)) {
-                block.keeping = Keeping::Passing;
+                block.policy = ClonePolicy::Transient;
             }
         }
         // Before the first request, the client's own notes are part of the fixed overhead.
-        blocks.retain(|block| self.has_request || !matches!(block.keeping, Keeping::Passing | Keeping::Regenerated));
+        blocks.retain(|block| {
+            self.has_request || !matches!(block.policy, ClonePolicy::Transient | ClonePolicy::Regenerated)
+        });
         if let Some(place) = self.summaries.get_mut(&slot.node) {
             *place = Some(self.conversation.blocks.len());
             self.has_request = false;
             self.regenerated.clear();
             if blocks.is_empty() {
                 let id = ItemId::new(0, node.line, 0);
-                blocks.push(Block::new(Content::Summary(Text::default()), Origin::default(), id));
+                blocks.push(Block::new(Content::Summary(Text::default()), RecordPosition::default(), id));
             }
         }
         if node.role == Role::Reply {
@@ -100,7 +103,7 @@ impl Assembly<'_> {
         for result in entry.results.drain(..) {
             if let Some(orphan) = self.calls.answer(result, &mut self.conversation.blocks) {
                 problems.push(ProblemKind::OrphanResult);
-                self.conversation.push(Block { forgotten_at: slot.forgotten_by, ..orphan });
+                self.conversation.push(Block { compacted_by: slot.forgotten_by.map(BlockIndex), ..orphan });
             }
         }
         for part in entry.server_parts.drain(..) {
@@ -112,15 +115,15 @@ impl Assembly<'_> {
                 problems.push(ProblemKind::ReusedId);
             }
             if matches!(block.content, Content::Injected { label: ADDED, .. }) && self.awaits_skill_text() {
-                block.purpose = Purpose::Skill;
+                block.purpose = ToolPurpose::Skill;
             }
             block.sent &= !is_retracted;
-            self.conversation.push(Block { forgotten_at: slot.forgotten_by, ..block });
+            self.conversation.push(Block { compacted_by: slot.forgotten_by.map(BlockIndex), ..block });
         }
         // Damage that is never sent does not touch a resume.
         if slot.forgotten_by.is_none() && !is_retracted {
             for kind in problems {
-                self.findings.problem(kind, Some(node.line));
+                self.diagnostics.problem(kind, Some(node.line));
             }
         }
     }
@@ -128,7 +131,7 @@ impl Assembly<'_> {
     /// Whether the last block invoked a skill or a slash command.
     fn awaits_skill_text(&self) -> bool {
         self.conversation.blocks.last().is_some_and(|last| match &last.content {
-            Content::Tool(call) => call.purpose() == Purpose::Skill,
+            Content::Tool(call) => call.purpose() == ToolPurpose::Skill,
             Content::Prompt(_) => last.sent_as.is_some(),
             _ => false,
         })
@@ -163,24 +166,24 @@ impl Assembly<'_> {
         let blocks = &mut self.conversation.blocks;
         for (index, line) in self.calls.close(blocks) {
             if blocks[index].in_context() {
-                self.findings.problem(ProblemKind::MissingResult, Some(line));
+                self.diagnostics.problem(ProblemKind::MissingResult, Some(line));
             }
         }
         for (index, line) in self.server_calls.refused() {
-            blocks[index].keeping = Keeping::Refused;
+            blocks[index].policy = ClonePolicy::AsPlainText;
             if blocks[index].in_context() {
-                self.findings.problem(ProblemKind::RefusedToolBlock, Some(line));
+                self.diagnostics.problem(ProblemKind::RefusedToolBlock, Some(line));
             }
         }
-        // Until here `forgotten_at` has held the summary's node.
+        // Until here `compacted_by` has held the summary's node.
         for block in blocks {
-            block.forgotten_at = block.forgotten_at.and_then(|node| *self.summaries.get(&node)?);
+            block.compacted_by = block.compacted_by.and_then(|node| self.summaries.get(&node.0)?.map(BlockIndex));
         }
     }
 }
 
 /// Marks what each compaction replaced, and moves its summary ahead of the messages that are sent after it.
-fn resolve_compactions(links: &Links, branch: &[usize], findings: &mut Findings) -> Vec<Slot> {
+fn resolve_compactions(links: &Links, branch: &[usize], diagnostics: &mut Diagnostics) -> Vec<Slot> {
     let role = |node: usize| links.tree.nodes[node].role;
     let mut slots: Vec<Slot> = Vec::with_capacity(branch.len());
     let mut first_live = 0;
@@ -198,7 +201,7 @@ fn resolve_compactions(links: &Links, branch: &[usize], findings: &mut Findings)
             .take_while(|&next| !matches!(role(next), Role::Reply | Role::Boundary));
         let summary = after.find(|&next| role(next) == Role::Summary).unwrap_or(node);
         placed = Some(summary);
-        let preserved = links.preserved(node, findings);
+        let preserved = links.preserved(node, diagnostics);
         let kept: HashSet<usize> = preserved.nodes.into_iter().collect();
         let mut first_kept = None;
         for (index, slot) in

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::wire::{Attachment, Line, Part};
 use super::{entry, tools};
 use crate::json::lenient::Shape;
-use crate::model::{Block, Content, Keeping};
+use crate::model::{Block, ClonePolicy, Content};
 
 /// Attachments that hold something of the user's. A clone keeps these, and no others.
 const KEPT: [(&str, &str); 14] = [
@@ -45,21 +45,21 @@ const PASSING: [(&str, &str); 3] =
 pub const LEAST_PASSING_BYTES: usize = 400;
 
 /// The label of an attachment that is sent, and what a clone does with it.
-pub fn classify(attachment: &Attachment, line: &Line) -> Option<(&'static str, Keeping)> {
+pub fn classify(attachment: &Attachment, line: &Line) -> Option<(&'static str, ClonePolicy)> {
     let kind = attachment.r#type.text();
     let among =
         |table: &[(&str, &'static str)]| table.iter().find(|(known, _)| *known == kind).map(|(_, label)| *label);
     if let Some(label) = among(&KEPT) {
-        return Some((label, Keeping::Usual));
+        return Some((label, ClonePolicy::Ordinary));
     }
     if let Some(label) = among(&REGENERATED) {
         // The client writes one listing afresh, however often it has repeated it.
         let is_repeat = attachment.is_initial.json() == "false";
-        return Some((label, if is_repeat { Keeping::Passing } else { Keeping::Regenerated }));
+        return Some((label, if is_repeat { ClonePolicy::Transient } else { ClonePolicy::Regenerated }));
     }
     let is_sent_hook = kind == "hook_success" && attachment.hook_event.text() == "UserPromptSubmit";
     let label = among(&PASSING).or((line.rendered.is_present() || is_sent_hook).then_some("Reminder"));
-    label.map(|label| (label, Keeping::Passing))
+    label.map(|label| (label, ClonePolicy::Transient))
 }
 
 /// Equal for two regenerated blocks of which the later takes the place of the earlier.

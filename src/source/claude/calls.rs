@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::entry::{ServerPart, ToolResult};
-use crate::model::{Block, Content, Purpose, ToolCall};
+use crate::model::{Block, Content, ToolCall, ToolPurpose};
 use crate::source::NO_RESULT;
 
 /// Joins results to calls.
@@ -28,8 +28,8 @@ impl Calls {
         let waiting = self.open.get_mut(&call_id).and_then(Option::take).and_then(|(index, _)| blocks.get_mut(index));
         let fill = |call: &mut ToolCall| {
             // Whatever wording a version puts around an answer, the whole of it is then the user's.
-            let is_answer = call.purpose() == Purpose::Question && !failed;
-            call.said = said.or_else(|| is_answer.then(|| output.clone()));
+            let is_answer = call.purpose() == ToolPurpose::Question && !failed;
+            call.user_words = said.or_else(|| is_answer.then(|| output.clone()));
             call.output = output;
             call.failed = failed;
             call.images = images;
@@ -40,7 +40,7 @@ impl Calls {
             fill(call);
             return None;
         }
-        let mut call = ToolCall::new(call_id, "Result".to_owned(), "{}".into(), &super::tools::VOCABULARY);
+        let mut call = ToolCall::new(call_id, "Result".to_owned(), "{}".into(), &super::tools::TOOL_SCHEMA);
         fill(&mut call);
         Some(Block::new(Content::Tool(Box::new(call)), origin.unwrap_or_default(), id).sent_if(false))
     }

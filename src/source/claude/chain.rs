@@ -9,7 +9,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use crate::json::Node;
-use crate::source::Identity;
+use crate::source::CloneIdentity;
 
 /// Fields that point into the original, or would tie the clone to it.
 const STALE_FIELDS: [&str; 7] = [
@@ -27,7 +27,7 @@ const BATCH: usize = 256;
 
 /// Gives lines their uuids, parents and rising times.
 pub struct Chain<'a> {
-    identity: &'a Identity,
+    identity: &'a CloneIdentity,
     out: &'a mut dyn Write,
     random: fastrand::Rng,
     parent: Option<Uuid>,
@@ -47,7 +47,7 @@ struct Link {
 }
 
 impl<'a> Chain<'a> {
-    pub fn new(identity: &'a Identity, start: Timestamp, out: &'a mut dyn Write) -> Self {
+    pub fn new(identity: &'a CloneIdentity, start: Timestamp, out: &'a mut dyn Write) -> Self {
         let (high, low) = identity.id.as_u64_pair();
         let time = start.checked_sub(SignedDuration::from_millis(1)).unwrap_or(start);
         let random = fastrand::Rng::with_seed(high ^ low);
@@ -106,7 +106,7 @@ impl<'a> Chain<'a> {
         }
         self.write_waiting()?;
         // The picker reads only the ends of a file.
-        let Identity { id, title, .. } = self.identity;
+        let CloneIdentity { id, title, .. } = self.identity;
         writeln!(self.out, "{}", json!({"type": "custom-title", "customTitle": title, "sessionId": id.to_string()}))
     }
 }

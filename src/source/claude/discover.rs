@@ -109,8 +109,8 @@ fn folder_name(path: &str) -> String {
 }
 
 /// Beside the original when that lies in a `projects` folder, else in the project that its entries name.
-pub fn home_of(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
-    if let Some(beside) = original.origin().parent()
+pub fn clone_home(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
+    if let Some(beside) = original.client_path().parent()
         && let Some(projects) = beside.parent()
         && files::same_file(projects, &roots.claude.join("projects"))
     {

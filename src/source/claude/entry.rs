@@ -13,9 +13,9 @@ use super::{Record, attachment, narration, tools, user_words};
 use crate::json;
 use crate::json::lenient::{self, Raw, Shape};
 use crate::model::{
-    Block, Content, Image, ItemId, Keeping, Origin, ProblemKind, Purpose, Text, ToolCall, Usage, marks,
+    Block, ClonePolicy, Content, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, ToolPurpose, Usage, marks,
 };
-use crate::source::Depth;
+use crate::source::ReadDepth;
 
 /// The longest name of a tool that the API takes.
 const NAME_CHARS: usize = 200;
@@ -82,7 +82,7 @@ pub struct ToolResult {
     pub failed: bool,
     pub images: Vec<Image>,
     /// `None` when the API would refuse the part as it is.
-    pub origin: Option<Origin>,
+    pub origin: Option<RecordPosition>,
 }
 
 pub fn hash(id: &str) -> u64 {
@@ -109,12 +109,12 @@ pub struct EntryReader<'a> {
     index: usize,
     /// Its place among the records of its file, whatever is kept of them.
     ordinal: usize,
-    depth: Depth,
+    depth: ReadDepth,
     entry: Entry,
 }
 
 impl<'a> EntryReader<'a> {
-    pub fn read(json: &'a str, line: &Line<'a>, index: usize, ordinal: usize, depth: Depth) -> (Role, Entry) {
+    pub fn read(json: &'a str, line: &Line<'a>, index: usize, ordinal: usize, depth: ReadDepth) -> (Role, Entry) {
         let mut reader = Self { json, index, ordinal, depth, entry: Entry::default() };
         let no_message = Message::default();
         let message = line.message.object().unwrap_or(&no_message);
@@ -135,7 +135,7 @@ impl<'a> EntryReader<'a> {
 
     /// A part of the line, kept beyond the read buffer. At full depth all parts share one copy of the line.
     fn keep(&mut self, value: &str) -> Bytes {
-        if self.depth < Depth::Full {
+        if self.depth < ReadDepth::Full {
             return Bytes::copy_from_slice(value.as_bytes());
         }
         if self.entry.record.json.is_empty() {
@@ -170,13 +170,13 @@ impl<'a> EntryReader<'a> {
     fn push_as(&mut self, content: Content, part: usize, id: ItemId) -> &mut Block {
         self.keep("");
         self.entry.blocks.reserve_exact(usize::from(self.entry.blocks.is_empty()));
-        self.entry.blocks.push_mut(Block::new(content, Origin { record: self.index, part }, id))
+        self.entry.blocks.push_mut(Block::new(content, RecordPosition { record: self.index, part }, id))
     }
 
     fn user(&mut self, line: &Line, message: &Message) -> Role {
         let parts = || message.content.items();
         let has_results = parts().any(|(_, part)| part.r#type.text() == "tool_result");
-        if has_results && self.depth == Depth::Prompts {
+        if has_results && self.depth == ReadDepth::Prompts {
             return Role::Results;
         }
         let mut texts: Vec<_> =
@@ -256,12 +256,12 @@ impl<'a> EntryReader<'a> {
             if let Content::Injected { label, text } = &block.content {
                 // Beside a prompt, what is left of a piece would read as typed.
                 if pieces.len() == 1 && markup::is_divisible(label) {
-                    block.keeping = Keeping::Divisible;
+                    block.policy = ClonePolicy::Divisible;
                 }
                 if *label == markup::NOTIFICATION {
-                    block.purpose = Purpose::Delegate;
+                    block.purpose = ToolPurpose::Delegate;
                 } else if text.opens_with("Base directory for this skill") {
-                    block.purpose = Purpose::Skill;
+                    block.purpose = ToolPurpose::Skill;
                 }
             }
         }
@@ -274,7 +274,7 @@ impl<'a> EntryReader<'a> {
     }
 
     fn image(&mut self, part: &Part, index: usize) {
-        if self.depth == Depth::Full {
+        if self.depth == ReadDepth::Full {
             let image = self.media(part);
             self.push_beside_text(Content::Image(image), index);
         }
@@ -288,7 +288,7 @@ impl<'a> EntryReader<'a> {
     }
 
     fn opaque(&mut self, part: &Part, index: usize) {
-        if self.depth == Depth::Full {
+        if self.depth == ReadDepth::Full {
             let kind = part.r#type.text();
             let name = part.name.text();
             let text = part.text.text();
@@ -303,7 +303,7 @@ impl<'a> EntryReader<'a> {
         let id = ItemId::new(self.ordinal, index + 1, 0);
         let decoded = user_words::may_be_in(content).then(|| tools::decode_content(content.as_bytes()));
         let said = decoded.as_deref().and_then(user_words::find).map(Text::from);
-        if self.depth < Depth::Full {
+        if self.depth < ReadDepth::Full {
             // There is no call to hold them, and a search must find them.
             if let Some(said) = said {
                 self.push_as(Content::Interjection(said), index, id);
@@ -331,7 +331,7 @@ impl<'a> EntryReader<'a> {
         let mut result =
             ToolResult { id, call_id, said, loaded_tools: 0, output, failed, images: Vec::new(), origin: None };
         if defect.is_none() {
-            result.origin = Some(Origin { record: self.index, part: index });
+            result.origin = Some(RecordPosition { record: self.index, part: index });
             result.images = of_type(&["image", "document"]).map(|part| self.media(part)).collect();
             result.loaded_tools = u32::try_from(of_type(&["tool_reference"]).count()).unwrap_or(u32::MAX);
         }
@@ -343,7 +343,7 @@ impl<'a> EntryReader<'a> {
         let is_error = line.is_api_error_message.is_true();
         let closes = message.content.objects().any(|part| part.text.json().trim_matches('"') == marks::CLOSING_REPLY);
         let role = if is_error || closes || message.model.text() == "<synthetic>" { Role::Filler } else { Role::Reply };
-        if self.depth == Depth::Prompts {
+        if self.depth == ReadDepth::Prompts {
             return role;
         }
         let prose = if is_error { Content::Notice } else { Content::Reply };
@@ -365,7 +365,7 @@ impl<'a> EntryReader<'a> {
                 "thinking" if !is_blank(part.thinking) && narration::is_narration(&part.signature.text()) => {
                     prose(self.string(part.thinking))
                 }
-                _ if self.depth < Depth::Full => continue,
+                _ if self.depth < ReadDepth::Full => continue,
                 "thinking" | "redacted_thinking" => {
                     let text = self.string(part.thinking);
                     let signature = part.signature.json().len() + part.data.json().len();
@@ -379,9 +379,10 @@ impl<'a> EntryReader<'a> {
                     continue;
                 }
             };
-            self.push(content, index).keeping = if role == Role::Filler { Keeping::Filler } else { Keeping::Usual };
+            self.push(content, index).policy =
+                if role == Role::Filler { ClonePolicy::Placeholder } else { ClonePolicy::Ordinary };
         }
-        if self.depth == Depth::Full {
+        if self.depth == ReadDepth::Full {
             self.entry.usage = message.usage();
         }
         role
@@ -424,25 +425,25 @@ impl<'a> EntryReader<'a> {
         if fitting.len() < name.len() || !is_valid_id(&id) {
             self.entry.defects.push(ProblemKind::RefusedToolBlock);
         }
-        ToolCall::new(id.into(), fitting.to_owned(), Text::encoded(input, json::canonical), &tools::VOCABULARY)
+        ToolCall::new(id.into(), fitting.to_owned(), Text::encoded(input, json::canonical), &tools::TOOL_SCHEMA)
     }
 
     fn attachment(&mut self, line: &Line) -> Role {
         let Some(attached) = line.attachment.object() else { return Role::Link };
-        let Some((label, keeping)) = attachment::classify(attached, line) else { return Role::Link };
+        let Some((label, policy)) = attachment::classify(attached, line) else { return Role::Link };
         if attached.r#type.text() == "queued_command" && attached.command_mode.str().is_none_or(|mode| mode == "prompt")
         {
             self.queued_prompt(attached.prompt);
-        } else if self.depth == Depth::Full {
+        } else if self.depth == ReadDepth::Full {
             let text = attachment::text(line, self.json);
-            if keeping == Keeping::Usual || text.len() >= attachment::LEAST_PASSING_BYTES {
+            if policy == ClonePolicy::Ordinary || text.len() >= attachment::LEAST_PASSING_BYTES {
                 let block = self.push(Content::Injected { label, text: text.into() }, 0);
-                block.keeping = keeping;
+                block.policy = policy;
                 block.purpose = match &*attached.r#type.text() {
-                    "invoked_skills" => Purpose::Skill,
-                    "plan_file_reference" => Purpose::Plan,
-                    "queued_command" => Purpose::Delegate,
-                    _ => Purpose::Other,
+                    "invoked_skills" => ToolPurpose::Skill,
+                    "plan_file_reference" => ToolPurpose::Plan,
+                    "queued_command" => ToolPurpose::Delegate,
+                    _ => ToolPurpose::Other,
                 };
             }
         }

@@ -2,7 +2,6 @@
 
 mod assemble;
 mod attachment;
-mod belongings;
 mod calls;
 mod chain;
 mod cleanup;
@@ -11,6 +10,7 @@ mod entry;
 mod markup;
 mod narration;
 mod read;
+mod side_files;
 mod subagents;
 mod tools;
 mod tree;
@@ -25,7 +25,10 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::{Backend, Depth, Handover, Identity, Layout, Opening, Placed, Project, Resume, SessionFile};
+use super::{
+    Backend, CloneIdentity, Opening, Placement, Project, ReadDepth, ResumeCommand, ResumeInstructions, SessionFile,
+    SessionPaths,
+};
 use crate::files::TextFile;
 use crate::model::{Conversation, FolderSetting, SourceKind, Store};
 use crate::plan::Plan;
@@ -35,7 +38,7 @@ static STORE: Store = Store {
     format: "claude",
     source: SourceKind::Claude,
     client: "Claude Code",
-    mark: None,
+    badge: None,
     folder: FolderSetting {
         name: "Claude Code",
         question: "Choose Claude Code's folder",
@@ -44,9 +47,9 @@ static STORE: Store = Store {
     },
     extension: "jsonl",
     keeps_thinking: false,
-    thinking_note: "it is signed together with what precedes it, so a Claude clone never has any",
-    alternates: true,
-    moves: false,
+    thinking_explanation: "it is signed together with what precedes it, so a Claude clone never has any",
+    needs_alternating_roles: true,
+    can_change_project: false,
     has_cancelled: false,
     overhead: 33_000,
     windows: &[200_000, 1_000_000],
@@ -67,7 +70,7 @@ const BOOKKEEPING: [&str; 8] = [
 
 pub(super) struct Claude;
 
-/// The lines that blocks came from, indexed by `Origin::record`.
+/// The lines that blocks came from, indexed by `RecordPosition::record`.
 #[derive(Debug, Default)]
 struct Log {
     records: Vec<Record>,
@@ -131,11 +134,11 @@ impl Backend for Claude {
         discover::files(place, warnings)
     }
 
-    fn log_of(&self, folder: &Path) -> Option<PathBuf> {
+    fn log_in_folder(&self, folder: &Path) -> Option<PathBuf> {
         Some(folder.with_extension("jsonl")).filter(|log| log.is_file())
     }
 
-    fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+    fn read(&self, path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
         read::read(path, file, depth, progress)
     }
 
@@ -143,36 +146,48 @@ impl Backend for Claude {
         subagents::attach_files(conversation, progress);
     }
 
-    fn belongings(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
-        belongings::of(sessions, roots)
+    fn side_files(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
+        side_files::of(sessions, roots)
     }
 
     fn expiry_days(&self, roots: &Roots, project: Option<&str>) -> Option<i64> {
         Some(cleanup::period_days(roots, project))
     }
 
-    fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+    fn write(
+        &self,
+        original: &Conversation,
+        plan: &Plan,
+        identity: &CloneIdentity,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }
 
-    fn home_of(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
-        discover::home_of(original, roots)
+    fn clone_home(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
+        discover::clone_home(original, roots)
     }
 
-    fn layout(&self, home: &Path, id: &str, _: &Roots) -> Layout {
-        Layout { log: home.join(format!("{id}.jsonl")), folder: home.join(id) }
+    fn session_paths(&self, home: &Path, id: &str, _: &Roots) -> SessionPaths {
+        SessionPaths { log: home.join(format!("{id}.jsonl")), folder: home.join(id) }
     }
 
-    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
+    fn resume_instructions(
+        &self,
+        original: &Conversation,
+        identity: &CloneIdentity,
+        placed: Placement,
+        roots: &Roots,
+    ) -> ResumeInstructions {
         let next_step = match placed {
-            Placed::Storage => "Continue it in Claude Code:".to_owned(),
-            Placed::File(_) => {
+            Placement::Storage => "Continue it in Claude Code:".to_owned(),
+            Placement::File(_) => {
                 format!("To continue it, copy it beside the original as {}.jsonl, then run:", identity.id)
             }
         };
         let arguments = vec!["--resume".to_owned(), identity.id.to_string()];
         let variable = roots.is_unusual(&roots.claude).then(|| ("CLAUDE_CONFIG_DIR", roots.claude.clone()));
-        let resume = Resume { program: "claude", arguments, folder: original.project_path.clone(), variable };
-        Handover { next_step, resume: Some(resume), ..Handover::default() }
+        let resume = ResumeCommand { program: "claude", arguments, folder: original.project_path.clone(), variable };
+        ResumeInstructions { next_step, resume: Some(resume), ..ResumeInstructions::default() }
     }
 }

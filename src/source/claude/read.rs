@@ -12,21 +12,21 @@ use crate::files::TextFile;
 use crate::json;
 use crate::json::records::Standing;
 use crate::json::stream::{self, Record, Sink};
-use crate::model::{Conversation, Findings, ProblemKind};
-use crate::source::{self, Depth, Period};
+use crate::model::{Conversation, Diagnostics, ProblemKind};
+use crate::source::{self, Period, ReadDepth};
 use crate::{Progress, Result};
 
 #[derive(Default)]
 struct Reader {
     path: PathBuf,
     progress: Progress,
-    depth: Depth,
+    depth: ReadDepth,
     main: Tree,
     /// Subagents, as version 1.0 wrote them into the session's own file.
     side: Tree,
     entries: Vec<Entry>,
     kept_bytes: u64,
-    findings: Findings,
+    diagnostics: Diagnostics,
     recognised: bool,
     /// How many records have been read.
     records: usize,
@@ -43,13 +43,13 @@ struct Reader {
     summaries: Vec<(u64, String)>,
 }
 
-pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
     let mut reader = Reader { path: path.to_owned(), depth, progress: progress.clone(), ..Reader::default() };
     if let Some(line) = stream::read(path, file.reader, &mut reader)? {
-        reader.findings.not_utf8(line);
+        reader.diagnostics.not_utf8(line);
     }
     if !reader.recognised {
-        return Err(source::not_a_session(path, reader.findings.first_warning()));
+        return Err(source::not_a_session(path, reader.diagnostics.first_warning()));
     }
     Ok(reader.finish(Conversation::new(&STORE, path, &file.metadata)))
 }
@@ -61,7 +61,7 @@ impl Sink for Reader {
         self.progress.check()?;
         match record.standing {
             Standing::Salvaged if !(line.uuid.is_present() && line.session_id.is_present()) => return Ok(()),
-            Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(record.line)),
+            Standing::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(record.line)),
             Standing::Apart | Standing::Salvaged => {}
         }
         self.records += 1;
@@ -70,7 +70,7 @@ impl Sink for Reader {
     }
 
     fn torn(&mut self, line: usize, cause: String) {
-        self.findings.torn(line, cause);
+        self.diagnostics.torn(line, cause);
     }
 }
 
@@ -105,9 +105,9 @@ impl Reader {
         }
         if role == Role::Unknown && line.message.object().is_some() {
             let kind = crate::text::one_line(&line.r#type.text(), crate::text::WORD_CHARS);
-            self.findings.warn(format_args!("line {number} was skipped: its type \"{kind}\" is unknown"));
+            self.diagnostics.warn(format_args!("line {number} was skipped: its type \"{kind}\" is unknown"));
         }
-        if role == Role::Reply && !is_side && self.depth == Depth::Full {
+        if role == Role::Reply && !is_side && self.depth == ReadDepth::Full {
             self.model = line.message.object().and_then(|message| message.model.str()).map(String::from);
         }
         let reply = entry.record.reply;
@@ -115,7 +115,7 @@ impl Reader {
         if !matches!(role, Role::Progress | Role::Unknown) {
             let time = line.timestamp.str().and_then(|time| time.parse::<Timestamp>().ok());
             self.period.include(time);
-            if role != Role::Link && (self.depth == Depth::Full || !entry.blocks.is_empty()) {
+            if role != Role::Link && (self.depth == ReadDepth::Full || !entry.blocks.is_empty()) {
                 entry.record.time = time;
                 if had_half_emoji {
                     entry.defects.push(ProblemKind::HalfEmoji);
@@ -132,7 +132,8 @@ impl Reader {
             let earlier = std::mem::take(&mut self.entries[replaced]);
             if texts(&earlier) != texts(&self.entries[index]) {
                 self.entries[index].defects.push(ProblemKind::ReusedId);
-                self.findings.warn(format_args!("line {number} reuses the uuid of an earlier entry, and replaces it"));
+                self.diagnostics
+                    .warn(format_args!("line {number} reuses the uuid of an earlier entry, and replaces it"));
             }
         }
     }
@@ -149,15 +150,15 @@ impl Reader {
         conversation.project_path = self.relocated.or(self.cwd);
         conversation.model = self.model;
         self.period.date(&mut conversation);
-        assemble::assemble(&Links::new(&self.main, true), &mut self.entries, &mut conversation, &mut self.findings);
-        if self.depth == Depth::Full {
+        assemble::assemble(&Links::new(&self.main, true), &mut self.entries, &mut conversation, &mut self.diagnostics);
+        if self.depth == ReadDepth::Full {
             subagents::attach_inline(&Links::new(&self.side, false), &mut self.entries, &mut conversation);
         }
         conversation.title = conversation.title.take().or_else(|| plan_title(&conversation));
         let records = self.entries.into_iter().map(|entry| entry.record).collect();
-        conversation.set_native(Log { records, is_relocated });
+        conversation.set_store_data(Log { records, is_relocated });
         conversation.is_subagent = is_subagent;
-        self.findings.attach_to(&mut conversation);
+        self.diagnostics.attach_to(&mut conversation);
         conversation
     }
 }

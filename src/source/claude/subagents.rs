@@ -11,13 +11,13 @@ use super::entry::Entry;
 use super::tree::Links;
 use super::{Log, read};
 use crate::json::lenient::{Raw, Shape};
-use crate::model::{Block, Content, Conversation, Purpose, ToolCall};
-use crate::source::{self, Depth};
+use crate::model::{Block, Content, Conversation, ToolCall, ToolPurpose};
+use crate::source::{self, ReadDepth};
 use crate::{ErrorCode, Progress, files, limits};
 
 fn starters(blocks: &mut [Block]) -> impl Iterator<Item = &mut ToolCall> {
     blocks.iter_mut().filter_map(|block| match &mut block.content {
-        Content::Tool(call) if call.purpose() == Purpose::Delegate && call.subagent.is_empty() => Some(&mut **call),
+        Content::Tool(call) if call.purpose() == ToolPurpose::Delegate && call.subagent.is_empty() => Some(&mut **call),
         _ => None,
     })
 }
@@ -58,7 +58,7 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
 /// Version 2.1 keeps `<session>/subagents/agent-<id>.jsonl`, and 2.0 keeps that file beside the session.
 pub fn attach_files(conversation: &mut Conversation, progress: &Progress) {
     let mut blocks = std::mem::take(&mut conversation.blocks);
-    let log: Option<&Log> = conversation.native();
+    let log: Option<&Log> = conversation.store_data();
     let nested = conversation.path.with_extension("").join("subagents");
     let described = described_agents(&nested);
     let calls: Vec<_> = starters(&mut blocks).collect();
@@ -67,7 +67,7 @@ pub fn attach_files(conversation: &mut Conversation, progress: &Progress) {
         let places = name.iter().flat_map(|name| [nested.join(name), conversation.path.with_file_name(name)]);
         let path = places.chain(described.get(&call.id).cloned()).find(|path| path.is_file())?;
         let file = files::open_text(&path, limits::STREAMED_FILE_BYTES);
-        match file.and_then(|file| read::read(&path, file, Depth::Full, progress)) {
+        match file.and_then(|file| read::read(&path, file, ReadDepth::Full, progress)) {
             Ok(agent) => call.subagent = agent.blocks,
             Err(error) if error.code() == ErrorCode::Cancelled => {}
             Err(error) => return Some(format!("a subagent is not shown: {error}")),

@@ -6,23 +6,24 @@ use serde_json::Value;
 
 use super::wire::Part;
 use crate::json::lenient::{self, Shape};
-use crate::model::{Action, ActionKind, Change, Purpose, Vocabulary};
+use crate::model::{Action, ActionKind, Change, ToolPurpose, ToolSchema};
 
-pub static VOCABULARY: Vocabulary = Vocabulary { action, changes, purpose, replaced: &["old_string"] };
+pub static TOOL_SCHEMA: ToolSchema =
+    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &["old_string"] };
 
-fn purpose(name: &str) -> Purpose {
+fn purpose(name: &str) -> ToolPurpose {
     match name {
-        "Read" | "NotebookRead" => Purpose::Read,
-        "Edit" | "MultiEdit" | "NotebookEdit" => Purpose::Edit,
-        "Write" => Purpose::Write,
-        "Bash" | "BashOutput" | "PowerShell" => Purpose::Shell,
-        "Grep" | "Glob" | "LS" | "WebSearch" => Purpose::Search,
-        "AskUserQuestion" => Purpose::Question,
-        "ExitPlanMode" | "exit_plan_mode" => Purpose::Plan,
-        "TodoWrite" => Purpose::Todo,
-        "Task" | "Agent" => Purpose::Delegate,
-        "Skill" => Purpose::Skill,
-        _ => Purpose::Other,
+        "Read" | "NotebookRead" => ToolPurpose::Read,
+        "Edit" | "MultiEdit" | "NotebookEdit" => ToolPurpose::Edit,
+        "Write" => ToolPurpose::Write,
+        "Bash" | "BashOutput" | "PowerShell" => ToolPurpose::Shell,
+        "Grep" | "Glob" | "LS" | "WebSearch" => ToolPurpose::Search,
+        "AskUserQuestion" => ToolPurpose::Question,
+        "ExitPlanMode" | "exit_plan_mode" => ToolPurpose::Plan,
+        "TodoWrite" => ToolPurpose::Todo,
+        "Task" | "Agent" => ToolPurpose::Delegate,
+        "Skill" => ToolPurpose::Skill,
+        _ => ToolPurpose::Other,
     }
 }
 

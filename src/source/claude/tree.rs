@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::entry::{Role, hash};
 use super::wire::Line;
 use crate::json::lenient::{Raw, Shape};
-use crate::model::{Findings, ProblemKind};
+use crate::model::{Diagnostics, ProblemKind};
 
 /// A hashed uuid, in halves so that millions of them pack tightly in a map.
 type Key = [u32; 2];
@@ -228,13 +228,13 @@ impl<'a> Links<'a> {
         }
     }
 
-    pub fn preserved(&self, boundary: usize, findings: &mut Findings) -> Preserved {
+    pub fn preserved(&self, boundary: usize, diagnostics: &mut Diagnostics) -> Preserved {
         let Some(said) = self.tree.boundaries.get(&boundary) else {
             return Preserved { nodes: Vec::new(), before_summary: false };
         };
         let mut nodes: Vec<usize> = said.preserved.iter().filter_map(|&key| self.tree.find(key)).collect();
         if nodes.len() < said.preserved.len() && self.tree.boundaries.keys().all(|&other| other <= boundary) {
-            findings.problem(ProblemKind::DanglingParent, Some(self.tree.nodes[boundary].line));
+            diagnostics.problem(ProblemKind::DanglingParent, Some(self.tree.nodes[boundary].line));
         }
         if let Some((head, tail)) = said.segment
             && nodes.is_empty()
@@ -253,7 +253,7 @@ impl<'a> Links<'a> {
         if let Some(earlier) = self.skipped_boundary(boundary, parent) {
             return Some(self.newest_leaf(earlier, boundary));
         }
-        let preserved = self.preserved(boundary, &mut Findings::default());
+        let preserved = self.preserved(boundary, &mut Diagnostics::default());
         if preserved.before_summary {
             return Some(self.newest_leaf(parent, boundary));
         }
@@ -275,7 +275,7 @@ impl<'a> Links<'a> {
     }
 
     /// How many prompts are not on a branch. A rewind leaves them so, but a compaction among them is worth a warning.
-    pub fn left_behind(&self, branch: &[usize], findings: &mut Findings) -> usize {
+    pub fn left_behind(&self, branch: &[usize], diagnostics: &mut Diagnostics) -> usize {
         let mut is_live = vec![false; self.parents.len()];
         for &node in branch {
             is_live[node] = true;
@@ -283,13 +283,13 @@ impl<'a> Links<'a> {
         let others = || self.tree.nodes.iter().zip(&is_live).filter(|(_, is_live)| !**is_live).map(|(node, _)| node);
         if let Some(boundary) = others().find(|node| node.role == Role::Boundary) {
             let line = boundary.line;
-            findings.warn(format_args!("the compaction on line {line} and what follows it lie off the live branch"));
+            diagnostics.warn(format_args!("the compaction on line {line} and what follows it lie off the live branch"));
         }
         others().filter(|node| node.role == Role::Prompt).count()
     }
 
     /// The nodes of the live branch, oldest first, through every compaction.
-    pub fn live_branch(&self, findings: &mut Findings) -> Vec<usize> {
+    pub fn live_branch(&self, diagnostics: &mut Diagnostics) -> Vec<usize> {
         let mut on_chain = vec![false; self.parents.len()];
         let mut chain = Vec::new();
         let mut next = self.leaf();
@@ -298,7 +298,7 @@ impl<'a> Links<'a> {
         while let Some(index) = next {
             let node = &self.tree.nodes[index];
             if std::mem::replace(&mut on_chain[index], true) {
-                findings.problem(ProblemKind::ParentCycle, Some(node.line));
+                diagnostics.problem(ProblemKind::ParentCycle, Some(node.line));
                 next = earliest.checked_sub(1);
                 continue;
             }
@@ -308,7 +308,7 @@ impl<'a> Links<'a> {
             next = if node.role == Role::Boundary { self.before_boundary(index) } else { self.parents[index] };
             let hides = self.bridged[index] || (node.role == Role::Unknown && next.is_some() && chain.len() > 1);
             if hides && !compacted {
-                findings.problem(ProblemKind::DanglingParent, Some(node.line));
+                diagnostics.problem(ProblemKind::DanglingParent, Some(node.line));
             }
         }
         chain.reverse();
@@ -317,16 +317,16 @@ impl<'a> Links<'a> {
         {
             let other = self.tree.nodes[other].line;
             let root = self.tree.nodes[root].line;
-            findings.warn(format_args!(
+            diagnostics.warn(format_args!(
                 "the session starts afresh on line {root}; resuming leaves out the branch from line {other}"
             ));
         }
-        self.with_side_branches(&chain, &on_chain, findings)
+        self.with_side_branches(&chain, &on_chain, diagnostics)
     }
 
     /// Adds what belongs to the conversation without being an ancestor of its leaf: the results of parallel calls,
     /// further lines of a reply, and replies that a hook's progress pushed aside. A rewind starts with a prompt.
-    fn with_side_branches(&self, chain: &[usize], on_chain: &[bool], findings: &mut Findings) -> Vec<usize> {
+    fn with_side_branches(&self, chain: &[usize], on_chain: &[bool], diagnostics: &mut Diagnostics) -> Vec<usize> {
         let nodes = &self.tree.nodes;
         let mut branch = Vec::with_capacity(chain.len());
         let mut waiting = Vec::new();
@@ -349,7 +349,7 @@ impl<'a> Links<'a> {
                     Role::Results | Role::Progress => true,
                     Role::Reply if side.reply.is_some() && side.reply == reply => true,
                     Role::Reply if next == Some(Role::Progress) || (below_result && node.role == Role::Progress) => {
-                        findings.problem(ProblemKind::HiddenReplies, Some(side.line));
+                        diagnostics.problem(ProblemKind::HiddenReplies, Some(side.line));
                         true
                     }
                     Role::Link | Role::Aside => below_result,

@@ -13,14 +13,14 @@ use super::entry::{ANSWERED, COMMAND, UNANSWERED, is_valid_id};
 use super::{Log, Record};
 use crate::json::Node;
 use crate::model::{Block, Content, Conversation, Text, ToolCall, marks};
-use crate::plan::{Fate, Insertion, InsertionKind, Kept, Passage, Plan};
-use crate::source::Identity;
+use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan};
+use crate::source::CloneIdentity;
 
 /// The records of so many passages are parsed together. More would only take memory.
 const BATCH: usize = 512;
 
-pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
-    let log: &Log = original.native().ok_or(io::ErrorKind::InvalidInput)?;
+pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
+    let log: &Log = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
     let mut chain = Chain::new(identity, original.created, out);
     if log.is_relocated {
         chain.cwd = original.project_path.as_deref();
@@ -35,13 +35,13 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
         parsed: HashMap::default(),
         call_ids: HashSet::default(),
     };
-    for batch in plan.passages(original).chunks(BATCH) {
+    for batch in plan.output_records(original).chunks(BATCH) {
         writer.parse_results(batch);
         let lines: Vec<Node> = batch.par_iter().map(|passage| opened(passage, log)).collect();
         for (passage, line) in batch.iter().zip(lines) {
             match passage {
-                Passage::Kept(kept) => writer.line(line, kept)?,
-                Passage::Inserted(insertion) => writer.insert(insertion)?,
+                OutputRecord::Kept(kept) => writer.line(line, kept)?,
+                OutputRecord::Inserted(insertion) => writer.insert(insertion)?,
             }
         }
     }
@@ -70,10 +70,10 @@ impl<'a> Writer<'a> {
     }
 
     /// Parses on every core the results that are written next.
-    fn parse_results(&mut self, batch: &[Passage]) {
+    fn parse_results(&mut self, batch: &[OutputRecord]) {
         let mut wanted = HashMap::default();
         for passage in batch {
-            let Passage::Kept(kept) = passage else { continue };
+            let OutputRecord::Kept(kept) = passage else { continue };
             for (block, fate) in kept {
                 if let Some(result) = block.tool().and_then(|call| call.result)
                     && !matches!(fate, Fate::Replace { .. })
@@ -89,10 +89,11 @@ impl<'a> Writer<'a> {
     }
 
     /// Writes what is kept of one original line.
-    fn line(&mut self, mut line: Node, kept: &[Kept]) -> io::Result<()> {
+    fn line(&mut self, mut line: Node, kept: &[KeptBlock]) -> io::Result<()> {
         let is_blank_summary =
             |block: &Block| matches!(&block.content, Content::Summary(text) if text.get().trim().is_empty());
-        let kept: &[Kept] = &kept.iter().copied().filter(|(block, _)| !is_blank_summary(block)).collect::<Vec<_>>();
+        let kept: &[KeptBlock] =
+            &kept.iter().copied().filter(|(block, _)| !is_blank_summary(block)).collect::<Vec<_>>();
         let first = match kept {
             [] => return Ok(()),
             [(block, Fate::Replace { text, .. })] if block.tool().is_some() => return self.words(text),
@@ -158,7 +159,7 @@ impl<'a> Writer<'a> {
         self.chain.push(line, None).map(drop)
     }
 
-    fn reply_line(&mut self, mut line: Node, record: &Record, kept: &[Kept]) -> io::Result<()> {
+    fn reply_line(&mut self, mut line: Node, record: &Record, kept: &[KeptBlock]) -> io::Result<()> {
         // Calls that are waiting belong to one reply with this line, unless their results came in between.
         let answered =
             kept.first().zip(self.first_result).is_some_and(|((block, _), result)| result < block.origin.record);
@@ -280,8 +281,8 @@ impl<'a> Writer<'a> {
 }
 
 /// The original line of a passage, parsed as deep as it will be edited.
-fn opened(passage: &Passage, log: &Log) -> Node {
-    let Passage::Kept(kept) = passage else { return Node::default() };
+fn opened(passage: &OutputRecord, log: &Log) -> Node {
+    let OutputRecord::Kept(kept) = passage else { return Node::default() };
     let Some(record) = log.records.get(kept[0].0.origin.record) else { return Node::default() };
     let mut line = Node::Raw(record.json.clone());
     let parts = line.get("message").and_then(|message| message.get("content")).and_then(Node::as_array);
@@ -316,7 +317,7 @@ fn set_content(line: &mut Node, content: Node) {
 }
 
 /// The part for a block that is no tool call. The API refuses blank text.
-fn plain_part((block, fate): Kept, original: &[Node]) -> Option<Node> {
+fn plain_part((block, fate): KeptBlock, original: &[Node]) -> Option<Node> {
     let stored = original.get(block.origin.part);
     match (&block.content, fate) {
         (Content::Image(_) | Content::Opaque(_), Fate::Keep) => stored.cloned(),

@@ -4,33 +4,33 @@ use foldhash::{HashMap, HashSet};
 
 use super::Stored;
 use super::thread::{Compaction, Entry, Thread, is_words};
-use crate::model::{Block, Content, Conversation, Findings, Keeping};
+use crate::model::{Block, ClonePolicy, Content, Conversation, Diagnostics};
 use crate::text;
 
 /// A compaction shortens a long prompt in the middle, so its copy is known by this many characters of its start.
 const TELLING_CHARS: usize = 200;
 
 /// Returns the items for the writer.
-pub fn assemble(mut thread: Thread, conversation: &mut Conversation, findings: &mut Findings) -> Vec<Stored> {
+pub fn assemble(mut thread: Thread, conversation: &mut Conversation, diagnostics: &mut Diagnostics) -> Vec<Stored> {
     thread.close();
     // Damage that a compaction has replaced does not touch a resume.
     let first_live = thread.entries.iter().rposition(|entry| matches!(entry, Entry::Compaction(_))).unwrap_or(0);
     let mut live = Vec::new();
     for (position, entry) in thread.entries.into_iter().enumerate() {
         match entry {
-            Entry::Turn(time) => conversation.open_turn(false, time),
+            Entry::Turn(time) => conversation.open_turn(time),
             Entry::Step(usage) => conversation.open_step(usage),
             Entry::Block(block) => {
                 live.push(conversation.blocks.len());
                 conversation.push(block);
             }
             Entry::Compaction(compaction) => live = compact(compaction, &live, conversation),
-            Entry::Problem(kind, line) if position >= first_live => findings.problem(kind, line),
+            Entry::Problem(kind, line) if position >= first_live => diagnostics.problem(kind, line),
             Entry::Problem(..) => {}
         }
     }
     pass_superseded(&mut conversation.blocks);
-    conversation.peak = thread.peak;
+    conversation.largest_request = thread.largest_request;
     thread.stored
 }
 
@@ -40,7 +40,7 @@ fn compact(compaction: Compaction, live: &[usize], conversation: &mut Conversati
     let earlier = &conversation.blocks;
     let key = |block: &Block| match &block.content {
         Content::Image(image) => Some(format!("{} {}", image.media_type, image.encoded_bytes)),
-        Content::Injected { .. } if block.keeping == Keeping::Regenerated => None,
+        Content::Injected { .. } if block.policy == ClonePolicy::Regenerated => None,
         Content::Summary(_) => None,
         _ => Some(text::head(&block.text().get(), TELLING_CHARS).to_owned()),
     };
@@ -65,7 +65,7 @@ fn compact(compaction: Compaction, live: &[usize], conversation: &mut Conversati
     let summary = first + fresh.iter().position(|block| matches!(block.content, Content::Summary(_))).unwrap_or(0);
     let (kept, forgotten): (Vec<usize>, Vec<usize>) = live.iter().partition(|index| staying.contains(index));
     for index in forgotten {
-        conversation.blocks[index].forgotten_at = Some(summary);
+        conversation.blocks[index].compacted_by = Some(crate::model::BlockIndex(summary));
     }
     for block in fresh {
         conversation.push(block);
@@ -77,10 +77,10 @@ fn compact(compaction: Compaction, live: &[usize], conversation: &mut Conversati
 fn pass_superseded(blocks: &mut [Block]) {
     const OPENING_CHARS: usize = 16;
     let mut seen = HashSet::default();
-    for block in blocks.iter_mut().rev().filter(|block| block.keeping == Keeping::Regenerated) {
+    for block in blocks.iter_mut().rev().filter(|block| block.policy == ClonePolicy::Regenerated) {
         let opening = text::head(&block.text().get(), OPENING_CHARS).to_owned();
-        if !seen.insert((block.forgotten_at, opening)) {
-            block.keeping = Keeping::Passing;
+        if !seen.insert((block.compacted_by, opening)) {
+            block.policy = ClonePolicy::Transient;
         }
     }
 }

@@ -75,7 +75,7 @@ pub fn watched(roots: &Roots) -> Vec<PathBuf> {
 }
 
 /// For each thread: its earlier files, those that they go on from, those of its subagents, and its own folder.
-pub fn belongings(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
+pub fn side_files(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
     let described = described(roots, &mut Vec::new());
     let threads = by_thread(&described);
     let by_id: HashMap<&str, (&Rollout, &Head)> =

@@ -1,6 +1,6 @@
 //! Tells what the client put on the user's side from what the user typed.
 
-use crate::model::{Keeping, Purpose};
+use crate::model::{ClonePolicy, ToolPurpose};
 
 /// How the client opens the summary of a compaction.
 const SUMMARY: &str = "Another language model started to solve this problem";
@@ -20,27 +20,27 @@ const OUR_SUMMARY: &str = "Another language model started to solve this problem.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Note {
     pub label: &'static str,
-    pub keeping: Keeping,
-    pub purpose: Purpose,
+    pub policy: ClonePolicy,
+    pub purpose: ToolPurpose,
 }
 
-const fn note(label: &'static str, keeping: Keeping) -> Note {
-    Note { label, keeping, purpose: Purpose::Other }
+const fn note(label: &'static str, policy: ClonePolicy) -> Note {
+    Note { label, policy, purpose: ToolPurpose::Other }
 }
 
 /// Any message with the role `developer`.
-pub const INSTRUCTIONS: Note = note("Client's instructions", Keeping::Regenerated);
-const UNKNOWN: Note = note("Added by the client", Keeping::Divisible);
+pub const INSTRUCTIONS: Note = note("Client's instructions", ClonePolicy::Regenerated);
+const UNKNOWN: Note = note("Added by the client", ClonePolicy::Divisible);
 
 const NOTES: [(&str, Note); 8] = [
-    ("<environment_context>", note("Environment", Keeping::Regenerated)),
-    ("# AGENTS.md instructions", note("Project instructions", Keeping::Regenerated)),
-    ("<user_instructions>", note("Project instructions", Keeping::Regenerated)),
-    ("<recommended_plugins>", note("Plugins", Keeping::Regenerated)),
-    (INTERRUPT, note("Interrupt", Keeping::Usual)),
-    ("<user_shell_command>", note("Shell command", Keeping::Divisible)),
-    ("<subagent_notification>", note("Notification", Keeping::Divisible)),
-    ("<skill>", Note { label: "Skill", keeping: Keeping::Divisible, purpose: Purpose::Skill }),
+    ("<environment_context>", note("Environment", ClonePolicy::Regenerated)),
+    ("# AGENTS.md instructions", note("Project instructions", ClonePolicy::Regenerated)),
+    ("<user_instructions>", note("Project instructions", ClonePolicy::Regenerated)),
+    ("<recommended_plugins>", note("Plugins", ClonePolicy::Regenerated)),
+    (INTERRUPT, note("Interrupt", ClonePolicy::Ordinary)),
+    ("<user_shell_command>", note("Shell command", ClonePolicy::Divisible)),
+    ("<subagent_notification>", note("Notification", ClonePolicy::Divisible)),
+    ("<skill>", Note { label: "Skill", policy: ClonePolicy::Divisible, purpose: ToolPurpose::Skill }),
 ];
 
 /// What one part of a user's message is.
@@ -57,7 +57,7 @@ pub enum Said<'a> {
 pub fn classify<'a>(text: &'a str, shown: Option<&str>) -> Said<'a> {
     let trimmed = text.trim();
     if let Some(ours) = our_note(text) {
-        return Said::Note(known(ours).filter(|note| note.keeping != Keeping::Regenerated).unwrap_or(UNKNOWN), ours);
+        return Said::Note(known(ours).filter(|note| note.policy != ClonePolicy::Regenerated).unwrap_or(UNKNOWN), ours);
     }
     if shown.is_some_and(|shown| shown.contains(trimmed)) {
         return Said::Words;
@@ -97,7 +97,7 @@ fn is_element(text: &str) -> bool {
 /// A note as a clone holds it.
 pub fn as_note(text: &str) -> String {
     match classify(text, None) {
-        Said::Note(note, whole) if whole == text && note.keeping != Keeping::Regenerated => text.to_owned(),
+        Said::Note(note, whole) if whole == text && note.policy != ClonePolicy::Regenerated => text.to_owned(),
         _ => [OUR_NOTE.0, text, OUR_NOTE.1].concat(),
     }
 }

@@ -20,7 +20,10 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use jiff::{Timestamp, ZonedDateTime};
 
-use super::{Backend, Depth, Handover, Identity, Layout, Opening, Placed, Prepare, Project, Resume, SessionFile};
+use super::{
+    Backend, CloneIdentity, Opening, Placement, Prepare, Project, ReadDepth, ResumeCommand, ResumeInstructions,
+    SessionFile, SessionPaths,
+};
 use crate::files::TextFile;
 use crate::model::{Conversation, FolderSetting, SourceKind, Store};
 use crate::plan::Plan;
@@ -30,7 +33,7 @@ static STORE: Store = Store {
     format: "codex",
     source: SourceKind::Codex,
     client: "Codex",
-    mark: None,
+    badge: None,
     folder: FolderSetting {
         name: "Codex",
         question: "Choose Codex's folder",
@@ -39,9 +42,9 @@ static STORE: Store = Store {
     },
     extension: "jsonl",
     keeps_thinking: false,
-    thinking_note: "it is encrypted, and Codex gives up when the service refuses it",
-    alternates: false,
-    moves: false,
+    thinking_explanation: "it is encrypted, and Codex gives up when the service refuses it",
+    needs_alternating_roles: false,
+    can_change_project: false,
     has_cancelled: false,
     // The first request of a recorded session has 9,000 tokens, or 15,000 in code mode.
     overhead: 12_000,
@@ -57,7 +60,7 @@ pub(super) struct Codex;
 struct Log {
     /// The payload of the thread's own `session_meta`.
     meta: Bytes,
-    /// The history items that blocks came from, indexed by `Origin::record`.
+    /// The history items that blocks came from, indexed by `RecordPosition::record`.
     items: Vec<Stored>,
 }
 
@@ -90,14 +93,14 @@ impl Backend for Codex {
         discover::file(place, warnings).into_iter().collect()
     }
 
-    fn entitle(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
+    fn load_titles(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
         let mut titles = titles::of(&discover::home(roots), warnings);
         for file in files {
             file.title = titles.remove(&file.id);
         }
     }
 
-    fn log_of(&self, folder: &Path) -> Option<PathBuf> {
+    fn log_in_folder(&self, folder: &Path) -> Option<PathBuf> {
         let id = super::file_name(folder);
         if id.parse::<uuid::Uuid>().is_err() || !folder.is_dir() {
             return None;
@@ -111,15 +114,15 @@ impl Backend for Codex {
     }
 
     /// A rewind begins a file in the folder of its own day.
-    fn continued_in(&self, path: &Path) -> Vec<PathBuf> {
+    fn continuation_folders(&self, path: &Path) -> Vec<PathBuf> {
         path.parent()
             .map(Path::to_owned)
             .into_iter()
-            .chain(rollouts::home_of(path).as_deref().map(discover::today))
+            .chain(rollouts::clone_home(path).as_deref().map(discover::today))
             .collect()
     }
 
-    fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+    fn read(&self, path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
         read::read(path, file, depth, &|_, file| Ok(file), progress)
     }
 
@@ -130,11 +133,11 @@ impl Backend for Codex {
         prepare: Prepare,
         progress: &Progress,
     ) -> Result<Conversation> {
-        read::read(path, file, Depth::Full, prepare, progress)
+        read::read(path, file, ReadDepth::Full, prepare, progress)
     }
 
     fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, progress: &Progress) {
-        if let Some(home) = rollouts::home_of(&conversation.path) {
+        if let Some(home) = rollouts::clone_home(&conversation.path) {
             let named = titles::of(&home, &mut conversation.warnings).remove(&conversation.id);
             conversation.title = named.or(conversation.title.take());
         }
@@ -145,15 +148,21 @@ impl Backend for Codex {
         vec![discover::home(roots)]
     }
 
-    fn belongings(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
-        discover::belongings(sessions, roots)
+    fn side_files(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
+        discover::side_files(sessions, roots)
     }
 
-    fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+    fn write(
+        &self,
+        original: &Conversation,
+        plan: &Plan,
+        identity: &CloneIdentity,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }
 
-    fn home_of(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
+    fn clone_home(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
         if original.project_path.is_none() {
             let path = original.path.display();
             return Err(Error::invalid(format!(
@@ -163,32 +172,38 @@ impl Backend for Codex {
         discover::check(roots).map(|()| discover::today(&discover::home(roots)))
     }
 
-    fn layout(&self, home: &Path, id: &str, _: &Roots) -> Layout {
+    fn session_paths(&self, home: &Path, id: &str, _: &Roots) -> SessionPaths {
         let now = ZonedDateTime::now().strftime("%Y-%m-%dT%H-%M-%S").to_string();
-        Layout { log: home.join(format!("rollout-{now}-{id}.jsonl")), folder: home.join(id) }
+        SessionPaths { log: home.join(format!("rollout-{now}-{id}.jsonl")), folder: home.join(id) }
     }
 
     fn uninstall(&self, clone: &Conversation, _: &Roots) -> Result<Vec<PathBuf>> {
-        match bases::dependant(clone).or_else(|| (!clone.bases.is_empty()).then(|| clone.path.clone())) {
+        match bases::dependant(clone).or_else(|| (!clone.earlier_files.is_empty()).then(|| clone.path.clone())) {
             Some(other) => Err(Error::invalid(format!("{} goes on from the clone, so it stays", other.display()))),
             None => Ok(vec![clone.path.clone()]),
         }
     }
 
-    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
+    fn resume_instructions(
+        &self,
+        original: &Conversation,
+        identity: &CloneIdentity,
+        placed: Placement,
+        roots: &Roots,
+    ) -> ResumeInstructions {
         const PICKER: &str = "Its picker lists the clone once this has been run:";
         let id = identity.id.to_string();
         let home = discover::home(roots);
         let next_step = match placed {
-            Placed::Storage => format!("Continue it in Codex. {PICKER}"),
-            Placed::File(_) => {
-                let log = self.layout(&discover::today(&home), &id, roots).log;
+            Placement::Storage => format!("Continue it in Codex. {PICKER}"),
+            Placement::File(_) => {
+                let log = self.session_paths(&discover::today(&home), &id, roots).log;
                 format!("To continue it in Codex, copy it to {}. {PICKER}", log.display())
             }
         };
         let variable = roots.is_unusual(&home).then_some(("CODEX_HOME", home));
         let arguments = vec!["resume".to_owned(), id];
-        let resume = Resume { program: "codex", arguments, folder: original.project_path.clone(), variable };
-        Handover { next_step, resume: Some(resume), ..Handover::default() }
+        let resume = ResumeCommand { program: "codex", arguments, folder: original.project_path.clone(), variable };
+        ResumeInstructions { next_step, resume: Some(resume), ..ResumeInstructions::default() }
     }
 }

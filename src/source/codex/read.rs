@@ -15,8 +15,8 @@ use crate::files::{self, TextFile};
 use crate::json::lenient::Raw;
 use crate::json::records::Standing;
 use crate::json::stream::{self, Record, Sink};
-use crate::model::{Conversation, Findings, ProblemKind, Usage};
-use crate::source::{self, Depth, Period, Prepare};
+use crate::model::{Conversation, Diagnostics, ProblemKind, Usage};
+use crate::source::{self, Period, Prepare, ReadDepth};
 use crate::{ErrorCode, Progress, Result, limits};
 
 /// The types of line that change nothing in the history.
@@ -24,11 +24,11 @@ const BOOKKEEPING: [&str; 3] = ["world_state", "token_usage_record", "session_st
 
 struct Reader<'a> {
     path: &'a Path,
-    depth: Depth,
+    depth: ReadDepth,
     prepare: Prepare<'a>,
     progress: &'a Progress,
     conversation: Conversation,
-    findings: Findings,
+    diagnostics: Diagnostics,
     thread: Thread,
     meta: Option<Bytes>,
     /// The earlier rollout that is being read, and where its part ends.
@@ -41,32 +41,38 @@ struct Reader<'a> {
     period: Period,
 }
 
-pub fn read(path: &Path, file: TextFile, depth: Depth, prepare: Prepare, progress: &Progress) -> Result<Conversation> {
+pub fn read(
+    path: &Path,
+    file: TextFile,
+    depth: ReadDepth,
+    prepare: Prepare,
+    progress: &Progress,
+) -> Result<Conversation> {
     let mut reader = Reader::new(path, &file, depth, prepare, progress);
     if let Some(line) = stream::read(path, file.reader, &mut reader)? {
-        reader.findings.not_utf8(line);
+        reader.diagnostics.not_utf8(line);
     }
-    let Reader { mut conversation, mut findings, thread, meta, records, is_paginated, last, period, .. } = reader;
+    let Reader { mut conversation, mut diagnostics, thread, meta, records, is_paginated, last, period, .. } = reader;
     if records == 0 {
-        return Err(source::not_a_session(path, findings.first_warning()));
+        return Err(source::not_a_session(path, diagnostics.first_warning()));
     }
     let named = Name::of(path).map(|name| name.thread);
     let stated = conversation.stated_id.as_deref().map(str::to_ascii_lowercase);
     if meta.is_none() || named.as_ref().is_some_and(|named| stated.as_ref() != Some(named)) {
-        findings.problem(ProblemKind::RefusedEvent, Some(1));
+        diagnostics.problem(ProblemKind::RefusedEvent, Some(1));
     }
     if let Some((line, None)) = last
         && is_paginated
     {
-        findings.problem(ProblemKind::RefusedEvent, Some(line));
+        diagnostics.problem(ProblemKind::RefusedEvent, Some(line));
     }
     if let Some(id) = named.or(stated.filter(|id| uuid::Uuid::try_parse(id).is_ok())) {
         conversation.id = id;
     }
     period.date(&mut conversation);
-    let items = assemble::assemble(thread, &mut conversation, &mut findings);
-    conversation.set_native(Log { meta: meta.unwrap_or_default(), items });
-    findings.attach_to(&mut conversation);
+    let items = assemble::assemble(thread, &mut conversation, &mut diagnostics);
+    conversation.set_store_data(Log { meta: meta.unwrap_or_default(), items });
+    diagnostics.attach_to(&mut conversation);
     Ok(conversation)
 }
 
@@ -94,24 +100,24 @@ impl Sink for Reader<'_> {
 
     fn torn(&mut self, line: usize, cause: String) {
         match &self.base {
-            None => self.findings.torn(line, cause),
+            None => self.diagnostics.torn(line, cause),
             Some((base, _)) => {
-                self.findings.problem(ProblemKind::TornLog, None);
-                self.findings.warn(format_args!("line {line} of {} was skipped: {cause}", base.display()));
+                self.diagnostics.problem(ProblemKind::TornLog, None);
+                self.diagnostics.warn(format_args!("line {line} of {} was skipped: {cause}", base.display()));
             }
         }
     }
 }
 
 impl<'a> Reader<'a> {
-    fn new(path: &'a Path, file: &TextFile, depth: Depth, prepare: Prepare<'a>, progress: &'a Progress) -> Self {
+    fn new(path: &'a Path, file: &TextFile, depth: ReadDepth, prepare: Prepare<'a>, progress: &'a Progress) -> Self {
         Self {
             path,
             depth,
             prepare,
             progress,
             conversation: Conversation::new(&STORE, path, &file.metadata),
-            findings: Findings::default(),
+            diagnostics: Diagnostics::default(),
             thread: Thread::new(depth),
             meta: None,
             base: None,
@@ -131,7 +137,7 @@ impl<'a> Reader<'a> {
             (ordinal.is_some() && ordinal <= previous, ProblemKind::ReusedId),
         ];
         for (_, kind) in faults.into_iter().filter(|(is_found, _)| *is_found) {
-            self.findings.problem(kind, Some(record.line));
+            self.diagnostics.problem(kind, Some(record.line));
         }
     }
 
@@ -156,7 +162,7 @@ impl<'a> Reader<'a> {
                 conversation.project_path = conversation.project_path.take().or(context.cwd.str().map(String::from));
             }
             kind if BOOKKEEPING.contains(&kind) => {}
-            kind => self.findings.unknown_type(kind),
+            kind => self.diagnostics.unknown_type(kind),
         }
         Ok(())
     }
@@ -164,7 +170,7 @@ impl<'a> Reader<'a> {
     fn meta(&mut self, payload: Raw, place: Place) -> Result<()> {
         let meta: Meta = payload.parse();
         if [meta.id, meta.cwd, meta.originator, meta.cli_version].iter().any(|member| member.str().is_none()) {
-            self.findings.problem(ProblemKind::RefusedEvent, place.line);
+            self.diagnostics.problem(ProblemKind::RefusedEvent, place.line);
         }
         let Head { cwd, is_subagent, base, .. } = Head::from_meta(&meta);
         self.meta = Some(Bytes::copy_from_slice(payload.json().as_bytes()));
@@ -178,7 +184,7 @@ impl<'a> Reader<'a> {
     fn take_over(&mut self, base: Base) -> Result<()> {
         let mut chain = bases::follow(self.path, base);
         for part in &chain.parts {
-            self.conversation.bases.push(part.rollout.path.clone());
+            self.conversation.earlier_files.push(part.rollout.path.clone());
             match self.part(part) {
                 Err(error) if error.code() == ErrorCode::Cancelled => return Err(error),
                 Err(error) => chain.faults.push(format!("its earlier part is not whole: {error}")),
@@ -187,8 +193,8 @@ impl<'a> Reader<'a> {
         }
         self.base = None;
         for fault in chain.faults {
-            self.findings.problem(ProblemKind::BrokenBase, None);
-            self.findings.warn(fault);
+            self.diagnostics.problem(ProblemKind::BrokenBase, None);
+            self.diagnostics.warn(fault);
         }
         Ok(())
     }
@@ -202,9 +208,9 @@ impl<'a> Reader<'a> {
         stream::read(path, file.reader, self)?;
         // What follows in a fork's base is another thread's future, and nothing that this one left behind.
         let is_rewind = self.conversation.stated_id.as_ref() == Some(&rollout.name.thread);
-        if let (End::Byte(bytes), true, Depth::Full) = (*end, is_rewind, self.depth) {
+        if let (End::Byte(bytes), true, ReadDepth::Full) = (*end, is_rewind, self.depth) {
             let rest = bases::after(path, bytes)?;
-            let mut abandoned = Reader::new(path, &rest, Depth::Prompts, self.prepare, self.progress);
+            let mut abandoned = Reader::new(path, &rest, ReadDepth::Prompts, self.prepare, self.progress);
             abandoned.base = self.base.clone();
             stream::read(path, rest.reader, &mut abandoned)?;
             self.conversation.rewound_prompts += abandoned.thread.turn_count();

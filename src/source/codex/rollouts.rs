@@ -86,7 +86,7 @@ impl Tree {
 }
 
 /// The home in whose `sessions` or `archived_sessions` a path lies.
-pub fn home_of(path: &Path) -> Option<PathBuf> {
+pub fn clone_home(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
     let mut folders = path.ancestors().skip(1).take(DATE_FOLDERS + 1);
     folders.find(|folder| folder.ends_with(SESSIONS) || folder.ends_with(ARCHIVED))?.parent().map(Path::to_owned)
@@ -94,7 +94,7 @@ pub fn home_of(path: &Path) -> Option<PathBuf> {
 
 /// The rollouts that a file can refer to: those of its home, or else those beside it.
 pub fn around(path: &Path) -> Vec<Rollout> {
-    if let Some(home) = home_of(path) {
+    if let Some(home) = clone_home(path) {
         return Tree::of(&home, &mut Vec::new()).rollouts;
     }
     let mut tree = Tree::default();

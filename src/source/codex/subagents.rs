@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::rollouts::{self, Rollout};
 use crate::model::{Block, Content, Conversation, ToolCall};
-use crate::source::{self, Depth};
+use crate::source::{self, ReadDepth};
 use crate::{ErrorCode, Progress};
 
 /// Subagents start subagents, but not this deep.
@@ -36,7 +36,7 @@ impl Finder<'_> {
                 continue;
             }
             let Some(path) = rollouts::live((self.rollouts)(), &id) else { continue };
-            match source::read(&path, Depth::Full, self.progress) {
+            match source::read(&path, ReadDepth::Full, self.progress) {
                 Ok(agent) => call.subagent = agent.blocks,
                 Err(error) if error.code() == ErrorCode::Cancelled => return,
                 Err(error) => self.warnings.push(format!("a subagent is not shown: {error}")),

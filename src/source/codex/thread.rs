@@ -10,8 +10,10 @@ use super::{Stored, tools};
 use crate::json::Verbatim;
 use crate::json::lenient::{self, Raw, Shape};
 use crate::json::{self, Node};
-use crate::model::{Block, Content, Image, ItemId, Keeping, Origin, ProblemKind, Text, ToolCall, Usage, marks};
-use crate::source::{Depth, NO_RESULT};
+use crate::model::{
+    Block, ClonePolicy, Content, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, Usage, marks,
+};
+use crate::source::{NO_RESULT, ReadDepth};
 
 /// The value of `marks::ROLE_KEY` on a message that holds pictures and no words.
 pub const ATTACHED: &str = "attached";
@@ -74,12 +76,12 @@ struct Open {
 
 #[derive(Default)]
 pub struct Thread {
-    depth: Depth,
+    depth: ReadDepth,
     pub entries: Vec<Entry>,
     pub stored: Vec<Stored>,
     pub kept_bytes: u64,
     /// The largest request.
-    pub peak: u64,
+    pub largest_request: u64,
     /// A user's message with its `marks::ROLE_KEY`. It waits for the event that shows whether it was typed.
     waiting: Option<(Held, String)>,
     task: Task,
@@ -97,7 +99,7 @@ impl Held {
             0 => ItemId::new(self.place.ordinal, part, 0),
             group => ItemId::new(self.place.ordinal, group, part),
         };
-        Block::new(content, Origin { record: self.record, part }, id)
+        Block::new(content, RecordPosition { record: self.record, part }, id)
     }
 
     fn slice(&self, value: Raw) -> Bytes {
@@ -110,7 +112,7 @@ impl Held {
 
     fn note(&self, note: Note, text: &str, part: usize) -> Block {
         let content = Content::Injected { label: note.label, text: text.into() };
-        Block { purpose: note.purpose, ..self.block(content, part).kept(note.keeping) }
+        Block { purpose: note.purpose, ..self.block(content, part).with_policy(note.policy) }
     }
 }
 
@@ -129,7 +131,7 @@ pub fn is_words(block: &Block) -> bool {
 }
 
 impl Thread {
-    pub fn new(depth: Depth) -> Self {
+    pub fn new(depth: ReadDepth) -> Self {
         Self { depth, ..Self::default() }
     }
 
@@ -144,7 +146,7 @@ impl Thread {
     fn hold(&mut self, json: &str, place: Place, group: usize) -> Held {
         let json = Bytes::copy_from_slice(json.as_bytes());
         let record = self.stored.len();
-        if self.depth == Depth::Full {
+        if self.depth == ReadDepth::Full {
             self.kept_bytes += json.len() as u64;
             self.stored.push(Stored { json: json.clone(), time: place.time });
         }
@@ -153,7 +155,7 @@ impl Thread {
 
     pub fn item(&mut self, json: &str, role: &str, place: Place) {
         self.settle(None);
-        if self.depth < Depth::Full && !self.is_wanted(json) {
+        if self.depth < ReadDepth::Full && !self.is_wanted(json) {
             return;
         }
         let held = self.hold(json, place, 0);
@@ -170,7 +172,8 @@ impl Thread {
     fn is_wanted(&self, json: &str) -> bool {
         let item: Item = serde_json::from_str(json).unwrap_or_default();
         let is_question = item.name.text() == "request_user_input" || self.open.contains_key(&*item.call_id.text());
-        item.role.text() == "user" || (self.depth == Depth::Prose && (item.role.text() == "assistant" || is_question))
+        item.role.text() == "user"
+            || (self.depth == ReadDepth::Prose && (item.role.text() == "assistant" || is_question))
     }
 
     /// Anything but a user's message.
@@ -199,7 +202,7 @@ impl Thread {
             "function_call" | "custom_tool_call" | "local_shell_call" => self.call(held, item),
             "function_call_output" | "custom_tool_call_output" => self.result(held, item),
             "compaction" | "compaction_summary" => {
-                let summary = held.block(Content::Summary(SEALED.into()), 0).kept(Keeping::Sealed);
+                let summary = held.block(Content::Summary(SEALED.into()), 0).with_policy(ClonePolicy::Encrypted);
                 self.is_in_step = false;
                 self.push(Block { signature_chars: length(item.encrypted_content), ..summary });
             }
@@ -232,7 +235,7 @@ impl Thread {
         }
         match self.uncounted.take().and_then(|entry| self.entries.get_mut(entry)) {
             Some(Entry::Step(own)) => *own = usage,
-            _ => self.peak = self.peak.max(usage.input.unwrap_or_default()),
+            _ => self.largest_request = self.largest_request.max(usage.input.unwrap_or_default()),
         }
         self.is_in_step = false;
     }
@@ -329,7 +332,7 @@ impl Thread {
         }
         let unnamed = if kind == "local_shell_call" { "shell" } else { "unknown" };
         let name = item.name.str().map_or_else(|| unnamed.to_owned(), String::from);
-        let mut call = ToolCall::new(id.clone(), name, input, &tools::VOCABULARY);
+        let mut call = ToolCall::new(id.clone(), name, input, &tools::TOOL_SCHEMA);
         call.output = NO_RESULT.into();
         call.failed = true;
         self.produced(held.block(Content::Tool(Box::new(call)), 0));
@@ -343,7 +346,7 @@ impl Thread {
         let id = item.call_id.text();
         let Some(open) = self.open.remove(&*id) else {
             self.problem(ProblemKind::OrphanResult, held.place);
-            let mut lone = ToolCall::new(id.into_owned(), "unknown".to_owned(), "{}".into(), &tools::VOCABULARY);
+            let mut lone = ToolCall::new(id.into_owned(), "unknown".to_owned(), "{}".into(), &tools::TOOL_SCHEMA);
             lone.output = held.text(item.output);
             return self.push(held.block(Content::Tool(Box::new(lone)), 0).sent_if(false));
         };
@@ -359,10 +362,10 @@ impl Thread {
             call.images = parts.objects().filter_map(|part| part.image_url.str()).map(|url| picture(&url)).collect();
         }
         if item.output.json().starts_with(['"', '[']) {
-            call.result = Some(Origin { record: held.record, part: 0 });
+            call.result = Some(RecordPosition { record: held.record, part: 0 });
         }
         call.failed = tools::has_failed(&call.output);
-        call.said = tools::user_words(call);
+        call.user_words = tools::user_words(call);
     }
 
     pub fn compacted(&mut self, event: &Event, place: Place) {
@@ -374,7 +377,7 @@ impl Thread {
         self.open.clear();
         self.seen.clear();
         // A compaction adds no turn and nothing to search.
-        if self.depth < Depth::Full {
+        if self.depth < ReadDepth::Full {
             return;
         }
         let mut history = Self { stored: std::mem::take(&mut self.stored), ..Self::new(self.depth) };
@@ -410,7 +413,7 @@ impl Thread {
             return;
         };
         if self.task == Task::Started && summary.ends_with(draft.get().trim_end()) {
-            self.peak = self.peak.max(usage.input.unwrap_or_default());
+            self.largest_request = self.largest_request.max(usage.input.unwrap_or_default());
             self.entries.truncate(self.entries.len() - 2);
         }
     }

@@ -5,23 +5,24 @@ use std::sync::LazyLock;
 use regex::bytes::Regex;
 use serde_json::{Value, json};
 
-use crate::model::{Action, ActionKind, Change, Purpose, Text, ToolCall, Vocabulary, patched_file};
+use crate::model::{Action, ActionKind, Change, Text, ToolCall, ToolPurpose, ToolSchema, patched_file};
 
-pub static VOCABULARY: Vocabulary = Vocabulary { action, changes, purpose, replaced: &[] };
+pub static TOOL_SCHEMA: ToolSchema =
+    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &[] };
 
 /// The argument under which we hold the text of a free-form call: a patch, or a script in code mode.
 pub const FREE_FORM: &str = "input";
 
-fn purpose(name: &str) -> Purpose {
+fn purpose(name: &str) -> ToolPurpose {
     match name {
-        "read_file" | "view_image" => Purpose::Read,
-        "apply_patch" => Purpose::Edit,
-        "exec" | "exec_command" | "write_stdin" | "shell" | "shell_command" | "container.exec" => Purpose::Shell,
-        "grep_files" | "list_dir" => Purpose::Search,
-        "request_user_input" => Purpose::Question,
-        "update_plan" => Purpose::Todo,
-        "spawn_agent" | "wait_agent" => Purpose::Delegate,
-        _ => Purpose::Other,
+        "read_file" | "view_image" => ToolPurpose::Read,
+        "apply_patch" => ToolPurpose::Edit,
+        "exec" | "exec_command" | "write_stdin" | "shell" | "shell_command" | "container.exec" => ToolPurpose::Shell,
+        "grep_files" | "list_dir" => ToolPurpose::Search,
+        "request_user_input" => ToolPurpose::Question,
+        "update_plan" => ToolPurpose::Todo,
+        "spawn_agent" | "wait_agent" => ToolPurpose::Delegate,
+        _ => ToolPurpose::Other,
     }
 }
 
@@ -78,7 +79,7 @@ pub fn has_failed(output: &Text) -> bool {
 
 /// Each question with the user's answers to it.
 pub fn user_words(call: &ToolCall) -> Option<Text> {
-    if call.purpose() != Purpose::Question {
+    if call.purpose() != ToolPurpose::Question {
         return None;
     }
     let asked = call.arguments();

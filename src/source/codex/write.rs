@@ -10,16 +10,16 @@ use uuid::Uuid;
 use super::thread::{ATTACHED, SERVER_KEYS, is_words};
 use super::{Log, markup, tools};
 use crate::json::Node;
-use crate::model::{Content, Conversation, Keeping, ToolCall, marks};
-use crate::plan::{Fate, InsertionKind, Kept, Passage, Plan};
-use crate::source::Identity;
+use crate::model::{ClonePolicy, Content, Conversation, ToolCall, marks};
+use crate::plan::{Fate, InsertionKind, KeptBlock, OutputRecord, Plan};
+use crate::source::CloneIdentity;
 
 /// What a clone takes over from `session_meta`. The rest ties the original to other threads and files.
 const INHERITED: [&str; 4] = ["model_provider", "base_instructions", "dynamic_tools", "git"];
 
-pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = Writer {
-        log: original.native().ok_or(io::ErrorKind::InvalidInput)?,
+        log: original.store_data().ok_or(io::ErrorKind::InvalidInput)?,
         out,
         thread: identity.id.to_string(),
         window: original.window,
@@ -29,10 +29,10 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mu
         calls: HashSet::default(),
     };
     writer.start(original, identity)?;
-    for passage in plan.passages(original) {
+    for passage in plan.output_records(original) {
         match passage {
-            Passage::Kept(kept) => writer.group(&kept)?,
-            Passage::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
+            OutputRecord::Kept(kept) => writer.group(&kept)?,
+            OutputRecord::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
         }
     }
     // A clone is as new as its making, whenever its turns took place.
@@ -80,7 +80,7 @@ impl Writer<'_> {
         self.line("event_msg", Node::new(payload), None)
     }
 
-    fn start(&mut self, original: &Conversation, identity: &Identity) -> io::Result<()> {
+    fn start(&mut self, original: &Conversation, identity: &CloneIdentity) -> io::Result<()> {
         let mut old = Node::Raw(self.log.meta.clone());
         let mut meta = Node::new(json!({
             "id": self.thread,
@@ -137,7 +137,7 @@ impl Writer<'_> {
     }
 
     /// Writes what is kept of one original item.
-    fn group(&mut self, kept: &[Kept]) -> io::Result<()> {
+    fn group(&mut self, kept: &[KeptBlock]) -> io::Result<()> {
         let Some(&(first, fate)) = kept.first() else { return Ok(()) };
         let mut old = self.stored(first.origin.record)?;
         self.time = self.log.items.get(first.origin.record).and_then(|stored| stored.time).unwrap_or(self.time);
@@ -148,7 +148,7 @@ impl Writer<'_> {
             }
             (Content::Tool(call), _) => self.call(old, call, fate),
             (Content::Opaque(_), Fate::Keep) => self.item(old, None),
-            (Content::Summary(_), Fate::Keep) if first.keeping == Keeping::Sealed => {
+            (Content::Summary(_), Fate::Keep) if first.policy == ClonePolicy::Encrypted => {
                 // Unlike a reply's, its id needs no reasoning beside it.
                 self.task()?;
                 self.line("response_item", old, None)
@@ -180,7 +180,7 @@ impl Writer<'_> {
     }
 
     /// A message on the user's side, whose original had these parts.
-    fn message(&mut self, old: &[Node], kept: &[Kept]) -> io::Result<()> {
+    fn message(&mut self, old: &[Node], kept: &[KeptBlock]) -> io::Result<()> {
         let mut parts = Vec::new();
         let mut ours = Vec::new();
         for &(block, fate) in kept.iter().filter(|(block, _)| !is_words(block)) {

@@ -14,7 +14,7 @@ use super::pending::Pending;
 use super::{discover, running};
 use crate::files::Publication;
 use crate::json::{self, Node};
-use crate::source::{Identity, Installed};
+use crate::source::{CloneIdentity, InstallOutcome};
 use crate::{Error, ErrorCode, Result, Roots, text};
 
 const KEY: &str = "chat.ChatSessionStore.index";
@@ -70,19 +70,19 @@ pub fn check_closed(chats: &Path) -> Result<()> {
 }
 
 /// Whether a clone lies in a workspace that has no database, and so is not listed.
-pub fn is_missing_for(clone: &Identity, roots: &Roots) -> bool {
+pub fn is_missing_for(clone: &CloneIdentity, roots: &Roots) -> bool {
     discover::folder_of(&clone.id.to_string(), roots).is_some_and(|chats| !database(&chats).exists())
 }
 
 /// Publishes the clone inside the transaction that lists it, so the index never names a file that is missing.
-pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &Path) -> Result<Installed> {
+pub fn install(clone: Publication, chats: &Path, identity: &CloneIdentity, backups: &Path) -> Result<InstallOutcome> {
     check_closed(chats)?;
     let path = database(chats);
     if !path.exists() {
         // A VS Code without one keeps its index elsewhere, as code-server does, and would never read ours.
         clone.publish(|| Ok(()))?;
         let warning = format!("there is no {}, so VS Code's chat history will not list the clone", path.display());
-        return Ok(Installed { backup: None, warnings: vec![warning] });
+        return Ok(InstallOutcome { backup: None, warnings: vec![warning] });
     }
     if !path.is_file() {
         return Err(Error::io("update", &path, "not a regular file"));
@@ -117,7 +117,7 @@ pub fn install(clone: Publication, chats: &Path, identity: &Identity, backups: &
         pending.clear();
     }
     backups.prune(&backup);
-    Ok(Installed { backup: Some(backup), warnings })
+    Ok(InstallOutcome { backup: Some(backup), warnings })
 }
 
 /// Takes a clone of ours out of the index, if it is there.
@@ -208,7 +208,7 @@ fn is_sound(entry: &Value) -> bool {
     entry["sessionId"].is_string() && entry["title"].is_string() && entry["lastMessageDate"].is_number()
 }
 
-fn entry(identity: &Identity) -> Value {
+fn entry(identity: &CloneIdentity) -> Value {
     let id = identity.id.to_string();
     let now = identity.now.as_millisecond();
     json!({

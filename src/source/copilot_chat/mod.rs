@@ -19,7 +19,10 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{Backend, Depth, Handover, Identity, Installed, Layout, Opening, Placed, Project, SessionFile};
+use super::{
+    Backend, CloneIdentity, InstallOutcome, Opening, Placement, Project, ReadDepth, ResumeInstructions, SessionFile,
+    SessionPaths,
+};
 use crate::files::{Publication, TextFile};
 use crate::json::Node;
 use crate::model::{Conversation, FolderSetting, ItemId, Problem, ProblemKind, SourceKind, Store};
@@ -30,7 +33,7 @@ static STORE: Store = Store {
     format: "copilot-chat",
     source: SourceKind::Copilot,
     client: "VS Code",
-    mark: Some(("Local", "A Local chat, in the format that VS Code used before 1.143")),
+    badge: Some(("Local", "A Local chat, in the format that VS Code used before 1.143")),
     folder: FolderSetting {
         name: "VS Code",
         question: "Choose VS Code's User folder",
@@ -39,9 +42,9 @@ static STORE: Store = Store {
     },
     extension: "json",
     keeps_thinking: true,
-    thinking_note: "what Copilot would send again can be signed, so a clone keeps only what is merely shown",
-    alternates: false,
-    moves: true,
+    thinking_explanation: "what Copilot would send again can be signed, so a clone keeps only what is merely shown",
+    needs_alternating_roles: false,
+    can_change_project: true,
     has_cancelled: true,
     overhead: 12_000,
     windows: &[128_000, 200_000, 400_000, 1_000_000],
@@ -55,7 +58,7 @@ pub(super) struct CopilotChat;
 struct Chat {
     /// Everything but the requests.
     head: Node,
-    /// The live requests, indexed by `Origin::record`.
+    /// The live requests, indexed by `RecordPosition::record`.
     requests: Vec<Node>,
     /// Where each block lies in its request.
     places: Vec<Place>,
@@ -138,7 +141,7 @@ impl Backend for CopilotChat {
         super::session_files(place, warnings)
     }
 
-    fn entitle(&self, files: &mut [&mut SessionFile], _: &Roots, warnings: &mut Vec<String>) {
+    fn load_titles(&self, files: &mut [&mut SessionFile], _: &Roots, warnings: &mut Vec<String>) {
         let workspaces = files.par_chunk_by_mut(|a, b| a.path.parent() == b.path.parent());
         let outcomes: Vec<Result<()>> = workspaces.map(entitle_workspace).collect();
         warnings.extend(outcomes.into_iter().filter_map(Result::err).map(|error| error.to_string()));
@@ -150,7 +153,7 @@ impl Backend for CopilotChat {
         if path.extension().is_some_and(|extension| extension == "json") && log.is_file() { log } else { path.into() }
     }
 
-    fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+    fn read(&self, path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
         read::read(path, file, depth, progress)
     }
 
@@ -171,7 +174,7 @@ impl Backend for CopilotChat {
         roots.vscode.iter().map(|named| super::home_above(named, "workspaceStorage")).collect()
     }
 
-    fn belongings(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
+    fn side_files(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
         let members = |session: &&SessionFile| {
             let mut members = vec![session.path.with_extension("json")];
             if let Some(workspace) = session.path.ancestors().nth(2) {
@@ -185,27 +188,39 @@ impl Backend for CopilotChat {
         sessions.iter().map(members).collect()
     }
 
-    fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+    fn write(
+        &self,
+        original: &Conversation,
+        plan: &Plan,
+        identity: &CloneIdentity,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }
 
-    fn home_of(&self, original: &Conversation, _: &Roots) -> Result<PathBuf> {
-        discover::storage_of(original.origin()).ok_or_else(|| {
+    fn clone_home(&self, original: &Conversation, _: &Roots) -> Result<PathBuf> {
+        discover::storage_of(original.client_path()).ok_or_else(|| {
             let path = original.path.display();
             crate::Error::invalid(format!("{path} is in no VS Code workspace; pass --target-project, or --out"))
         })
     }
 
-    fn layout(&self, home: &Path, id: &str, roots: &Roots) -> Layout {
+    fn session_paths(&self, home: &Path, id: &str, roots: &Roots) -> SessionPaths {
         // VS Code keeps no folder for a chat, so ours stands in.
-        Layout { log: home.join(format!("{id}.json")), folder: roots.data.join("clones").join(id) }
+        SessionPaths { log: home.join(format!("{id}.json")), folder: roots.data.join("clones").join(id) }
     }
 
     fn check_ready(&self, folder: &Path) -> Result<()> {
         index::check_closed(folder)
     }
 
-    fn install(&self, clone: Publication, folder: &Path, identity: &Identity, roots: &Roots) -> Result<Installed> {
+    fn install(
+        &self,
+        clone: Publication,
+        folder: &Path,
+        identity: &CloneIdentity,
+        roots: &Roots,
+    ) -> Result<InstallOutcome> {
         index::install(clone, folder, identity, &roots.data.join("backups"))
     }
 
@@ -216,21 +231,27 @@ impl Backend for CopilotChat {
         Ok(["json", "jsonl"].map(|extension| clone.path.with_extension(extension)).into())
     }
 
-    fn handover(&self, _: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
+    fn resume_instructions(
+        &self,
+        _: &Conversation,
+        identity: &CloneIdentity,
+        placed: Placement,
+        roots: &Roots,
+    ) -> ResumeInstructions {
         let next_step = match placed {
-            Placed::Storage if index::is_missing_for(identity, roots) => {
+            Placement::Storage if index::is_missing_for(identity, roots) => {
                 "Open the workspace in VS Code once, close VS Code, and clone again.".to_owned()
             }
-            Placed::Storage => {
+            Placement::Storage => {
                 format!("Open the workspace in VS Code and choose \"{}\" from the chat history.", identity.title)
             }
-            Placed::File(path) => format!(
+            Placement::File(path) => format!(
                 "To continue it, close VS Code and clone into its storage instead. \"Chat: Import Chat\" opens {}, but \
                  VS Code never saves an imported chat, so every turn made in it is lost when it closes.",
                 path.display()
             ),
         };
-        Handover { next_step, ..Handover::default() }
+        ResumeInstructions { next_step, ..ResumeInstructions::default() }
     }
 }
 

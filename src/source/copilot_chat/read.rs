@@ -16,9 +16,10 @@ use crate::files::TextFile;
 use crate::json::Node;
 use crate::json::lenient::{self, Raw, Shape};
 use crate::model::{
-    Block, Content, Conversation, Findings, Image, Keeping, Origin, ProblemKind, Purpose, Text, ToolCall, Usage, marks,
+    Block, ClonePolicy, Content, Conversation, Diagnostics, Image, ProblemKind, RecordPosition, Text, ToolCall,
+    ToolPurpose, Usage, marks,
 };
-use crate::source::Depth;
+use crate::source::ReadDepth;
 use crate::{Progress, Result};
 
 /// Fewer are not worth handing to another core.
@@ -27,29 +28,31 @@ const REQUESTS_IN_A_JOB: usize = 64;
 /// Requests whose shown parts are parsed at once, on every core.
 const BATCH: usize = 512;
 
-pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
     let mut conversation = Conversation::new(&STORE, path, &file.metadata);
-    let mut findings = Findings::default();
-    let mut head = replay::load(path, file, &mut findings, progress)?;
+    let mut diagnostics = Diagnostics::default();
+    let mut head = replay::load(path, file, &mut diagnostics, progress)?;
     let mut requests = head.take("requests").map(Node::into_items).unwrap_or_default();
     for (index, request) in requests.iter_mut().enumerate() {
         if request.as_object().is_none() {
-            findings.warn(format_args!("request {} was skipped: it is not an object", index + 1));
+            diagnostics.warn(format_args!("request {} was skipped: it is not an object", index + 1));
         }
     }
     requests.retain_mut(|request| request.as_object().is_some_and(|o| !o.is_empty()) && !request::is_undone(request));
     describe(&mut head, &mut requests, &mut conversation);
 
-    let result = |request: &mut Node| if depth == Depth::Prompts { Bytes::new() } else { member(request, "result") };
+    let result =
+        |request: &mut Node| if depth == ReadDepth::Prompts { Bytes::new() } else { member(request, "result") };
     let stored: Vec<Bytes> = requests.iter_mut().map(result).collect();
     let outcomes: Vec<Outcome> = stored.par_iter().with_min_len(REQUESTS_IN_A_JOB).map(|json| parse(json)).collect();
     let results: Vec<Stored> = stored.iter().zip(&outcomes).map(|(json, outcome)| Stored { json, outcome }).collect();
     let summaries = results.iter().filter_map(|result| result.metadata()?.summary()).collect();
     let links_are_dead = outcomes.last().is_some_and(Outcome::missed_an_attachment);
     let places = Vec::new();
-    let mut reader = Reader { conversation, places, findings, summaries, request: 0, links_are_dead, depth };
-    let shown =
-        |request: &mut Node| if depth == Depth::Prompts { Vec::new() } else { display::parts(request.get("response")) };
+    let mut reader = Reader { conversation, places, diagnostics, summaries, request: 0, links_are_dead, depth };
+    let shown = |request: &mut Node| {
+        if depth == ReadDepth::Prompts { Vec::new() } else { display::parts(request.get("response")) }
+    };
     for (first, batch) in (0..).step_by(BATCH).zip(requests.chunks_mut(BATCH)) {
         progress.check()?;
         let parts: Vec<_> = batch.par_iter_mut().with_min_len(REQUESTS_IN_A_JOB).map(shown).collect();
@@ -58,9 +61,9 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
             reader.request(request, &parts, results[index], results.get(index + 1).copied());
         }
     }
-    let Reader { mut conversation, places, findings, .. } = reader;
-    conversation.set_native(Chat { head, requests, places });
-    findings.attach_to(&mut conversation);
+    let Reader { mut conversation, places, diagnostics, .. } = reader;
+    conversation.set_store_data(Chat { head, requests, places });
+    diagnostics.attach_to(&mut conversation);
     Ok(conversation)
 }
 
@@ -104,14 +107,14 @@ impl<'a> Stored<'a> {
 struct Reader<'a> {
     conversation: Conversation,
     places: Vec<Place>,
-    findings: Findings,
+    diagnostics: Diagnostics,
     /// Compaction summaries, by the round they are anchored at.
     summaries: HashMap<Cow<'a, str>, Cow<'a, str>>,
     /// The index of the request being read.
     request: usize,
     /// Whether the last request failed on a picture that the service no longer has.
     links_are_dead: bool,
-    depth: Depth,
+    depth: ReadDepth,
 }
 
 impl Reader<'_> {
@@ -120,7 +123,7 @@ impl Reader<'_> {
     }
 
     fn block(&self, content: Content, place: Place) -> Block {
-        Block::new(content, Origin { record: self.request, part: 0 }, place.id(self.request))
+        Block::new(content, RecordPosition { record: self.request, part: 0 }, place.id(self.request))
     }
 
     fn push_block(&mut self, block: Block, place: Place) {
@@ -132,15 +135,20 @@ impl Reader<'_> {
         let cancelled = request::is_cancelled(request);
         let (typed, loads) = request::prompt(&member(request, "message"));
         if !loads {
-            self.findings.problem(ProblemKind::MalformedContent, None);
+            self.diagnostics.problem(ProblemKind::MalformedContent, None);
         }
         let is_untyped = request::is_untyped(request, &typed);
         let is_compact = request::is_compact(&typed);
         if !is_untyped {
-            self.conversation.open_turn(cancelled, time(request, "timestamp"));
+            let started = time(request, "timestamp");
+            if cancelled {
+                self.conversation.open_cancelled_turn(started);
+            } else {
+                self.conversation.open_turn(started);
+            }
         }
         self.prompt(request, typed, is_untyped, result);
-        if self.depth == Depth::Prompts {
+        if self.depth == ReadDepth::Prompts {
             return;
         }
         let no_rounds = Shape::Other;
@@ -178,14 +186,14 @@ impl Reader<'_> {
         let usage = usage(request, result);
         match self.conversation.steps[steps_before..].last_mut() {
             Some(last) if !is_compact && (has_rounds || !cancelled) => last.usage = usage,
-            _ => self.conversation.peak = self.conversation.peak.max(usage.input.unwrap_or(0)),
+            _ => self.conversation.largest_request = self.conversation.largest_request.max(usage.input.unwrap_or(0)),
         }
     }
 
     fn prompt(&mut self, request: &mut Node, typed: String, is_untyped: bool, result: Stored) {
         let sent = ["response", "result"].into_iter().any(|key| request.get(key).is_some_and(|v| !v.is_null()));
         let rendered = match result.metadata() {
-            Some(metadata) if self.depth == Depth::Full => {
+            Some(metadata) if self.depth == ReadDepth::Full => {
                 Rendered::read(metadata.rendered_user_message.json().as_bytes(), &typed)
             }
             _ => None,
@@ -193,12 +201,12 @@ impl Reader<'_> {
         let sent_as = rendered.as_ref().filter(|r| r.prompt != typed).map(|r| Box::new(r.prompt.as_str().into()));
         let message = if is_untyped {
             let content = Content::Injected { label: "Request by the client", text: typed.into() };
-            self.block(content, Place::Prompt).kept(Keeping::Required)
+            self.block(content, Place::Prompt).with_policy(ClonePolicy::Required)
         } else {
             self.block(Content::Prompt(typed.into()), Place::Prompt)
         };
         self.push_block(Block { sent_as, ..message.sent_if(sent) }, Place::Prompt);
-        if self.depth < Depth::Full {
+        if self.depth < ReadDepth::Full {
             return;
         }
         let mut attached = attached_images(request);
@@ -226,7 +234,7 @@ impl Reader<'_> {
         if self.links_are_dead && image.encoded_bytes == 0 {
             image.flaw = Some(ProblemKind::MissingAttachment);
         } else if self.links_are_dead {
-            self.findings.problem(ProblemKind::MissingAttachment, None);
+            self.diagnostics.problem(ProblemKind::MissingAttachment, None);
         }
         image
     }
@@ -291,21 +299,23 @@ impl Reader<'_> {
             }
             for (index, call, answer) in calls {
                 let input = result.text(call.arguments, tools::decode_arguments);
-                let mut call = ToolCall::new(call.id.text().into(), call.name.text().into(), input, &tools::VOCABULARY);
+                let mut call =
+                    ToolCall::new(call.id.text().into(), call.name.text().into(), input, &tools::TOOL_SCHEMA);
                 match answer {
                     Some((holder, answer)) => {
                         call.output = holder.text(answer, tools::decode_result);
                         (call.failed, call.images) = tools::marks(answer);
-                        call.said = (call.purpose() == Purpose::Question && !call.failed).then(|| call.output.clone());
+                        call.user_words =
+                            (call.purpose() == ToolPurpose::Question && !call.failed).then(|| call.output.clone());
                     }
                     None if cancelled || hit_limit => {}
-                    None => self.findings.problem(ProblemKind::MissingResult, None),
+                    None => self.diagnostics.problem(ProblemKind::MissingResult, None),
                 }
                 self.push(Content::Tool(Box::new(call)), Place::Call(number, index), answer.is_some());
             }
             let summary = self.summaries.remove(&*round.id.text()).map(String::from);
             if let Some(summary) = summary.or_else(|| round.summary.str().map(String::from)).filter(|s| !s.is_empty()) {
-                self.conversation.forget_all();
+                self.conversation.compact_all();
                 self.push(Content::Summary(summary.into()), Place::Summary(number), true);
             }
         }
@@ -323,7 +333,7 @@ impl Reader<'_> {
             let mut edit = parts.iter().skip(index).take_while(|part| part.role == Role::Edit);
             ("edit", serde_json::json!({"filePath": edit.find(|part| !part.text.is_empty()).map(|part| &part.text)}))
         };
-        let call = ToolCall::new(part.call_id.clone(), name.to_owned(), input.to_string().into(), &tools::VOCABULARY);
+        let call = ToolCall::new(part.call_id.clone(), name.to_owned(), input.to_string().into(), &tools::TOOL_SCHEMA);
         self.push(Content::Tool(Box::new(call)), Place::Shown(index), false);
     }
 }

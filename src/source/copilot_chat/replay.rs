@@ -16,12 +16,12 @@ use crate::json::Verbatim;
 use crate::json::lenient::Shape;
 use crate::json::records::{self, Refusal, Sink, Standing};
 use crate::json::{self, Node, Object};
-use crate::model::{Findings, ProblemKind};
+use crate::model::{Diagnostics, ProblemKind};
 use crate::{Error, Progress, Result, limits, text};
 
 const ASTRAY: &str = "its path leads to nothing";
 
-pub fn load(path: &Path, file: TextFile, findings: &mut Findings, progress: &Progress) -> Result<Node> {
+pub fn load(path: &Path, file: TextFile, diagnostics: &mut Diagnostics, progress: &Progress) -> Result<Node> {
     let length = file.metadata.len();
     if length > limits::DOCUMENT_BYTES {
         let most = limits::DOCUMENT_BYTES >> 30;
@@ -31,28 +31,28 @@ pub fn load(path: &Path, file: TextFile, findings: &mut Findings, progress: &Pro
     let ends_its_line = bytes.iter().rfind(|byte| **byte != 0) == Some(&b'\n');
     let (decoded, had_errors) = text::decode_checked(&bytes);
     if had_errors {
-        findings.warn("it is not valid UTF-8; the bad bytes read as U+FFFD");
+        diagnostics.warn("it is not valid UTF-8; the bad bytes read as U+FFFD");
     }
     let mended = json::mend_surrogates(&decoded);
     if matches!(mended, Cow::Owned(_)) {
-        findings.problem(ProblemKind::HalfEmoji, None);
+        diagnostics.problem(ProblemKind::HalfEmoji, None);
     }
     // Nodes share the text that they are read from, so a changed one needs a buffer of its own.
     let changed = (had_errors || matches!(mended, Cow::Owned(_))).then(|| Bytes::from(mended.to_string()));
     let text = changed.as_deref().map_or(mended, text::decode);
     let whole = changed.as_ref().unwrap_or(&bytes);
-    let mut log = Log { whole, state: None, has_start: false, is_log: false, placed: 0, findings, progress };
+    let mut log = Log { whole, state: None, has_start: false, is_log: false, placed: 0, diagnostics, progress };
     records::split(&text, &mut log)?;
-    let Log { state, has_start, is_log, findings, .. } = log;
+    let Log { state, has_start, is_log, diagnostics, .. } = log;
     let Some(state) = state else {
-        let cause = findings.first_warning().map(|warning| format!(" ({warning})")).unwrap_or_default();
+        let cause = diagnostics.first_warning().map(|warning| format!(" ({warning})")).unwrap_or_default();
         return Err(Error::unreadable(path, format_args!("not a readable Copilot chat{cause}")));
     };
     if !has_start {
-        findings.problem(ProblemKind::TornLog, Some(1));
-        findings.warn("the log lacks its first entry, so its earliest requests may be missing");
-    } else if is_log && !ends_its_line && findings.first_warning().is_none() {
-        findings.problem(ProblemKind::TornLog, None);
+        diagnostics.problem(ProblemKind::TornLog, Some(1));
+        diagnostics.warn("the log lacks its first entry, so its earliest requests may be missing");
+    } else if is_log && !ends_its_line && diagnostics.first_warning().is_none() {
+        diagnostics.problem(ProblemKind::TornLog, None);
     }
     Ok(state)
 }
@@ -123,7 +123,7 @@ struct Log<'a> {
     is_log: bool,
     /// In a log without its start, how many requests are known to stand at their true index.
     placed: usize,
-    findings: &'a mut Findings,
+    diagnostics: &'a mut Diagnostics,
     progress: &'a Progress,
 }
 
@@ -133,7 +133,7 @@ impl Sink<'_> for Log<'_> {
         let record: Record = serde_json::from_str(found.json)?;
         match found.standing {
             Standing::Salvaged if record.json("kind").is_none() || record.json("k").is_none() => return Ok(()),
-            Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(found.line)),
+            Standing::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(found.line)),
             Standing::Apart | Standing::Salvaged => {}
         }
         self.apply(found.line, record);
@@ -141,7 +141,7 @@ impl Sink<'_> for Log<'_> {
     }
 
     fn torn(&mut self, line: usize, cause: String) {
-        self.findings.torn(line, cause);
+        self.diagnostics.torn(line, cause);
     }
 }
 
@@ -149,7 +149,7 @@ impl Log<'_> {
     fn apply(&mut self, line: usize, mut record: Record) {
         let Some(kind) = record.json("kind") else {
             if self.is_log || self.has_start {
-                return self.findings.torn(line, "it is not an entry of the log");
+                return self.diagnostics.torn(line, "it is not an entry of the log");
             }
             if record.requests.is_some() || record.json("responderUsername").is_some() {
                 self.state = Some(record.into_node(self.whole));
@@ -167,7 +167,7 @@ impl Log<'_> {
             _ => Err("its kind is unknown"),
         };
         if let Err(cause) = done {
-            self.findings.torn(line, cause);
+            self.diagnostics.torn(line, cause);
         }
     }
 

@@ -6,23 +6,24 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::json::lenient::{self, Raw, Shape};
-use crate::model::{Action, ActionKind, Change, Image, Purpose, Vocabulary, patched_file};
+use crate::model::{Action, ActionKind, Change, Image, ToolPurpose, ToolSchema, patched_file};
 
-pub static VOCABULARY: Vocabulary = Vocabulary { action, changes, purpose, replaced: &["oldString"] };
+pub static TOOL_SCHEMA: ToolSchema =
+    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &["oldString"] };
 
-fn purpose(name: &str) -> Purpose {
+fn purpose(name: &str) -> ToolPurpose {
     match name {
-        "read_file" => Purpose::Read,
-        "replace_string_in_file" | "multi_replace_string_in_file" | "insert_edit_into_file" => Purpose::Edit,
-        "edit_notebook_file" | "apply_patch" | "edit" => Purpose::Edit,
-        "create_file" => Purpose::Write,
-        "run_in_terminal" | "get_terminal_output" => Purpose::Shell,
-        "grep_search" | "file_search" | "semantic_search" | "list_dir" => Purpose::Search,
-        "ask_questions" | "vscode_askQuestions" => Purpose::Question,
-        "manage_todo_list" => Purpose::Todo,
-        "runSubagent" | "search_subagent" => Purpose::Delegate,
-        "skill" => Purpose::Skill,
-        _ => Purpose::Other,
+        "read_file" => ToolPurpose::Read,
+        "replace_string_in_file" | "multi_replace_string_in_file" | "insert_edit_into_file" => ToolPurpose::Edit,
+        "edit_notebook_file" | "apply_patch" | "edit" => ToolPurpose::Edit,
+        "create_file" => ToolPurpose::Write,
+        "run_in_terminal" | "get_terminal_output" => ToolPurpose::Shell,
+        "grep_search" | "file_search" | "semantic_search" | "list_dir" => ToolPurpose::Search,
+        "ask_questions" | "vscode_askQuestions" => ToolPurpose::Question,
+        "manage_todo_list" => ToolPurpose::Todo,
+        "runSubagent" | "search_subagent" => ToolPurpose::Delegate,
+        "skill" => ToolPurpose::Skill,
+        _ => ToolPurpose::Other,
     }
 }
 

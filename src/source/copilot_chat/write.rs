@@ -14,7 +14,7 @@ use super::{Chat, Place, read};
 use crate::json::{Node, Object};
 use crate::model::{Block, Content, Conversation, Image, ToolCall, marks};
 use crate::plan::{Fate, Insertion, Plan};
-use crate::source::Identity;
+use crate::source::CloneIdentity;
 
 /// These would make Copilot or its server put the original back, run old calls, or take the clone for full.
 const STALE_METADATA: [&str; 9] = [
@@ -36,10 +36,10 @@ const BATCH: usize = 128;
 pub fn write<'a>(
     original: &'a Conversation,
     plan: &'a Plan,
-    identity: &Identity,
+    identity: &CloneIdentity,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let chat: &Chat = original.native().ok_or(io::ErrorKind::InvalidInput)?;
+    let chat: &Chat = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
     let item =
         |(index, block): (usize, &'a Block)| Item { index, place: chat.places[index], block, fate: &plan.fates[index] };
     let items: Vec<Item> = original.blocks.iter().enumerate().map(item).collect();
@@ -51,7 +51,7 @@ pub fn write<'a>(
     }
     for insertion in &plan.insertions {
         // It goes to the last request that stays and begins before it.
-        let after = edits.partition_point(|(edit, _)| edit.items[0].index < insertion.before);
+        let after = edits.partition_point(|(edit, _)| edit.items[0].index < insertion.before.0);
         if let Some((edit, _)) = edits.get_mut(after.saturating_sub(1)) {
             edit.insertions.push(insertion);
         }
@@ -74,7 +74,7 @@ pub fn write<'a>(
 }
 
 /// The clone's document without its requests.
-fn head(chat: &Chat, identity: &Identity) -> Node {
+fn head(chat: &Chat, identity: &CloneIdentity) -> Node {
     let now = identity.now.as_millisecond();
     let mut head = chat.head.clone();
     let username = |head: &mut Node, key, default: &str| head.get_str(key).unwrap_or_else(|| default.to_owned());
@@ -272,7 +272,7 @@ impl<'a> Edit<'a> {
         let mut insertions = self.insertions.iter().peekable();
         let sent: Vec<Item> = self.items.iter().copied().filter(|i| i.is_sent() && i.place.round().is_some()).collect();
         for items in sent.chunk_by(|a, b| a.place.round() == b.place.round()) {
-            while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= items[0].index) {
+            while let Some(insertion) = insertions.next_if(|insertion| insertion.before.0 <= items[0].index) {
                 rounds.push(plain_round(&insertion.text.get(), rounds.len()));
             }
             let mut round = items[0].place.round().and_then(|number| stored.get(number)).cloned().unwrap_or_default();
@@ -354,7 +354,7 @@ impl<'a> Edit<'a> {
         let afresh = has_rounds && self.changes_prose();
         let relaid =
             self.items.iter().filter(|item| afresh && item.fate.survives() && matches!(item.place, Place::Round(_)));
-        let ours = self.insertions.iter().map(|insertion| (insertion.before, insertion.text.get().into_owned()));
+        let ours = self.insertions.iter().map(|insertion| (insertion.before.0, insertion.text.get().into_owned()));
         let mut texts: Vec<(usize, String)> = ours.chain(relaid.map(|item| (item.index, item.text()))).collect();
         texts.sort_by_key(|(index, _)| *index);
         let mut texts = texts.into_iter().peekable();

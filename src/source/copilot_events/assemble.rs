@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::thread::{Compaction, Item, Thread};
-use crate::model::{Block, Content, Conversation, Findings, ProblemKind};
+use crate::model::{Block, Content, Conversation, Diagnostics, ProblemKind};
 
 /// Subagents start subagents, but not this deep.
 const DEEPEST: usize = 8;
@@ -12,25 +12,25 @@ pub fn assemble(
     mut main: Thread,
     mut agents: HashMap<String, Thread>,
     conversation: &mut Conversation,
-    findings: &mut Findings,
+    diagnostics: &mut Diagnostics,
 ) {
     let unanswered = main.close();
     // Damage that a compaction has summarised away does not touch a resume.
     let first_live = main.items.iter().rposition(|item| matches!(item, Item::Compaction(Some(_)))).unwrap_or(0);
     for (_, line) in unanswered.into_iter().filter(|&(item, _)| item >= first_live && !main.shows_lone_calls) {
-        findings.problem(ProblemKind::MissingResult, Some(line));
+        diagnostics.problem(ProblemKind::MissingResult, Some(line));
     }
     for (position, item) in main.items.into_iter().enumerate() {
         match item {
-            Item::Turn(time) => conversation.open_turn(false, time),
+            Item::Turn(time) => conversation.open_turn(time),
             Item::Step(usage) => conversation.open_step(usage),
             Item::Block(block) => conversation.push(with_subagent(block, &mut agents, 0)),
             Item::Compaction(Some(compaction)) => {
                 let summary = as_sent(compaction, &conversation.blocks);
-                conversation.forget_all();
+                conversation.compact_all();
                 conversation.push(summary);
             }
-            Item::Problem(kind, line) if position >= first_live => findings.problem(kind, Some(line)),
+            Item::Problem(kind, line) if position >= first_live => diagnostics.problem(kind, Some(line)),
             Item::Compaction(None) | Item::Problem(..) => {}
         }
     }

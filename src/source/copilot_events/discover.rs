@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::workspace::Workspace;
 use super::{LOG, STORE, read};
 use crate::files::{self, TextFile};
-use crate::source::{self, Depth, Project, SessionFile};
+use crate::source::{self, Project, ReadDepth, SessionFile};
 use crate::{Error, ErrorCode, Progress, Result, Roots, limits};
 
 pub const STORAGE: &str = "session-state";
@@ -57,7 +57,7 @@ fn cwd_of(log: &Path) -> Option<(Option<String>, Option<String>)> {
 fn logged_cwd(log: &Path) -> Option<String> {
     let TextFile { reader, metadata } = files::open_text(log, limits::STREAMED_FILE_BYTES).ok()?;
     let head = TextFile { reader: Box::new(reader.take(HEAD_BYTES)), metadata };
-    read::read(log, head, Depth::Prompts, &Progress::default()).ok()?.project_path
+    read::read(log, head, ReadDepth::Prompts, &Progress::default()).ok()?.project_path
 }
 
 /// The storage, and the folders of the sessions that were last active. Each watch costs the system a handle.

@@ -20,7 +20,10 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use self::workspace::Workspace;
-use super::{Backend, Depth, Handover, Identity, Layout, Opening, Placed, Project, Resume, SessionFile};
+use super::{
+    Backend, CloneIdentity, Opening, Placement, Project, ReadDepth, ResumeCommand, ResumeInstructions, SessionFile,
+    SessionPaths,
+};
 use crate::files::TextFile;
 use crate::model::{Conversation, FolderSetting, SourceKind, Store};
 use crate::plan::Plan;
@@ -30,7 +33,7 @@ static STORE: Store = Store {
     format: "copilot-events",
     source: SourceKind::Copilot,
     client: "Copilot",
-    mark: None,
+    badge: None,
     folder: FolderSetting {
         name: "Copilot",
         question: "Choose Copilot's folder",
@@ -39,9 +42,9 @@ static STORE: Store = Store {
     },
     extension: "jsonl",
     keeps_thinking: false,
-    thinking_note: "it can be signed together with what precedes it, and Copilot gives up when a signature fails",
-    alternates: true,
-    moves: false,
+    thinking_explanation: "it can be signed together with what precedes it, and Copilot gives up when a signature fails",
+    needs_alternating_roles: true,
+    can_change_project: false,
     has_cancelled: false,
     // What the client reports for its own prompt and tools, with no instructions or servers added.
     overhead: 16_000,
@@ -58,7 +61,7 @@ pub(super) struct CopilotEvents;
 struct Log {
     /// The `data` of `session.start`.
     start: Bytes,
-    /// The events that blocks came from, indexed by `Origin::record`.
+    /// The events that blocks came from, indexed by `RecordPosition::record`.
     events: Vec<Stored>,
     /// The `data` of each `session.binary_asset`, by its id.
     assets: HashMap<String, Bytes>,
@@ -92,7 +95,7 @@ impl Backend for CopilotEvents {
         discover::file(place, warnings).into_iter().collect()
     }
 
-    fn entitle(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
+    fn load_titles(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
         let shown = editor::sessions(roots, warnings);
         files.par_iter_mut().for_each(|file| {
             let renamed = shown.get(&file.id).and_then(|session| session.title.clone());
@@ -105,11 +108,11 @@ impl Backend for CopilotEvents {
         editor::sessions(roots, &mut Vec::new()).into_iter().map(|(own, shown)| (shown.id, own)).collect()
     }
 
-    fn log_of(&self, folder: &Path) -> Option<PathBuf> {
+    fn log_in_folder(&self, folder: &Path) -> Option<PathBuf> {
         Some(folder.join(LOG)).filter(|log| log.is_file())
     }
 
-    fn read(&self, path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+    fn read(&self, path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
         read::read(path, file, depth, progress)
     }
 
@@ -135,7 +138,7 @@ impl Backend for CopilotEvents {
         vec![super::home_above(&roots.copilot, discover::STORAGE)]
     }
 
-    fn belongings(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
+    fn side_files(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
         let members = |session: &&SessionFile| {
             let folder = session.path.parent().unwrap_or(&session.path);
             let paths = super::entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
@@ -145,11 +148,17 @@ impl Backend for CopilotEvents {
         sessions.par_iter().map(members).collect()
     }
 
-    fn write(&self, original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
+    fn write(
+        &self,
+        original: &Conversation,
+        plan: &Plan,
+        identity: &CloneIdentity,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         write::write(original, plan, identity, out)
     }
 
-    fn home_of(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
+    fn clone_home(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
         if original.project_path.is_none() {
             let path = original.path.display();
             return Err(Error::invalid(format!(
@@ -159,20 +168,20 @@ impl Backend for CopilotEvents {
         discover::storage(roots)
     }
 
-    fn layout(&self, home: &Path, id: &str, _: &Roots) -> Layout {
-        Layout { log: home.join(id).join(LOG), folder: home.join(id) }
+    fn session_paths(&self, home: &Path, id: &str, _: &Roots) -> SessionPaths {
+        SessionPaths { log: home.join(id).join(LOG), folder: home.join(id) }
     }
 
-    fn folder_of(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
-        if session.log().ends_with(LOG) { session.log().parent().map(Path::to_owned) } else { None }
+    fn session_folder(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
+        if session.readable_path().ends_with(LOG) { session.readable_path().parent().map(Path::to_owned) } else { None }
     }
 
-    fn companions(&self, original: &Conversation, identity: &Identity) -> Vec<(&'static str, String)> {
+    fn extra_files(&self, original: &Conversation, identity: &CloneIdentity) -> Vec<(&'static str, String)> {
         vec![(workspace::FILE, workspace::describe(original, identity))]
     }
 
     fn uninstall(&self, clone: &Conversation, roots: &Roots) -> Result<Vec<PathBuf>> {
-        let Some(folder) = self.folder_of(clone, roots) else { return Ok(vec![clone.path.clone()]) };
+        let Some(folder) = self.session_folder(clone, roots) else { return Ok(vec![clone.path.clone()]) };
         if let Some(lock) = discover::lock_in(&folder) {
             return Err(Error::invalid(format!(
                 "the clone is open in Copilot; close it, or remove {}",
@@ -182,30 +191,40 @@ impl Backend for CopilotEvents {
         Ok(vec![clone.path.clone(), folder.join(workspace::FILE)])
     }
 
-    fn handover(&self, original: &Conversation, identity: &Identity, placed: Placed, roots: &Roots) -> Handover {
+    fn resume_instructions(
+        &self,
+        original: &Conversation,
+        identity: &CloneIdentity,
+        placed: Placement,
+        roots: &Roots,
+    ) -> ResumeInstructions {
         let id = identity.id.to_string();
         let cwd = original.project_path.as_deref();
         let variable = roots.is_unusual(&roots.copilot).then(|| ("COPILOT_HOME", roots.copilot.clone()));
         // The client changes to the session's folder by itself.
-        let resume =
-            Resume { program: "copilot", arguments: vec!["--resume".into(), id.clone()], folder: None, variable };
-        let mut handover = Handover { resume: Some(resume), ..Handover::default() };
-        if let Placed::File(_) = placed {
-            let log = self.layout(&roots.copilot.join(discover::STORAGE), &id, roots).log;
-            handover.next_step = format!(
+        let resume = ResumeCommand {
+            program: "copilot",
+            arguments: vec!["--resume".into(), id.clone()],
+            folder: None,
+            variable,
+        };
+        let mut resume_instructions = ResumeInstructions { resume: Some(resume), ..ResumeInstructions::default() };
+        if let Placement::File(_) = placed {
+            let log = self.session_paths(&roots.copilot.join(discover::STORAGE), &id, roots).log;
+            resume_instructions.next_step = format!(
                 "To continue it, copy it to {}. VS Code lists only a clone that is made in its storage. Then run:",
                 log.display()
             );
-            return handover;
+            return resume_instructions;
         }
-        handover.next_step =
+        resume_instructions.next_step =
             "Continue it in VS Code, by its link or among the External sessions, or in Copilot CLI:".to_owned();
-        handover.url = cwd.and_then(|cwd| editor::link(cwd, &id));
-        handover.warnings.extend(cwd.filter(|cwd| editor::is_worktree(cwd, roots)).map(|cwd| {
+        resume_instructions.url = cwd.and_then(|cwd| editor::link(cwd, &id));
+        resume_instructions.warnings.extend(cwd.filter(|cwd| editor::is_worktree(cwd, roots)).map(|cwd| {
             format!(
                 "{cwd} is a worktree of VS Code's: archiving the original deletes it, and the clone then fails to open"
             )
         }));
-        handover
+        resume_instructions
     }
 }

@@ -13,8 +13,8 @@ use crate::files::TextFile;
 use crate::json::lenient::Raw;
 use crate::json::records::Standing;
 use crate::json::stream::{self, Record, Sink};
-use crate::model::{Conversation, Findings, ProblemKind, Usage};
-use crate::source::{self, Depth, Period};
+use crate::model::{Conversation, Diagnostics, ProblemKind, Usage};
+use crate::source::{self, Period, ReadDepth};
 use crate::{Progress, Result, json};
 
 /// The producer of a Local chat that was moved here. Its tool events stand alone, and are not sent.
@@ -49,10 +49,10 @@ const DESCRIBING: [&str; 8] = [
 
 struct Reader {
     path: PathBuf,
-    depth: Depth,
+    depth: ReadDepth,
     progress: Progress,
     conversation: Conversation,
-    findings: Findings,
+    diagnostics: Diagnostics,
     log: Log,
     main: Thread,
     /// Subagents, by the id of the call that started each.
@@ -65,7 +65,7 @@ struct Reader {
     period: Period,
 }
 
-pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> Result<Conversation> {
+pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
     let mut conversation = Conversation::new(&STORE, path, &file.metadata);
     if path.ends_with(LOG)
         && let Some(folder) = std::path::absolute(path).ok().as_deref().and_then(Path::parent)
@@ -77,7 +77,7 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
         depth,
         progress: progress.clone(),
         conversation,
-        findings: Findings::default(),
+        diagnostics: Diagnostics::default(),
         log: Log::default(),
         main: Thread::default(),
         agents: HashMap::default(),
@@ -88,19 +88,19 @@ pub fn read(path: &Path, file: TextFile, depth: Depth, progress: &Progress) -> R
         period: Period::default(),
     };
     if let Some(line) = stream::read(path, file.reader, &mut reader)? {
-        reader.findings.not_utf8(line);
+        reader.diagnostics.not_utf8(line);
     }
-    let Reader { mut conversation, mut findings, log, main, agents, records, has_start, period, .. } = reader;
+    let Reader { mut conversation, mut diagnostics, log, main, agents, records, has_start, period, .. } = reader;
     if records == 0 {
-        return Err(source::not_a_session(path, findings.first_warning()));
+        return Err(source::not_a_session(path, diagnostics.first_warning()));
     }
     if !has_start {
-        findings.problem(ProblemKind::RefusedEvent, Some(1));
+        diagnostics.problem(ProblemKind::RefusedEvent, Some(1));
     }
     period.date(&mut conversation);
-    assemble::assemble(main, agents, &mut conversation, &mut findings);
-    conversation.set_native(log);
-    findings.attach_to(&mut conversation);
+    assemble::assemble(main, agents, &mut conversation, &mut diagnostics);
+    conversation.set_store_data(log);
+    diagnostics.attach_to(&mut conversation);
     Ok(conversation)
 }
 
@@ -112,12 +112,12 @@ impl Sink for Reader {
         self.progress.check()?;
         match record.standing {
             Standing::Salvaged if !event.has_envelope() => return Ok(()),
-            Standing::Spliced => self.findings.problem(ProblemKind::TornLog, Some(record.line)),
+            Standing::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(record.line)),
             Standing::Apart | Standing::Salvaged => {}
         }
         self.records += 1;
         if !event.has_envelope() || event.r#type.str().is_none() {
-            self.findings.problem(ProblemKind::RefusedEvent, Some(record.line));
+            self.diagnostics.problem(ProblemKind::RefusedEvent, Some(record.line));
         }
         self.period.include(event.time());
         self.event(&event, record.line);
@@ -125,7 +125,7 @@ impl Sink for Reader {
     }
 
     fn torn(&mut self, line: usize, cause: String) {
-        self.findings.torn(line, cause);
+        self.diagnostics.torn(line, cause);
     }
 }
 
@@ -136,15 +136,15 @@ impl Reader {
             self.describe(&kind, event, line);
         } else if SPOKEN.contains(&&*kind) {
             let is_wanted = match self.depth {
-                Depth::Prompts => kind == "user.message" && !event.agent_id.is_present(),
-                Depth::Prose => !event.agent_id.is_present(),
-                Depth::Full => true,
+                ReadDepth::Prompts => kind == "user.message" && !event.agent_id.is_present(),
+                ReadDepth::Prose => !event.agent_id.is_present(),
+                ReadDepth::Full => true,
             };
             if is_wanted {
                 self.spoken(&kind, event, line);
             }
         } else if !event::is_bookkeeping(&kind) {
-            self.findings.unknown_type(&kind);
+            self.diagnostics.unknown_type(&kind);
         }
     }
 
@@ -152,7 +152,7 @@ impl Reader {
         let stored = Bytes::copy_from_slice(event.data.json().as_bytes());
         let data: Data = json::from_bytes(&stored).unwrap_or_default();
         if !has_required_members(kind, &data) {
-            self.findings.problem(ProblemKind::RefusedEvent, Some(line));
+            self.diagnostics.problem(ProblemKind::RefusedEvent, Some(line));
         }
         let starter = event.agent_id.str().map(|agent| self.starters.get(&*agent).map_or(agent, |call| call.into()));
         let thread = match starter.or(data.parent_tool_call_id.str()).map(Cow::into_owned) {
@@ -169,10 +169,10 @@ impl Reader {
         };
         let record = self.log.events.len();
         let time = event.time();
-        let assets = (self.depth == Depth::Full).then_some(&self.log.assets);
+        let assets = (self.depth == ReadDepth::Full).then_some(&self.log.assets);
         let incoming = Incoming { data: &data, stored: &stored, record, ordinal: self.records, line, time, assets };
-        thread.add(kind, &incoming, &mut self.findings);
-        if self.depth == Depth::Full {
+        thread.add(kind, &incoming, &mut self.diagnostics);
+        if self.depth == ReadDepth::Full {
             self.kept_bytes += stored.len() as u64;
             self.log.events.push(Stored { data: stored.clone(), time });
         }
@@ -183,7 +183,7 @@ impl Reader {
         let keep = || Bytes::copy_from_slice(event.data.json().as_bytes());
         let conversation = &mut self.conversation;
         match kind {
-            "session.binary_asset" if self.depth == Depth::Full => {
+            "session.binary_asset" if self.depth == ReadDepth::Full => {
                 self.kept_bytes += event.data.json().len() as u64;
                 self.log.assets.insert(data.asset_id.text().into_owned(), keep());
             }
@@ -197,7 +197,7 @@ impl Reader {
                     || data.version.number().is_none()
                     || self.records > 1
                 {
-                    self.findings.problem(ProblemKind::RefusedEvent, Some(line));
+                    self.diagnostics.problem(ProblemKind::RefusedEvent, Some(line));
                 }
                 self.has_start = true;
                 self.log.start = keep();

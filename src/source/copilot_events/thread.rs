@@ -10,7 +10,8 @@ use super::markup::Message;
 use super::tools;
 use crate::json::lenient::{self, Raw};
 use crate::model::{
-    Block, Content, Findings, Image, ItemId, Keeping, Origin, ProblemKind, Purpose, Text, ToolCall, Usage, marks,
+    Block, ClonePolicy, Content, Diagnostics, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, ToolPurpose,
+    Usage, marks,
 };
 use crate::source::NO_RESULT;
 use crate::{json, text};
@@ -18,7 +19,7 @@ use crate::{json, text};
 /// The value of `marks::ROLE_KEY` on the message that holds a compaction's summary.
 pub const SUMMARY: &str = "summary";
 
-/// What each `Origin::part` of a message is. Its attachments follow, by their index.
+/// What each `RecordPosition::part` of a message is. Its attachments follow, by their index.
 pub const TEXT: usize = 0;
 pub const CONTEXT: usize = 1;
 pub const MARK: usize = 2;
@@ -75,7 +76,7 @@ pub struct Thread {
 
 impl Incoming<'_> {
     fn block(&self, content: Content, part: usize) -> Block {
-        Block::new(content, Origin { record: self.record, part }, ItemId::new(self.ordinal, part, 0))
+        Block::new(content, RecordPosition { record: self.record, part }, ItemId::new(self.ordinal, part, 0))
     }
 
     fn string(&self, value: Raw) -> Text {
@@ -102,16 +103,16 @@ fn injected(label: &'static str, text: impl Into<Text>) -> Content {
 }
 
 impl Thread {
-    pub fn add(&mut self, kind: &str, event: &Incoming, findings: &mut Findings) {
+    pub fn add(&mut self, kind: &str, event: &Incoming, diagnostics: &mut Diagnostics) {
         let data = event.data;
         match kind {
-            "user.message" => self.message(event, findings),
+            "user.message" => self.message(event, diagnostics),
             "assistant.message" => self.reply(event),
             "tool.execution_start" if self.shows_lone_calls && !self.seen.contains(&*data.tool_call_id.text()) => {
                 let block = self.call(event, data.tool_call_id, data.tool_name, data.arguments, TEXT);
                 self.push(block.sent_if(false));
             }
-            "tool.execution_complete" => self.result(event, findings),
+            "tool.execution_complete" => self.result(event, diagnostics),
             "tool.user_requested" => {
                 let command =
                     data.arguments.parse::<serde_json::Value>()["command"].as_str().unwrap_or_default().to_owned();
@@ -145,12 +146,15 @@ impl Thread {
     /// Text on the user's side that nobody typed.
     fn aside(&mut self, event: &Incoming, label: &'static str, text: Text) {
         if !text.is_blank() {
-            let purpose = if label == "Skill" { Purpose::Skill } else { Purpose::Other };
-            self.push(Block { purpose, ..event.block(injected(label, text), TEXT).kept(Keeping::Divisible) });
+            let purpose = if label == "Skill" { ToolPurpose::Skill } else { ToolPurpose::Other };
+            self.push(Block {
+                purpose,
+                ..event.block(injected(label, text), TEXT).with_policy(ClonePolicy::Divisible)
+            });
         }
     }
 
-    fn message(&mut self, event: &Incoming, findings: &mut Findings) {
+    fn message(&mut self, event: &Incoming, diagnostics: &mut Diagnostics) {
         let data = event.data;
         let content = data.content.text();
         let transformed = data.transformed_content.str();
@@ -185,7 +189,7 @@ impl Thread {
             self.push(event.block(injected("Context", context), CONTEXT));
         }
         for (index, attachment) in data.attachments.items() {
-            let content = match self.attached(event, attachment, findings) {
+            let content = match self.attached(event, attachment, diagnostics) {
                 Some((kind, data)) if kind.starts_with("text/") => {
                     let bytes = base64::engine::general_purpose::STANDARD.decode(&*data.get()).unwrap_or_default();
                     Content::Interjection((*text::decode(&bytes)).into())
@@ -204,11 +208,11 @@ impl Thread {
         &mut self,
         event: &Incoming,
         attachment: &Attachment,
-        findings: &mut Findings,
+        diagnostics: &mut Diagnostics,
     ) -> Option<(String, Text)> {
         let found = event.bytes_of(attachment);
         if found.is_err() && event.assets.is_some() {
-            findings.warn(format_args!("line {} names an attachment that is not in the log", event.line));
+            diagnostics.warn(format_args!("line {} names an attachment that is not in the log", event.line));
             self.items.push(Item::Problem(ProblemKind::MissingAttachment, event.line));
         }
         found.ok().flatten()
@@ -239,7 +243,7 @@ impl Thread {
         }
         for (index, request) in data.tool_requests.items() {
             let block = self.call(event, request.tool_call_id, request.name, request.arguments, FIRST_CALL + index);
-            self.push(Block { origin: Origin { record: event.record, part: index }, ..block });
+            self.push(Block { origin: RecordPosition { record: event.record, part: index }, ..block });
         }
     }
 
@@ -255,7 +259,7 @@ impl Thread {
         let stored =
             if arguments.is_present() { event.stored.slice_ref(arguments.json().as_bytes()) } else { "{}".into() };
         let name = name.str().map_or_else(|| "unknown".to_owned(), String::from);
-        let call = ToolCall::new(id, name, Text::encoded(stored, json::canonical), &tools::VOCABULARY);
+        let call = ToolCall::new(id, name, Text::encoded(stored, json::canonical), &tools::TOOL_SCHEMA);
         event.block(Content::Tool(Box::new(call)), part)
     }
 
@@ -273,7 +277,7 @@ impl Thread {
         }
     }
 
-    fn result(&mut self, event: &Incoming, findings: &mut Findings) {
+    fn result(&mut self, event: &Incoming, diagnostics: &mut Diagnostics) {
         let data = event.data;
         let id = data.tool_call_id.text();
         let failed = !data.success.is_true();
@@ -289,8 +293,9 @@ impl Thread {
         }
         let mut images = Vec::new();
         for attachment in result.iter().flat_map(|result| result.binary_results_for_llm.objects()) {
-            images
-                .extend(self.attached(event, attachment, findings).map(|(kind, data)| Image::from_base64(&kind, data)));
+            images.extend(
+                self.attached(event, attachment, diagnostics).map(|(kind, data)| Image::from_base64(&kind, data)),
+            );
         }
         let item = match self.open.remove(&*id) {
             Some((item, _)) => item,
@@ -308,8 +313,8 @@ impl Thread {
             call.output = output;
             call.failed = failed;
             call.images = images;
-            call.said = tools::user_words(call);
-            call.result = Some(Origin { record: event.record, part: 0 });
+            call.user_words = tools::user_words(call);
+            call.result = Some(RecordPosition { record: event.record, part: 0 });
         }
     }
 

@@ -2,26 +2,29 @@
 
 use serde_json::{Value, json};
 
-use crate::model::{Action, ActionKind, Change, Purpose, Text, ToolCall, Vocabulary, patched_file};
+use crate::model::{Action, ActionKind, Change, Text, ToolCall, ToolPurpose, ToolSchema, patched_file};
 
-pub static VOCABULARY: Vocabulary = Vocabulary { action, changes, purpose, replaced: &["old_str"] };
+pub static TOOL_SCHEMA: ToolSchema =
+    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &["old_str"] };
 
 /// What leads up to the reason for rejecting a call.
 const FEEDBACK: &str = "User feedback:";
 
-fn purpose(name: &str) -> Purpose {
+fn purpose(name: &str) -> ToolPurpose {
     match name {
-        "view" => Purpose::Read,
-        "edit" | "str_replace" | "apply_patch" => Purpose::Edit,
-        "create" => Purpose::Write,
-        "bash" | "read_bash" | "write_bash" | "powershell" | "read_powershell" | "write_powershell" => Purpose::Shell,
-        "grep" | "rg" | "glob" | "web_search" => Purpose::Search,
-        "ask_user" => Purpose::Question,
-        "exit_plan_mode" => Purpose::Plan,
-        "update_todo" => Purpose::Todo,
-        "task" | "read_agent" => Purpose::Delegate,
-        "skill" => Purpose::Skill,
-        _ => Purpose::Other,
+        "view" => ToolPurpose::Read,
+        "edit" | "str_replace" | "apply_patch" => ToolPurpose::Edit,
+        "create" => ToolPurpose::Write,
+        "bash" | "read_bash" | "write_bash" | "powershell" | "read_powershell" | "write_powershell" => {
+            ToolPurpose::Shell
+        }
+        "grep" | "rg" | "glob" | "web_search" => ToolPurpose::Search,
+        "ask_user" => ToolPurpose::Question,
+        "exit_plan_mode" => ToolPurpose::Plan,
+        "update_todo" => ToolPurpose::Todo,
+        "task" | "read_agent" => ToolPurpose::Delegate,
+        "skill" => ToolPurpose::Skill,
+        _ => ToolPurpose::Other,
     }
 }
 
@@ -61,11 +64,11 @@ fn changes(name: &str, input: &Value) -> Vec<Change> {
 
 /// An answer with its question, or the reason for a rejection.
 pub fn user_words(call: &ToolCall) -> Option<Text> {
-    if call.purpose() == Purpose::Question && !call.failed {
+    if call.purpose() == ToolPurpose::Question && !call.failed {
         return Some(format!("{}\n{}", call.action().target, call.output.get()).trim().into());
     }
     let may_hold_feedback =
-        (call.failed && call.output.opens_with("The user rejected")) || call.purpose() == Purpose::Plan;
+        (call.failed && call.output.opens_with("The user rejected")) || call.purpose() == ToolPurpose::Plan;
     let output = may_hold_feedback.then(|| call.output.get())?;
     Some(output.split_once(FEEDBACK)?.1.trim()).filter(|words| !words.is_empty()).map(Text::from)
 }

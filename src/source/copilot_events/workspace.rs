@@ -7,7 +7,7 @@ use yaml_rust2::{Yaml, YamlLoader};
 use super::Log;
 use crate::json::Node;
 use crate::model::{Conversation, Problem, ProblemKind};
-use crate::source::Identity;
+use crate::source::CloneIdentity;
 use crate::{Error, ErrorCode, Result, files, text};
 
 pub const FILE: &str = "workspace.yaml";
@@ -48,9 +48,9 @@ pub fn problem(error: &Error) -> Option<Problem> {
 }
 
 /// The file of a clone. VS Code lists it only with this client's name and some repository.
-pub fn describe(original: &Conversation, identity: &Identity) -> String {
+pub fn describe(original: &Conversation, identity: &CloneIdentity) -> String {
     let cwd = original.project_path.as_deref().unwrap_or_default();
-    let mut start = Node::Raw(original.native::<Log>().map(|log| log.start.clone()).unwrap_or_default());
+    let mut start = Node::Raw(original.store_data::<Log>().map(|log| log.start.clone()).unwrap_or_default());
     let recorded = start.get("context").and_then(|context| context.get_str("repository"));
     let repository = recorded.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| text::last_name(cwd).to_owned());
     let id = identity.id;

@@ -14,18 +14,18 @@ use super::markup::Message;
 use super::thread::{CONTEXT, FIRST_ATTACHMENT, MARK, SUMMARY, TEXT};
 use crate::json::Node;
 use crate::model::{Content, Conversation, Image, ToolCall, marks};
-use crate::plan::{Fate, InsertionKind, Kept, Passage, Plan};
-use crate::source::Identity;
+use crate::plan::{Fate, InsertionKind, KeptBlock, OutputRecord, Plan};
+use crate::source::CloneIdentity;
 
-pub fn write(original: &Conversation, plan: &Plan, identity: &Identity, out: &mut dyn Write) -> io::Result<()> {
-    let log: &Log = original.native().ok_or(io::ErrorKind::InvalidInput)?;
+pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
+    let log: &Log = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
     let mut writer =
         Writer { original, log, out, parent: None, time: identity.now, step: 0, written: HashSet::default() };
     writer.start(identity)?;
-    for passage in plan.passages(original) {
+    for passage in plan.output_records(original) {
         match passage {
-            Passage::Kept(kept) => writer.group(&kept)?,
-            Passage::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
+            OutputRecord::Kept(kept) => writer.group(&kept)?,
+            OutputRecord::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
         }
     }
     Ok(())
@@ -64,7 +64,7 @@ impl Writer<'_> {
         writeln!(self.out, "{line}")
     }
 
-    fn start(&mut self, identity: &Identity) -> io::Result<()> {
+    fn start(&mut self, identity: &CloneIdentity) -> io::Result<()> {
         let mut old = Node::Raw(self.log.start.clone());
         let mut string = |key: &str, default: &str| old.get_str(key).unwrap_or_else(|| default.to_owned());
         let mut data = Node::new(json!({
@@ -89,7 +89,7 @@ impl Writer<'_> {
     }
 
     /// Writes what is kept of one original event.
-    fn group(&mut self, kept: &[Kept]) -> io::Result<()> {
+    fn group(&mut self, kept: &[KeptBlock]) -> io::Result<()> {
         let Some(&(first, fate)) = kept.first() else { return Ok(()) };
         let stored = self
             .log
@@ -128,16 +128,17 @@ impl Writer<'_> {
         self.event("user.message", data)
     }
 
-    fn message(&mut self, mut old: Node, kept: &[Kept]) -> io::Result<()> {
+    fn message(&mut self, mut old: Node, kept: &[KeptBlock]) -> io::Result<()> {
         let part = |part: usize| kept.iter().copied().find(|(block, _)| block.origin.part == part);
-        let is_whole = |(_, fate): Kept| matches!(fate, Fate::Keep);
+        let is_whole = |(_, fate): KeptBlock| matches!(fate, Fate::Keep);
         let content = old.get_str("content").unwrap_or_default();
         let transformed = old.get_str("transformedContent");
         let message = Message::new(&content, transformed.as_deref());
         let words = part(TEXT).map(|(block, fate)| fate.text_of(block).get()).unwrap_or_default();
         let has_context = !message.before.trim().is_empty() || !message.after.trim().is_empty();
         let keeps_context = part(CONTEXT).map_or(!has_context, is_whole);
-        let is_mark = |kept: &&Kept| kept.0.origin.part == MARK || (kept.0.origin.part != TEXT && !is_whole(**kept));
+        let is_mark =
+            |kept: &&KeptBlock| kept.0.origin.part == MARK || (kept.0.origin.part != TEXT && !is_whole(**kept));
         let mut sent: String =
             kept.iter().filter(is_mark).map(|(block, fate)| fate.text_of(block).get() + "\n").collect();
         sent.extend(if keeps_context { [message.before, &words, message.after] } else { ["", &words, ""] });
@@ -187,7 +188,7 @@ impl Writer<'_> {
         }
     }
 
-    fn reply(&mut self, mut old: Node, kept: &[Kept]) -> io::Result<()> {
+    fn reply(&mut self, mut old: Node, kept: &[KeptBlock]) -> io::Result<()> {
         let stored = old.take("toolRequests").map(Node::into_items).unwrap_or_default();
         let mut text = String::new();
         let mut requests = Vec::new();

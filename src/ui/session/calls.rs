@@ -7,7 +7,7 @@ use crate::app::session::remains::{Part, Remains};
 use crate::app::session::rows::Row;
 use crate::app::session::texts;
 use crate::app::syntax;
-use crate::model::{ActionKind, Purpose, ToolCall};
+use crate::model::{ActionKind, ToolCall, ToolPurpose};
 use crate::plan::Fate;
 use crate::text;
 use crate::ui::theme::{RADIUS, Theme, bold, mono, sans};
@@ -98,7 +98,7 @@ impl Cards<'_> {
     fn remark(&mut self, ui: &Ui, index: usize, call: &ToolCall) -> Option<(String, Color32)> {
         let theme = Theme::of(ui);
         match call.action().kind {
-            _ if call.said.is_some() => Some(("you stepped in".to_owned(), theme.user)),
+            _ if call.user_words.is_some() => Some(("you stepped in".to_owned(), theme.user)),
             _ if call.failed => Some(("failed".to_owned(), theme.danger)),
             _ if !self.loaded.conversation.blocks[index].sent => Some(("not sent to the model".to_owned(), theme.dim)),
             ActionKind::Edit if call.input.stored().len() + call.output.stored().len() < COUNTED_BYTES => {
@@ -134,7 +134,7 @@ impl Cards<'_> {
         };
         // The line above says all that a read asked for.
         if decoded.changes.is_empty() && !is_read {
-            let language = if call.purpose() == Purpose::Shell { "sh" } else { "" };
+            let language = if call.purpose() == ToolPurpose::Shell { "sh" } else { "" };
             code_block(ui, "arguments", &decoded.arguments, language, marks);
         }
         for change in &decoded.changes {

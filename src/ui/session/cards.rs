@@ -96,7 +96,7 @@ impl<'a> Cards<'a> {
         let (words, tone) = verdict::of(self.preview?, index, picked, self.remains(index).as_deref())?;
         let colour = match tone {
             Tone::Chosen => theme.user,
-            Tone::Protected => theme.good,
+            Tone::Protection => theme.good,
             Tone::Saved => theme.warning,
             Tone::Lost => theme.danger,
             Tone::Neutral => theme.dim,

@@ -50,7 +50,7 @@ pub fn cuts(ui: &mut Ui, wish: &mut Wish, loaded: &Loaded) {
     let store = loaded.conversation.store;
     section(ui, if wish.budget.is_some() { "Cut first, whatever the budget" } else { "What is cut" });
     compact(ui, |ui| {
-        let why = format!("About thinking: {}", store.thinking_note);
+        let why = format!("About thinking: {}", store.thinking_explanation);
         if store.keeps_thinking {
             switch(ui, "Thinking", &mut recipe.strip_thinking).on_hover_text(why);
         } else {

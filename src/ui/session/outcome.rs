@@ -112,7 +112,7 @@ fn report(ui: &mut Ui, cloned: &Cloned) {
         widgets::notice(ui, theme.warning, |ui| paragraph(ui, text::sentence(warning), theme.text));
     }
     section(ui, "Next");
-    clone_sheet::handover(
+    clone_sheet::resume_instructions(
         ui,
         cloned.next_step.as_deref(),
         cloned.resume_command.as_deref(),

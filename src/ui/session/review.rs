@@ -28,8 +28,8 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env) {
         widgets::keep_in_view(ui, reviewed, shown.start, ROW_HEIGHT);
         for place in shown {
             let cut = &preview.plan.cuts[preview.review[place]];
-            let name = &loaded.names[cut.block];
-            let block = &loaded.conversation.blocks[cut.block];
+            let name = &loaded.names[cut.block.0];
+            let block = &loaded.conversation.blocks[cut.block.0];
             let subject = format!("cut #{}", cut.number);
             let row = list_row(ui, ("review", place), &format!("Show {subject}"), ROW_HEIGHT, place == reviewed);
             let (top, bottom) = row.rect.shrink2(vec2(7.0, 4.0)).split_top_bottom_at_fraction(0.52);
@@ -42,12 +42,12 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env) {
                 let picked = session.panel.wish.picked(block);
                 if row.contains_pointer() { picks::buttons(ui, &[Pick::Keep], picked, &subject) } else { None }
             });
-            let remains = preview.remains(&loaded, cut.block, &env.workers);
+            let remains = preview.remains(&loaded, cut.block.0, &env.workers);
             let fate = remains.as_ref().map(|remains| format!(" · {}", remains.summary)).unwrap_or_default();
-            let facts = format!("#{} · turn {}{fate}", cut.number, loaded.turn_of(cut.block));
+            let facts = format!("#{} · turn {}{fate}", cut.number, loaded.turn_of(cut.block.0));
             line(&mut cell(ui, bottom, Align::Min), facts, sans(11.5), theme.dim);
             if let Some(pick) = clicked.or(picks::pressed_on(&row)) {
-                session.pick(pick, &[cut.block], env);
+                session.pick(pick, &[cut.block.0], env);
             }
             if row.clicked() {
                 session.review(place);

@@ -3,10 +3,10 @@
 use egui::{Align, Color32, Rect, Stroke, StrokeKind, Ui, Vec2, vec2};
 
 use super::cards::{Cards, GAP, Head};
-use crate::app::session::special::{Question, Special, Task, TaskState};
 use crate::app::session::texts::Decoded;
 use crate::catalog::Needle;
 use crate::model::ToolCall;
+use crate::model::{Question, TodoItem, TodoState, ToolCard};
 use crate::plan::Fate;
 use crate::text;
 use crate::ui::theme::{Theme, bold, sans};
@@ -22,16 +22,16 @@ impl Cards<'_> {
         let decoded = self.decoded(index);
         let special = decoded.as_ref().and_then(|decoded| decoded.special.as_ref());
         let (name, colour, remark, copied) = match special {
-            Some(Special::Todo(tasks)) => {
-                let done = tasks.iter().filter(|task| task.state == TaskState::Done).count();
+            Some(ToolCard::Todo(tasks)) => {
+                let done = tasks.iter().filter(|task| task.state == TodoState::Done).count();
                 (format!("To do, {done} of {} done", tasks.len()), theme.tool, "", None)
             }
-            Some(Special::Plan { text, .. }) => {
+            Some(ToolCard::Plan { text, .. }) => {
                 ("Plan".to_owned(), theme.tool, if call.failed { "not accepted" } else { "" }, Some(text.as_str()))
             }
-            Some(Special::Questions(_)) if call.failed => ("You were asked".to_owned(), theme.user, "", None),
-            Some(Special::Questions(_)) => ("You answered".to_owned(), theme.user, "", None),
-            Some(Special::Report { .. }) => {
+            Some(ToolCard::Questions(_)) if call.failed => ("You were asked".to_owned(), theme.user, "", None),
+            Some(ToolCard::Questions(_)) => ("You answered".to_owned(), theme.user, "", None),
+            Some(ToolCard::Subagent { .. }) => {
                 let name = if call.failed { "Subagent, failed" } else { "Subagent's report" };
                 (name.to_owned(), theme.tool, own.what.as_str(), decoded.as_ref().map(|decoded| decoded.text.as_str()))
             }
@@ -57,27 +57,27 @@ impl Cards<'_> {
         ui.add_space(GAP);
     }
 
-    fn special_body(&mut self, ui: &mut Ui, index: usize, special: &Special, decoded: &Decoded) {
+    fn special_body(&mut self, ui: &mut Ui, index: usize, special: &ToolCard, decoded: &Decoded) {
         let theme = Theme::of(ui);
         let marks = self.marks();
         let prose = |ui: &mut Ui, text: &str| markdown_ui(ui, text, theme.text, marks);
         ui.add_space(4.0);
         match special {
-            Special::Todo(tasks) => todo(ui, tasks),
-            Special::Questions(questions) => {
+            ToolCard::Todo(tasks) => todo(ui, tasks),
+            ToolCard::Questions(questions) => {
                 for question in questions {
                     asked(ui, question, marks);
                 }
             }
-            Special::Plan { text, said } => {
+            ToolCard::Plan { text, user_words } => {
                 self.folded(ui, index, text, prose);
-                if let Some(said) = said {
+                if let Some(user_words) = user_words {
                     ui.add_space(6.0);
                     widgets::label(ui, "You said", bold(13.0), theme.user);
-                    typed_ui(ui, said, theme.text, marks);
+                    typed_ui(ui, user_words, theme.text, marks);
                 }
             }
-            Special::Report { task } => {
+            ToolCard::Subagent { task } => {
                 let is_shortened = matches!(self.fate(index), Fate::Stub { .. }) && self.unfolded.contains(&index);
                 match self.remains(index) {
                     Some(remains) if is_shortened => super::calls::remains_ui(ui, &remains, prose),
@@ -111,7 +111,7 @@ fn asked(ui: &mut Ui, question: &Question, marks: Option<&Needle>) {
     ui.add_space(4.0);
 }
 
-fn todo(ui: &mut Ui, tasks: &[Task]) {
+fn todo(ui: &mut Ui, tasks: &[TodoItem]) {
     const HEIGHT: f32 = 21.0;
     let theme = Theme::of(ui);
     let columns = if ui.available_width() >= TWO_COLUMNS { 2 } else { 1 };
@@ -121,9 +121,9 @@ fn todo(ui: &mut Ui, tasks: &[Task]) {
     for (index, task) in tasks.iter().enumerate() {
         let rect = Rect::from_min_size(area.min + size * vec2((index / rows) as f32, (index % rows) as f32), size);
         let (font, colour) = match task.state {
-            TaskState::Done => (sans(13.0), theme.faint),
-            TaskState::Active => (bold(13.0), theme.text),
-            TaskState::Open => (sans(13.0), theme.dim),
+            TodoState::Done => (sans(13.0), theme.faint),
+            TodoState::Active => (bold(13.0), theme.text),
+            TodoState::Open => (sans(13.0), theme.dim),
         };
         tick_box(
             ui,
@@ -136,14 +136,14 @@ fn todo(ui: &mut Ui, tasks: &[Task]) {
     }
 }
 
-fn tick_box(ui: &Ui, square: Rect, state: TaskState, colour: Color32) {
+fn tick_box(ui: &Ui, square: Rect, state: TodoState, colour: Color32) {
     ui.painter().rect_stroke(square, 3, Stroke::new(1.0, colour), StrokeKind::Inside);
     match state {
-        TaskState::Done => {
+        TodoState::Done => {
             let tick = [vec2(-3.0, 0.0), vec2(-0.8, 2.2), vec2(3.0, -2.4)].map(|offset| square.center() + offset);
             ui.painter().line(tick.to_vec(), Stroke::new(1.4, Theme::of(ui).good));
         }
-        TaskState::Active => _ = ui.painter().rect_filled(square.shrink(3.0), 1, colour),
-        TaskState::Open => {}
+        TodoState::Active => _ = ui.painter().rect_filled(square.shrink(3.0), 1, colour),
+        TodoState::Open => {}
     }
 }

@@ -4,23 +4,23 @@ use std::path::PathBuf;
 
 /// What to tell the user once a clone is written.
 #[derive(Debug, Default)]
-pub(crate) struct Handover {
+pub(crate) struct ResumeInstructions {
     /// In a sentence, which leads up to the command if there is one.
     pub next_step: String,
-    pub resume: Option<Resume>,
+    pub resume: Option<ResumeCommand>,
     /// A link that opens it in an editor.
     pub url: Option<String>,
     pub warnings: Vec<String>,
 }
 
-impl Handover {
+impl ResumeInstructions {
     /// The editor that [`url`](Self::url) opens.
     pub const EDITOR: &str = "VS Code";
 }
 
 /// The command that continues a session.
 #[derive(Debug, Clone)]
-pub(crate) struct Resume {
+pub(crate) struct ResumeCommand {
     pub program: &'static str,
     /// Flags and an id of ours, which need no quoting.
     pub arguments: Vec<String>,
@@ -30,7 +30,7 @@ pub(crate) struct Resume {
     pub variable: Option<(&'static str, PathBuf)>,
 }
 
-impl Resume {
+impl ResumeCommand {
     /// As one line for this platform's shell.
     pub fn command_line(&self) -> String {
         let resume = format!("{} {}", self.program, self.arguments.join(" "));

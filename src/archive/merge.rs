@@ -7,19 +7,19 @@ use std::path::Path;
 use super::members::Member;
 use super::tarball::Unpacked;
 use crate::model::{Conversation, ProblemKind};
-use crate::source::{self, Depth};
+use crate::source::{self, ReadDepth};
 use crate::{Error, ErrorCode, Progress, Result, text};
 
 /// How a file stands to its earlier copy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Change {
+pub enum FileChange {
     /// It is the same, or has only been added to.
     Grown,
     Truncated,
     Rewritten,
 }
 
-pub fn compare(earlier: &Path, now: &Path) -> Result<Change> {
+pub fn compare(earlier: &Path, now: &Path) -> Result<FileChange> {
     let compare = || {
         let mut earlier = BufReader::new(File::open(earlier)?);
         let mut now = BufReader::new(File::open(now)?);
@@ -28,9 +28,9 @@ pub fn compare(earlier: &Path, now: &Path) -> Result<Change> {
             let new = now.fill_buf()?;
             let shared = old.len().min(new.len());
             match shared {
-                0 if old.is_empty() => return io::Result::Ok(Change::Grown),
-                0 => return Ok(Change::Truncated),
-                _ if old[..shared] != new[..shared] => return Ok(Change::Rewritten),
+                0 if old.is_empty() => return io::Result::Ok(FileChange::Grown),
+                0 => return Ok(FileChange::Truncated),
+                _ if old[..shared] != new[..shared] => return Ok(FileChange::Rewritten),
                 _ => {}
             }
             earlier.consume(shared);
@@ -57,14 +57,14 @@ pub fn merge(
         let live = members.binary_search_by(|member| member.name.cmp(name)).ok();
         let change = live.map(|at| compare(&path, &members[at].path)).transpose()?;
         let is_carried = match change {
-            Some(Change::Grown) => false,
+            Some(FileChange::Grown) => false,
             _ if name == old_log => {
-                check_not_poorer(&path, log, change, progress)?;
+                check_nothing_lost(&path, log, change, progress)?;
                 change.is_none() && !has_moved(name, log)
             }
-            None | Some(Change::Truncated) => true,
+            None | Some(FileChange::Truncated) => true,
             // Logs only grow, and other files are rewritten in the ordinary course.
-            Some(Change::Rewritten) => name.extension().is_some_and(|extension| extension == "jsonl"),
+            Some(FileChange::Rewritten) => name.extension().is_some_and(|extension| extension == "jsonl"),
         };
         if is_carried {
             let metadata = path.metadata().map_err(|error| Error::reading(&path, &error))?;
@@ -88,15 +88,15 @@ fn has_moved(earlier: &Path, now: &Path) -> bool {
     plain(earlier) == plain(now)
 }
 
-fn check_not_poorer(earlier: &Path, now: &Path, change: Option<Change>, progress: &Progress) -> Result<()> {
+fn check_nothing_lost(earlier: &Path, now: &Path, change: Option<FileChange>, progress: &Progress) -> Result<()> {
     let refusal = |why: &str| {
         let advice = "the fuller copy stays; to replace it, remove it from the archive first";
         Err(Error::invalid(format!("{} {why}, so {advice}", now.display())))
     };
-    if change == Some(Change::Truncated) {
+    if change == Some(FileChange::Truncated) {
         return refusal("has been cut short");
     }
-    let read = |path| source::read(path, Depth::Full, progress);
+    let read = |path| source::read(path, ReadDepth::Full, progress);
     let (old, new) = match (read(earlier), read(now)) {
         (Ok(old), Ok(new)) => (old, new),
         (Err(error), _) if error.code() == ErrorCode::Unreadable => return Ok(()),

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{Estimator, formula, plain_size};
 use crate::model::models::Model;
-use crate::model::{Content, Conversation};
+use crate::model::{BlockIndex, Content, Conversation};
 
 /// Tokenizers differ by less than this. Anything beyond it has another cause.
 pub const PERMILLE: RangeInclusive<u64> = 500..=2500;
@@ -12,7 +12,8 @@ pub const PERMILLE: RangeInclusive<u64> = 500..=2500;
 /// The formula's own weight, in tokens of growth, against what a session shows.
 const PRIOR: u64 = 3000;
 
-pub struct Span {
+/// A step for which the session records usage.
+pub struct Request {
     /// An index of the conversation's steps.
     pub step: usize,
     /// What the API counted.
@@ -20,40 +21,41 @@ pub struct Span {
     /// By how much that exceeds the request before. `None` for the first, and the first after a compaction.
     pub growth: Option<i64>,
     /// What was added since the request before, or else all that the request held.
-    pub blocks: Vec<usize>,
+    pub blocks: Vec<BlockIndex>,
 }
 
-pub fn of(conversation: &Conversation) -> Vec<Span> {
+pub fn recorded(conversation: &Conversation) -> Vec<Request> {
     let blocks = &conversation.blocks;
-    let mut spans: Vec<Span> = Vec::new();
-    // The blocks in context so far, of which those from `counted` on are in no span yet.
-    let mut live = Vec::new();
-    let mut counted = 0;
-    let mut next = 0;
-    let mut previous: Option<u64> = None;
+    let mut requests = Vec::new();
+    let mut context: Vec<BlockIndex> = Vec::new();
+    // How many blocks of the context an earlier request already held.
+    let mut already_sent = 0;
+    let mut next_block = BlockIndex(0);
+    let mut previous_input: Option<u64> = None;
     for (step, recorded) in conversation.steps.iter().enumerate() {
         let Some(input) = recorded.usage.input else { continue };
-        for (index, block) in blocks.iter().enumerate().take(recorded.start).skip(next) {
+        for index in BlockIndex::each(next_block.0..recorded.start.0) {
+            let block = &blocks[index];
             if matches!(block.content, Content::Summary(_)) {
-                live.retain(|&earlier: &usize| blocks[earlier].forgotten_at != Some(index));
-                counted = 0;
-                previous = None;
+                context.retain(|&earlier| blocks[earlier].compacted_by != Some(index));
+                already_sent = 0;
+                previous_input = None;
             }
-            if block.sent && block.forgotten_at.is_none_or(|at| at > index) {
-                live.push(index);
+            if block.sent && block.compacted_by.is_none_or(|summary| summary > index) {
+                context.push(index);
             }
         }
-        let growth = previous.map(|previous| input as i64 - previous as i64);
-        spans.push(Span { step, input, growth, blocks: live[counted..].to_vec() });
-        counted = live.len();
-        next = recorded.start;
-        previous = Some(input);
+        let growth = previous_input.map(|previous| input as i64 - previous as i64);
+        requests.push(Request { step, input, growth, blocks: context[already_sent..].to_vec() });
+        already_sent = context.len();
+        next_block = recorded.start;
+        previous_input = Some(input);
     }
-    spans
+    requests
 }
 
-impl Span {
-    /// The formula and the real size of its text, where nothing else of unknown size came with it.
+impl Request {
+    /// The formula and the real size of the request's new text, where nothing else of unknown size came with it.
     fn text_growth(&self, conversation: &Conversation, model: Model) -> Option<(u64, u64)> {
         let mut actual = u64::try_from(self.growth?).ok()?;
         let mut expected = 0;
@@ -63,7 +65,7 @@ impl Span {
                 return None;
             }
             if block.signature_chars > 0 {
-                let step = conversation.steps.get(conversation.steps_up_to(index).checked_sub(1)?)?;
+                let step = conversation.steps.get(conversation.steps_begun_by(index).checked_sub(1)?)?;
                 actual = actual.checked_sub(step.usage.thinking?)?;
             }
             expected += formula::of_text(block);
@@ -97,9 +99,9 @@ impl Ratio {
 }
 
 /// The session's tokens for a thousand of the formula's, starting from a guess.
-pub fn learn_permille(spans: &[Span], conversation: &Conversation, model: Model, guess: u64) -> u64 {
+pub fn learn_permille(requests: &[Request], conversation: &Conversation, model: Model, guess: u64) -> u64 {
     let mut ratio = Ratio::new(guess);
-    for growth in spans.iter().filter_map(|span| span.text_growth(conversation, model)) {
+    for growth in requests.iter().filter_map(|request| request.text_growth(conversation, model)) {
         ratio.learn(growth);
     }
     ratio.permille()
@@ -119,9 +121,9 @@ pub fn growth(conversation: &Conversation, estimator: Estimator) -> Vec<Growth> 
     let model = Model::named(conversation.model.as_deref().unwrap_or_default());
     let mut ratio = Ratio::new(formula::usual_permille(model));
     let mut growth = Vec::new();
-    for span in of(conversation) {
-        let Some((expected, actual @ 1..)) = span.text_growth(conversation, model) else { continue };
-        let blocks = span.blocks.iter().map(|&index| &conversation.blocks[index]);
+    for request in recorded(conversation) {
+        let Some((expected, actual @ 1..)) = request.text_growth(conversation, model) else { continue };
+        let blocks = request.blocks.iter().map(|&index| &conversation.blocks[index]);
         let predicted = match estimator {
             Estimator::Model => expected * ratio.permille() / 1000,
             plain => {

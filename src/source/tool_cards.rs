@@ -2,42 +2,10 @@
 
 use serde_json::Value;
 
-use crate::model::{Purpose, ToolCall};
+use crate::model::{BackgroundNotice, Question, TodoItem, TodoState, ToolCall, ToolCard, ToolPurpose};
 
 /// A card lists no more than this.
 const MOST_ENTRIES: usize = 60;
-
-pub enum Special {
-    Todo(Vec<Task>),
-    /// In Markdown, with what the user said to it.
-    Plan {
-        text: String,
-        said: Option<String>,
-    },
-    Questions(Vec<Question>),
-    /// What a subagent was asked. Its report is the call's result.
-    Report {
-        task: String,
-    },
-}
-
-pub struct Task {
-    pub text: String,
-    pub state: TaskState,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TaskState {
-    Open,
-    Active,
-    Done,
-}
-
-pub struct Question {
-    pub text: String,
-    pub options: Vec<String>,
-    pub answer: Option<String>,
-}
 
 /// A string itself, or the first string under one of these keys.
 fn field(value: &Value, keys: &[&str]) -> Option<String> {
@@ -49,46 +17,52 @@ fn list<'a>(value: &'a Value, keys: &[&str]) -> Option<&'a [Value]> {
     found.get(..found.len().min(MOST_ENTRIES))
 }
 
-impl Special {
-    pub fn of(call: &ToolCall) -> Option<Self> {
-        let said = || call.said.as_ref().map(|said| said.get().into_owned());
-        match call.purpose() {
-            Purpose::Todo => tasks(&call.arguments()).map(Self::Todo),
-            Purpose::Plan => {
-                let text = field(&call.arguments(), &["plan", "planContent", "summary"]);
-                Some(Self::Plan { text: text.unwrap_or_else(|| call.output.get().into_owned()), said: said() })
-            }
-            Purpose::Question => {
-                let answers = said().or_else(|| (!call.failed).then(|| call.output.get().into_owned()));
-                questions(&call.arguments(), &answers.unwrap_or_default()).map(Self::Questions)
-            }
-            Purpose::Delegate => Some(Self::Report {
-                task: field(&call.arguments(), &["prompt", "query", "message"]).unwrap_or_default(),
-            }),
-            _ => None,
+/// The card of a call that has one.
+pub fn card(call: &ToolCall) -> Option<ToolCard> {
+    let user_words = || call.user_words.as_ref().map(|words| words.get().into_owned());
+    let output = || call.output.get().into_owned();
+    match call.purpose() {
+        ToolPurpose::Todo => tasks(&call.arguments()).map(ToolCard::Todo),
+        ToolPurpose::Plan => {
+            let text = field(&call.arguments(), &["plan", "planContent", "summary"]).unwrap_or_else(output);
+            Some(ToolCard::Plan { text, user_words: user_words() })
         }
+        ToolPurpose::Question => {
+            let answers = user_words().or_else(|| (!call.failed).then(output));
+            questions(&call.arguments(), &answers.unwrap_or_default()).map(ToolCard::Questions)
+        }
+        ToolPurpose::Delegate => {
+            let task = field(&call.arguments(), &["prompt", "query", "message"]).unwrap_or_default();
+            Some(ToolCard::Subagent { task })
+        }
+        _ => None,
+    }
+}
+
+/// Reads the injected text by which a client reports on work in the background.
+pub(crate) fn background_notice(injected: &str) -> BackgroundNotice {
+    let unescape = |text: &str| text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+    BackgroundNotice {
+        summary: between_tags(injected, "summary").map(str::to_owned),
+        report: between_tags(injected, "result").map(unescape),
     }
 }
 
 /// What stands between a pair of tags, in injected text that is all markup.
-pub fn tagged<'a>(injected: &'a str, tag: &str) -> Option<&'a str> {
-    let rest = injected.strip_prefix('<')?.split_once(&format!("<{tag}>"))?.1;
-    Some(rest.rsplit_once(&format!("</{tag}>"))?.0)
+fn between_tags<'a>(injected: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, rest) = injected.strip_prefix('<')?.split_once(&format!("<{tag}>"))?;
+    let (content, _) = rest.rsplit_once(&format!("</{tag}>"))?;
+    Some(content)
 }
 
-/// The report of a subagent that ran in the background, which comes as injected text.
-pub fn late_report(injected: &str) -> Option<String> {
-    Some(tagged(injected, "result")?.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&"))
-}
-
-fn tasks(input: &Value) -> Option<Vec<Task>> {
+fn tasks(input: &Value) -> Option<Vec<TodoItem>> {
     let task = |entry: &Value| {
         let state = match entry.get("status").and_then(Value::as_str) {
-            Some("completed" | "done") => TaskState::Done,
-            Some("in_progress" | "in-progress") => TaskState::Active,
-            _ => TaskState::Open,
+            Some("completed" | "done") => TodoState::Done,
+            Some("in_progress" | "in-progress") => TodoState::Active,
+            _ => TodoState::Open,
         };
-        Some(Task { text: field(entry, &["content", "title", "step"])?, state })
+        Some(TodoItem { text: field(entry, &["content", "title", "step"])?, state })
     };
     if let Some(entries) = list(input, &["todos", "todoList", "plan"]) {
         return Some(entries.iter().filter_map(task).collect());
@@ -96,8 +70,8 @@ fn tasks(input: &Value) -> Option<Vec<Task>> {
     // One client writes its list in Markdown.
     let ticked = |line: &str| {
         let (tick, text) = line.trim_start().strip_prefix("- [")?.split_once(']')?;
-        let state = if tick.eq_ignore_ascii_case("x") { TaskState::Done } else { TaskState::Open };
-        Some(Task { text: text.trim().to_owned(), state })
+        let state = if tick.eq_ignore_ascii_case("x") { TodoState::Done } else { TodoState::Open };
+        Some(TodoItem { text: text.trim().to_owned(), state })
     };
     Some(field(input, &["todos"])?.lines().filter_map(ticked).take(MOST_ENTRIES).collect())
 }

@@ -27,7 +27,7 @@ const INDEX: &str = "index.json";
 const INDEX_BYTES: u64 = 1 << 30;
 
 #[derive(Serialize, Deserialize)]
-struct Index {
+struct CutIndex {
     version: u64,
     cuts: Vec<SavedCut>,
 }
@@ -57,9 +57,9 @@ pub fn find(session: &Conversation, roots: &Roots) -> Option<PathBuf> {
 /// Tells a session what its folder holds.
 pub fn attach(session: &mut Conversation, roots: &Roots) {
     let Some(path) = find(session, roots).map(|folder| folder.join(INDEX)) else { return };
-    let parse = |text: String| serde_json::from_str::<Index>(&text).map_err(|cause| Error::unreadable(&path, cause));
+    let parse = |text: String| serde_json::from_str::<CutIndex>(&text).map_err(|cause| Error::unreadable(&path, cause));
     match files::read_text(&path, INDEX_BYTES).and_then(parse) {
-        Ok(Index { mut cuts, .. }) => {
+        Ok(CutIndex { mut cuts, .. }) => {
             cuts.sort_by_key(|cut| cut.number);
             cuts.dedup_by_key(|cut| cut.number);
             session.cuts = cuts;
@@ -69,7 +69,7 @@ pub fn attach(session: &mut Conversation, roots: &Roots) {
 }
 
 /// Writes the cut folder of a clone.
-pub struct Writer<'a> {
+pub struct CutFolderWriter<'a> {
     pub original: &'a Conversation,
     pub plan: &'a Plan,
     /// The original's own folder.
@@ -78,7 +78,7 @@ pub struct Writer<'a> {
     pub redacts: bool,
 }
 
-impl Writer<'_> {
+impl CutFolderWriter<'_> {
     /// Returns a warning for each earlier cut whose file is gone.
     pub fn stage(&self, staged: &Publication, progress: &Progress) -> Result<Vec<String>> {
         let turns = self.turns_in_clone();
@@ -103,15 +103,15 @@ impl Writer<'_> {
             }
         }
         cuts.sort_by_key(|cut| cut.number);
-        staged.add(&self.folder.join("index.md"), self.safe(page(&cuts)).as_bytes())?;
+        staged.add(&self.folder.join("index.md"), self.redacted_if_asked(index_page(&cuts)).as_bytes())?;
         let path = self.folder.join(INDEX);
-        let index = serde_json::to_string(&Index { version: VERSION, cuts })
+        let index = serde_json::to_string(&CutIndex { version: VERSION, cuts })
             .map_err(|error| Error::io("write", &path, error))?;
         let index = if self.redacts { secrets::redact_json(index.as_bytes()) } else { index.as_bytes().into() };
         staged.add(&path, &index).map(|_| warnings)
     }
 
-    fn safe(&self, text: String) -> String {
+    fn redacted_if_asked(&self, text: String) -> String {
         if self.redacts { secrets::redact(&text).into_owned() } else { text }
     }
 
@@ -165,7 +165,10 @@ impl Writer<'_> {
         let whole = files::open_text(&path, limits::CONVERSATION_BYTES)?.into_bytes(&path)?;
         let attachments: Vec<_> =
             attachment_names(cut).map(|name| Ok((read(&from.join(&name))?, name))).collect::<Result<_>>()?;
-        staged.add(&text_file(self.folder, cut.number), self.safe(text::decode(&whole).into_owned()).as_bytes())?;
+        staged.add(
+            &text_file(self.folder, cut.number),
+            self.redacted_if_asked(text::decode(&whole).into_owned()).as_bytes(),
+        )?;
         attachments.iter().try_for_each(|(bytes, name)| staged.add(&self.folder.join(name), bytes).map(drop))
     }
 }
@@ -193,13 +196,13 @@ fn plain_text(block: &Block, fate: &Fate) -> String {
     whole
 }
 
-fn page(cuts: &[SavedCut]) -> String {
-    let mut page =
+fn index_page(cuts: &[SavedCut]) -> String {
+    let mut index_page =
         "# Cuts\n\nEach line gives a file in this folder, the turn that it was cut from, and what it holds.\n\n"
             .to_owned();
     for cut in cuts {
         let what = if cut.kind == BlockKind::Tool { cut.label.clone() } else { format!("{}: {}", cut.kind, cut.label) };
-        let _ = writeln!(page, "- {}.txt, turn {}, {what}", cut.number, cut.turn.max(1));
+        let _ = writeln!(index_page, "- {}.txt, turn {}, {what}", cut.number, cut.turn.max(1));
     }
-    page
+    index_page
 }

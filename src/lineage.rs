@@ -75,7 +75,7 @@ impl LineageFile {
         }
     }
 
-    pub fn give_to(&self, clone: &mut Conversation) {
+    pub fn attach_to(&self, clone: &mut Conversation) {
         clone.lineage = Some(self.lineage.clone());
         clone.inherited_tokens = self.block_tokens.clone();
     }
@@ -84,7 +84,7 @@ impl LineageFile {
 /// Gives a session its lineage, if it has one.
 pub fn attach(data: &Path, conversation: &mut Conversation) {
     match clone_id(conversation).map_or(Ok(None), |id| LineageFile::load(data, id)) {
-        Ok(Some(stored)) => stored.give_to(conversation),
+        Ok(Some(stored)) => stored.attach_to(conversation),
         Ok(None) => {}
         Err(error) => conversation.warnings.push(format!("the clone's lineage is lost: {error}")),
     }

@@ -7,10 +7,10 @@ use crate::{Error, ErrorCode, Result};
 
 /// A step counter and a cancel flag. Clones share one state, across threads.
 #[derive(Debug, Clone, Default)]
-pub struct Progress(Arc<Shared>);
+pub struct Progress(Arc<ProgressState>);
 
 #[derive(Debug, Default)]
-struct Shared {
+struct ProgressState {
     done: AtomicUsize,
     total: AtomicUsize,
     cancelled: AtomicBool,

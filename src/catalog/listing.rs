@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -19,7 +19,7 @@ use crate::{Error, ErrorCode, Progress, Result, Roots, archive, lineage, text};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionInfo {
-    /// What the client knows it by.
+    /// The id by which the client knows the session.
     pub session_id: String,
     /// The client.
     pub source: SourceKind,
@@ -28,24 +28,24 @@ pub struct SessionInfo {
     pub format: String,
     /// The folder that it worked in. Empty when that is unknown.
     pub project_path: String,
-    /// As the client shows it.
+    /// The title, as the client shows it.
     pub title: String,
     /// The first prompt in at most 100 characters, or `(No messages)`.
     pub first_message: String,
-    /// When it began.
+    /// When the session began.
     pub created_at: Timestamp,
-    /// When it was last active.
+    /// When the session was last active.
     pub last_modified_at: Timestamp,
     /// The size of its file.
     pub size_bytes: u64,
-    /// Cancelled requests do not count.
+    /// The number of turns. Cancelled requests do not count.
     pub turn_count: usize,
     /// The id of its original, if it is one of our clones.
     pub cloned_from: Option<String>,
     /// Whether only the archive has it. Its file is then the archive's.
     #[serde(default)]
     pub archived: bool,
-    /// Its file.
+    /// The session's file.
     #[serde(serialize_with = "crate::files::lossy_path")]
     pub path: PathBuf,
     #[serde(skip)]
@@ -87,7 +87,7 @@ pub(crate) struct ListedTokens {
 }
 
 impl ListedTokens {
-    fn of(conversation: &Conversation) -> Self {
+    fn count(conversation: &Conversation) -> Self {
         let calibrated = &CalibratedTokens::new(conversation);
         let contexts = [Estimator::Words, Estimator::Chars, Estimator::Model]
             .map(|estimator| Ledger::with_counter(conversation, Counter { estimator, calibrated }).context.total());
@@ -109,9 +109,9 @@ pub(crate) enum Detail {
     Tokens,
 }
 
-/// What one file gave.
+/// What the listing found out about one file, as the cache keeps it.
 #[derive(Clone, Serialize, Deserialize)]
-struct Entry {
+struct CachedListing {
     stamp: Stamp,
     /// The earlier files from which the session goes on.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -122,10 +122,41 @@ struct Entry {
     warnings: Vec<String>,
 }
 
-impl Entry {
-    fn holds_for(&self, file: &SessionFile) -> bool {
+impl CachedListing {
+    fn has_detail(&self, detail: Detail) -> bool {
+        detail == Detail::Plain || self.tokens.is_some() || self.session.is_none()
+    }
+    fn is_current_for(&self, file: &SessionFile) -> bool {
         self.stamp == Stamp::from_metadata(&file.metadata)
             && self.earlier_files.iter().all(|(base, stamp)| stamp_at(base) == *stamp)
+    }
+}
+
+/// A file on its way through a listing.
+struct ListedFile<'a> {
+    folder: &'a ProjectFiles<'a>,
+    file: &'a SessionFile,
+    /// From the cache, or from reading the file. `None` until one of them has given it.
+    listing: Option<CachedListing>,
+    is_cacheable: bool,
+}
+
+impl ListedFile<'_> {
+    /// The session, with what its project and its client's other files say of it.
+    fn session_info(&self) -> Option<SessionInfo> {
+        let listing = self.listing.as_ref()?;
+        let project = self.folder.project;
+        let mut session = listing.session.clone()?;
+        session.path.clone_from(&self.file.path);
+        session.tokens = listing.tokens;
+        session.project.clone_from(&project.folder);
+        if let Some(title) = &self.file.title {
+            session.title = text::one_line(title, text::TITLE_CHARS);
+        }
+        if session.project_path.is_empty() {
+            session.project_path.clone_from(&project.path);
+        }
+        Some(session)
     }
 }
 
@@ -148,72 +179,81 @@ pub fn sessions(
     Ok(Found { warnings, ..found })
 }
 
-/// Lists the sessions of some projects, and hands each to `arrived` as soon as it is known.
+/// Lists the sessions of some projects, and hands each to `on_found` as soon as it is known.
 pub(crate) fn stream(
     roots: &Roots,
     projects: &[Project],
     detail: Detail,
     progress: &Progress,
-    arrived: &(dyn Fn(&SessionInfo) + Sync),
+    on_found: &(dyn Fn(&SessionInfo) + Sync),
 ) -> Result<Found<SessionInfo>> {
     let cache_path = roots.cache.join("sessions");
-    let (mut cache, (folders, warnings)) = rayon::join(|| load(&cache_path), || Folder::read_all(projects, roots));
-    let files = folders.iter().flat_map(|folder| folder.files.iter().map(move |(_, file)| (folder, file)));
-    let mut slots: Vec<_> =
-        files.map(|(folder, file)| (folder, file, cache.remove(&*file.path.to_string_lossy()))).collect();
-    progress.start(slots.len());
-    let mut due = Vec::new();
-    for (folder, file, slot) in &mut slots {
-        let is_enough = |entry: &Entry| detail == Detail::Plain || entry.tokens.is_some() || entry.session.is_none();
-        let entry = slot.as_ref().filter(|entry| entry.holds_for(file));
-        if let Some(session) = entry.and_then(|entry| folder.present(file, entry)) {
-            arrived(&session);
+    let (mut cache, (folders, warnings)) =
+        rayon::join(|| load(&cache_path), || ProjectFiles::read_all(projects, roots));
+    let mut listed_files = Vec::new();
+    for folder in &folders {
+        for (_, file) in &folder.files {
+            let cached = cache.remove(&*file.path.to_string_lossy()).filter(|cached| cached.is_current_for(file));
+            listed_files.push(ListedFile { folder, file, listing: cached, is_cacheable: true });
         }
-        if entry.is_some_and(is_enough) { progress.advance() } else { due.push((&**folder, &**file, slot)) }
+    }
+    progress.start(listed_files.len());
+    let mut unread = Vec::new();
+    for listed in &mut listed_files {
+        if let Some(session) = listed.session_info() {
+            on_found(&session);
+        }
+        if listed.listing.as_ref().is_some_and(|cached| cached.has_detail(detail)) {
+            progress.advance();
+        } else {
+            unread.push(listed);
+        }
     }
     // The largest first, so that no core is left with a long file at the end.
-    due.sort_by_key(|(_, file, _)| std::cmp::Reverse(file.metadata.len()));
-    let changed = !due.is_empty();
-    let unsure: Vec<&Path> = (due.into_iter().par_bridge())
-        .filter_map(|(folder, file, slot)| {
-            let settled = Stamp::is_settled(&file.metadata);
-            let (entry, lasting) = read(roots, file, detail, progress);
-            if let Some(session) = folder.present(file, &entry) {
-                arrived(&session);
-            }
-            *slot = Some(entry);
-            progress.advance();
-            (!settled || !lasting).then_some(file.path.as_path())
-        })
-        .collect();
+    unread.sort_by_key(|listed| std::cmp::Reverse(listed.file.metadata.len()));
+    let changed = !unread.is_empty();
+    unread.into_iter().par_bridge().for_each(|listed| {
+        let is_settled = Stamp::is_settled(&listed.file.metadata);
+        let (listing, is_lasting) = read(roots, listed.file, detail, progress);
+        listed.listing = Some(listing);
+        listed.is_cacheable = is_settled && is_lasting;
+        if let Some(session) = listed.session_info() {
+            on_found(&session);
+        }
+        progress.advance();
+    });
 
-    let unsure: HashSet<&Path> = unsure.into_iter().collect();
     let mut found = Found { items: Vec::new(), warnings };
-    for (folder, file, entry) in &slots {
-        found.items.extend(entry.as_ref().and_then(|entry| folder.present(file, entry)));
-        found.warnings.extend(entry.iter().flat_map(|entry| entry.warnings.clone()));
+    for listed in &listed_files {
+        found.items.extend(listed.session_info());
+        found.warnings.extend(listed.listing.iter().flat_map(|listing| listing.warnings.clone()));
     }
     // Neither cache may keep what a deleted session said.
     let unlisted = cache.len();
     cache.retain(|path, _| Path::new(path).exists());
     if changed || cache.len() < unlisted {
-        let listed = slots.iter().map(|(_, file, _)| file.path.as_path());
-        super::search::forget_others(roots, cache.keys().map(Path::new).chain(listed));
-        let sure = slots.into_iter().filter(|(_, file, _)| !unsure.contains(file.path.as_path()));
-        cache.extend(sure.filter_map(|(_, file, entry)| Some((file.path.to_string_lossy().into_owned(), entry?))));
-        cache::write(&cache_path, &serde_json::to_vec(&cache).unwrap_or_default());
+        let paths = listed_files.iter().map(|listed| listed.file.path.as_path());
+        super::search::prune_text_cache(roots, cache.keys().map(Path::new).chain(paths));
+        for listed in listed_files {
+            if listed.is_cacheable
+                && let Some(listing) = listed.listing
+            {
+                cache.insert(listed.file.path.to_string_lossy().into_owned(), listing);
+            }
+        }
+        cache::write(&cache_path, &serde_json::to_vec(&cache).expect("every key of the cache is a string"));
     }
     found.items.sort_by(|a, b| (b.last_modified_at, &a.session_id).cmp(&(a.last_modified_at, &b.session_id)));
     progress.check().map(|()| found)
 }
 
-fn load(path: &Path) -> HashMap<String, Entry> {
+fn load(path: &Path) -> HashMap<String, CachedListing> {
     cache::read(path, &mut Vec::new()).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default()
 }
 
 /// Also says whether the result will hold for as long as the file stays the same.
-fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (Entry, bool) {
-    let mut entry = Entry {
+fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (CachedListing, bool) {
+    let mut entry = CachedListing {
         stamp: Stamp::from_metadata(&file.metadata),
         earlier_files: Vec::new(),
         session: None,
@@ -227,7 +267,7 @@ fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) 
             archive::show_as_entry(&mut conversation);
             lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));
-            entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::of(&conversation));
+            entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::count(&conversation));
             entry.warnings = conversation.warnings;
             let earlier_files = conversation.earlier_files.iter().map(|base| base.to_string_lossy());
             entry.earlier_files = earlier_files.map(|base| (base.to_string(), stamp_at(&base))).collect();
@@ -248,13 +288,13 @@ pub(super) fn skipped(error: &Error) -> Option<String> {
 }
 
 /// A project's files.
-struct Folder<'a> {
+struct ProjectFiles<'a> {
     project: &'a Project,
     files: Vec<(&'static Store, SessionFile)>,
     warnings: Vec<String>,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> ProjectFiles<'a> {
     /// Lists each project, with the titles that are kept outside the files.
     fn read_all(projects: &'a [Project], roots: &Roots) -> (Vec<Self>, Vec<String>) {
         let read = |project: &'a Project| {
@@ -277,17 +317,5 @@ impl<'a> Folder<'a> {
             }
         }
         (folders, warnings)
-    }
-
-    fn present(&self, file: &SessionFile, entry: &Entry) -> Option<SessionInfo> {
-        let mut session = SessionInfo { path: file.path.clone(), tokens: entry.tokens, ..entry.session.clone()? };
-        if let Some(title) = &file.title {
-            session.title = text::one_line(title, text::TITLE_CHARS);
-        }
-        if session.project_path.is_empty() {
-            session.project_path.clone_from(&self.project.path);
-        }
-        session.project.clone_from(&self.project.folder);
-        Some(session)
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Needle {
 impl Needle {
     /// The text as one phrase.
     pub fn new(text: &str) -> Result<Self> {
-        Self::of_terms(vec![text])
+        Self::from_terms(vec![text])
     }
 
     /// Each word is a term, and so is each phrase in quotes.
@@ -32,10 +32,10 @@ impl Needle {
             let is_quoted = index % 2 == 1;
             if is_quoted { terms.push(part.trim()) } else { terms.extend(part.split_whitespace()) }
         }
-        Self::of_terms(terms)
+        Self::from_terms(terms)
     }
 
-    fn of_terms(mut terms: Vec<&str>) -> Result<Self> {
+    fn from_terms(mut terms: Vec<&str>) -> Result<Self> {
         terms.retain(|term| !term.trim().is_empty());
         if terms.is_empty() || terms.iter().any(|term| term.contains('\0')) {
             return Err(Error::invalid("there is nothing to search for"));
@@ -60,8 +60,8 @@ impl Needle {
 
     /// The first match of the longest term, which is likely the rarest.
     pub fn lead(&self, text: &[u8], from: usize) -> Option<Range<usize>> {
-        let lead = self.terms.first().unwrap_or(&self.any);
-        if from > text.len() { None } else { lead.find_at(text, from).map(|found| found.range()) }
+        let longest = self.terms.first().unwrap_or(&self.any);
+        if from > text.len() { None } else { longest.find_at(text, from).map(|found| found.range()) }
     }
 
     /// For each term, whether the text holds it.

@@ -111,7 +111,7 @@ pub(crate) fn search_for(
         sessions.par_iter().with_max_len(SESSIONS_IN_A_JOB).map_init(|| (Vec::new(), needle.clone()), scan).collect();
     progress.check()?;
     if source.is_none() && project.is_none() {
-        forget_others(roots, sessions.iter().map(|session| session.path.as_path()));
+        prune_text_cache(roots, sessions.iter().map(|session| session.path.as_path()));
     }
     let mut items = Vec::new();
     for hits in scanned {
@@ -132,7 +132,7 @@ fn cache_name(session: &Path) -> String {
 }
 
 /// The text of a session that was deleted must not linger here.
-pub(super) fn forget_others<'a>(roots: &Roots, sessions: impl Iterator<Item = &'a Path>) {
+pub(super) fn prune_text_cache<'a>(roots: &Roots, sessions: impl Iterator<Item = &'a Path>) {
     let Ok(cached) = std::fs::read_dir(cache_folder(roots)) else { return };
     let wanted: HashSet<String> = sessions.map(cache_name).collect();
     for entry in cached.flatten() {
@@ -145,12 +145,12 @@ pub(super) fn forget_others<'a>(roots: &Roots, sessions: impl Iterator<Item = &'
 
 /// A session's text: the count of turns, each turn's end and number, then the turns' blocks with a NUL after each.
 #[derive(Clone, Copy)]
-struct Turns<'a> {
+struct SearchText<'a> {
     table: &'a [[u8; 8]],
     text: &'a [u8],
 }
 
-impl<'a> Turns<'a> {
+impl<'a> SearchText<'a> {
     fn encode(conversation: &Conversation, tools: bool, out: &mut Vec<u8>) {
         let mut text = Vec::new();
         let mut number = 1;
@@ -189,7 +189,7 @@ fn with_text(
     tools: bool,
     buffer: &mut Vec<u8>,
     progress: &Progress,
-    scan: impl Fn(Turns) -> Vec<Hit>,
+    scan: impl Fn(SearchText) -> Vec<Hit>,
 ) -> Result<Vec<Hit>> {
     let session = &listed.path;
     let metadata = session.metadata().map_err(|error| Error::reading(session, &error))?;
@@ -199,7 +199,7 @@ fn with_text(
     let cached = cache_folder(roots).join(cache_name(session));
     if !tools
         && let Some(turns) =
-            cache::read(&cached, buffer).and_then(|all| Turns::decode(all.strip_prefix(stamp.as_slice())?))
+            cache::read(&cached, buffer).and_then(|all| SearchText::decode(all.strip_prefix(stamp.as_slice())?))
     {
         return Ok(scan(turns));
     }
@@ -210,14 +210,14 @@ fn with_text(
         conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
     }
     buffer.clone_from(&stamp);
-    Turns::encode(&conversation, tools, buffer);
+    SearchText::encode(&conversation, tools, buffer);
     if settled && !tools {
         cache::write(&cached, buffer);
     }
-    Ok(Turns::decode(&buffer[stamp.len()..]).map(scan).unwrap_or_default())
+    Ok(SearchText::decode(&buffer[stamp.len()..]).map(scan).unwrap_or_default())
 }
 
-fn hits(needle: &Needle, session: &SessionInfo, turns: Turns) -> Vec<Hit> {
+fn hits(needle: &Needle, session: &SessionInfo, turns: SearchText) -> Vec<Hit> {
     let hit = |turn, text: &[u8], found| {
         let (snippet, highlight) = snippet(text, found);
         Hit::new(session, turn, snippet, highlight)
@@ -258,8 +258,8 @@ fn snippet(text: &[u8], found: Range<usize>) -> (String, Range<usize>) {
         line.into_iter().collect::<String>()
     };
     let dots = |cut: bool| if cut { "…" } else { "" };
-    let lead = format!("{}{}", dots(near.len() == BEFORE), flat(near).trim_start());
+    let longest = format!("{}{}", dots(near.len() == BEFORE), flat(near).trim_start());
     let matched = flat(&text[found]);
-    let highlight = lead.len()..lead.len() + matched.len();
-    (format!("{lead}{matched}{}{}", flat(next).trim_end(), dots(next.len() == AFTER)), highlight)
+    let highlight = longest.len()..longest.len() + matched.len();
+    (format!("{longest}{matched}{}{}", flat(next).trim_end(), dots(next.len() == AFTER)), highlight)
 }

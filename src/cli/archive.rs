@@ -6,7 +6,7 @@ use clap::Subcommand;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::args::Session;
+use super::args::SessionArgs;
 use super::{Context, browse};
 use crate::archive::{self, ExpiryChecker};
 use crate::catalog::{self, SessionInfo};
@@ -14,7 +14,7 @@ use crate::model::{Conversation, SourceKind};
 use crate::{Error, Result, Roots, source, text};
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum ArchiveCommand {
     /// Keep a compressed copy of sessions, or bring it up to date
     Add {
         /// Ids, unique prefixes of them, or paths
@@ -34,20 +34,20 @@ pub enum Command {
         source: Option<SourceKind>,
     },
     /// Put a session back into its client's storage; nothing is overwritten
-    Restore(Session),
+    Restore(SessionArgs),
     /// Delete a session's copy from the archive
-    Remove(Session),
+    Remove(SessionArgs),
 }
 
-pub fn run(context: &Context, command: Command) -> Result<()> {
+pub fn run(context: &Context, command: ArchiveCommand) -> Result<()> {
     let roots = context.setup.roots();
     match command {
-        Command::Add { sessions, source, .. } => add(context, &roots, &sessions, source),
-        Command::List { source } => {
+        ArchiveCommand::Add { sessions, source, .. } => add(context, &roots, &sessions, source),
+        ArchiveCommand::List { source } => {
             browse::print_sessions(context, &catalog::archived(&roots, source, &context.progress)?)
         }
-        Command::Restore(named) => restore(context, &roots, &named),
-        Command::Remove(named) => {
+        ArchiveCommand::Restore(named) => restore(context, &roots, &named),
+        ArchiveCommand::Remove(named) => {
             let removed = archive::remove(&roots, archive::named(&roots, &named.session, named.source)?)?;
             let paths: Vec<_> = removed.iter().map(|path| path.to_string_lossy()).collect();
             context.success(&json!({"deleted": paths}), &[], || {
@@ -89,10 +89,9 @@ fn add(context: &Context, roots: &Roots, named: &[String], source: Option<Source
 
 const LISTED_FAILURES: usize = 5;
 
-fn restore(context: &Context, roots: &Roots, named: &Session) -> Result<()> {
+fn restore(context: &Context, roots: &Roots, named: &SessionArgs) -> Result<()> {
     let entries = archive::named(roots, &named.session, named.source)?;
-    // There is at least one, and the latest comes first.
-    let Some(entry) = entries.first() else { return Ok(()) };
+    let entry = entries.first().expect("`named` fails where there is no entry");
     let id = &entry.manifest.session_id;
     let restored = catalog::restore(roots, entry, &context.progress)?;
     let files: Vec<_> = restored.files.iter().map(|path| path.to_string_lossy()).collect();
@@ -110,11 +109,11 @@ pub fn expiry_warning(roots: &Roots, session: &Conversation) -> Option<String> {
 
 /// One warning for all the sessions of a listing that their client is about to delete.
 pub fn expiries_warning(roots: &Roots, sessions: &[SessionInfo]) -> Option<String> {
-    let mut calendar = ExpiryChecker::new(roots, Timestamp::now());
+    let mut checker = ExpiryChecker::new(roots, Timestamp::now());
     let mut expiring = Vec::new();
     for SessionInfo { format, session_id, path, project_path, .. } in sessions {
         let store = source::store_named(format);
-        expiring.extend(store.and_then(|store| calendar.expiry(store, session_id, path, project_path)));
+        expiring.extend(store.and_then(|store| checker.expiry(store, session_id, path, project_path)));
     }
     let first = expiring.first()?;
     Some(format!(

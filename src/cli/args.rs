@@ -45,7 +45,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Open the window on a session or a recording
-    Open(Session),
+    Open(SessionArgs),
     /// List the projects that have sessions
     Projects {
         /// Only this client's
@@ -53,11 +53,11 @@ pub enum Command {
         source: Option<SourceKind>,
     },
     /// List sessions, newest first
-    Sessions(Scope),
+    Sessions(ScopeArgs),
     /// Show a session's tokens, turn by turn
     Show {
         #[command(flatten)]
-        session: Session,
+        session: SessionArgs,
         /// Also each request to the model, with its size
         #[arg(long)]
         steps: bool,
@@ -69,9 +69,9 @@ pub enum Command {
     #[command(after_help = clone::EXAMPLES)]
     Clone {
         #[command(flatten)]
-        session: Session,
+        session: SessionArgs,
         #[command(flatten)]
-        flags: Box<clone::Flags>,
+        flags: Box<clone::CloneFlags>,
     },
     /// Clone this folder's newest session to a suggested size, and start its client on the clone
     #[command(after_help = "Examples:\n  threadtrim continue\n  threadtrim continue 3307b33f --fit 40% --print")]
@@ -85,18 +85,18 @@ pub enum Command {
         #[arg(long)]
         print: bool,
         #[command(flatten)]
-        flags: Box<clone::Flags>,
+        flags: Box<clone::CloneFlags>,
     },
     /// Delete a clone that was never continued, with its cut files
-    Discard(Session),
+    Discard(SessionArgs),
     /// Find what would break or be lost on resume; exits 1 if anything
-    Check(Session),
+    Check(SessionArgs),
     /// Find text in titles, prompts and replies, in any case
     #[command(after_help = "Example:\n  threadtrim search \"rate limit\" --project . --tools")]
     Search {
         text: String,
         #[command(flatten)]
-        scope: Scope,
+        scope: ScopeArgs,
         /// Search tool calls, results, shell commands, injected text and compaction summaries too
         #[arg(long)]
         tools: bool,
@@ -108,7 +108,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  threadtrim export 3307b33f --format html --out session.html")]
     Export {
         #[command(flatten)]
-        session: Session,
+        session: SessionArgs,
         #[arg(long, ignore_case = true)]
         format: Format,
         #[command(flatten)]
@@ -125,7 +125,7 @@ pub enum Command {
         subcommand,
         after_help = "Examples:\n  threadtrim archive add --all\n  threadtrim archive restore 3307b33f"
     )]
-    Archive(archive::Command),
+    Archive(archive::ArchiveCommand),
     /// List, inspect, slice and make workspace recordings
     #[command(subcommand)]
     Recording(recording::Command),
@@ -148,7 +148,7 @@ pub enum Command {
 }
 
 #[derive(Args)]
-pub struct Session {
+pub struct SessionArgs {
     /// An id, a unique prefix of one, or a file's path
     pub session: String,
     /// Look the id up only in this client
@@ -157,7 +157,7 @@ pub struct Session {
 }
 
 #[derive(Args)]
-pub struct Scope {
+pub struct ScopeArgs {
     /// Only this client's
     #[arg(long, ignore_case = true)]
     pub source: Option<SourceKind>,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::args::{Scope, Session};
+use super::args::{ScopeArgs, SessionArgs};
 use super::output::{self, table};
 use super::{Context, archive};
 use crate::catalog::{self, Found, SessionInfo};
@@ -25,7 +25,7 @@ pub fn projects(context: &Context, source: Option<SourceKind>) -> Result<()> {
     })
 }
 
-pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
+pub fn sessions(context: &Context, scope: &ScopeArgs) -> Result<()> {
     let roots = context.setup.roots();
     let mut found = catalog::sessions(&roots, scope.source, scope.project.as_deref(), &context.progress)?;
     found.warnings.extend(archive::expiries_warning(&roots, &found.items));
@@ -34,10 +34,10 @@ pub fn sessions(context: &Context, scope: &Scope) -> Result<()> {
 
 pub fn print_sessions(context: &Context, found: &Found<SessionInfo>) -> Result<()> {
     #[derive(serde::Serialize)]
-    struct Answer<'a> {
+    struct SessionList<'a> {
         sessions: &'a [SessionInfo],
     }
-    context.success(&Answer { sessions: &found.items }, &found.warnings, || {
+    context.success(&SessionList { sessions: &found.items }, &found.warnings, || {
         let rows = found.items.iter().map(|session| {
             [
                 text::short_id(&session.session_id).into(),
@@ -56,15 +56,15 @@ pub fn print_sessions(context: &Context, found: &Found<SessionInfo>) -> Result<(
 
 /// What `show` adds to the turns.
 #[derive(Clone, Copy)]
-pub struct Details {
+pub struct ShowOptions {
     pub steps: bool,
     pub items: bool,
 }
 
-pub fn show(context: &Context, named: &Session, details: Details) -> Result<()> {
+pub fn show(context: &Context, named: &SessionArgs, details: ShowOptions) -> Result<()> {
     let mut conversation = context.open(named)?;
     conversation.warnings.extend(archive::expiry_warning(&context.setup.roots(), &conversation));
-    let conversation = super::keep_to_the_end(conversation);
+    let conversation = super::leak_until_exit(conversation);
     let ledger = Ledger::new(&conversation, context.setup.estimator());
     let mut shown = report::show(&conversation, &ledger);
     shown.steps = details.steps.then(|| report::steps(&conversation, &ledger));
@@ -113,7 +113,7 @@ fn or_dash(figure: Option<impl ToString>) -> String {
 }
 
 fn item_tables(items: &report::Items) -> [String; 3] {
-    let totals = |heading, totals: &[report::Total]| {
+    let totals = |heading, totals: &[report::ItemTotal]| {
         let rows = totals.iter().map(|total| [total.tokens.to_string(), total.count.to_string(), total.name.clone()]);
         table([">TOKENS", ">CALLS", heading], rows)
     };
@@ -161,7 +161,7 @@ fn overview(conversation: &Conversation, ledger: &Ledger) -> Vec<String> {
     lines
 }
 
-pub fn check(context: &Context, named: &Session) -> Result<ExitCode> {
+pub fn check(context: &Context, named: &SessionArgs) -> Result<ExitCode> {
     let mut conversation = context.open(named)?;
     conversation.warnings.extend(archive::expiry_warning(&context.setup.roots(), &conversation));
     let problems = &conversation.problems;
@@ -176,7 +176,7 @@ pub fn check(context: &Context, named: &Session) -> Result<ExitCode> {
     Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub fn search(context: &Context, needle: &catalog::Needle, scope: &Scope, tools: bool) -> Result<()> {
+pub fn search(context: &Context, needle: &catalog::Needle, scope: &ScopeArgs, tools: bool) -> Result<()> {
     let found = catalog::search_for(
         &context.setup.roots(),
         needle,
@@ -200,7 +200,7 @@ pub fn search(context: &Context, needle: &catalog::Needle, scope: &Scope, tools:
 
 pub fn export(
     context: &Context,
-    named: &Session,
+    named: &SessionArgs,
     format: Format,
     options: &ExportOptions,
     out: Option<&Path>,

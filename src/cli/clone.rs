@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Context;
-use super::args::Session;
+use super::args::SessionArgs;
 use super::output::table;
 use crate::clone::{self, CloneOptions, Cloned, Destination};
 use crate::model::ItemId;
@@ -26,7 +26,7 @@ Examples:
   threadtrim clone chat.jsonl --strip-tools --out slim.json";
 
 #[derive(clap::Args)]
-pub struct Flags {
+pub struct CloneFlags {
     /// Cut as little as possible to fit this many model tokens, fixed overhead included, or this share: 80k, 40%
     #[arg(long, value_name = "SIZE", value_parser = budget, help_heading = "What to cut")]
     fit: Option<Budget>,
@@ -147,9 +147,9 @@ fn percent(typed: &str) -> Result<f64> {
     })
 }
 
-impl Flags {
+impl CloneFlags {
     /// Whether they say how much to cut.
-    fn names_a_size(&self) -> bool {
+    fn has_size(&self) -> bool {
         let shares = [self.strip_tools, self.stub_tools, self.cut_injected, self.drop_oldest];
         self.fit.is_some() || self.preset.is_some() || !self.band.is_empty() || shares.iter().any(Option::is_some)
     }
@@ -192,7 +192,7 @@ pub enum DefaultSize {
     Suggested,
 }
 
-pub fn run(context: &Context, named: &Session, flags: Flags) -> Result<()> {
+pub fn run(context: &Context, named: &SessionArgs, flags: CloneFlags) -> Result<()> {
     // A bad flag is reported before the session is looked for.
     flags.recipe()?;
     let path = catalog::locate(&context.setup.roots(), &named.session, named.source)?;
@@ -200,10 +200,11 @@ pub fn run(context: &Context, named: &Session, flags: Flags) -> Result<()> {
 }
 
 /// Clones a session, and reports.
-pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: DefaultSize) -> Result<Cloned> {
+pub fn create(context: &Context, path: &Path, flags: CloneFlags, default_size: DefaultSize) -> Result<Cloned> {
     let recipe = flags.recipe()?;
-    let suggests = otherwise == DefaultSize::Suggested && !flags.names_a_size();
-    let Flags { provider, model, large_model, base_url, title, dry_run, debug_log, no_cut_files, redact, .. } = flags;
+    let suggests = default_size == DefaultSize::Suggested && !flags.has_size();
+    let CloneFlags { provider, model, large_model, base_url, title, dry_run, debug_log, no_cut_files, redact, .. } =
+        flags;
     let choice = Choice { provider, model, large_model, base_url };
     let summarizer = context.setup.summarizer_for(&recipe, &choice)?;
     let destination = match (flags.out, flags.target_project) {
@@ -216,7 +217,7 @@ pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: DefaultSi
     let interrupted = context.progress.clone();
     // Without the handler, Ctrl-C still ends the process, and a clone is still whole or absent.
     let _ = ctrlc::set_handler(move || interrupted.cancel());
-    let session = super::keep_to_the_end(context.setup.open(path, &context.progress)?);
+    let session = super::leak_until_exit(context.setup.open(path, &context.progress)?);
     let planner = Planner::with_config(session, summarizer.config().clone());
     if suggests {
         options.recipe.fit = Some(planner.suggested_budget(&options.recipe)?);
@@ -235,7 +236,7 @@ pub fn create(context: &Context, path: &Path, flags: Flags, otherwise: DefaultSi
     Ok(cloned)
 }
 
-pub fn discard(context: &Context, named: &Session) -> Result<()> {
+pub fn discard(context: &Context, named: &SessionArgs) -> Result<()> {
     let roots = context.setup.roots();
     let deleted = clone::discard(&roots, &catalog::locate(&roots, &named.session, named.source)?, &context.progress)?;
     let paths: Vec<_> = deleted.iter().map(|path| path.to_string_lossy()).collect();
@@ -246,8 +247,7 @@ pub fn discard(context: &Context, named: &Session) -> Result<()> {
 
 /// The bar shows only on a terminal.
 fn with_bar<T>(host: &str, progress: &Progress, work: impl FnOnce() -> T) -> T {
-    let style =
-        ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}").unwrap_or_else(|_| ProgressStyle::default_bar());
+    let style = ProgressStyle::with_template("{msg} {bar:30} {pos}/{len}").expect("the template is a valid constant");
     let bar = ProgressBar::no_length().with_style(style).with_message(format!("Summarising through {host}"));
     let (running, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {

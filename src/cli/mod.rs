@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command, Session};
+use self::args::{Cli, Command, SessionArgs};
 use self::output::Output;
 use crate::catalog::Needle;
 use crate::model::Conversation;
@@ -52,7 +52,7 @@ struct Context {
 }
 
 impl Context {
-    fn open(&self, named: &Session) -> Result<Conversation> {
+    fn open(&self, named: &SessionArgs) -> Result<Conversation> {
         self.setup.open(&catalog::locate(&self.setup.roots(), &named.session, named.source)?, &self.progress)
     }
 
@@ -60,15 +60,15 @@ impl Context {
         &self,
         data: &impl serde::Serialize,
         warnings: &[String],
-        for_people: impl FnOnce() -> String,
+        as_text: impl FnOnce() -> String,
     ) -> Result<()> {
-        self.output.success(data, &[&self.setup.warnings, warnings].concat(), for_people)
+        self.output.success(data, &[&self.setup.warnings, warnings].concat(), as_text)
     }
 }
 
 /// Keeps a session in memory until the process ends, which frees it at one stroke. Dropping it piece by piece would take
 /// a tenth of a command's time. One from the archive is dropped all the same, since that deletes its unpacked files.
-fn keep_to_the_end(session: Conversation) -> Arc<Conversation> {
+fn leak_until_exit(session: Conversation) -> Arc<Conversation> {
     let session = Arc::new(session);
     if session.archived.is_none() {
         std::mem::forget(Arc::clone(&session));
@@ -93,13 +93,13 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
             .extend(added.map_or_else(|error| vec![format!("not archived: {error}")], |added| added.all_warnings()));
     }
     // Other commands give these warnings with their answer, if they come to one.
-    let mut untold = setup.warnings.clone();
+    let mut pending_warnings = setup.warnings.clone();
     if matches!(cli.command, Some(Command::Recording(_) | Command::Completions { .. })) {
-        output::warn(&std::mem::take(&mut untold));
+        output::warn(&std::mem::take(&mut pending_warnings));
     }
     let outcome = dispatch(cli, Context { setup, output, progress: Progress::default() });
     if outcome.is_err() {
-        output::warn(&untold);
+        output::warn(&pending_warnings);
     }
     outcome
 }
@@ -115,12 +115,12 @@ fn dispatch(cli: Cli, context: Context) -> Result<ExitCode> {
         Some(Command::Projects { source }) => browse::projects(&context, source),
         Some(Command::Sessions(scope)) => browse::sessions(&context, &scope),
         Some(Command::Show { session, steps, items }) => {
-            browse::show(&context, &session, browse::Details { steps, items })
+            browse::show(&context, &session, browse::ShowOptions { steps, items })
         }
         Some(Command::Clone { session, flags }) => clone::run(&context, &session, *flags),
         Some(Command::Continue { session, source, print, flags }) => {
             // The demo's sessions are gone when this process ends.
-            let start = if print || cli.demo || cli.json { resume::Start::Nothing } else { resume::Start::Client };
+            let start = if print || cli.demo || cli.json { resume::Launch::PrintOnly } else { resume::Launch::Client };
             return resume::run(&context, session, source, *flags, start);
         }
         Some(Command::Discard(named)) => clone::discard(&context, &named),

@@ -15,18 +15,13 @@ pub struct Output {
 }
 
 impl Output {
-    /// Prints a success: `data` with its `warnings` as JSON, or else what `for_people` returns.
-    pub fn success(
-        self,
-        data: &impl Serialize,
-        warnings: &[String],
-        for_people: impl FnOnce() -> String,
-    ) -> Result<()> {
+    /// Prints a success: `data` with its `warnings` as JSON, or else what `as_text` returns.
+    pub fn success(self, data: &impl Serialize, warnings: &[String], as_text: impl FnOnce() -> String) -> Result<()> {
         if self.json {
             return print_json(&report::Success { data, warnings });
         }
         warn(warnings);
-        match text::plain(&for_people()).trim_end() {
+        match text::plain(&as_text()).trim_end() {
             "" => Ok(()),
             message => print_exact(format!("{message}\n").as_bytes()),
         }

@@ -5,23 +5,23 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use super::Context;
-use super::clone::{self, DefaultSize, Flags};
+use super::clone::{self, CloneFlags, DefaultSize};
 use crate::model::SourceKind;
 use crate::source::ResumeCommand;
 use crate::{Error, ErrorCode, Result, catalog};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Start {
+pub enum Launch {
     Client,
-    Nothing,
+    PrintOnly,
 }
 
 pub fn run(
     context: &Context,
     session: Option<String>,
     source: Option<SourceKind>,
-    flags: Flags,
-    start: Start,
+    flags: CloneFlags,
+    start: Launch,
 ) -> Result<ExitCode> {
     let path = match session {
         Some(named) => catalog::locate(&context.setup.roots(), &named, source)?,
@@ -30,7 +30,7 @@ pub fn run(
     let is_in_storage = flags.out.is_none();
     let cloned = clone::create(context, &path, flags, DefaultSize::Suggested)?;
     match cloned.resume {
-        Some(resume) if start == Start::Client && is_in_storage => start_client(&resume),
+        Some(resume) if start == Launch::Client && is_in_storage => start_client(&resume),
         _ => Ok(ExitCode::SUCCESS),
     }
 }
@@ -66,7 +66,7 @@ fn start_client(resume: &ResumeCommand) -> Result<ExitCode> {
         if let Some(folder) = &resume.folder {
             command.current_dir(folder);
         }
-        match hand_over(command) {
+        match exec(command) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             outcome => {
                 return outcome
@@ -79,11 +79,11 @@ fn start_client(resume: &ResumeCommand) -> Result<ExitCode> {
 
 /// The client takes this process's place, and with it the terminal and its signals.
 #[cfg(unix)]
-fn hand_over(mut command: Command) -> io::Result<ExitCode> {
+fn exec(mut command: Command) -> io::Result<ExitCode> {
     Err(std::os::unix::process::CommandExt::exec(&mut command))
 }
 
 #[cfg(not(unix))]
-fn hand_over(mut command: Command) -> io::Result<ExitCode> {
+fn exec(mut command: Command) -> io::Result<ExitCode> {
     command.status().map(|status| if status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

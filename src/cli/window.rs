@@ -1,11 +1,11 @@
 //! Starts the window, or says why it cannot be shown.
 
-use super::args::Session;
+use super::args::SessionArgs;
 use crate::settings::Setup;
 use crate::{Error, ErrorCode, Result, catalog, recording, ui};
 
-pub fn open(setup: Setup, named: Option<&Session>, demo: bool) -> Result<()> {
-    let locate = |named: &Session| match std::path::Path::new(&named.session) {
+pub fn open(setup: Setup, named: Option<&SessionArgs>, demo: bool) -> Result<()> {
+    let locate = |named: &SessionArgs| match std::path::Path::new(&named.session) {
         folder if folder.is_dir() => Ok(recording::locate(folder, &setup.roots())),
         _ => catalog::locate(&setup.roots(), &named.session, named.source),
     };

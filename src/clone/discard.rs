@@ -27,7 +27,7 @@ pub fn discard(roots: &Roots, path: &Path, progress: &Progress) -> Result<Vec<Pa
     let Some((id, Some(stored))) = found else {
         return Err(Error::invalid(format!("{} is not a clone that Threadtrim made, so it stays", path.display())));
     };
-    if !is_as_made(&clone, &stored) {
+    if !is_unchanged(&clone, &stored) {
         return Err(Error::invalid(format!("the clone {} has been added to or changed, so it stays", clone.id)));
     }
     let mut deleted = Vec::new();
@@ -55,12 +55,12 @@ pub fn discard(roots: &Roots, path: &Path, progress: &Progress) -> Result<Vec<Pa
     let mut copies = archive::entries(roots, &mut Vec::new());
     copies.retain(|entry| entry.manifest.session_id == clone.id);
     deleted.extend(archive::remove(roots, copies)?);
-    let remembered = lineage::path(&roots.data, id);
-    fs::remove_file(&remembered).map_err(|error| Error::io("delete", &remembered, error))?;
+    let lineage_file = lineage::path(&roots.data, id);
+    fs::remove_file(&lineage_file).map_err(|error| Error::io("delete", &lineage_file, error))?;
     Ok(deleted)
 }
 
-fn is_as_made(clone: &Conversation, stored: &LineageFile) -> bool {
+fn is_unchanged(clone: &Conversation, stored: &LineageFile) -> bool {
     // A line that cannot be read may be one that was added.
     let is_whole = clone.problems.iter().all(|problem| problem.kind != crate::model::ProblemKind::TornLog);
     match stored.fingerprint {

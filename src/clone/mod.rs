@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 pub use self::discard::discard;
 use self::publish::{PlannedClone, Published};
-use self::target::Target;
+use self::target::CloneTarget;
 use crate::files::{self, Existing};
 use crate::lineage::{self, LineageFile};
 use crate::model::lineage::Lineage;
@@ -128,7 +128,7 @@ pub fn create(
     progress: &Progress,
 ) -> Result<Cloned> {
     if !options.redact {
-        return make(planner, options, summarizer, roots, progress);
+        return create_from(planner, options, summarizer, roots, progress);
     }
     // Planning from a session that has no secrets keeps them out of every summary, cut file and title.
     let (mut session, count) = source::read_redacted(planner.conversation().readable_path(), progress)?;
@@ -137,14 +137,14 @@ pub fn create(
     session.title = session.title.map(|title| secrets::redact(&title).into_owned());
     session.window = planner.conversation().window;
     let mut cloned =
-        make(&Planner::with_config(session, summarizer.config().clone()), options, summarizer, roots, progress)?;
+        create_from(&Planner::with_config(session, summarizer.config().clone()), options, summarizer, roots, progress)?;
     if count == 0 {
         cloned.warnings.push("no secret was recognised, so nothing was redacted".to_owned());
     }
     Ok(cloned)
 }
 
-fn make(
+fn create_from(
     planner: &Planner,
     options: &CloneOptions,
     summarizer: &Summarizer,
@@ -158,7 +158,7 @@ fn make(
         options.title.as_deref().map(|title| text::one_line(title, title::CHARS)).filter(|title| !title.is_empty());
     let title = chosen.unwrap_or_else(|| title::of_clone(&parent_title));
     let identity = CloneIdentity { id: Uuid::new_v4(), title, now: Timestamp::now() };
-    let target = Target::new(original, options, &identity, roots)?;
+    let target = CloneTarget::new(original, options, &identity, roots)?;
     let (mut plan, tasks, outcomes) = summarise(planner, preview, options, summarizer, progress)?;
     let debug_log = options.debug_log.then(|| write_log(&tasks, &outcomes, &identity, roots)).transpose()?;
     let mut warnings = [original.warnings.as_slice(), &plan.warnings].concat();
@@ -167,11 +167,11 @@ fn make(
     progress.check()?;
 
     let has_cuts = !options.no_cut_files && plan.cuts.len() + plan.inherited_cuts.len() > 0;
-    let cut_folder = if has_cuts { target.as_ref().and_then(Target::cut_folder) } else { None };
+    let cut_folder = if has_cuts { target.as_ref().and_then(CloneTarget::cut_folder) } else { None };
     let mut published = Published::default();
     if let Some(target) = &target {
         point_note(&mut plan, cut_folder.as_deref());
-        let stored = remembered(original, parent_title, &options.recipe, &plan, identity.now);
+        let stored = lineage_file(original, parent_title, &options.recipe, &plan, identity.now);
         let cut_folder = cut_folder.as_deref();
         let redacts = options.redact;
         published = PlannedClone { original, plan: &plan, identity: &identity, cut_folder, redacts }
@@ -224,7 +224,7 @@ fn point_note(plan: &mut Plan, folder: Option<&Path>) {
     }
 }
 
-fn remembered(
+fn lineage_file(
     original: &Conversation,
     parent_title: String,
     recipe: &Recipe,

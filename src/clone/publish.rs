@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::target::Target;
+use super::target::CloneTarget;
 use crate::files::Publication;
 use crate::lineage::{Fingerprint, LineageFile};
 use crate::model::Conversation;
@@ -33,7 +33,7 @@ impl PlannedClone<'_> {
     /// On an error nothing of the clone is left, not even its lineage.
     pub fn publish(
         self,
-        target: &Target,
+        target: &CloneTarget,
         mut lineage: LineageFile,
         roots: &Roots,
         progress: &Progress,
@@ -43,7 +43,8 @@ impl PlannedClone<'_> {
         let staged = target.stage(original, plan, identity, self.cut_folder)?;
         if let Some(folder) = self.cut_folder {
             let inherited = cut_folder::find(original, roots);
-            let writer = cut_folder::Writer { original, plan, inherited: inherited.as_deref(), folder, redacts };
+            let writer =
+                cut_folder::CutFolderWriter { original, plan, inherited: inherited.as_deref(), folder, redacts };
             warnings = writer.stage(&staged, progress)?;
         }
         let checked =
@@ -89,7 +90,7 @@ fn read_back(
     if turns != forecast.turns_after {
         return Err(unsound(&format_args!("it has {turns} turns, not {}", forecast.turns_after)));
     }
-    stored.give_to(&mut clone);
+    stored.attach_to(&mut clone);
     let measured = Ledger::new(&clone, forecast.estimator).context.total();
     let expected = forecast.after.total();
     stored.fingerprint = Some(Fingerprint::new(&clone));

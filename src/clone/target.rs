@@ -11,12 +11,12 @@ use crate::source::{CloneIdentity, InstallOutcome, Placement, SessionPaths};
 use crate::{Error, Result, Roots, catalog, cut_folder, roots};
 
 /// Where a clone will lie.
-pub enum Target {
+pub enum CloneTarget {
     Storage { home: PathBuf, session_paths: SessionPaths },
     File { path: PathBuf, existing: Existing },
 }
 
-impl Target {
+impl CloneTarget {
     /// Finds out what can be found out before any summary is paid for. `None` for a dry run.
     pub fn new(
         original: &Conversation,

@@ -47,7 +47,7 @@ pub fn open_log(path: &Path, limit: u64) -> Result<TextFile> {
     if !is_compressed {
         return Ok(TextFile::new(file, metadata));
     }
-    Ok(TextFile::new(compressed::Unpacking::new(file, metadata.len(), limit).map_err(failed)?, metadata))
+    Ok(TextFile::new(compressed::BoundedDecoder::new(file, metadata.len(), limit).map_err(failed)?, metadata))
 }
 
 /// Opens a regular file of at most `limit` bytes.

@@ -19,20 +19,20 @@ const WRITE_BUFFER_BYTES: usize = 64 << 10;
 pub struct Publication<'a> {
     log: &'a Path,
     /// `None` when the log lies in the folder.
-    apart: Option<Staged<'a>>,
+    separate_log: Option<Staged<'a>>,
     staged_log: PathBuf,
-    folder: Option<Folder<'a>>,
+    folder: Option<StagedFolder<'a>>,
     existing: Existing,
 }
 
-struct Folder<'a> {
+struct StagedFolder<'a> {
     destination: &'a Path,
     /// It lies one level down, where no client takes it for a session.
     staged: PathBuf,
     _holder: TempDir,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> StagedFolder<'a> {
     fn new(destination: &'a Path) -> Result<Self> {
         let holder = scratch_folder(destination.parent().unwrap_or(destination))?;
         let staged = holder.path().join("staged");
@@ -69,8 +69,8 @@ impl<'a> Publication<'a> {
         existing: Existing,
         content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<Self> {
-        let folder = folder.map(Folder::new).transpose()?;
-        let (apart, staged_log) = match &folder {
+        let folder = folder.map(StagedFolder::new).transpose()?;
+        let (separate_log, staged_log) = match &folder {
             Some(folder) if log.starts_with(folder.destination) => {
                 let (file, staged) = folder.write(log, content)?;
                 file.sync_all().map_err(|error| Error::io("write", log, error))?;
@@ -82,7 +82,7 @@ impl<'a> Publication<'a> {
                 (Some(staged), path)
             }
         };
-        Ok(Self { log, apart, staged_log, folder, existing })
+        Ok(Self { log, separate_log, staged_log, folder, existing })
     }
 
     /// Stages the file that will be `path`, in the folder. The caller flushes it, if a power cut must not lose it.
@@ -98,7 +98,7 @@ impl<'a> Publication<'a> {
 
     /// Does some work while the log is flushed to disk, for which publishing would otherwise wait.
     pub fn while_flushing<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
-        let Some(log) = &self.apart else { return Ok(work()) };
+        let Some(log) = &self.separate_log else { return Ok(work()) };
         let (flushed, done) = thread::scope(|scope| {
             let flushing = thread::Builder::new().spawn_scoped(scope, || log.flush());
             let done = work();
@@ -110,11 +110,11 @@ impl<'a> Publication<'a> {
 
     /// Publishes everything, then runs `commit`. If any step fails, what was published is taken back.
     pub fn publish(self, commit: impl FnOnce() -> Result<()>) -> Result<()> {
-        let Self { log, apart, folder, existing, .. } = self;
-        if let Some(Folder { destination, staged, .. }) = &folder {
+        let Self { log, separate_log, folder, existing, .. } = self;
+        if let Some(StagedFolder { destination, staged, .. }) = &folder {
             fs::rename(staged, destination).map_err(|error| Error::io("create", destination, error))?;
         }
-        let mut outcome = apart.map_or(Ok(()), |staged| staged.publish(existing));
+        let mut outcome = separate_log.map_or(Ok(()), |staged| staged.publish(existing));
         // The first error is the one to report, so those of undoing are passed over.
         if outcome.is_ok() {
             outcome = commit().inspect_err(|_| _ = fs::remove_file(log));

@@ -101,7 +101,7 @@ pub fn split(text: &str, split_at: SplitAt, own: u32) -> Vec<Piece> {
             match pieces[first..].last_mut() {
                 Some(last) if last.weight.min(weight) < LEAST_WEIGHT => {
                     last.bytes.end = piece.end;
-                    last.weight = last.weight + weight;
+                    last.weight += weight;
                 }
                 _ => pieces.push(Piece { bytes: piece, weight, kind }),
             }

@@ -126,7 +126,7 @@ fn leave_out_unsendable(draft: &mut Draft, recipe: &Recipe) {
                 draft.set(index, Fate::Drop(Rule::Passing));
             }
             (_, ClonePolicy::AsPlainText) => {
-                draft.set(index, Fate::Replace { text: block.text().clone(), rule: Rule::Calls })
+                draft.set(index, Fate::Replace { text: block.text().clone(), rule: Rule::Calls });
             }
             _ => {}
         }

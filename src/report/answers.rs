@@ -14,7 +14,7 @@ use crate::tokens::{Breakdown, Category, Estimator, Ledger, StepTokens};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Show<'a> {
+pub struct ShowAnswer<'a> {
     pub session: SessionInfo,
     estimator: Estimator,
     context_tokens: u64,
@@ -27,7 +27,7 @@ pub struct Show<'a> {
     model: Option<&'a str>,
     lineage: Option<&'a Lineage>,
     /// What stands before the first prompt.
-    preamble: Option<Tokens>,
+    preamble: Option<TokenCounts>,
     pub turns: Vec<ShownTurn>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub steps: Option<Vec<ShownStep>>,
@@ -44,8 +44,8 @@ pub struct ShownTurn {
     pub cancelled: bool,
     pub in_context: bool,
     pub tool_calls: usize,
-    pub tokens: Tokens,
-    pub cumulative: Tokens,
+    pub tokens: TokenCounts,
+    pub cumulative: TokenCounts,
 }
 
 #[derive(Serialize)]
@@ -69,7 +69,7 @@ pub fn steps(conversation: &Conversation, ledger: &Ledger) -> Vec<ShownStep> {
 
 /// The total is the sum of the four, without the fixed overhead.
 #[derive(Clone, Copy, Serialize)]
-pub struct Tokens {
+pub struct TokenCounts {
     pub user: u64,
     /// The part of `user` that nobody typed.
     pub injected: u64,
@@ -79,7 +79,7 @@ pub struct Tokens {
     pub total: u64,
 }
 
-impl From<Breakdown> for Tokens {
+impl From<Breakdown> for TokenCounts {
     fn from(breakdown: Breakdown) -> Self {
         let [user, assistant, thinking, tool] = Category::ALL.map(|category| breakdown.get(category));
         Self {
@@ -93,7 +93,7 @@ impl From<Breakdown> for Tokens {
     }
 }
 
-pub fn show<'a>(conversation: &'a Conversation, ledger: &Ledger) -> Show<'a> {
+pub fn show<'a>(conversation: &'a Conversation, ledger: &Ledger) -> ShowAnswer<'a> {
     let mut turns = conversation.turns.iter().zip(&ledger.turns).peekable();
     let preamble = turns.next_if(|(turn, _)| turn.kind == TurnKind::Preamble).map(|(_, tokens)| tokens.own.into());
     let turns = turns.map(|(turn, tokens)| ShownTurn {
@@ -105,7 +105,7 @@ pub fn show<'a>(conversation: &'a Conversation, ledger: &Ledger) -> Show<'a> {
         tokens: tokens.own.into(),
         cumulative: tokens.cumulative.into(),
     });
-    Show {
+    ShowAnswer {
         session: SessionInfo::of(conversation),
         estimator: ledger.estimator,
         context_tokens: ledger.context.total(),

@@ -14,8 +14,8 @@ use crate::tokens::Ledger;
 pub struct Items {
     /// Those in context, in order.
     pub items: Vec<Item>,
-    pub by_tool: Vec<Total>,
-    pub by_file: Vec<Total>,
+    pub by_tool: Vec<ItemTotal>,
+    pub by_file: Vec<ItemTotal>,
 }
 
 #[derive(Serialize)]
@@ -29,7 +29,7 @@ pub struct Item {
 }
 
 #[derive(Serialize)]
-pub struct Total {
+pub struct ItemTotal {
     pub name: String,
     pub tokens: u64,
     pub count: usize,
@@ -56,7 +56,7 @@ impl Items {
 }
 
 /// The largest first.
-fn totals(named: Vec<(&str, u64)>) -> Vec<Total> {
+fn totals(named: Vec<(&str, u64)>) -> Vec<ItemTotal> {
     let mut sums = IndexMap::<&str, (u64, usize)>::new();
     for (name, tokens) in named {
         let (sum, count) = sums.entry(name).or_default();
@@ -64,5 +64,5 @@ fn totals(named: Vec<(&str, u64)>) -> Vec<Total> {
         *count += 1;
     }
     sums.sort_by_key(|_, (tokens, _)| Reverse(*tokens));
-    sums.into_iter().map(|(name, (tokens, count))| Total { name: name.to_owned(), tokens, count }).collect()
+    sums.into_iter().map(|(name, (tokens, count))| ItemTotal { name: name.to_owned(), tokens, count }).collect()
 }

@@ -6,7 +6,7 @@ mod items;
 use serde::Serialize;
 
 pub use answers::{check, clone, show, steps};
-pub use items::{Items, Total};
+pub use items::{ItemTotal, Items};
 
 use crate::Error;
 

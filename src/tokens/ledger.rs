@@ -77,8 +77,8 @@ impl Breakdown {
         for category in [Category::Thinking, Category::Tool, Category::Assistant, Category::User] {
             let own = &mut self.by_category[category as usize];
             let part = left_out.min(*own);
-            *own = *own - part;
-            left_out = left_out - part;
+            *own -= part;
+            left_out -= part;
         }
         Self { injected: self.injected.min(self.get(Category::User)), ..self }
     }

@@ -5,6 +5,7 @@ mod archive;
 mod bands;
 mod browse;
 mod by_hand;
+mod card;
 mod cases;
 mod clone;
 mod codex;

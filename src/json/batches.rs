@@ -2,14 +2,14 @@
 
 use std::io::{self, Read};
 
-/// Small enough to stay in the processor's cache until it is parsed.
+/// The size of a batch, which is small enough to stay in the processor's cache until it is parsed.
 const BATCH_BYTES: usize = 128 * 1024;
 
-/// Some callers want only a file's first record.
+/// The first batch is smaller, because some callers want only a file's first record.
 const FIRST_BATCH_BYTES: usize = 16 * 1024;
 
 /// A buffer that one huge line has grown beyond this is given back.
-const KEPT_BYTES: usize = 8 << 20;
+const MAX_KEPT_BYTES: usize = 8 << 20;
 
 /// Whole lines. One batch is filled again and again.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub struct Batch {
     buffer: Vec<u8>,
     filled: usize,
     /// Whether its first line is over the limit, and so is not all there.
-    opens_too_long: bool,
+    first_line_too_long: bool,
 }
 
 impl Batch {
@@ -28,13 +28,13 @@ impl Batch {
         let unended = (bytes.last() != Some(&b'\n')).then_some(bytes.len());
         let mut start = 0;
         memchr::memchr_iter(b'\n', bytes).chain(unended).map(move |end| {
-            let line = (start > 0 || !self.opens_too_long).then(|| super::trim_end(&bytes[start..end]));
+            let line = (start > 0 || !self.first_line_too_long).then(|| super::trim_end(&bytes[start..end]));
             start = end + 1;
             line
         })
     }
 
-    /// The next `bytes` of the buffer.
+    /// Grows the buffer as needed, and returns the `bytes` bytes after the filled part.
     fn room(&mut self, bytes: usize) -> io::Result<&mut [u8]> {
         let end = self.filled + bytes;
         if end > self.buffer.len() {
@@ -60,13 +60,13 @@ impl<R: Read> Batches<R> {
         Self { reader, limit, rest: Vec::new(), next_size: FIRST_BATCH_BYTES }
     }
 
-    /// Returns whether there were any more lines.
+    /// Fills a batch with the next lines, and returns whether there were any.
     pub fn fill(&mut self, batch: &mut Batch) -> io::Result<bool> {
-        if batch.buffer.len() > KEPT_BYTES {
+        if batch.buffer.len() > MAX_KEPT_BYTES {
             batch.buffer = Vec::new();
         }
         batch.filled = 0;
-        batch.opens_too_long = false;
+        batch.first_line_too_long = false;
         batch.room(self.rest.len())?.copy_from_slice(&self.rest);
         batch.filled = self.rest.len();
         self.rest.clear();
@@ -78,14 +78,14 @@ impl<R: Read> Batches<R> {
             let first_end = before + memchr::memchr(b'\n', fresh).unwrap_or(fresh.len());
             let is_over = first_end > self.limit;
             // A crash can leave any number of NULs, and they are no line.
-            batch.opens_too_long |= is_over && !super::trim(&batch.buffer[..first_end]).is_empty();
+            batch.first_line_too_long |= is_over && !super::trim(&batch.buffer[..first_end]).is_empty();
             if let Some(last) = memchr::memrchr(b'\n', fresh) {
                 self.rest.extend_from_slice(&fresh[last + 1..]);
                 batch.filled = before + last + 1;
                 return Ok(true);
             }
             if fresh.is_empty() {
-                return Ok(batch.filled > 0 || batch.opens_too_long);
+                return Ok(batch.filled > 0 || batch.first_line_too_long);
             }
             if is_over {
                 batch.filled = 0;

@@ -39,7 +39,9 @@ pub fn minify(json: &[u8]) -> Vec<u8> {
     let mut escaped = false;
     let mut kept = Vec::with_capacity(json.len());
     for &byte in json {
-        in_string ^= byte == b'"' && !escaped;
+        if byte == b'"' && !escaped {
+            in_string = !in_string;
+        }
         escaped = in_string && byte == b'\\' && !escaped;
         if in_string || !byte.is_ascii_whitespace() {
             kept.push(byte);

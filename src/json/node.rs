@@ -16,10 +16,11 @@ use super::lenient::Raw;
 /// The members of an object, in their order. Keys are short, so they need no allocation of their own.
 pub type Object = IndexMap<SmolStr, Node, foldhash::fast::RandomState>;
 
-/// An object that is opened starts with room for a member in so many bytes of its text, up to [`USUAL_MEMBERS`].
+/// To guess how many members an object has, its text is divided by this. The guess is at most [`USUAL_MEMBERS`].
 const MEMBER_BYTES: usize = 16;
 const USUAL_MEMBERS: usize = 14;
 
+/// A JSON value. Methods that look inside take `&mut self`, because they parse one level of a `Raw` in place.
 #[derive(Debug, Clone)]
 pub enum Node {
     /// Valid JSON text.
@@ -53,7 +54,7 @@ impl Node {
     pub fn as_object(&mut self) -> Option<&mut Object> {
         if let Self::Raw(json) = self {
             let mut parser = serde_json::Deserializer::from_str(simdutf8::basic::from_utf8(json).ok()?);
-            let members = parser.deserialize_map(MembersOf(json)).ok()?;
+            let members = parser.deserialize_map(MembersVisitor(json)).ok()?;
             parser.end().ok()?;
             *self = members.into();
         }
@@ -87,11 +88,14 @@ impl Node {
     /// Sets a member. Anything but an object becomes one first.
     pub fn set(&mut self, key: &str, value: Self) {
         match self.as_object() {
-            Some(members) => _ = members.insert(key.into(), value),
+            Some(members) => {
+                members.insert(key.into(), value);
+            }
             None => *self = Object::from_iter([(key.into(), value)]).into(),
         }
     }
 
+    /// Removes a member and returns it. The other members keep their order.
     pub fn take(&mut self, key: &str) -> Option<Self> {
         self.as_object()?.shift_remove(key)
     }
@@ -113,7 +117,8 @@ impl Node {
             Self::Raw(json) => json.clone(),
             _ => {
                 let mut json = Vec::with_capacity(self.len());
-                self.write(&mut json).map(|()| json.into()).unwrap_or_default()
+                self.write(&mut json).expect("writing to a `Vec` cannot fail");
+                json.into()
             }
         }
     }
@@ -137,7 +142,9 @@ impl Node {
             Self::Object(members) => {
                 out.write_all(b"{")?;
                 for (index, (key, value)) in members.iter().enumerate() {
-                    out.write_all(if index == 0 { b"" } else { b"," })?;
+                    if index > 0 {
+                        out.write_all(b",")?;
+                    }
                     serde_json::to_writer(&mut *out, key)?;
                     out.write_all(b":")?;
                     value.write(out)?;
@@ -147,7 +154,9 @@ impl Node {
             Self::Array(items) => {
                 out.write_all(b"[")?;
                 for (index, item) in items.iter().enumerate() {
-                    out.write_all(if index == 0 { b"" } else { b"," })?;
+                    if index > 0 {
+                        out.write_all(b",")?;
+                    }
                     item.write(out)?;
                 }
                 out.write_all(b"]")
@@ -157,9 +166,9 @@ impl Node {
 }
 
 /// Reads the members of an object as slices of its text.
-struct MembersOf<'a>(&'a Bytes);
+struct MembersVisitor<'a>(&'a Bytes);
 
-impl<'de> Visitor<'de> for MembersOf<'de> {
+impl<'de> Visitor<'de> for MembersVisitor<'de> {
     type Value = Object;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

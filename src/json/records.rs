@@ -6,7 +6,7 @@ use super::Verbatim;
 use crate::{Error, Result, text};
 
 /// What may stand between records. Files joined with `cat` carry a byte-order mark in the middle.
-const BETWEEN: [char; 9] = [' ', '\t', '\r', '\n', '\0', '\u{FEFF}', '[', ',', ']'];
+const SEPARATORS: [char; 9] = [' ', '\t', '\r', '\n', '\0', '\u{FEFF}', '[', ',', ']'];
 
 /// Text that may be one JSON value.
 #[derive(Clone, Copy)]
@@ -20,6 +20,7 @@ pub struct Record<'a> {
 /// How a record lies in its file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
+    /// On lines of its own, or after a comma, as is normal.
     Apart,
     /// Straight after another whole record, on its line.
     Spliced,
@@ -29,9 +30,9 @@ pub enum Standing {
 
 /// Why a [`Sink`] did not take a record.
 pub enum Refusal {
-    /// The sink is as it was, and the splitter looks closer.
+    /// The sink could not parse the text and has not changed. The splitter then looks for the record's true end.
     Unparsed(serde_json::Error),
-    /// Reading ends.
+    /// The reading ends with this error.
     Fatal(Error),
 }
 
@@ -51,10 +52,10 @@ impl From<Error> for Refusal {
 pub trait Sink<'a> {
     fn take(&mut self, record: Record<'a>) -> Result<(), Refusal>;
 
-    /// Hears of text that is no record. `cause` completes "the line was skipped:".
+    /// Is told of text that is not a record. `cause` completes "the line was skipped:".
     fn torn(&mut self, line: usize, cause: String);
 
-    /// Hears of valid JSON that [`take`](Self::take) could not parse.
+    /// Is told of valid JSON that [`take`](Self::take) could not parse.
     fn misshapen(&mut self, record: Record<'a>, error: &serde_json::Error) -> Result<()> {
         self.torn(record.line, cause(error));
         Ok(())
@@ -84,6 +85,7 @@ pub(super) fn looks_whole(line: &str) -> bool {
     line.starts_with('{') && line.ends_with('}')
 }
 
+/// Gives a record to the sink. The outer error ends the reading, and the inner one says that the record did not parse.
 fn offer<'a>(sink: &mut impl Sink<'a>, record: Record<'a>) -> Result<serde_json::Result<()>> {
     match sink.take(record) {
         Ok(()) => Ok(Ok(())),
@@ -97,25 +99,27 @@ struct Splitter<'a> {
     line: usize,
     /// How far into its line `rest` starts.
     column: usize,
-    /// How many more bytes may be read in vain. After that, a value must end before the next line that opens one.
-    patience: usize,
+    /// How many more bytes may be parsed without finding a record, which keeps the work linear. After that, a value
+    /// must end before the next line that opens one.
+    retry_bytes: usize,
 }
 
 impl<'a> Splitter<'a> {
     fn new(text: &'a str, line: usize) -> Self {
-        Self { rest: text, line, column: 0, patience: text.len() }
+        Self { rest: text, line, column: 0, retry_bytes: text.len() }
     }
 
     fn run(mut self, sink: &mut impl Sink<'a>) -> Result<()> {
         let mut opens_line = true;
         loop {
-            let gap = self.advance(self.rest.len() - self.rest.trim_start_matches(BETWEEN).len());
+            let gap = self.advance(self.rest.len() - self.rest.trim_start_matches(SEPARATORS).len());
             if self.rest.is_empty() {
                 return Ok(());
             }
             opens_line |= gap.contains('\n');
             let standing = if opens_line || gap.contains(',') { Standing::Apart } else { Standing::Spliced };
-            if !(opens_line && self.whole_line(sink)?) {
+            let took_line = opens_line && self.take_whole_line(sink)?;
+            if !took_line {
                 self.value(standing, sink)?;
             }
             opens_line = false;
@@ -131,8 +135,8 @@ impl<'a> Splitter<'a> {
         passed
     }
 
-    /// Returns whether the line was one record.
-    fn whole_line(&mut self, sink: &mut impl Sink<'a>) -> Result<bool> {
+    /// Offers the rest of the line as one record, and returns whether the sink took it.
+    fn take_whole_line(&mut self, sink: &mut impl Sink<'a>) -> Result<bool> {
         let end = memchr::memchr(b'\n', self.rest.as_bytes()).unwrap_or(self.rest.len());
         let (line, rest) = self.rest.split_at(end);
         let record = Record { line: self.line, json: line.trim_end_matches(is_blank), standing: Standing::Apart };
@@ -145,7 +149,7 @@ impl<'a> Splitter<'a> {
 
     /// Reads the value that comes next, or skips the damage in its place.
     fn value(&mut self, standing: Standing, sink: &mut impl Sink<'a>) -> Result<()> {
-        let scope = if self.patience > 0 { self.rest } else { self.stanza() };
+        let scope = if self.retry_bytes > 0 { self.rest } else { self.indented_block() };
         let error = match serde_json::Deserializer::from_str(scope).into_iter::<Verbatim>().next() {
             Some(Ok(value)) => {
                 let record = Record { line: self.line, json: value.get(), standing };
@@ -159,9 +163,9 @@ impl<'a> Splitter<'a> {
             None => serde::de::Error::custom("no value"),
         };
         let read = memchr::memchr_iter(b'\n', scope.as_bytes()).nth(error.line().saturating_sub(1));
-        self.patience = self.patience.saturating_sub(read.unwrap_or(scope.len()));
+        self.retry_bytes = self.retry_bytes.saturating_sub(read.unwrap_or(scope.len()));
         let line = self.line;
-        let damaged = self.advance(self.stanza().len().max(1));
+        let damaged = self.advance(self.indented_block().len().max(1));
         let lines = damaged.lines().count();
         // A torn line ends in a syntax error on the next one, so only an error inside it says anything.
         let why = if error.is_eof() || error.line() > lines {
@@ -180,7 +184,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// The rest of this line, and the lines that continue it by their indentation.
-    fn stanza(&self) -> &'a str {
+    fn indented_block(&self) -> &'a str {
         let continues = |next: &[u8]| {
             let indent = next.iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
             match &next[indent..] {
@@ -227,6 +231,7 @@ fn start_of_last_object(text: &[u8]) -> Option<usize> {
     None
 }
 
+/// A parser's message, without its line number, which counts from the record and not from the file.
 fn cause(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let what = message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what);
@@ -235,6 +240,7 @@ fn cause(error: &serde_json::Error) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::ops::ControlFlow;
     use std::path::Path;
 
     use super::super::stream;
@@ -257,13 +263,14 @@ mod tests {
         }
     }
 
-    impl stream::Sink for Numbers {
+    impl stream::LogSink for Numbers {
         type Fields<'a> = serde_json::Value;
 
-        fn take(&mut self, record: stream::Record, value: serde_json::Value) -> Result<()> {
+        fn take(&mut self, record: stream::LogRecord, value: serde_json::Value) -> Result<ControlFlow<()>> {
             self.1 += record.json.len();
-            self.0.extend(value["n"].as_u64().map(|n| (record.line, Some(n))));
-            Ok(())
+            let number = value["n"].as_u64();
+            self.0.extend(number.map(|n| (record.line, Some(n))));
+            Ok(if value["last"] == true { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         }
 
         fn torn(&mut self, line: usize, _: String) {
@@ -304,6 +311,21 @@ mod tests {
     }
 
     #[test]
+    fn a_sink_that_breaks_gets_no_more_records() {
+        let lines = |count: usize| "{\"n\":1}\n".repeat(count);
+        // The second count puts the break where several threads read.
+        for before in [1, 200_000] {
+            for last in ["{\"n\":2,\"last\":true}\n", "{\"n\":2,\"last\":true}{\"n\":3}\n"] {
+                let text = lines(before) + last + &lines(50_000);
+                let mut sink = Numbers::default();
+                stream::read(Path::new("log"), text.as_bytes(), &mut sink).unwrap();
+                assert_eq!(sink.0.len(), before + 1);
+                assert_eq!(sink.0.last(), Some(&(before + 1, Some(2))));
+            }
+        }
+    }
+
+    #[test]
     fn a_broken_record_costs_only_itself() {
         let pretty = "{\n  \"n\": 1\n}\n{\n  \"n\": tru\n{\n  \"n\": 3\n}\n";
         assert_eq!(records(pretty), [(1, Some(1)), (4, None), (6, Some(3))]);
@@ -320,7 +342,7 @@ mod tests {
     }
 
     #[test]
-    fn records_that_never_close_use_up_the_patience() {
+    fn records_that_never_close_take_linear_work() {
         let text = "{\n  \"a\": [\n".repeat(20_000) + "{\n  \"n\": 1\n}\n";
         let found = records(&text);
         assert_eq!((found.len(), found.last()), (20_001, Some(&(40_001, Some(1)))));

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, PoisonError};
@@ -14,107 +15,123 @@ use super::mend_surrogates;
 use super::records::{self, Refusal, Standing};
 use crate::{Error, Result, limits, text};
 
-/// Only one thread at a time can read the file or feed the sink, so more would only wait.
-const MOST_THREADS: usize = 4;
+/// Only one thread at a time can read the file or feed the sink, so more threads would only wait.
+const MAX_THREADS: usize = 4;
 
-/// So many batches are read before it is worth starting threads.
-const BATCHES_ALONE: usize = 8;
+/// How many batches are read before it is worth starting threads.
+const BATCHES_BEFORE_THREADS: usize = 8;
 
 /// One JSON object of a log.
 #[derive(Clone, Copy)]
-pub struct Record<'a> {
+pub struct LogRecord<'a> {
     /// Where it starts, counted from 1.
     pub line: usize,
-    /// Each half of an emoji in it has been replaced.
+    /// The object's text, in which each half of an emoji has been replaced.
     pub json: &'a str,
     pub had_half_emoji: bool,
     pub standing: Standing,
 }
 
 /// Takes the records of a log, in order.
-pub trait Sink: Send {
-    /// What it wants of each record.
+pub trait LogSink: Send {
+    /// The members of each record that the sink reads.
     type Fields<'a>: Deserialize<'a>;
 
-    /// An error ends the reading.
-    fn take<'a>(&mut self, record: Record<'a>, fields: Self::Fields<'a>) -> Result<()>;
+    /// `Break` ends the reading with success, and an error ends it with that error.
+    fn take<'a>(&mut self, record: LogRecord<'a>, fields: Self::Fields<'a>) -> Result<ControlFlow<()>>;
 
-    /// Hears of text that is no record. `cause` completes "the line was skipped:".
+    /// Is told of text that is not a record. `cause` completes "the line was skipped:".
     fn torn(&mut self, line: usize, cause: String);
 }
 
 /// Feeds a log to a sink. Returns the first line that is not UTF-8.
-pub fn read<S: Sink>(path: &Path, reader: impl Read + Send, sink: &mut S) -> Result<Option<usize>> {
-    let mut feeder = Feeder { path, sink, line: 0, pending: String::new(), pending_from: 0, not_utf8: None };
-    let (pass, turn) = mpsc::channel();
-    let _ = pass.send(&mut feeder);
-    let relay = Relay { path, source: Mutex::new((Batches::new(reader, limits::LINE_BYTES), turn)) };
-    if relay.run(BATCHES_ALONE)? == Ended::No {
+pub fn read<S: LogSink>(path: &Path, reader: impl Read + Send, sink: &mut S) -> Result<Option<usize>> {
+    let mut feeder =
+        Feeder { path, sink, line: 0, pending: String::new(), pending_from: 0, not_utf8: None, has_stopped: false };
+    let (sender, receiver) = mpsc::channel();
+    sender.send(&mut feeder).expect("the receiver is still here");
+    let input = SharedInput { batches: Batches::new(reader, limits::LINE_BYTES), next_feeder: receiver };
+    let relay = Relay { path, input: Mutex::new(input) };
+    if relay.run(BATCHES_BEFORE_THREADS)?.is_continue() {
         // A listing reads other files on the other cores.
         let threads = if rayon::current_thread_index().is_some() { 1 } else { rayon::current_num_threads() };
         thread::scope(|scope| {
             // The work gets done without a thread that fails to start.
-            let start = |_| thread::Builder::new().spawn_scoped(scope, || relay.run(usize::MAX)).ok();
-            let helpers: Vec<_> = (1..threads.min(MOST_THREADS)).filter_map(start).collect();
-            let mut outcome = relay.run(usize::MAX);
+            let start = |_| thread::Builder::new().spawn_scoped(scope, || relay.run_to_end()).ok();
+            let helpers: Vec<_> = (1..threads.min(MAX_THREADS)).filter_map(start).collect();
+            let mut outcome = relay.run_to_end();
             for helper in helpers {
                 outcome = outcome.and(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             }
             outcome
         })?;
     }
-    drop((relay, pass));
+    // Both borrow the feeder.
+    drop(relay);
+    drop(sender);
     feeder.split_pending()?;
     Ok(feeder.not_utf8)
 }
 
-#[derive(PartialEq, Eq)]
-enum Ended {
-    Yes,
-    No,
-}
-
-/// The threads hand the one [`Feeder`] on like a baton, from whoever read a batch to whoever read the next.
+/// Lets several threads parse batches at once, and still feeds the sink in file order.
+///
+/// There is one [`Feeder`]. The thread that read a batch sends it through a channel to the thread that read the next.
 struct Relay<'a, 'f, R, S> {
     path: &'a Path,
-    /// The file, and where the baton will arrive for its next batch.
-    source: Mutex<(Batches<R>, Receiver<&'a mut Feeder<'f, S>>)>,
+    input: Mutex<SharedInput<'a, 'f, R, S>>,
 }
 
-impl<R: Read, S: Sink> Relay<'_, '_, R, S> {
-    /// Reads, parses and feeds at most so many batches. A thread that fails drops the baton, which ends the others.
-    fn run(&self, batches: usize) -> Result<Ended> {
-        let mut batch = Batch::default();
-        for _ in 0..batches {
-            let (pass, next_turn) = mpsc::channel();
-            let mut source = self.source.lock().unwrap_or_else(PoisonError::into_inner);
-            let turn = std::mem::replace(&mut source.1, next_turn);
-            if !source.0.fill(&mut batch).map_err(|error| Error::reading(self.path, &error))? {
-                return Ok(Ended::Yes);
-            }
-            drop(source);
+struct SharedInput<'a, 'f, R, S> {
+    batches: Batches<R>,
+    /// Where the feeder will arrive once every batch that was read so far has been fed.
+    next_feeder: Receiver<&'a mut Feeder<'f, S>>,
+}
 
-            let lines: Vec<Option<Line>> = batch.lines().map(|bytes| bytes.map(Line::new)).collect();
+impl<R: Read, S: LogSink> Relay<'_, '_, R, S> {
+    fn run_to_end(&self) -> Result<()> {
+        while self.run(usize::MAX)?.is_continue() {}
+        Ok(())
+    }
+
+    /// Reads, parses and feeds at most `max_batches` batches. `Continue` means that there may be more.
+    ///
+    /// A thread that fails or stops does not send the feeder on, which ends the other threads.
+    fn run(&self, max_batches: usize) -> Result<ControlFlow<()>> {
+        let mut batch = Batch::default();
+        for _ in 0..max_batches {
+            let (to_next_batch, next_feeder) = mpsc::channel();
+            let mut input = self.input.lock().unwrap_or_else(PoisonError::into_inner);
+            let from_previous_batch = std::mem::replace(&mut input.next_feeder, next_feeder);
+            if !input.batches.fill(&mut batch).map_err(|error| Error::reading(self.path, &error))? {
+                return Ok(ControlFlow::Break(()));
+            }
+            drop(input);
+
+            let lines: Vec<Option<DecodedLine>> = batch.lines().map(|bytes| bytes.map(DecodedLine::new)).collect();
             let parsed: Vec<Option<S::Fields<'_>>> = lines.iter().map(|line| line.as_ref()?.parse()).collect();
 
-            let Ok(feeder) = turn.recv() else { return Ok(Ended::Yes) };
+            let Ok(feeder) = from_previous_batch.recv() else { return Ok(ControlFlow::Break(())) };
             for (line, fields) in lines.iter().zip(parsed) {
                 feeder.feed(line.as_ref(), fields)?;
+                if feeder.has_stopped {
+                    return Ok(ControlFlow::Break(()));
+                }
             }
-            let _ = pass.send(feeder);
+            // Nobody receives it if the thread of the next batch has found the end of the file.
+            let _ = to_next_batch.send(feeder);
         }
-        Ok(Ended::No)
+        Ok(ControlFlow::Continue(()))
     }
 }
 
-struct Line<'a> {
+struct DecodedLine<'a> {
     text: Cow<'a, str>,
-    /// The text, if it had half an emoji, without that.
+    /// The text with its halves of emoji replaced, if it had any.
     mended: Option<String>,
     is_utf8: bool,
 }
 
-impl<'a> Line<'a> {
+impl<'a> DecodedLine<'a> {
     fn new(bytes: &'a [u8]) -> Self {
         let (text, had_errors) = text::decode_checked(bytes);
         let mended = if let Cow::Owned(mended) = mend_surrogates(&text) { Some(mended) } else { None };
@@ -125,7 +142,7 @@ impl<'a> Line<'a> {
         self.mended.as_deref().unwrap_or(&self.text).trim_start()
     }
 
-    /// `None` unless the line is one whole record, as nearly all are.
+    /// Parses the line if it is one whole record, as nearly all lines are.
     fn parse<'b, T: Deserialize<'b>>(&'b self) -> Option<T> {
         if records::looks_whole(self.json()) { serde_json::from_str(self.json()).ok() } else { None }
     }
@@ -140,11 +157,14 @@ struct Feeder<'a, S> {
     /// Lines that are no record by themselves, and the number of the first of them.
     pending: String,
     pending_from: usize,
+    /// The first line that is not UTF-8.
     not_utf8: Option<usize>,
+    /// Whether the sink has asked for no more records.
+    has_stopped: bool,
 }
 
-impl<S: Sink> Feeder<'_, S> {
-    fn feed<'a>(&mut self, line: Option<&'a Line>, fields: Option<S::Fields<'a>>) -> Result<()> {
+impl<S: LogSink> Feeder<'_, S> {
+    fn feed<'a>(&mut self, line: Option<&'a DecodedLine>, fields: Option<S::Fields<'a>>) -> Result<()> {
         self.line += 1;
         let Some(line) = line else {
             self.split_pending()?;
@@ -154,6 +174,7 @@ impl<S: Sink> Feeder<'_, S> {
         if !line.is_utf8 {
             self.not_utf8.get_or_insert(self.line);
         }
+        // A brace after a comma or a bracket opens an item of a pretty-printed list, and not a record.
         let opens_record = line.text.starts_with('{') && !self.pending.trim_end_matches('\n').ends_with([',', '[']);
         if opens_record || self.pending.len() as u64 > limits::DOCUMENT_BYTES {
             self.split_pending()?;
@@ -162,9 +183,8 @@ impl<S: Sink> Feeder<'_, S> {
             if let Some(fields) = fields {
                 let json = line.json();
                 let had_half_emoji = line.mended.is_some();
-                return self
-                    .sink
-                    .take(Record { line: self.line, json, had_half_emoji, standing: Standing::Apart }, fields);
+                let record = LogRecord { line: self.line, json, had_half_emoji, standing: Standing::Apart };
+                return self.deliver(record, fields);
             }
             if line.text.is_empty() {
                 return Ok(());
@@ -173,6 +193,13 @@ impl<S: Sink> Feeder<'_, S> {
         }
         self.pending.try_reserve(line.text.len() + 1).map_err(|_| Error::too_large(self.path, "not enough memory"))?;
         self.pending.extend([&line.text, "\n"]);
+        Ok(())
+    }
+
+    fn deliver<'a>(&mut self, record: LogRecord<'a>, fields: S::Fields<'a>) -> Result<()> {
+        if !self.has_stopped {
+            self.has_stopped = self.sink.take(record, fields)?.is_break();
+        }
         Ok(())
     }
 
@@ -185,15 +212,16 @@ impl<S: Sink> Feeder<'_, S> {
     }
 }
 
-impl<S: Sink> records::Sink<'_> for Feeder<'_, S> {
+impl<S: LogSink> records::Sink<'_> for Feeder<'_, S> {
     fn take(&mut self, records::Record { line, json, standing }: records::Record) -> Result<(), Refusal> {
         if !json.starts_with('{') {
             self.sink.torn(line, "it is not an object".to_owned());
             return Ok(());
         }
         let json = mend_surrogates(json);
-        let record = Record { line, json: &json, had_half_emoji: matches!(json, Cow::Owned(_)), standing };
-        Ok(self.sink.take(record, serde_json::from_str(&json)?)?)
+        let record = LogRecord { line, json: &json, had_half_emoji: matches!(json, Cow::Owned(_)), standing };
+        let fields = serde_json::from_str(&json)?;
+        Ok(self.deliver(record, fields)?)
     }
 
     fn torn(&mut self, line: usize, cause: String) {

@@ -46,7 +46,7 @@ impl<'de> Visitor<'de> for StrVisitor {
     }
 }
 
-/// serde_json hands over a lone surrogate as three bytes, starting `ED A0` or above.
+/// Decodes a string's bytes. serde_json hands over a lone surrogate as three bytes, starting `ED A0` or above.
 fn from_wtf8(bytes: &[u8]) -> Cow<'_, str> {
     let mut mended = Cow::Borrowed(bytes);
     for at in memchr::memchr_iter(0xED, bytes) {

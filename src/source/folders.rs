@@ -7,7 +7,7 @@ use super::SessionFile;
 use crate::Error;
 
 /// The entries of a folder, sorted, with links followed. One that cannot be read becomes a warning.
-pub fn entries(folder: &Path, warnings: &mut Vec<String>) -> Vec<(PathBuf, fs::Metadata)> {
+pub fn folder_entries(folder: &Path, warnings: &mut Vec<String>) -> Vec<(PathBuf, fs::Metadata)> {
     let mut paths: Vec<PathBuf> = match fs::read_dir(folder) {
         Ok(listing) => listing.flatten().map(|entry| entry.path()).collect(),
         Err(error) => {
@@ -31,7 +31,7 @@ pub fn entries(folder: &Path, warnings: &mut Vec<String>) -> Vec<(PathBuf, fs::M
 /// The `.json` and `.jsonl` files of a folder that are not empty. Of two with one name, `.jsonl` wins.
 pub fn session_files(folder: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
     let mut files: Vec<SessionFile> = Vec::new();
-    for (path, metadata) in entries(folder, warnings) {
+    for (path, metadata) in folder_entries(folder, warnings) {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         let id = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         if (extension != "json" && extension != "jsonl") || id.starts_with('.') || metadata.is_dir() {

@@ -1,5 +1,7 @@
 //! Everything that knows a client's folders and field names. Each store has a folder here, and a place in [`ALL`].
 
+mod builder;
+mod calls;
 mod claude;
 mod codex;
 mod copilot_chat;
@@ -20,39 +22,41 @@ use std::time::Duration;
 use jiff::Timestamp;
 use uuid::Uuid;
 
-use self::folders::{entries, file_name, home_above, session_file, session_files};
-use self::period::Period;
+use self::folders::{file_name, folder_entries, home_above, session_file, session_files};
+use self::period::ActivityPeriod;
 pub use self::project::Project;
 pub(crate) use self::project::merge_projects;
 pub(crate) use self::resume_instructions::{ResumeCommand, ResumeInstructions};
-use self::sniff::Opening;
+use self::sniff::RecordStart;
 pub(crate) use self::tool_cards::background_notice;
+use crate::error::Hint;
 use crate::files::{self, Publication, TextFile};
 use crate::model::{Conversation, SourceKind, Store};
 use crate::plan::Plan;
-use crate::{Error, Progress, Result, Roots, limits, secrets};
+use crate::{Error, ErrorCode, Progress, Result, Roots, limits, secrets};
 
 /// Every store. Of a source's stores, the one that clients write today comes first.
-pub(crate) static ALL: [&dyn Backend; 4] =
-    [&claude::Claude, &copilot_events::CopilotEvents, &copilot_chat::CopilotChat, &codex::Codex];
-
-/// Stands in for the result of a call that has none, so that the model still knows what was tried.
-const NO_RESULT: &str = "(no result was recorded)";
+pub(crate) static ALL: [&dyn Backend; 4] = [
+    &claude::ClaudeBackend,
+    &copilot_events::CopilotEventsBackend,
+    &copilot_chat::CopilotChatBackend,
+    &codex::CodexBackend,
+];
 
 /// How long a listing waits for a database that VS Code is writing, before it goes on without the titles in it.
-const DATABASE_PATIENCE: Duration = Duration::from_millis(200);
+const DATABASE_BUSY_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Changes the text of a file before it is read.
 pub(crate) type Prepare<'a> = &'a (dyn Fn(&Path, TextFile) -> Result<TextFile> + Sync);
 
-/// What a store does. What it is stands in its [`Store`] table.
+/// The operations of one store. The facts about it, such as its name and its folder, are in its [`Store`].
 pub(crate) trait Backend: Sync {
     fn store(&self) -> &'static Store;
 
-    /// Whether a record that starts so is one of this store's.
-    fn recognises(&self, opening: &Opening) -> bool;
+    /// Whether a record that starts with these members is one of this store's.
+    fn recognises(&self, start: &RecordStart) -> bool;
 
-    /// Fails with `SOURCE_UNAVAILABLE` when the store's folder is missing.
+    /// Lists the store's projects. Fails with `SOURCE_UNAVAILABLE` when the store's folder is missing.
     fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>>;
 
     /// The folders in which a change can alter the listing.
@@ -111,7 +115,7 @@ pub(crate) trait Backend: Sync {
         None
     }
 
-    /// Adds what lies in other files.
+    /// Adds what the client keeps outside the log, such as titles and the logs of subagents.
     fn read_neighbours(&self, conversation: &mut Conversation, roots: &Roots, progress: &Progress);
 
     /// Writes the log of the clone that a plan describes.
@@ -173,8 +177,7 @@ pub(crate) trait Backend: Sync {
 
 impl Store {
     pub(crate) fn backend(&self) -> &'static dyn Backend {
-        // Every table belongs to a member of `ALL`.
-        ALL.into_iter().find(|backend| backend.store() == self).unwrap_or(ALL[0])
+        ALL.into_iter().find(|backend| backend.store() == self).expect("every store belongs to a backend in `ALL`")
     }
 }
 
@@ -187,7 +190,8 @@ impl SourceKind {
         self.backends().map(Backend::store)
     }
 
-    /// Whether its absence is worth a word: it is one that everybody is offered, or the user has named its folder.
+    /// Whether to tell the user that the source is missing. That is so unless it is optional and the user has not named
+    /// its folder.
     pub(crate) fn is_expected(self, roots: &Roots) -> bool {
         let mut folders = self.stores().flat_map(|store| (store.folder.in_force)(roots));
         !self.is_optional() || folders.any(|folder| roots.is_unusual(folder))
@@ -199,13 +203,14 @@ impl SourceKind {
     }
 }
 
-/// How much of a session a reader keeps.
+/// How much of a session a reader keeps. Each depth includes the ones before it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ReadDepth {
     /// Turns and their prompts: enough for a listing.
     Prompts,
     /// Replies too: enough for a search.
     Prose,
+    /// Everything, with the original records that a writer needs.
     #[default]
     Full,
 }
@@ -282,7 +287,7 @@ pub(crate) fn store_named(format: &str) -> Option<&'static Store> {
 }
 
 /// Fails once a streaming reader has kept more of a file than one session may.
-fn check_kept(path: &Path, bytes: u64) -> Result<()> {
+fn check_memory_limit(path: &Path, bytes: u64) -> Result<()> {
     if bytes > limits::CONVERSATION_BYTES {
         let most = limits::CONVERSATION_BYTES >> 30;
         return Err(Error::too_large(path, format_args!("over {most} GiB of conversation")));
@@ -290,7 +295,23 @@ fn check_kept(path: &Path, bytes: u64) -> Result<()> {
     Ok(())
 }
 
-/// The refusal of a file that no store knows. `detail` is what a reader met first.
+/// The error for a client's folder that is not there. `sessions` names what it would hold, and `flag` names another.
+fn missing_folder(sessions: &str, folder: impl std::fmt::Display, flag: &'static str) -> Error {
+    let cause = format!("no {sessions}: {folder} is not a folder");
+    Error::new(ErrorCode::SourceUnavailable, cause).with_hint(Hint::NameFolder { flag })
+}
+
+/// The error for a session whose clone has no place in the client's storage.
+fn no_project_folder(session: &Conversation) -> Error {
+    Error::invalid(format!("{} names no project folder", session.path.display())).with_hint(Hint::ChooseFile)
+}
+
+/// The error for a writer that is given a session which was read at less than full depth.
+fn not_read_whole() -> io::Error {
+    io::Error::other("the session was not read whole")
+}
+
+/// The error for a file that no store knows. `detail` is the first warning that a reader had.
 fn not_a_session(path: &Path, detail: Option<&str>) -> Error {
     let sources = SourceKind::names(None);
     let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();

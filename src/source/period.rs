@@ -6,9 +6,9 @@ use crate::model::Conversation;
 
 /// The earliest and the latest time among a log's records, which clients do not always write in order.
 #[derive(Default)]
-pub struct Period(Option<(Timestamp, Timestamp)>);
+pub struct ActivityPeriod(Option<(Timestamp, Timestamp)>);
 
-impl Period {
+impl ActivityPeriod {
     pub fn include(&mut self, time: Option<Timestamp>) {
         if let Some(time) = time {
             let (first, last) = self.0.unwrap_or((time, time));
@@ -17,7 +17,7 @@ impl Period {
     }
 
     /// A log without any time keeps the times of its file.
-    pub fn date(&self, conversation: &mut Conversation) {
+    pub fn apply_to(&self, conversation: &mut Conversation) {
         if let Some((first, last)) = self.0 {
             conversation.created = first;
             conversation.modified = last;

@@ -69,17 +69,17 @@ impl Project {
         found
     }
 
-    /// Its first place in a store.
+    /// The project's first place in a store.
     pub(crate) fn place_in(&self, store: &Store) -> Option<&Path> {
         self.places.iter().find(|(own, _)| *own == store).map(|(_, place)| place.as_path())
     }
 
-    /// When a session was last added to it.
+    /// When a session was last added to the project.
     pub(crate) fn modified(&self) -> Option<std::time::SystemTime> {
         self.places.iter().filter_map(|(_, place)| place.metadata().ok()?.modified().ok()).max()
     }
 
-    /// VS Code writes a drive's letter in lower case, and other programs do not.
+    /// The path with its drive letter in lower case. VS Code writes it so, and other programs do not.
     fn comparable_path(&self) -> String {
         match self.path.split_once(':') {
             Some((drive, rest)) if drive.len() == 1 => format!("{}:{rest}", drive.to_ascii_lowercase()),

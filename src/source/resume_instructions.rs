@@ -5,10 +5,10 @@ use std::path::PathBuf;
 /// What to tell the user once a clone is written.
 #[derive(Debug, Default)]
 pub(crate) struct ResumeInstructions {
-    /// In a sentence, which leads up to the command if there is one.
+    /// A sentence that says what to do, and leads up to the command if there is one.
     pub next_step: String,
     pub resume: Option<ResumeCommand>,
-    /// A link that opens it in an editor.
+    /// A link that opens the clone in an editor.
     pub url: Option<String>,
     pub warnings: Vec<String>,
 }
@@ -24,14 +24,14 @@ pub(crate) struct ResumeCommand {
     pub program: &'static str,
     /// Flags and an id of ours, which need no quoting.
     pub arguments: Vec<String>,
-    /// Where it must run.
+    /// The folder in which the command must run.
     pub folder: Option<String>,
-    /// Names the client's folder, where that is not the one it would look in.
+    /// An environment variable that names the client's folder, if that is not the client's default.
     pub variable: Option<(&'static str, PathBuf)>,
 }
 
 impl ResumeCommand {
-    /// As one line for this platform's shell.
+    /// The command as one line for this platform's shell.
     pub fn command_line(&self) -> String {
         let resume = format!("{} {}", self.program, self.arguments.join(" "));
         let resume = match self.variable.as_ref().map(|(name, folder)| (name, quoted(&folder.to_string_lossy()))) {
@@ -39,6 +39,7 @@ impl ResumeCommand {
             Some((name, folder)) => format!("{name}={folder} {resume}"),
             None => resume,
         };
+        // `cd` would take a leading dash for a flag, and a control character cannot be pasted safely.
         match self.folder.as_deref().filter(|path| !path.contains(char::is_control) && !path.starts_with('-')) {
             // PowerShell 5 has no `&&`.
             Some(folder) if cfg!(windows) => format!("cd -LiteralPath {}; if ($?) {{ {resume} }}", quoted(folder)),

@@ -11,31 +11,32 @@ use crate::files::TextFile;
 use crate::json::Verbatim;
 use crate::{Error, Result, json, limits};
 
-/// How much of a file is looked at, in turn: one huge value can hide every key that tells.
-const LOOKS: [u64; 3] = [32 << 10, 4 << 20, limits::LINE_BYTES];
+/// How much of a file is read for each attempt. One huge value can come before every key that identifies a store.
+const ATTEMPT_BYTES: [u64; 3] = [32 << 10, 4 << 20, limits::LINE_BYTES];
 
-/// Longer values tell no store from another.
-const VALUE_BYTES: usize = 80;
+/// No store is identified by a longer value.
+const MAX_VALUE_BYTES: usize = 80;
 
-/// No store needs more keys of one record.
-const KEYS: usize = 64;
+/// No store needs more keys than this to recognise a record.
+const MAX_KEYS: usize = 64;
 
-/// The members of a record, as far as they could be read. Those of a member `v` count as its own.
+/// The keys and JSON values at the start of a record. The members of `v` count as the record's own, because a VS Code
+/// log wraps the chat in it.
 #[derive(Default)]
-pub struct Opening(Vec<(String, String)>);
+pub struct RecordStart(Vec<(String, String)>);
 
-impl Opening {
+impl RecordStart {
     pub fn has(&self, key: &str) -> bool {
         self.json(key).is_some()
     }
 
-    /// A member's JSON. Empty when it is long or cut short.
+    /// A member's JSON. It is empty when the value is long or cut short.
     pub fn json(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(own, _)| own == key).map(|(_, json)| json.as_str())
     }
 
     /// A member that is a plain string.
-    pub fn name(&self, key: &str) -> Option<&str> {
+    pub fn string(&self, key: &str) -> Option<&str> {
         self.json(key)?.strip_prefix('"')?.strip_suffix('"')
     }
 }
@@ -43,9 +44,9 @@ impl Opening {
 /// The store that recognises a file, and the file from its start again.
 pub fn backend_of(path: &Path, file: TextFile) -> Result<(&'static dyn Backend, TextFile)> {
     let TextFile { mut reader, metadata } = file;
-    let mut start = Vec::with_capacity(LOOKS[0] as usize);
-    for look in LOOKS {
-        let more = look - start.len() as u64;
+    let mut start = Vec::with_capacity(ATTEMPT_BYTES[0] as usize);
+    for attempt_bytes in ATTEMPT_BYTES {
+        let more = attempt_bytes - start.len() as u64;
         let read = reader.by_ref().take(more).read_to_end(&mut start).map_err(|error| Error::reading(path, &error))?;
         if let Some(backend) = recognise(json::trim(&start)) {
             return Ok((backend, TextFile { reader: Box::new(io::Cursor::new(start).chain(reader)), metadata }));
@@ -60,13 +61,14 @@ pub fn backend_of(path: &Path, file: TextFile) -> Result<(&'static dyn Backend, 
     Err(super::not_a_session(path, None))
 }
 
+/// Tries each record in the start of a file, since the first records may be damaged or belong to no store.
 fn recognise(start: &[u8]) -> Option<&'static dyn Backend> {
     let mut from = 0;
     for end in memchr::memmem::find_iter(start, b"\n{").chain([start.len()]) {
         // The first record may have such lines inside it. Bounding the others keeps the work linear.
         let record = if from == 0 { start.strip_prefix(b"[").unwrap_or(start) } else { &start[from..end] };
         let mut found = None;
-        let keys = Keys { opening: &mut Opening::default(), found: &mut found };
+        let keys = KeyReader { start: &mut RecordStart::default(), found: &mut found };
         // A record that is cut short or garbled has still shown its first keys.
         let _ = keys.deserialize(&mut serde_json::Deserializer::from_slice(record));
         if found.is_some() {
@@ -78,19 +80,19 @@ fn recognise(start: &[u8]) -> Option<&'static dyn Backend> {
 }
 
 /// Reads members until a store recognises them.
-struct Keys<'a> {
-    opening: &'a mut Opening,
+struct KeyReader<'a> {
+    start: &'a mut RecordStart,
     found: &'a mut Option<&'static dyn Backend>,
 }
 
-impl Keys<'_> {
+impl KeyReader<'_> {
     fn is_known(&mut self) -> bool {
-        *self.found = super::ALL.into_iter().find(|backend| backend.recognises(self.opening));
+        *self.found = super::ALL.into_iter().find(|backend| backend.recognises(self.start));
         self.found.is_some()
     }
 }
 
-impl<'de> Visitor<'de> for Keys<'_> {
+impl<'de> Visitor<'de> for KeyReader<'_> {
     type Value = ();
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -98,19 +100,19 @@ impl<'de> Visitor<'de> for Keys<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
-        while self.opening.0.len() < KEYS
+        while self.start.0.len() < MAX_KEYS
             && let Some(key) = map.next_key::<String>()?
         {
             if key == "v" {
                 return map.next_value_seed(self);
             }
-            self.opening.0.push((key, String::new()));
+            self.start.0.push((key, String::new()));
             if self.is_known() {
                 break;
             }
             let value: Verbatim = map.next_value()?;
-            if let Some((_, json)) = self.opening.0.last_mut()
-                && value.get().len() <= VALUE_BYTES
+            if let Some((_, json)) = self.start.0.last_mut()
+                && value.get().len() <= MAX_VALUE_BYTES
             {
                 json.push_str(value.get());
             }
@@ -122,7 +124,7 @@ impl<'de> Visitor<'de> for Keys<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Keys<'_> {
+impl<'de> DeserializeSeed<'de> for KeyReader<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {

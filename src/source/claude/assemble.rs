@@ -2,81 +2,97 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::calls::{Calls, ServerCalls};
-use super::entry::{ADDED, COMMAND, Entry, Role};
-use super::tree::{Links, Node};
-use super::{attachment, markup};
+use super::attachment;
+use super::calls::{BlockAtLine, CallMatcher, ServerCallChecker};
+use super::entry::{ClaudeEntry, EntryRole};
+use super::markup::{self, Injection};
+use super::tree::{LinkedTree, TreeNode};
 use crate::model::{
     Block, BlockIndex, ClonePolicy, Content, Conversation, Diagnostics, ItemId, ProblemKind, RecordPosition, Text,
-    ToolPurpose, Usage,
+    ToolPurpose, TurnNumber, Usage,
 };
 
-/// A node in the order that it is shown.
-struct Slot {
+/// A node of the live branch. The order of these is the order in which the nodes are shown.
+struct PlacedNode {
     node: usize,
-    /// The node whose summary replaced it.
-    forgotten_by: Option<usize>,
-    /// Preserved by a compaction, so that its recorded usage counts what is now gone.
-    outdated: bool,
+    /// The node whose summary replaced this one.
+    compacted_by: Option<usize>,
+    /// Whether a compaction preserved the node, so that its recorded usage counts context that is now gone.
+    has_stale_usage: bool,
 }
 
-pub fn assemble(links: &Links, entries: &mut [Entry], conversation: &mut Conversation, diagnostics: &mut Diagnostics) {
+/// Fills a conversation with the blocks of the live branch, which are moved out of `entries`.
+pub fn assemble(
+    links: &LinkedTree,
+    entries: &mut [ClaudeEntry],
+    conversation: &mut Conversation,
+    diagnostics: &mut Diagnostics,
+) {
     let nodes = &links.tree.nodes;
     let branch = links.live_branch(diagnostics);
-    conversation.rewound_prompts = links.left_behind(&branch, diagnostics);
-    let slots = resolve_compactions(links, &branch, diagnostics);
+    conversation.rewound_prompts = links.count_rewound_prompts(&branch, diagnostics);
+    let placed_nodes = resolve_compactions(links, &branch, diagnostics);
     conversation.blocks.reserve_exact(entries.iter().map(|entry| entry.blocks.len()).sum());
-    let mut assembly = Assembly {
+    let mut assembler = Assembler {
         conversation,
         diagnostics,
-        summaries: slots.iter().filter_map(|slot| Some((slot.forgotten_by?, None))).collect(),
-        calls: Calls::default(),
-        server_calls: ServerCalls::default(),
+        summary_nodes: placed_nodes.iter().filter_map(|placed| placed.compacted_by).collect(),
+        summary_blocks: HashMap::default(),
+        compacted_blocks: Vec::new(),
+        calls: CallMatcher::default(),
+        server_calls: ServerCallChecker::default(),
         reply_turns: HashMap::default(),
         reply: None,
         has_request: false,
         regenerated: HashSet::default(),
     };
-    for (position, slot) in slots.iter().enumerate() {
-        let node = &nodes[slot.node];
-        let mut empty = Entry::default();
+    for (position, placed) in placed_nodes.iter().enumerate() {
+        let node = &nodes[placed.node];
+        let mut empty = ClaudeEntry::default();
         let entry = node.entry.and_then(|index| entries.get_mut(index)).unwrap_or(&mut empty);
-        let later = slots[position + 1..].iter().map(|slot| nodes[slot.node].role);
-        let is_prompt = node.role == Role::Command && entry.opens_turn.unwrap_or_else(|| is_answered(later));
+        let later = placed_nodes[position + 1..].iter().map(|placed| nodes[placed.node].role);
+        let is_prompt = node.role == EntryRole::Command && entry.opens_turn.unwrap_or_else(|| is_answered(later));
         if is_prompt {
             promote_command(&mut entry.blocks);
         }
-        if is_prompt || node.role == Role::Prompt {
-            assembly.conversation.open_turn(entry.record.time);
+        if is_prompt || node.role == EntryRole::Prompt {
+            assembler.conversation.open_turn(entry.record.time);
         }
-        assembly.add(slot, node, entry, links.is_retracted(slot.node));
+        assembler.add(links, placed, entry);
     }
-    assembly.finish();
+    assembler.finish();
 }
 
-struct Assembly<'a> {
+struct Assembler<'a> {
     conversation: &'a mut Conversation,
     diagnostics: &'a mut Diagnostics,
-    /// The block of each node that is a compaction's summary, once it is placed.
-    summaries: HashMap<usize, Option<usize>>,
-    calls: Calls,
-    server_calls: ServerCalls,
+    /// The nodes whose summaries replace other nodes.
+    summary_nodes: HashSet<usize>,
+    /// The block of each of those nodes, once it has been added.
+    summary_blocks: HashMap<usize, BlockIndex>,
+    /// Each replaced block, with the node of its summary. The summary comes later, so its block is not yet known.
+    compacted_blocks: Vec<(BlockIndex, usize)>,
+    calls: CallMatcher,
+    server_calls: ServerCallChecker,
     /// The turn in which each reply id was seen.
-    reply_turns: HashMap<u64, usize>,
-    /// The id of the reply that the last step is.
+    reply_turns: HashMap<u64, Option<TurnNumber>>,
+    /// The reply id of the last step.
     reply: Option<u64>,
     /// Whether a request was made since the start or the last compaction.
     has_request: bool,
-    /// What the client has said of its own state since then. It says each thing again only once, however often it did.
+    /// The notes on its own state that the client has sent since then. A clone gets each note only once, however
+    /// often the original did.
     regenerated: HashSet<u64>,
 }
 
-impl Assembly<'_> {
-    fn add(&mut self, slot: &Slot, node: &Node, entry: &mut Entry, is_retracted: bool) {
-        let mut problems = std::mem::take(&mut entry.defects);
+impl Assembler<'_> {
+    fn add(&mut self, links: &LinkedTree, placed: &PlacedNode, entry: &mut ClaudeEntry) {
+        let node: &TreeNode = &links.tree.nodes[placed.node];
+        let is_retracted = links.is_retracted(placed.node);
+        let mut problems = std::mem::take(&mut entry.problems);
         let mut blocks = std::mem::take(&mut entry.blocks);
         for block in blocks.iter_mut().filter(|block| block.policy == ClonePolicy::Regenerated) {
-            if !self.regenerated.insert(attachment::identity(block)) {
+            if !self.regenerated.insert(attachment::replacement_key(block)) {
                 block.policy = ClonePolicy::Transient;
             }
         }
@@ -84,8 +100,8 @@ impl Assembly<'_> {
         blocks.retain(|block| {
             self.has_request || !matches!(block.policy, ClonePolicy::Transient | ClonePolicy::Regenerated)
         });
-        if let Some(place) = self.summaries.get_mut(&slot.node) {
-            *place = Some(self.conversation.blocks.len());
+        if self.summary_nodes.contains(&placed.node) {
+            self.summary_blocks.insert(placed.node, self.conversation.end());
             self.has_request = false;
             self.regenerated.clear();
             if blocks.is_empty() {
@@ -93,8 +109,9 @@ impl Assembly<'_> {
                 blocks.push(Block::new(Content::Summary(Text::default()), RecordPosition::default(), id));
             }
         }
-        if node.role == Role::Reply {
-            if !self.note_reply(entry, slot) && !blocks.is_empty() {
+        if node.role == EntryRole::Reply {
+            let has_own_id = self.count_step(entry, placed);
+            if !has_own_id && !blocks.is_empty() {
                 problems.push(ProblemKind::ReusedId);
             }
         } else if !blocks.is_empty() || !entry.results.is_empty() {
@@ -103,29 +120,39 @@ impl Assembly<'_> {
         for result in entry.results.drain(..) {
             if let Some(orphan) = self.calls.answer(result, &mut self.conversation.blocks) {
                 problems.push(ProblemKind::OrphanResult);
-                self.conversation.push(Block { compacted_by: slot.forgotten_by.map(BlockIndex), ..orphan });
+                self.push(orphan, placed);
             }
         }
         for part in entry.server_parts.drain(..) {
-            let block = self.conversation.blocks.len() + part.block;
-            self.server_calls.add(part, block, node.line);
+            let block = BlockIndex(self.conversation.blocks.len() + part.block_offset);
+            self.server_calls.add(part, BlockAtLine { block, line: node.line });
         }
         for mut block in blocks {
-            if block.tool().is_some_and(|call| !self.calls.open(call, self.conversation.blocks.len(), node.line)) {
-                problems.push(ProblemKind::ReusedId);
+            if let Some(call) = block.tool() {
+                let is_new_id = self.calls.open(call, BlockAtLine { block: self.conversation.end(), line: node.line });
+                if !is_new_id {
+                    problems.push(ProblemKind::ReusedId);
+                }
             }
-            if matches!(block.content, Content::Injected { label: ADDED, .. }) && self.awaits_skill_text() {
+            if Injection::Unwrapped.is_kind_of(&block.content) && self.awaits_skill_text() {
                 block.purpose = ToolPurpose::Skill;
             }
             block.sent &= !is_retracted;
-            self.conversation.push(Block { compacted_by: slot.forgotten_by.map(BlockIndex), ..block });
+            self.push(block, placed);
         }
         // Damage that is never sent does not touch a resume.
-        if slot.forgotten_by.is_none() && !is_retracted {
+        if placed.compacted_by.is_none() && !is_retracted {
             for kind in problems {
                 self.diagnostics.problem(kind, Some(node.line));
             }
         }
+    }
+
+    fn push(&mut self, block: Block, placed: &PlacedNode) {
+        if let Some(summary_node) = placed.compacted_by {
+            self.compacted_blocks.push((self.conversation.end(), summary_node));
+        }
+        self.conversation.push(block);
     }
 
     /// Whether the last block invoked a skill or a slash command.
@@ -137,11 +164,12 @@ impl Assembly<'_> {
         })
     }
 
-    /// Makes one step of the lines of a reply, which all repeat its usage. Returns whether it has an id of its own.
-    fn note_reply(&mut self, entry: &Entry, slot: &Slot) -> bool {
+    /// Makes one step of the lines of a reply, which all repeat its usage. Returns whether the reply has an id that no
+    /// earlier turn used.
+    fn count_step(&mut self, entry: &ClaudeEntry, placed: &PlacedNode) -> bool {
         let id = entry.record.reply;
-        let turn = self.conversation.turn_count();
-        let usage = if slot.outdated { Usage { input: None, ..entry.usage } } else { entry.usage };
+        let turn = self.conversation.turns.last().and_then(|turn| turn.turn_number());
+        let usage = if placed.has_stale_usage { Usage { input: None, ..entry.usage } } else { entry.usage };
         let is_own = id.is_some_and(|id| *self.reply_turns.entry(id).or_insert(turn) == turn);
         // Some gateways give every reply one id, or none. Then a new count is what tells a new request.
         let continues = |last: Usage| match last.input.zip(usage.input) {
@@ -164,74 +192,80 @@ impl Assembly<'_> {
 
     fn finish(self) {
         let blocks = &mut self.conversation.blocks;
-        for (index, line) in self.calls.close(blocks) {
-            if blocks[index].in_context() {
+        for (block, summary_node) in self.compacted_blocks {
+            let summary = self.summary_blocks.get(&summary_node).expect("every summary is placed, and so has a block");
+            blocks[block].compacted_by = Some(*summary);
+        }
+        for BlockAtLine { block, line } in self.calls.fail_unanswered(blocks) {
+            if blocks[block].in_context() {
                 self.diagnostics.problem(ProblemKind::MissingResult, Some(line));
             }
         }
-        for (index, line) in self.server_calls.refused() {
-            blocks[index].policy = ClonePolicy::AsPlainText;
-            if blocks[index].in_context() {
+        for BlockAtLine { block, line } in self.server_calls.into_refused() {
+            blocks[block].policy = ClonePolicy::AsPlainText;
+            if blocks[block].in_context() {
                 self.diagnostics.problem(ProblemKind::RefusedToolBlock, Some(line));
             }
-        }
-        // Until here `compacted_by` has held the summary's node.
-        for block in blocks {
-            block.compacted_by = block.compacted_by.and_then(|node| self.summaries.get(&node.0)?.map(BlockIndex));
         }
     }
 }
 
 /// Marks what each compaction replaced, and moves its summary ahead of the messages that are sent after it.
-fn resolve_compactions(links: &Links, branch: &[usize], diagnostics: &mut Diagnostics) -> Vec<Slot> {
+fn resolve_compactions(links: &LinkedTree, branch: &[usize], diagnostics: &mut Diagnostics) -> Vec<PlacedNode> {
     let role = |node: usize| links.tree.nodes[node].role;
-    let mut slots: Vec<Slot> = Vec::with_capacity(branch.len());
+    let mut placed_nodes: Vec<PlacedNode> = Vec::with_capacity(branch.len());
     let mut first_live = 0;
-    let mut placed = None;
+    // The summary that was last moved ahead, and so must be skipped where the branch has it.
+    let mut moved_summary = None;
     for (position, &node) in branch.iter().enumerate() {
-        if role(node) != Role::Boundary {
-            if placed != Some(node) {
-                slots.push(Slot { node, forgotten_by: None, outdated: false });
+        if role(node) != EntryRole::Boundary {
+            if moved_summary != Some(node) {
+                placed_nodes.push(PlacedNode { node, compacted_by: None, has_stale_usage: false });
             }
             continue;
         }
         let mut after = branch[position + 1..]
             .iter()
             .copied()
-            .take_while(|&next| !matches!(role(next), Role::Reply | Role::Boundary));
-        let summary = after.find(|&next| role(next) == Role::Summary).unwrap_or(node);
-        placed = Some(summary);
+            .take_while(|&next| !matches!(role(next), EntryRole::Reply | EntryRole::Boundary));
+        // A boundary that has lost its summary stands for an empty one.
+        let summary = after.find(|&next| role(next) == EntryRole::Summary).unwrap_or(node);
+        moved_summary = Some(summary);
         let preserved = links.preserved(node, diagnostics);
         let kept: HashSet<usize> = preserved.nodes.into_iter().collect();
         let mut first_kept = None;
-        for (index, slot) in
-            slots.iter_mut().enumerate().skip(first_live).filter(|(_, slot)| slot.forgotten_by.is_none())
-        {
-            if kept.contains(&slot.node) {
+        for (index, placed) in placed_nodes.iter_mut().enumerate().skip(first_live) {
+            if placed.compacted_by.is_some() {
+                continue;
+            }
+            if kept.contains(&placed.node) {
                 first_kept.get_or_insert(index);
-                slot.outdated = !preserved.before_summary;
+                placed.has_stale_usage = !preserved.before_summary;
             } else {
-                slot.forgotten_by = Some(summary);
+                placed.compacted_by = Some(summary);
             }
         }
-        first_live = first_kept.unwrap_or(slots.len());
-        let at = if preserved.before_summary { slots.len() } else { first_live };
-        slots.insert(at, Slot { node: summary, forgotten_by: None, outdated: false });
+        first_live = first_kept.unwrap_or(placed_nodes.len());
+        let at = if preserved.before_summary { placed_nodes.len() } else { first_live };
+        placed_nodes.insert(at, PlacedNode { node: summary, compacted_by: None, has_stale_usage: false });
     }
-    slots
+    placed_nodes
 }
 
-/// Whether the model speaks before the client or the user does.
-fn is_answered(mut later: impl Iterator<Item = Role>) -> bool {
-    later.find(|role| !matches!(role, Role::Aside | Role::Link | Role::Progress | Role::Unknown)) == Some(Role::Reply)
+/// Whether a reply follows before any output of the client or any words of the user.
+fn is_answered(mut later: impl Iterator<Item = EntryRole>) -> bool {
+    later.find(|role| {
+        !matches!(role, EntryRole::OtherUserContent | EntryRole::Link | EntryRole::Progress | EntryRole::Unknown)
+    }) == Some(EntryRole::Reply)
 }
 
 /// Makes the first slash command among an entry's blocks its prompt.
 fn promote_command(blocks: &mut [Block]) {
     for block in blocks {
-        if let Content::Injected { label: COMMAND, text } = &block.content {
-            block.sent_as = Some(Box::new(text.clone()));
+        if Injection::Command.is_kind_of(&block.content) {
+            let text = block.text().clone();
             block.content = Content::Prompt(markup::command_line(&text.get()).into());
+            block.sent_as = Some(Box::new(text));
             return;
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::wire::{Attachment, Line, Part};
+use super::wire::{ClaudeAttachment, ClaudeLine, ContentPart};
 use super::{entry, tools};
 use crate::json::lenient::Shape;
 use crate::model::{Block, ClonePolicy, Content};
@@ -25,7 +25,7 @@ const KEPT: [(&str, &str); 14] = [
     ("queued_command", "Task notification"),
 ];
 
-/// Those that describe the client's own state, and that it writes afresh when they are absent.
+/// Attachments that describe the client's own state. The client writes them afresh when they are absent.
 const REGENERATED: [(&str, &str); 6] = [
     ("skill_listing", SKILLS),
     ("deferred_tools_delta", "Tool listing"),
@@ -37,15 +37,15 @@ const REGENERATED: [(&str, &str); 6] = [
 
 const SKILLS: &str = "Skill listing";
 
-/// Those that are sent though the line does not say how.
-const PASSING: [(&str, &str); 3] =
+/// Attachments that are true only at their time, and that are sent although their lines have no `rendered` text.
+const TRANSIENT: [(&str, &str); 3] =
     [("diagnostics", "Diagnostics"), ("task_reminder", "Reminder"), ("todo_reminder", "Reminder")];
 
-/// A passing note with less text is not worth a block. Its few tokens count with its neighbours.
-pub const LEAST_PASSING_BYTES: usize = 400;
+/// A transient note with less text is not worth a block. Its few tokens count with its neighbours.
+pub const MIN_TRANSIENT_BYTES: usize = 400;
 
 /// The label of an attachment that is sent, and what a clone does with it.
-pub fn classify(attachment: &Attachment, line: &Line) -> Option<(&'static str, ClonePolicy)> {
+pub fn classify(attachment: &ClaudeAttachment, line: &ClaudeLine) -> Option<(&'static str, ClonePolicy)> {
     let kind = attachment.r#type.text();
     let among =
         |table: &[(&str, &'static str)]| table.iter().find(|(known, _)| *known == kind).map(|(_, label)| *label);
@@ -58,12 +58,12 @@ pub fn classify(attachment: &Attachment, line: &Line) -> Option<(&'static str, C
         return Some((label, if is_repeat { ClonePolicy::Transient } else { ClonePolicy::Regenerated }));
     }
     let is_sent_hook = kind == "hook_success" && attachment.hook_event.text() == "UserPromptSubmit";
-    let label = among(&PASSING).or((line.rendered.is_present() || is_sent_hook).then_some("Reminder"));
+    let label = among(&TRANSIENT).or((line.rendered.is_present() || is_sent_hook).then_some("Reminder"));
     label.map(|label| (label, ClonePolicy::Transient))
 }
 
-/// Equal for two regenerated blocks of which the later takes the place of the earlier.
-pub fn identity(block: &Block) -> u64 {
+/// A hash that is equal for two regenerated blocks if the later takes the place of the earlier.
+pub fn replacement_key(block: &Block) -> u64 {
     match &block.content {
         // Each listing of the skills is a whole one, whereas the others each add something.
         Content::Injected { label: SKILLS, .. } => entry::hash(SKILLS),
@@ -71,11 +71,12 @@ pub fn identity(block: &Block) -> u64 {
     }
 }
 
-/// What the model gets. Older clients do not record it, and then the attachment's own strings stand for it.
-pub fn text(line: &Line, json: &str) -> String {
+/// The text that the model gets for an attachment. Older clients do not record it, and then the attachment's own
+/// strings stand for it.
+pub fn text(line: &ClaudeLine, json: &str) -> String {
     /// Members that are not sent, or that repeat another.
     const UNSENT: [&str; 5] = ["type", "toolUseID", "addedNames", "stdout", "displayPath"];
-    let rendered: Shape<Part> = line.rendered.parse();
+    let rendered: Shape<ContentPart> = line.rendered.parse();
     let texts: Vec<_> = rendered.objects().map(|part| tools::decode_content(part.content.json().as_bytes())).collect();
     if !texts.is_empty() {
         return texts.join("\n");

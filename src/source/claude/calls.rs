@@ -2,89 +2,111 @@
 
 use foldhash::HashMap;
 
-use super::entry::{ServerPart, ToolResult};
-use crate::model::{Block, Content, ToolCall, ToolPurpose};
-use crate::source::NO_RESULT;
+use super::entry::{ServerToolPart, ToolResult};
+use crate::model::{Block, BlockIndex, Content, ToolCall, ToolPurpose};
+use crate::source::calls::{self, EarlierCall, OpenCalls};
+
+/// A block, with the line of the file that it came from.
+#[derive(Clone, Copy)]
+pub struct BlockAtLine {
+    pub block: BlockIndex,
+    pub line: usize,
+}
 
 /// Joins results to calls.
 #[derive(Default)]
-pub struct Calls {
-    /// The block and line of each call, until its result comes.
-    open: HashMap<String, Option<(usize, usize)>>,
-    displaced: Vec<(usize, usize)>,
+pub struct CallMatcher {
+    open: OpenCalls<BlockAtLine>,
+    /// Calls that can get no result, because a later call took their id.
+    displaced: Vec<BlockAtLine>,
 }
 
-impl Calls {
-    /// Returns whether the call's id is new.
-    pub fn open(&mut self, call: &ToolCall, block: usize, line: usize) -> bool {
-        let earlier = self.open.insert(call.id.clone(), Some((block, line)));
-        self.displaced.extend(earlier.flatten());
-        earlier.is_none()
+impl CallMatcher {
+    /// Lets a call wait for its result. Returns whether the call's id is new.
+    pub fn open(&mut self, call: &ToolCall, position: BlockAtLine) -> bool {
+        let earlier = self.open.open(&call.id, position);
+        if let EarlierCall::Displaced(displaced) = earlier {
+            self.displaced.push(displaced);
+        }
+        matches!(earlier, EarlierCall::None)
     }
 
-    /// Returns a block to show the result in, if it answers no call.
+    /// Puts a result into its call. If it answers no call, returns a block to show it in.
     pub fn answer(&mut self, result: ToolResult, blocks: &mut [Block]) -> Option<Block> {
-        let ToolResult { id, call_id, said, loaded_tools, output, failed, images, origin } = result;
-        let waiting = self.open.get_mut(&call_id).and_then(Option::take).and_then(|(index, _)| blocks.get_mut(index));
-        let fill = |call: &mut ToolCall| {
-            // Whatever wording a version puts around an answer, the whole of it is then the user's.
-            let is_answer = call.purpose() == ToolPurpose::Question && !failed;
-            call.user_words = said.or_else(|| is_answer.then(|| output.clone()));
-            call.output = output;
-            call.failed = failed;
-            call.images = images;
-            call.result = origin;
-            call.loaded_tools = loaded_tools;
-        };
-        if let Some(Block { content: Content::Tool(call), .. }) = waiting {
-            fill(call);
+        if let Some(position) = self.open.close(&result.call_id) {
+            set_result(call_at(position, blocks), result);
             return None;
         }
-        let mut call = ToolCall::new(call_id, "Result".to_owned(), "{}".into(), &super::tools::TOOL_SCHEMA);
-        fill(&mut call);
-        Some(Block::new(Content::Tool(Box::new(call)), origin.unwrap_or_default(), id).sent_if(false))
+        let id = result.id;
+        let origin = result.origin.unwrap_or_default();
+        let schema = &super::tools::TOOL_SCHEMA;
+        let mut call = ToolCall::new(result.call_id.clone(), "Result".to_owned(), "{}".into(), schema);
+        set_result(&mut call, result);
+        Some(Block::new(Content::Tool(Box::new(call)), origin, id).sent_if(false))
     }
 
-    /// Fails the calls that never got a result, and returns the block and line of each.
-    pub fn close(mut self, blocks: &mut [Block]) -> Vec<(usize, usize)> {
-        self.displaced.extend(self.open.into_values().flatten());
-        for &(index, _) in &self.displaced {
-            if let Some(Block { content: Content::Tool(call), .. }) = blocks.get_mut(index) {
-                call.output = NO_RESULT.into();
-                call.failed = true;
-            }
+    /// Marks the calls that never got a result as failed, and returns their positions.
+    pub fn fail_unanswered(mut self, blocks: &mut [Block]) -> Vec<BlockAtLine> {
+        let mut unanswered = self.displaced;
+        unanswered.extend(self.open.close_all());
+        for &position in &unanswered {
+            calls::mark_unanswered(call_at(position, blocks));
         }
-        self.displaced
+        unanswered
     }
 }
 
-/// Checks the tools that run on the server. The API wants a call and its result in one message.
-#[derive(Default)]
-pub struct ServerCalls {
-    /// The block and line of each call in the present message, and whether it is sound.
-    open: HashMap<String, (usize, usize, bool)>,
-    /// The block and line of each part that the API refuses.
-    refused: Vec<(usize, usize)>,
+fn call_at(position: BlockAtLine, blocks: &mut [Block]) -> &mut ToolCall {
+    match &mut blocks[position.block].content {
+        Content::Tool(call) => call,
+        _ => unreachable!("only the block of a call is opened"),
+    }
 }
 
-impl ServerCalls {
-    pub fn add(&mut self, part: ServerPart, block: usize, line: usize) {
+fn set_result(call: &mut ToolCall, result: ToolResult) {
+    // The wording around an answer varies by version. Where it is unknown, the whole output counts as the user's.
+    let is_answer = call.purpose() == ToolPurpose::Question && !result.failed;
+    call.user_words = result.user_words.or_else(|| is_answer.then(|| result.output.clone()));
+    call.output = result.output;
+    call.failed = result.failed;
+    call.images = result.images;
+    call.result = result.origin;
+    call.loaded_tools = result.loaded_tools;
+}
+
+/// Checks the tools that run on the server. The API wants such a call and its result in one message.
+#[derive(Default)]
+pub struct ServerCallChecker {
+    /// The calls of the current message that have no result yet, by id.
+    open: HashMap<String, OpenServerCall>,
+    /// The calls and results that the API would refuse.
+    refused: Vec<BlockAtLine>,
+}
+
+struct OpenServerCall {
+    position: BlockAtLine,
+    is_valid: bool,
+}
+
+impl ServerCallChecker {
+    pub fn add(&mut self, part: ServerToolPart, position: BlockAtLine) {
         if part.is_call {
-            let displaced = self.open.insert(part.call_id, (block, line, part.is_sound));
-            self.refused.extend(displaced.map(|(block, line, _)| (block, line)));
+            let displaced = self.open.insert(part.call_id, OpenServerCall { position, is_valid: part.is_valid });
+            self.refused.extend(displaced.map(|call| call.position));
             return;
         }
         match self.open.remove(&part.call_id) {
-            Some((_, _, true)) if part.is_sound => {}
-            call => self.refused.extend(call.map(|(block, line, _)| (block, line)).into_iter().chain([(block, line)])),
+            Some(call) if call.is_valid && part.is_valid => {}
+            Some(call) => self.refused.extend([call.position, position]),
+            None => self.refused.push(position),
         }
     }
 
     pub fn end_message(&mut self) {
-        self.refused.extend(self.open.drain().map(|(_, (block, line, _))| (block, line)));
+        self.refused.extend(self.open.drain().map(|(_, call)| call.position));
     }
 
-    pub fn refused(mut self) -> Vec<(usize, usize)> {
+    pub fn into_refused(mut self) -> Vec<BlockAtLine> {
         self.end_message();
         self.refused
     }

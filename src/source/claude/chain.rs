@@ -22,31 +22,31 @@ const STALE_FIELDS: [&str; 7] = [
     "retractedMessageUuids",
 ];
 
-/// So many lines are finished together, on every core.
+/// How many lines are serialised together, in parallel.
 const BATCH: usize = 256;
 
 /// Gives lines their uuids, parents and rising times.
-pub struct Chain<'a> {
+pub struct ChainWriter<'a> {
     identity: &'a CloneIdentity,
     out: &'a mut dyn Write,
     random: fastrand::Rng,
     parent: Option<Uuid>,
     time: Timestamp,
-    /// The lines that are not yet written. The newest is always among them.
-    waiting: Vec<Link>,
-    /// In place of the folder that each line names.
+    /// The lines that are not yet written. The newest line is always among them, because `finish` changes its time.
+    waiting: Vec<ChainedLine>,
+    /// A folder that replaces the one that each line names.
     pub cwd: Option<&'a str>,
 }
 
 /// A line, with its place in the chain.
-struct Link {
+struct ChainedLine {
     line: Node,
     uuid: Uuid,
     parent: Option<Uuid>,
     time: Timestamp,
 }
 
-impl<'a> Chain<'a> {
+impl<'a> ChainWriter<'a> {
     pub fn new(identity: &'a CloneIdentity, start: Timestamp, out: &'a mut dyn Write) -> Self {
         let (high, low) = identity.id.as_u64_pair();
         let time = start.checked_sub(SignedDuration::from_millis(1)).unwrap_or(start);
@@ -54,22 +54,24 @@ impl<'a> Chain<'a> {
         Self { identity, out, random, parent: None, time, waiting: Vec::new(), cwd: None }
     }
 
-    pub fn uuid(&mut self) -> Uuid {
+    pub fn new_uuid(&mut self) -> Uuid {
         uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).into_uuid()
     }
 
-    fn advance(&mut self, wanted: Option<Timestamp>) -> Timestamp {
+    /// The time for the next line: `wanted`, or a millisecond after the last line if that is later.
+    fn next_time(&mut self, wanted: Option<Timestamp>) -> Timestamp {
         let next = self.time.checked_add(SignedDuration::from_millis(1)).unwrap_or(self.time);
         self.time = wanted.map_or(next, |wanted| wanted.max(next));
         self.time
     }
 
+    /// Adds a line to the end of the chain, and returns its new uuid.
     pub fn push(&mut self, line: Node, time: Option<Timestamp>) -> io::Result<Uuid> {
         if self.waiting.len() == BATCH {
             self.write_waiting()?;
         }
-        let uuid = self.uuid();
-        let link = Link { line, uuid, parent: self.parent.replace(uuid), time: self.advance(time) };
+        let uuid = self.new_uuid();
+        let link = ChainedLine { line, uuid, parent: self.parent.replace(uuid), time: self.next_time(time) };
         self.waiting.push(link);
         Ok(uuid)
     }
@@ -77,12 +79,13 @@ impl<'a> Chain<'a> {
     fn write_waiting(&mut self) -> io::Result<()> {
         let session = Node::new(self.identity.id.to_string());
         let cwd = self.cwd.map(Node::new);
-        let finish = |Link { mut line, uuid, parent, time }| {
+        let finish = |ChainedLine { mut line, uuid, parent, time }| {
             line.remove(&STALE_FIELDS);
             line.set("parentUuid", Node::new(parent.map(|parent| parent.to_string())));
             line.set("uuid", Node::new(uuid.to_string()));
             line.set("sessionId", session.clone());
             line.set("isSidechain", Node::Raw("false".into()));
+            // The clone is to be resumed from the command line, whichever program made the original.
             line.set("entrypoint", Node::Raw("\"cli\"".into()));
             line.set("timestamp", Node::new(format!("{time:.3}")));
             if let Some(cwd) = &cwd {
@@ -100,12 +103,12 @@ impl<'a> Chain<'a> {
 
     pub fn finish(mut self) -> io::Result<()> {
         // The present time on its last line puts the clone first in the picker.
-        let now = self.advance(Some(self.identity.now));
+        let now = self.next_time(Some(self.identity.now));
         if let Some(last) = self.waiting.last_mut() {
             last.time = now;
         }
         self.write_waiting()?;
-        // The picker reads only the ends of a file.
+        // The client's session picker reads only the ends of a file, so the title goes last.
         let CloneIdentity { id, title, .. } = self.identity;
         writeln!(self.out, "{}", json!({"type": "custom-title", "customTitle": title, "sessionId": id.to_string()}))
     }

@@ -2,21 +2,23 @@
 
 use std::fs;
 use std::io::Read;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use crate::json::lenient::Raw;
-use crate::json::stream::{self, Record, Sink};
+use crate::json::stream::{self, LogRecord, LogSink};
 use crate::model::Conversation;
 use crate::source::{self, Project, SessionFile};
-use crate::{Error, ErrorCode, Result, Roots, files, limits};
+use crate::{Result, Roots, files, limits};
 
 /// How many of a project's logs are opened to find its path.
 const LOGS_TRIED: usize = 8;
 
 pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
-    let folders = source::entries(&storage(roots)?, warnings).into_iter().filter(|(_, metadata)| metadata.is_dir());
+    let folders =
+        source::folder_entries(&storage(roots)?, warnings).into_iter().filter(|(_, metadata)| metadata.is_dir());
     let projects = folders.map(|(directory, _)| {
         let folder = source::file_name(&directory);
         let path = project_path(&directory, &folder).unwrap_or_else(|| folder.clone());
@@ -25,14 +27,13 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
     Ok(projects.collect())
 }
 
+/// The folder that holds all projects.
 fn storage(roots: &Roots) -> Result<PathBuf> {
     let folder = roots.claude.join("projects");
     if folder.is_dir() {
         return Ok(folder);
     }
-    let message =
-        format!("no Claude Code sessions: {} is not a folder; name another with --claude-dir", folder.display());
-    Err(Error::new(ErrorCode::SourceUnavailable, message))
+    Err(source::missing_folder("Claude Code sessions", folder.display(), "--claude-dir"))
 }
 
 pub fn files(directory: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
@@ -41,20 +42,21 @@ pub fn files(directory: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
     files
 }
 
-/// A folder's name cannot be decoded, so the path comes from an entry, best from one that encodes to that name.
+/// The working folder of a project. The folder's name cannot be decoded, so the path comes from a log, preferably a
+/// path that encodes to that name.
 fn project_path(directory: &Path, folder: &str) -> Option<String> {
     let mut logs: Vec<PathBuf> = fs::read_dir(directory).ok()?.flatten().map(|entry| entry.path()).collect();
     logs.retain(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")));
     logs.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    let mut other = None;
+    let mut first_found = None;
     for (log, cwd) in logs.iter().filter_map(|log| Some((log, find_cwd(log, &|_| true)?))).take(LOGS_TRIED) {
         if folder_name(&cwd) == folder {
             return Some(cwd);
         }
-        other.get_or_insert((log, cwd));
+        first_found.get_or_insert((log, cwd));
     }
     // A session that was moved here names its new folder only further down.
-    let (log, first) = other?;
+    let (log, first) = first_found?;
     find_cwd(log, &|cwd| folder_name(cwd) == folder).or(Some(first))
 }
 
@@ -62,8 +64,7 @@ fn project_path(directory: &Path, folder: &str) -> Option<String> {
 fn find_cwd(log: &Path, wanted: &(dyn Fn(&str) -> bool + Sync)) -> Option<String> {
     let reader = files::open_text(log, limits::STREAMED_FILE_BYTES).ok()?.reader;
     let mut finder = CwdFinder { wanted, found: None };
-    // The error is the sink's way to stop.
-    let _ = stream::read(log, reader.take(limits::SMALL_FILE_BYTES), &mut finder);
+    stream::read(log, reader.take(limits::SMALL_FILE_BYTES), &mut finder).ok()?;
     finder.found
 }
 
@@ -74,17 +75,17 @@ struct CwdFinder<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Folders<'a> {
+struct CwdFields<'a> {
     cwd: Raw<'a>,
     relocated_cwd: Raw<'a>,
 }
 
-impl Sink for CwdFinder<'_> {
-    type Fields<'a> = Folders<'a>;
+impl LogSink for CwdFinder<'_> {
+    type Fields<'a> = CwdFields<'a>;
 
-    fn take(&mut self, _: Record, line: Folders) -> Result<()> {
+    fn take(&mut self, _: LogRecord, line: CwdFields) -> Result<ControlFlow<()>> {
         self.found = line.relocated_cwd.str().or(line.cwd.str()).filter(|cwd| (self.wanted)(cwd)).map(String::from);
-        if self.found.is_some() { Err(Error::new(ErrorCode::Cancelled, "found")) } else { Ok(()) }
+        Ok(if self.found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
     /// Damage is for whoever reads the session to report.
@@ -108,7 +109,8 @@ fn folder_name(path: &str) -> String {
     name
 }
 
-/// Beside the original when that lies in a `projects` folder, else in the project that its entries name.
+/// The folder for a clone: that of the original if it lies in `projects`, or else that of the project which its entries
+/// name.
 pub fn clone_home(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
     if let Some(beside) = original.client_path().parent()
         && let Some(projects) = beside.parent()
@@ -117,8 +119,7 @@ pub fn clone_home(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
         return Ok(beside.to_owned());
     }
     let Some(cwd) = original.project_path.as_deref().filter(|cwd| !cwd.is_empty()) else {
-        let path = original.path.display();
-        return Err(Error::invalid(format!("{path} names no project folder; choose where the clone goes with --out")));
+        return Err(source::no_project_folder(original));
     };
     Ok(storage(roots)?.join(folder_name(cwd)))
 }

@@ -1,90 +1,135 @@
 //! Tells what a person typed from what the client wrote into a user entry.
 
-use crate::model::marks;
+use crate::model::{Content, marks};
 
 /// A stretch of a user entry's text.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Piece<'a> {
+pub enum TextPiece<'a> {
     Typed(&'a str),
     /// The markup of a slash command.
     Command(&'a str),
-    /// The label, then the text.
-    Injected(&'static str, &'a str),
+    Injected(Injection, &'a str),
 }
 
-/// Its label tells the reader that the command before it was handled by the client.
-pub const COMMAND_OUTPUT: &str = "Command output";
-
-pub const NOTIFICATION: &str = "Task notification";
-
-/// The label of a mark of ours.
-pub const CUT: &str = "Cut";
-
-/// Whether text with this label can lose some of its lines and still mean what it did. Half a reminder cannot.
-pub fn is_divisible(label: &str) -> bool {
-    [super::entry::ADDED, COMMAND_OUTPUT, NOTIFICATION, "Shell output", "Teammate message"].contains(&label)
+/// The kinds of text in a user entry that nobody typed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Injection {
+    /// Text that the client wrote and did not wrap in an element.
+    Unwrapped,
+    /// A slash command, until the model turns out to have answered it.
+    Command,
+    /// It shows that the client itself handled the command before it.
+    CommandOutput,
+    ShellCommand,
+    ShellOutput,
+    TaskNotification,
+    TeammateMessage,
+    Reminder,
+    MemoryNote,
+    Interruption,
+    EditorContext,
+    HookOutput,
+    /// The mark that one of our clones has in place of something that was cut.
+    CutMark,
 }
 
-/// Texts that are the client's from start to end.
-const OPENINGS: [(&str, &str); 8] = [
-    ("<local-command-caveat>", "Reminder"),
-    ("<local-command-", COMMAND_OUTPUT),
-    ("<bash-input>", "Shell command"),
-    ("<bash-", "Shell output"),
-    ("<task-notification>", NOTIFICATION),
-    ("<teammate-message", "Teammate message"),
-    ("<user-memory-input>", "Memory note"),
-    ("[Request interrupted by user", "Interrupted"),
+impl Injection {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Unwrapped => "Added by the client",
+            Self::Command => "Command",
+            Self::CommandOutput => "Command output",
+            Self::ShellCommand => "Shell command",
+            Self::ShellOutput => "Shell output",
+            Self::TaskNotification => "Task notification",
+            Self::TeammateMessage => "Teammate message",
+            Self::Reminder => "Reminder",
+            Self::MemoryNote => "Memory note",
+            Self::Interruption => "Interrupted",
+            Self::EditorContext => "Editor context",
+            Self::HookOutput => "Hook output",
+            Self::CutMark => "Cut",
+        }
+    }
+
+    pub fn content(self, text: &str) -> Content {
+        Content::Injected { label: self.label(), text: text.into() }
+    }
+
+    /// Whether [`content`](Self::content) of this kind made the content. A block keeps only the label of its kind.
+    pub fn is_kind_of(self, content: &Content) -> bool {
+        matches!(content, Content::Injected { label, .. } if *label == self.label())
+    }
+
+    /// Whether such text can lose some of its lines and still mean what it did. Half a reminder cannot.
+    pub fn is_divisible(self) -> bool {
+        matches!(
+            self,
+            Self::Unwrapped | Self::CommandOutput | Self::TaskNotification | Self::TeammateMessage | Self::ShellOutput
+        )
+    }
+}
+
+/// A text that starts with one of these is the client's from start to end. The first match counts.
+const PREFIXES: [(&str, Injection); 8] = [
+    ("<local-command-caveat>", Injection::Reminder),
+    ("<local-command-", Injection::CommandOutput),
+    ("<bash-input>", Injection::ShellCommand),
+    ("<bash-", Injection::ShellOutput),
+    ("<task-notification>", Injection::TaskNotification),
+    ("<teammate-message", Injection::TeammateMessage),
+    ("<user-memory-input>", Injection::MemoryNote),
+    ("[Request interrupted by user", Injection::Interruption),
 ];
 
-/// Elements that editors put before or after the typed text.
-const WRAPPERS: [(&str, &str, &str); 5] = [
-    ("<system-reminder>", "</system-reminder>", "Reminder"),
-    ("<ide_opened_file>", "</ide_opened_file>", "Editor context"),
-    ("<ide_selection>", "</ide_selection>", "Editor context"),
-    ("<ide_diagnostics>", "</ide_diagnostics>", "Editor context"),
-    ("<user-prompt-submit-hook>", "</user-prompt-submit-hook>", "Hook output"),
+/// The start and end tags of the elements that the client puts before or after the typed text.
+const WRAPPERS: [(&str, &str, Injection); 5] = [
+    ("<system-reminder>", "</system-reminder>", Injection::Reminder),
+    ("<ide_opened_file>", "</ide_opened_file>", Injection::EditorContext),
+    ("<ide_selection>", "</ide_selection>", Injection::EditorContext),
+    ("<ide_diagnostics>", "</ide_diagnostics>", Injection::EditorContext),
+    ("<user-prompt-submit-hook>", "</user-prompt-submit-hook>", Injection::HookOutput),
 ];
 
 /// Splits a text into its pieces, none of them blank. A text that is all typed comes back unchanged.
-pub fn split(text: &str) -> Vec<Piece<'_>> {
+pub fn split(text: &str) -> Vec<TextPiece<'_>> {
     if marks::numbers(text).is_some() {
-        return vec![Piece::Injected(CUT, text)];
+        return vec![TextPiece::Injected(Injection::CutMark, text)];
     }
     let mut pieces = Vec::new();
     let mut trailing = Vec::new();
     let mut rest = text;
-    while let Some((label, element, after)) = leading_element(rest.trim_start()) {
-        pieces.push(Piece::Injected(label, element));
+    while let Some((kind, element, after)) = leading_element(rest.trim_start()) {
+        pieces.push(TextPiece::Injected(kind, element));
         rest = after.trim_start();
     }
     let start = rest.trim_start();
-    if let Some((_, label)) = OPENINGS.iter().find(|(opening, _)| start.starts_with(opening)) {
-        pieces.push(Piece::Injected(label, rest));
+    if let Some(&(_, kind)) = PREFIXES.iter().find(|(prefix, _)| start.starts_with(prefix)) {
+        pieces.push(TextPiece::Injected(kind, rest));
     } else if start.starts_with("<command-name>") || start.starts_with("<command-message>") {
-        pieces.push(Piece::Command(rest));
+        pieces.push(TextPiece::Command(rest));
     } else if !start.is_empty() {
-        while let Some((label, before, element)) = trailing_element(rest.trim_end()) {
-            trailing.push(Piece::Injected(label, element));
+        while let Some((kind, before, element)) = trailing_element(rest.trim_end()) {
+            trailing.push(TextPiece::Injected(kind, element));
             rest = before.trim_end();
         }
-        pieces.push(Piece::Typed(rest));
+        pieces.push(TextPiece::Typed(rest));
     }
     pieces.extend(trailing.into_iter().rev());
     pieces
 }
 
-fn leading_element(text: &str) -> Option<(&'static str, &str, &str)> {
-    let (_, close, label) = WRAPPERS.iter().find(|(open, ..)| text.starts_with(open))?;
+fn leading_element(text: &str) -> Option<(Injection, &str, &str)> {
+    let (_, close, kind) = WRAPPERS.iter().find(|(open, ..)| text.starts_with(open))?;
     let (element, after) = text.split_at_checked(text.find(close)? + close.len())?;
-    Some((label, element, after))
+    Some((*kind, element, after))
 }
 
 /// Only on a line of its own: a person may quote such an element in a sentence.
-fn trailing_element(text: &str) -> Option<(&'static str, &str, &str)> {
-    let (open, _, label) = WRAPPERS.iter().find(|(_, close, _)| text.ends_with(close))?;
+fn trailing_element(text: &str) -> Option<(Injection, &str, &str)> {
+    let (open, _, kind) = WRAPPERS.iter().find(|(_, close, _)| text.ends_with(close))?;
     let (before, element) = text.split_at_checked(text.rfind(open)?)?;
-    (before.ends_with('\n') && !before.trim().is_empty()).then_some((label, before, element))
+    (before.ends_with('\n') && !before.trim().is_empty()).then_some((*kind, before, element))
 }
 
 /// A slash command as it was typed: `/init`, `/review 42`.
@@ -105,12 +150,12 @@ mod tests {
     fn typed_text_is_found_between_injected_elements() {
         let text = "<ide_selection>x</ide_selection>\n\nfix it\n<system-reminder>y</system-reminder>";
         let expected = [
-            Piece::Injected("Editor context", "<ide_selection>x</ide_selection>"),
-            Piece::Typed("fix it"),
-            Piece::Injected("Reminder", "<system-reminder>y</system-reminder>"),
+            TextPiece::Injected(Injection::EditorContext, "<ide_selection>x</ide_selection>"),
+            TextPiece::Typed("fix it"),
+            TextPiece::Injected(Injection::Reminder, "<system-reminder>y</system-reminder>"),
         ];
         assert_eq!(split(text), expected);
-        assert_eq!(split(" <div> is wrong\n"), [Piece::Typed(" <div> is wrong\n")]);
+        assert_eq!(split(" <div> is wrong\n"), [TextPiece::Typed(" <div> is wrong\n")]);
     }
 
     #[test]

@@ -26,7 +26,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::{
-    Backend, CloneIdentity, Opening, Placement, Project, ReadDepth, ResumeCommand, ResumeInstructions, SessionFile,
+    Backend, CloneIdentity, Placement, Project, ReadDepth, RecordStart, ResumeCommand, ResumeInstructions, SessionFile,
     SessionPaths,
 };
 use crate::files::TextFile;
@@ -68,29 +68,31 @@ const BOOKKEEPING: [&str; 8] = [
     "permission-mode",
 ];
 
-pub(super) struct Claude;
+pub(super) struct ClaudeBackend;
 
 /// The lines that blocks came from, indexed by `RecordPosition::record`.
 #[derive(Debug, Default)]
-struct Log {
-    records: Vec<Record>,
+struct ClaudeLog {
+    records: Vec<ClaudeRecord>,
     /// Whether the session has moved from the folder that its earlier lines name.
     is_relocated: bool,
 }
 
+/// One line of the original, with what the writer needs to know of it.
 #[derive(Debug, Clone, Default)]
-struct Record {
+struct ClaudeRecord {
     json: Bytes,
     time: Option<Timestamp>,
-    /// A hash of `message.id`.
+    /// A hash of `message.id`. The client writes each part of a reply on a line of its own, and they share that id.
     reply: Option<u64>,
     /// How many blocks must be kept for the content to be copied as it is. `None` when it never can be.
     whole: Option<usize>,
-    /// In a line with one result, where its output and the client's copy of that lie, in order. They are most of a session.
+    /// The byte ranges of a result's output and of the client's copy of it, in order. They make up most of a session.
+    /// It is empty unless the line has exactly one result.
     outputs: Vec<Range<usize>>,
 }
 
-impl Record {
+impl ClaudeRecord {
     /// The line with nulls for its outputs, which spares parsing what a stub replaces.
     fn without_outputs(&self) -> Bytes {
         let mut json = Vec::new();
@@ -105,16 +107,16 @@ impl Record {
     }
 }
 
-impl Backend for Claude {
+impl Backend for ClaudeBackend {
     fn store(&self) -> &'static Store {
         &STORE
     }
 
-    fn recognises(&self, opening: &Opening) -> bool {
-        let has_any = |keys: &[&str]| keys.iter().any(|key| opening.has(key));
-        match opening.name("type") {
+    fn recognises(&self, start: &RecordStart) -> bool {
+        let has_any = |keys: &[&str]| keys.iter().any(|key| start.has(key));
+        match start.string("type") {
             _ if has_any(&["parentUuid", "isSidechain", "leafUuid"]) => true,
-            Some("user" | "assistant") => opening.has("message"),
+            Some("user" | "assistant") => start.has("message"),
             Some(kind) => BOOKKEEPING.contains(&kind) && has_any(&["sessionId", "messageId"]),
             None => false,
         }
@@ -126,7 +128,7 @@ impl Backend for Claude {
 
     fn watched(&self, roots: &Roots) -> Vec<PathBuf> {
         let storage = roots.claude.join("projects");
-        let projects = super::entries(&storage, &mut Vec::new()).into_iter().map(|(folder, _)| folder);
+        let projects = super::folder_entries(&storage, &mut Vec::new()).into_iter().map(|(folder, _)| folder);
         projects.chain([if storage.is_dir() { storage } else { roots.claude.clone() }]).collect()
     }
 
@@ -147,7 +149,7 @@ impl Backend for Claude {
     }
 
     fn side_files(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
-        side_files::of(sessions, roots)
+        side_files::list(sessions, roots)
     }
 
     fn expiry_days(&self, roots: &Roots, project: Option<&str>) -> Option<i64> {

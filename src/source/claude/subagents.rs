@@ -6,30 +6,32 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::calls::Calls;
-use super::entry::Entry;
-use super::tree::Links;
-use super::{Log, read};
+use super::calls::{BlockAtLine, CallMatcher};
+use super::entry::ClaudeEntry;
+use super::tree::LinkedTree;
+use super::{ClaudeLog, read};
 use crate::json::lenient::{Raw, Shape};
-use crate::model::{Block, Content, Conversation, ToolCall, ToolPurpose};
+use crate::model::{Block, BlockIndex, Content, Conversation, ToolCall, ToolPurpose};
 use crate::source::{self, ReadDepth};
 use crate::{ErrorCode, Progress, files, limits};
 
-fn starters(blocks: &mut [Block]) -> impl Iterator<Item = &mut ToolCall> {
+/// The calls that start a subagent and do not yet have its work.
+fn delegating_calls(blocks: &mut [Block]) -> impl Iterator<Item = &mut ToolCall> {
     blocks.iter_mut().filter_map(|block| match &mut block.content {
         Content::Tool(call) if call.purpose() == ToolPurpose::Delegate && call.subagent.is_empty() => Some(&mut **call),
         _ => None,
     })
 }
 
-/// Version 1.0: a sidechain in the session's own file, known by its brief.
-pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Conversation) {
+/// Attaches the subagents of version 1.0, which are sidechains in the session's own file. Only its prompt ties one to
+/// its call.
+pub fn attach_inline(side: &LinkedTree, entries: &mut [ClaudeEntry], conversation: &mut Conversation) {
     let mut by_brief: HashMap<String, Vec<Vec<Block>>> = HashMap::default();
     for root in side.roots().collect::<Vec<_>>().into_iter().rev() {
         let mut nodes = side.subtree(root);
         nodes.sort_unstable();
         let mut blocks = Vec::new();
-        let mut calls = Calls::default();
+        let mut calls = CallMatcher::default();
         for index in nodes.into_iter().filter_map(|node| side.tree.nodes[node].entry) {
             let entry = &mut entries[index];
             for result in entry.results.drain(..) {
@@ -37,7 +39,8 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
             }
             for block in entry.blocks.drain(..) {
                 if let Some(call) = block.tool() {
-                    calls.open(call, blocks.len(), 0);
+                    // A subagent's problems are not reported, so the line does not matter.
+                    calls.open(call, BlockAtLine { block: BlockIndex(blocks.len()), line: 0 });
                 }
                 blocks.push(block);
             }
@@ -49,19 +52,20 @@ pub fn attach_inline(side: &Links, entries: &mut [Entry], conversation: &mut Con
     if side.tree.nodes.is_empty() {
         return;
     }
-    for call in starters(&mut conversation.blocks) {
+    for call in delegating_calls(&mut conversation.blocks) {
         let work = call.arguments()["prompt"].as_str().and_then(|brief| by_brief.get_mut(brief.trim())?.pop());
         call.subagent = work.unwrap_or_default();
     }
 }
 
-/// Version 2.1 keeps `<session>/subagents/agent-<id>.jsonl`, and 2.0 keeps that file beside the session.
+/// Attaches the subagents that have their own files. Version 2.1 writes `<session>/subagents/agent-<id>.jsonl`, and 2.0
+/// puts that file beside the session.
 pub fn attach_files(conversation: &mut Conversation, progress: &Progress) {
     let mut blocks = std::mem::take(&mut conversation.blocks);
-    let log: Option<&Log> = conversation.store_data();
+    let log: Option<&ClaudeLog> = conversation.store_data();
     let nested = conversation.path.with_extension("").join("subagents");
     let described = described_agents(&nested);
-    let calls: Vec<_> = starters(&mut blocks).collect();
+    let calls: Vec<_> = delegating_calls(&mut blocks).collect();
     let warnings = calls.into_par_iter().filter_map(|call| {
         let name = log.and_then(|log| agent_id(call, log)).map(|id| format!("agent-{id}.jsonl"));
         let places = name.iter().flat_map(|name| [nested.join(name), conversation.path.with_file_name(name)]);
@@ -79,22 +83,23 @@ pub fn attach_files(conversation: &mut Conversation, progress: &Progress) {
     conversation.blocks = blocks;
 }
 
-/// The id becomes part of a path, so it must be a plain name.
-fn agent_id(call: &ToolCall, log: &Log) -> Option<String> {
+/// The id of the subagent that a call's result names. It becomes part of a path, so it must be a plain name.
+fn agent_id(call: &ToolCall, log: &ClaudeLog) -> Option<String> {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-    struct Outcome<'a> {
-        tool_use_result: Shape<'a, Box<Outcome<'a>>>,
+    struct AgentResult<'a> {
+        tool_use_result: Shape<'a, Box<AgentResult<'a>>>,
         agent_id: Raw<'a>,
     }
-    let line: Outcome = serde_json::from_slice(&log.records.get(call.result?.record)?.json).ok()?;
+    let line: AgentResult = serde_json::from_slice(&log.records.get(call.result?.record)?.json).ok()?;
     let id = line.tool_use_result.object()?.agent_id.str()?;
     id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')).then(|| id.into_owned())
 }
 
-/// The logs whose `.meta.json` names their call, which also covers a subagent that never returned.
+/// The subagent logs whose `.meta.json` names their call, by that call's id. This also finds a subagent that never
+/// returned.
 fn described_agents(folder: &Path) -> HashMap<String, PathBuf> {
-    let described = source::entries(folder, &mut Vec::new()).into_iter().filter_map(|(path, _)| {
+    let described = source::folder_entries(folder, &mut Vec::new()).into_iter().filter_map(|(path, _)| {
         let log = path.with_file_name(format!("{}.jsonl", source::file_name(&path).strip_suffix(".meta.json")?));
         let meta: serde_json::Value =
             serde_json::from_str(&files::read_text(&path, limits::SMALL_FILE_BYTES).ok()?).ok()?;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::wire::Part;
+use super::wire::ContentPart;
 use crate::json::lenient::{self, Shape};
 use crate::model::{Action, ActionKind, Change, ToolPurpose, ToolSchema};
 
@@ -27,7 +27,7 @@ fn purpose(name: &str) -> ToolPurpose {
     }
 }
 
-/// `Read` stops here unless it is given a limit.
+/// How many lines `Read` returns when it is given no limit.
 const LINES_READ: u64 = 2000;
 
 fn action(name: &str, input: &Value) -> Action {
@@ -63,7 +63,7 @@ pub fn decode_content(json: &[u8]) -> Cow<'_, str> {
     if json.starts_with(b"\"") {
         return lenient::string(json);
     }
-    match serde_json::from_slice::<Shape<Part>>(json) {
+    match serde_json::from_slice::<Shape<ContentPart>>(json) {
         Ok(parts @ Shape::List(_)) => {
             parts.objects().filter_map(|part| part.text.str()).collect::<Vec<_>>().join("\n").into()
         }

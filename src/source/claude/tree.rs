@@ -3,33 +3,41 @@
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::entry::{Role, hash};
-use super::wire::Line;
+use super::entry::{EntryRole, hash};
+use super::wire::ClaudeLine;
 use crate::json::lenient::{Raw, Shape};
 use crate::model::{Diagnostics, ProblemKind};
 
 /// A hashed uuid, in halves so that millions of them pack tightly in a map.
-type Key = [u32; 2];
+type UuidKey = [u32; 2];
 
-fn key(uuid: Raw) -> Option<Key> {
-    uuid.str().filter(|uuid| !uuid.is_empty()).map(|uuid| hash(&uuid)).map(|hash| [hash as u32, (hash >> 32) as u32])
+fn key(uuid: Raw) -> Option<UuidKey> {
+    let uuid = uuid.str().filter(|uuid| !uuid.is_empty())?;
+    Some(split_hash(hash(&uuid)))
 }
 
+fn split_hash(hash: u64) -> UuidKey {
+    [hash as u32, (hash >> 32) as u32]
+}
+
+/// One chained line.
 #[derive(Debug)]
-pub struct Node {
-    pub role: Role,
+pub struct TreeNode {
+    pub role: EntryRole,
     pub line: usize,
-    /// The index of its entry, if it has content.
+    /// The index of the line's entry, if the line has content.
     pub entry: Option<usize>,
     reply: Option<u64>,
-    parent: Option<Key>,
+    parent: Option<UuidKey>,
 }
 
 /// What a compaction's boundary says.
 #[derive(Debug, Default)]
 struct Boundary {
-    preserved: Vec<Key>,
-    segment: Option<(Key, Key)>,
+    /// The messages that are sent again after the compaction, as newer versions list them.
+    preserved: Vec<UuidKey>,
+    /// The first and the last of those messages, as older versions give them.
+    segment: Option<(UuidKey, UuidKey)>,
     /// "Summarize from here": the preserved messages come before the summary.
     keeps_start: bool,
 }
@@ -41,43 +49,43 @@ pub struct Preserved {
 }
 
 /// The newest `last-prompt` line.
-struct Pointer {
-    leaf: Option<Key>,
+struct LeafPointer {
+    leaf: Option<UuidKey>,
     /// For an explicit pointer, how many nodes there were when it was written.
     exact_at: Option<usize>,
 }
 
-/// Nodes are numbered in file order.
+/// The chained lines of a file. Nodes are numbered in file order.
 #[derive(Default)]
-pub struct Tree {
-    pub nodes: Vec<Node>,
-    by_key: HashMap<Key, u32>,
+pub struct EntryTree {
+    pub nodes: Vec<TreeNode>,
+    by_key: HashMap<UuidKey, u32>,
     boundaries: HashMap<usize, Boundary>,
-    pointer: Option<Pointer>,
+    pointer: Option<LeafPointer>,
     /// Replies that the client took back, and does not send.
     retracted: HashSet<usize>,
 }
 
-impl Tree {
+impl EntryTree {
     /// Adds a line. A repeated uuid replaces the earlier line, whose entry is returned.
     pub fn add(
         &mut self,
-        line: &Line,
+        line: &ClaudeLine,
         number: usize,
-        role: Role,
+        role: EntryRole,
         entry: Option<usize>,
         reply: Option<u64>,
     ) -> Option<usize> {
         let own = key(line.uuid);
-        let parent = if role == Role::Boundary { key(line.logical_parent_uuid) } else { key(line.parent_uuid) };
-        if role == Role::Progress
+        let parent = if role == EntryRole::Boundary { key(line.logical_parent_uuid) } else { key(line.parent_uuid) };
+        if role == EntryRole::Progress
             && let Some(run) = parent.and_then(|parent| self.find(parent)).filter(|&run| self.nodes[run].role == role)
         {
             // A run of progress records is one node.
             self.by_key.extend(own.map(|own| (own, run as u32)));
             return None;
         }
-        let node = Node { role, line: number, entry, reply, parent };
+        let node = TreeNode { role, line: number, entry, reply, parent };
         let (index, replaced) = match own.and_then(|own| self.find(own)) {
             Some(index) => (index, std::mem::replace(&mut self.nodes[index], node).entry),
             None => {
@@ -91,95 +99,104 @@ impl Tree {
             let retracted: Vec<usize> = named.into_iter().filter_map(|uuid| self.find(key(uuid)?)).collect();
             self.retracted.extend(retracted);
         }
-        if role == Role::Boundary {
+        if role == EntryRole::Boundary {
             self.boundaries.insert(index, Boundary::read(line));
         }
         replaced
     }
 
-    pub fn point(&mut self, line: &Line) {
-        self.pointer =
-            Some(Pointer { leaf: key(line.leaf_uuid), exact_at: line.explicit.is_true().then_some(self.nodes.len()) });
+    /// Takes a `last-prompt` line, which says where the client will resume.
+    pub fn set_leaf_pointer(&mut self, line: &ClaudeLine) {
+        let exact_at = line.explicit.is_true().then_some(self.nodes.len());
+        self.pointer = Some(LeafPointer { leaf: key(line.leaf_uuid), exact_at });
     }
 
-    pub fn has(&self, uuid: u64) -> bool {
-        self.by_key.contains_key(&[uuid as u32, (uuid >> 32) as u32])
+    pub fn contains(&self, uuid_hash: u64) -> bool {
+        self.by_key.contains_key(&split_hash(uuid_hash))
     }
 
-    /// About how much memory it holds.
+    /// About how much memory the tree holds.
     pub fn bytes(&self) -> u64 {
-        (self.nodes.len() * size_of::<Node>() + self.by_key.len() * 2 * size_of::<(Key, u32)>()) as u64
+        (self.nodes.len() * size_of::<TreeNode>() + self.by_key.len() * 2 * size_of::<(UuidKey, u32)>()) as u64
     }
 
-    fn find(&self, key: Key) -> Option<usize> {
+    fn find(&self, key: UuidKey) -> Option<usize> {
         self.by_key.get(&key).map(|&index| index as usize)
     }
 }
 
 impl Boundary {
-    fn read(line: &Line) -> Self {
+    fn read(line: &ClaudeLine) -> Self {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-        struct Metadata<'a> {
-            preserved_messages: Shape<'a, Kept<'a>>,
-            preserved_segment: Shape<'a, Kept<'a>>,
+        struct CompactMetadata<'a> {
+            preserved_messages: Shape<'a, PreservedUuids<'a>>,
+            preserved_segment: Shape<'a, PreservedUuids<'a>>,
         }
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-        struct Kept<'a> {
+        struct PreservedUuids<'a> {
             anchor_uuid: Raw<'a>,
             head_uuid: Raw<'a>,
             tail_uuid: Raw<'a>,
             uuids: Raw<'a>,
         }
-        let metadata: Metadata = line.compact_metadata.parse();
+        let metadata: CompactMetadata = line.compact_metadata.parse();
         let listed = metadata.preserved_messages.object();
         let segment = metadata.preserved_segment.object();
         let anchor = listed.into_iter().chain(segment).find_map(|kept| key(kept.anchor_uuid));
+        let uuids: Vec<Raw> = listed.map(|kept| kept.uuids.parse()).unwrap_or_default();
         Self {
-            preserved: listed
-                .map(|kept| kept.uuids.parse::<Vec<Raw>>())
-                .unwrap_or_default()
-                .into_iter()
-                .filter_map(key)
-                .collect(),
+            preserved: uuids.into_iter().filter_map(key).collect(),
             segment: segment.and_then(|kept| key(kept.head_uuid).zip(key(kept.tail_uuid))),
             keeps_start: anchor.is_some() && anchor == key(line.uuid),
         }
     }
 }
 
-/// A tree with its links resolved. Where a parent is lost, the entry written before stands in for it.
-pub struct Links<'a> {
-    pub tree: &'a Tree,
+/// What becomes of a node whose parent is not in the file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MissingParent {
+    /// The node written before it stands in. In a main thread, only a rewind to the start makes a second root.
+    UsePreviousNode,
+    /// It is a root, as the first node of each subagent is.
+    StartNewTree,
+}
+
+/// A tree whose parents are resolved from uuids to node indexes.
+pub struct LinkedTree<'a> {
+    pub tree: &'a EntryTree,
     parents: Vec<Option<usize>>,
+    /// For each node, whether the node before it stands in for its missing parent.
     bridged: Vec<bool>,
-    /// Pairs of parent and child, sorted. A boundary is nobody's child.
+    /// Pairs of parent and child, sorted. A boundary is not listed as a child, since its parent is only a logical one.
     edges: Vec<(usize, usize)>,
-    /// Whether anything but progress descends from a node.
+    /// For each node, whether anything but progress descends from it.
     continued: Vec<bool>,
 }
 
-impl<'a> Links<'a> {
-    /// With `bridge`, only a prompt may be a root, as in a session's main thread after a rewind to its start.
-    pub fn new(tree: &'a Tree, bridge: bool) -> Self {
-        let mut bridged = vec![false; tree.nodes.len()];
-        let resolve = |(index, node): (usize, &Node)| {
-            let named = node.parent.and_then(|parent| tree.find(parent));
-            let root = node.parent.is_none() && !matches!(node.role, Role::Reply | Role::Results | Role::Boundary);
-            bridged[index] = bridge && named.is_none() && !root && index > 0;
-            if bridged[index] { Some(index - 1) } else { named }
-        };
-        let parents: Vec<_> = tree.nodes.iter().enumerate().map(resolve).collect();
-        let children = parents.iter().enumerate().filter(|&(child, _)| tree.nodes[child].role != Role::Boundary);
+impl<'a> LinkedTree<'a> {
+    pub fn new(tree: &'a EntryTree, missing_parent: MissingParent) -> Self {
+        let mut parents = Vec::with_capacity(tree.nodes.len());
+        let mut bridged = Vec::with_capacity(tree.nodes.len());
+        for (index, node) in tree.nodes.iter().enumerate() {
+            let parent = node.parent.and_then(|parent| tree.find(parent));
+            let needs_parent = node.parent.is_some()
+                || matches!(node.role, EntryRole::Reply | EntryRole::Results | EntryRole::Boundary);
+            let is_bridged =
+                missing_parent == MissingParent::UsePreviousNode && needs_parent && parent.is_none() && index > 0;
+            parents.push(if is_bridged { Some(index - 1) } else { parent });
+            bridged.push(is_bridged);
+        }
+        let children = parents.iter().enumerate().filter(|&(child, _)| tree.nodes[child].role != EntryRole::Boundary);
         let mut edges: Vec<_> = children.filter_map(|(child, parent)| Some(((*parent)?, child))).collect();
         edges.sort_unstable();
         let mut continued = vec![false; parents.len()];
-        for &(parent, _) in edges.iter().filter(|&&(_, child)| tree.nodes[child].role != Role::Progress) {
+        for &(parent, _) in edges.iter().filter(|&&(_, child)| tree.nodes[child].role != EntryRole::Progress) {
             let mut next = Some(parent);
             while let Some(node) = next.filter(|&node| !continued[node]) {
                 continued[node] = true;
-                next = if tree.nodes[node].role == Role::Progress { parents[node] } else { None };
+                next = if tree.nodes[node].role == EntryRole::Progress { parents[node] } else { None };
             }
         }
         Self { tree, parents, bridged, edges, continued }
@@ -191,7 +208,7 @@ impl<'a> Links<'a> {
     }
 
     fn is_leaf(&self, node: usize) -> bool {
-        !self.continued[node] && self.tree.nodes[node].role != Role::Progress
+        !self.continued[node] && self.tree.nodes[node].role != EntryRole::Progress
     }
 
     pub fn roots(&self) -> impl Iterator<Item = usize> {
@@ -214,6 +231,8 @@ impl<'a> Links<'a> {
         self.subtree(root).into_iter().filter(|&node| node < before && self.is_leaf(node)).max().unwrap_or(root)
     }
 
+    /// The node from which the client resumes. An explicit pointer counts as it is, unless lines were written after it.
+    /// Any other pointer only picks the branch, and only if no compaction followed it.
     fn leaf(&self) -> Option<usize> {
         let count = self.parents.len();
         let pointed = self.tree.pointer.as_ref().and_then(|pointer| self.tree.find(pointer.leaf?));
@@ -228,15 +247,16 @@ impl<'a> Links<'a> {
         }
     }
 
+    /// The messages that the compaction at `boundary` kept in the context.
     pub fn preserved(&self, boundary: usize, diagnostics: &mut Diagnostics) -> Preserved {
-        let Some(said) = self.tree.boundaries.get(&boundary) else {
+        let Some(metadata) = self.tree.boundaries.get(&boundary) else {
             return Preserved { nodes: Vec::new(), before_summary: false };
         };
-        let mut nodes: Vec<usize> = said.preserved.iter().filter_map(|&key| self.tree.find(key)).collect();
-        if nodes.len() < said.preserved.len() && self.tree.boundaries.keys().all(|&other| other <= boundary) {
+        let mut nodes: Vec<usize> = metadata.preserved.iter().filter_map(|&key| self.tree.find(key)).collect();
+        if nodes.len() < metadata.preserved.len() && self.tree.boundaries.keys().all(|&other| other <= boundary) {
             diagnostics.problem(ProblemKind::DanglingParent, Some(self.tree.nodes[boundary].line));
         }
-        if let Some((head, tail)) = said.segment
+        if let Some((head, tail)) = metadata.segment
             && nodes.is_empty()
             && let Some(head) = self.tree.find(head)
         {
@@ -244,7 +264,7 @@ impl<'a> Links<'a> {
                 std::iter::successors(self.tree.find(tail), |&node| self.parents[node].filter(|&up| up < node));
             nodes = upwards.take_while(|&node| node >= head).collect();
         }
-        Preserved { nodes, before_summary: said.keeps_start }
+        Preserved { nodes, before_summary: metadata.keeps_start }
     }
 
     /// The last node before a boundary. Its logical parent can lie further up, above what was summarised or preserved.
@@ -264,28 +284,30 @@ impl<'a> Links<'a> {
     /// said since the earlier boundary then lies off the walk. Returns that boundary.
     fn skipped_boundary(&self, boundary: usize, parent: usize) -> Option<usize> {
         let nodes = &self.tree.nodes;
-        let earlier = (0..boundary).rfind(|&node| nodes[node].role == Role::Boundary)?;
+        let earlier = (0..boundary).rfind(|&node| nodes[node].role == EntryRole::Boundary)?;
         let mut upwards = std::iter::successors(Some(parent), |&node| self.parents[node].filter(|&up| up < node));
-        let said = upwards.find(|&node| matches!(nodes[node].role, Role::Prompt | Role::Reply | Role::Boundary))?;
-        (said < earlier && nodes[said].line > nodes[earlier].line).then_some(earlier)
+        let message = upwards
+            .find(|&node| matches!(nodes[node].role, EntryRole::Prompt | EntryRole::Reply | EntryRole::Boundary))?;
+        (message < earlier && nodes[message].line > nodes[earlier].line).then_some(earlier)
     }
 
     pub fn is_retracted(&self, node: usize) -> bool {
         self.tree.retracted.contains(&node)
     }
 
-    /// How many prompts are not on a branch. A rewind leaves them so, but a compaction among them is worth a warning.
-    pub fn left_behind(&self, branch: &[usize], diagnostics: &mut Diagnostics) -> usize {
+    /// Counts the prompts that are not on `branch`. That is normal after a rewind, but a compaction off the branch gets
+    /// a warning.
+    pub fn count_rewound_prompts(&self, branch: &[usize], diagnostics: &mut Diagnostics) -> usize {
         let mut is_live = vec![false; self.parents.len()];
         for &node in branch {
             is_live[node] = true;
         }
         let others = || self.tree.nodes.iter().zip(&is_live).filter(|(_, is_live)| !**is_live).map(|(node, _)| node);
-        if let Some(boundary) = others().find(|node| node.role == Role::Boundary) {
+        if let Some(boundary) = others().find(|node| node.role == EntryRole::Boundary) {
             let line = boundary.line;
             diagnostics.warn(format_args!("the compaction on line {line} and what follows it lie off the live branch"));
         }
-        others().filter(|node| node.role == Role::Prompt).count()
+        others().filter(|node| node.role == EntryRole::Prompt).count()
     }
 
     /// The nodes of the live branch, oldest first, through every compaction.
@@ -297,23 +319,27 @@ impl<'a> Links<'a> {
         let mut compacted = false;
         while let Some(index) = next {
             let node = &self.tree.nodes[index];
-            if std::mem::replace(&mut on_chain[index], true) {
+            if on_chain[index] {
                 diagnostics.problem(ProblemKind::ParentCycle, Some(node.line));
                 next = earliest.checked_sub(1);
                 continue;
             }
+            on_chain[index] = true;
             chain.push(index);
             earliest = earliest.min(index);
-            compacted |= node.role == Role::Boundary;
-            next = if node.role == Role::Boundary { self.before_boundary(index) } else { self.parents[index] };
-            let hides = self.bridged[index] || (node.role == Role::Unknown && next.is_some() && chain.len() > 1);
-            if hides && !compacted {
+            compacted |= node.role == EntryRole::Boundary;
+            next = if node.role == EntryRole::Boundary { self.before_boundary(index) } else { self.parents[index] };
+            // The client stops at a missing parent or at a type that it does not know, and loses all that came before.
+            let hides_history =
+                self.bridged[index] || (node.role == EntryRole::Unknown && next.is_some() && chain.len() > 1);
+            if hides_history && !compacted {
                 diagnostics.problem(ProblemKind::DanglingParent, Some(node.line));
             }
         }
         chain.reverse();
         if let Some(&root) = chain.first()
-            && let Some(other) = self.roots().find(|&other| other < root && self.tree.nodes[other].role == Role::Prompt)
+            && let Some(other) =
+                self.roots().find(|&other| other < root && self.tree.nodes[other].role == EntryRole::Prompt)
         {
             let other = self.tree.nodes[other].line;
             let root = self.tree.nodes[root].line;
@@ -329,16 +355,19 @@ impl<'a> Links<'a> {
     fn with_side_branches(&self, chain: &[usize], on_chain: &[bool], diagnostics: &mut Diagnostics) -> Vec<usize> {
         let nodes = &self.tree.nodes;
         let mut branch = Vec::with_capacity(chain.len());
+        // Side nodes wait here until the chain has passed the reply and the results that they belong with.
         let mut waiting = Vec::new();
         let mut reply = None;
         for (position, &index) in chain.iter().enumerate() {
             let node = &nodes[index];
-            let same_reply = node.role == Role::Reply && node.reply.is_some() && node.reply == reply;
-            if !same_reply && !matches!(node.role, Role::Results | Role::Link | Role::Progress) {
+            let same_reply = node.role == EntryRole::Reply && node.reply.is_some() && node.reply == reply;
+            if !same_reply && !matches!(node.role, EntryRole::Results | EntryRole::Link | EntryRole::Progress) {
                 waiting.sort_unstable();
                 branch.append(&mut waiting);
             }
-            reply = if node.role == Role::Reply { node.reply } else { reply };
+            if node.role == EntryRole::Reply {
+                reply = node.reply;
+            }
             branch.push(index);
             let next = chain.get(position + 1).map(|&next| nodes[next].role);
             let mut forks: Vec<_> =
@@ -346,19 +375,21 @@ impl<'a> Links<'a> {
             while let Some((fork, below_result)) = forks.pop() {
                 let side = &nodes[fork];
                 let belongs = match side.role {
-                    Role::Results | Role::Progress => true,
-                    Role::Reply if side.reply.is_some() && side.reply == reply => true,
-                    Role::Reply if next == Some(Role::Progress) || (below_result && node.role == Role::Progress) => {
+                    EntryRole::Results | EntryRole::Progress => true,
+                    EntryRole::Reply if side.reply.is_some() && side.reply == reply => true,
+                    EntryRole::Reply
+                        if next == Some(EntryRole::Progress) || (below_result && node.role == EntryRole::Progress) =>
+                    {
                         diagnostics.problem(ProblemKind::HiddenReplies, Some(side.line));
                         true
                     }
-                    Role::Link | Role::Aside => below_result,
+                    EntryRole::Link | EntryRole::OtherUserContent => below_result,
                     _ => false,
                 };
                 if belongs {
                     waiting.push(fork);
                     let below = self.children(fork).filter(|&child| !on_chain[child]);
-                    forks.extend(below.map(|child| (child, below_result || side.role == Role::Results)));
+                    forks.extend(below.map(|child| (child, below_result || side.role == EntryRole::Results)));
                 }
             }
         }

@@ -15,15 +15,15 @@ pub fn may_be_in(json: &str) -> bool {
     /// Room for the JSON around a first text part.
     const START: usize = 96;
     let start = json.get(..json.floor_char_boundary(START)).unwrap_or_default();
-    ANSWERED.iter().chain(&REJECTED).any(|opening| start.contains(opening))
+    ANSWERED.iter().chain(&REJECTED).any(|prefix| start.contains(prefix))
 }
 
 /// The answers with their questions, or the reason for a rejection.
 pub fn find(output: &str) -> Option<&str> {
-    let words = if ANSWERED.iter().any(|opening| output.starts_with(opening)) {
+    let words = if ANSWERED.iter().any(|prefix| output.starts_with(prefix)) {
         let answers = output.split_once(':')?.1;
         answers.rsplit_once(AFTER_ANSWERS).map_or(answers, |(answers, _)| answers)
-    } else if REJECTED.iter().any(|opening| output.starts_with(opening)) {
+    } else if REJECTED.iter().any(|prefix| output.starts_with(prefix)) {
         let reason = BEFORE_REASON.iter().find_map(|lead| output.split_once(lead))?.1;
         AFTER_REASON.iter().fold(reason, |reason, end| reason.rsplit_once(end).map_or(reason, |(words, _)| words))
     } else {

@@ -8,7 +8,7 @@ use crate::model::Usage;
 /// The fields that we read, of every type of line.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Line<'a> {
+pub struct ClaudeLine<'a> {
     pub r#type: Raw<'a>,
     pub subtype: Raw<'a>,
     pub uuid: Raw<'a>,
@@ -18,7 +18,7 @@ pub struct Line<'a> {
     pub is_sidechain: Raw<'a>,
     pub timestamp: Raw<'a>,
     pub cwd: Raw<'a>,
-    pub message: Shape<'a, Message<'a>>,
+    pub message: Shape<'a, ApiMessage<'a>>,
     /// The client's own copy of a result.
     pub tool_use_result: Raw<'a>,
     pub compact_metadata: Raw<'a>,
@@ -32,7 +32,7 @@ pub struct Line<'a> {
     pub is_api_error_message: Raw<'a>,
     pub origin: Raw<'a>,
     pub content: Raw<'a>,
-    pub attachment: Shape<'a, Attachment<'a>>,
+    pub attachment: Shape<'a, ClaudeAttachment<'a>>,
     pub rendered: Raw<'a>,
     pub relocated_cwd: Raw<'a>,
     pub retracted_message_uuids: Raw<'a>,
@@ -42,21 +42,21 @@ pub struct Line<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Message<'a> {
+pub struct ApiMessage<'a> {
     pub model: Raw<'a>,
     pub id: Raw<'a>,
-    pub content: Shape<'a, Part<'a>>,
+    pub content: Shape<'a, ContentPart<'a>>,
     pub usage: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
+pub struct ContentPart<'a> {
     pub text: Raw<'a>,
     pub r#type: Raw<'a>,
     pub thinking: Raw<'a>,
     pub signature: Raw<'a>,
-    /// Of redacted thinking.
+    /// The encrypted content of redacted thinking.
     pub data: Raw<'a>,
     pub id: Raw<'a>,
     pub name: Raw<'a>,
@@ -64,12 +64,12 @@ pub struct Part<'a> {
     pub tool_use_id: Raw<'a>,
     pub content: Raw<'a>,
     pub is_error: Raw<'a>,
-    pub source: Shape<'a, Media<'a>>,
+    pub source: Shape<'a, MediaSource<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Media<'a> {
+pub struct MediaSource<'a> {
     pub r#type: Raw<'a>,
     pub media_type: Raw<'a>,
     pub data: Raw<'a>,
@@ -77,7 +77,7 @@ pub struct Media<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Attachment<'a> {
+pub struct ClaudeAttachment<'a> {
     pub r#type: Raw<'a>,
     pub prompt: Raw<'a>,
     pub command_mode: Raw<'a>,
@@ -87,25 +87,25 @@ pub struct Attachment<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Counts<'a> {
+struct ApiUsage<'a> {
     r#type: Raw<'a>,
     input_tokens: Raw<'a>,
     cache_creation_input_tokens: Raw<'a>,
     cache_read_input_tokens: Raw<'a>,
     output_tokens: Raw<'a>,
-    output_tokens_details: Shape<'a, Details<'a>>,
-    iterations: Shape<'a, Box<Counts<'a>>>,
+    output_tokens_details: Shape<'a, OutputTokenDetails<'a>>,
+    iterations: Shape<'a, Box<ApiUsage<'a>>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Details<'a> {
+struct OutputTokenDetails<'a> {
     thinking_tokens: Raw<'a>,
 }
 
-impl Message<'_> {
+impl ApiMessage<'_> {
     pub fn usage(&self) -> Usage {
-        let all: Counts = self.usage.parse();
+        let all: ApiUsage = self.usage.parse();
         let thinking = all.output_tokens_details.object().map(|details| details.thinking_tokens);
         // With iterations the counts at the top are sums, and the context is that of the model's last.
         let last = all.iterations.objects().filter(|counts| counts.r#type.text() == "message").last();

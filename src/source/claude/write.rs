@@ -2,30 +2,32 @@
 
 use std::io::{self, Write};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::chain::Chain;
-use super::entry::{ANSWERED, COMMAND, UNANSWERED, is_valid_id};
-use super::{Log, Record};
+use super::chain::ChainWriter;
+use super::entry::{ANSWERED, UNANSWERED, is_valid_id};
+use super::markup::Injection;
+use super::{ClaudeLog, ClaudeRecord};
 use crate::json::Node;
 use crate::model::{Block, Content, Conversation, Text, ToolCall, marks};
 use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan};
-use crate::source::CloneIdentity;
+use crate::source::calls::UsedCallIds;
+use crate::source::{self, CloneIdentity};
 
-/// The records of so many passages are parsed together. More would only take memory.
+/// How many output records are parsed together, in parallel. More would only take memory.
 const BATCH: usize = 512;
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
-    let log: &Log = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut chain = Chain::new(identity, original.created, out);
+    let log: &ClaudeLog = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut chain = ChainWriter::new(identity, original.created, out);
     if log.is_relocated {
         chain.cwd = original.project_path.as_deref();
     }
-    let mut writer = Writer {
+    let mut writer = ClaudeWriter {
         original,
         log,
         chain,
@@ -33,15 +35,15 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
         results: Vec::new(),
         first_result: None,
         parsed: HashMap::default(),
-        call_ids: HashSet::default(),
+        call_ids: UsedCallIds::default(),
     };
     for batch in plan.output_records(original).chunks(BATCH) {
         writer.parse_results(batch);
-        let lines: Vec<Node> = batch.par_iter().map(|passage| opened(passage, log)).collect();
-        for (passage, line) in batch.iter().zip(lines) {
-            match passage {
-                OutputRecord::Kept(kept) => writer.line(line, kept)?,
-                OutputRecord::Inserted(insertion) => writer.insert(insertion)?,
+        let lines: Vec<Node> = batch.par_iter().map(|output| parse_original_line(output, log)).collect();
+        for (output, line) in batch.iter().zip(lines) {
+            match output {
+                OutputRecord::Kept(kept) => writer.write_kept(line, kept)?,
+                OutputRecord::Inserted(insertion) => writer.write_insertion(insertion)?,
             }
         }
     }
@@ -49,31 +51,32 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
     writer.chain.finish()
 }
 
-struct Writer<'a> {
+struct ClaudeWriter<'a> {
     original: &'a Conversation,
-    log: &'a Log,
-    chain: Chain<'a>,
+    log: &'a ClaudeLog,
+    chain: ChainWriter<'a>,
     /// The reply being written: its id in the original, and its new one.
     reply: Option<(Option<u64>, String)>,
     /// The results of that reply's calls, which follow its last line.
     results: Vec<(Node, Option<Timestamp>)>,
     /// The record that holds the earliest of those results.
     first_result: Option<usize>,
-    /// The records of the results that are written next, each without its content and with its parts. One may hold thousands.
+    /// The records of the results that are written next, by index, each as a line without content and its parts.
+    /// One record may hold thousands of results, so it is parsed only once.
     parsed: HashMap<usize, (Node, Vec<Node>)>,
-    call_ids: HashSet<String>,
+    call_ids: UsedCallIds,
 }
 
-impl<'a> Writer<'a> {
-    fn record(&self, index: usize) -> io::Result<&'a Record> {
-        self.log.records.get(index).ok_or_else(|| io::Error::other("the session was not read whole"))
+impl<'a> ClaudeWriter<'a> {
+    fn record(&self, index: usize) -> io::Result<&'a ClaudeRecord> {
+        self.log.records.get(index).ok_or_else(source::not_read_whole)
     }
 
-    /// Parses on every core the results that are written next.
+    /// Parses the results of a batch's calls, in parallel.
     fn parse_results(&mut self, batch: &[OutputRecord]) {
         let mut wanted = HashMap::default();
-        for passage in batch {
-            let OutputRecord::Kept(kept) = passage else { continue };
+        for output in batch {
+            let OutputRecord::Kept(kept) = output else { continue };
             for (block, fate) in kept {
                 if let Some(result) = block.tool().and_then(|call| call.result)
                     && !matches!(fate, Fate::Replace { .. })
@@ -82,68 +85,53 @@ impl<'a> Writer<'a> {
                 }
             }
         }
-        self.parsed.retain(|index, _| wanted.remove(index).is_some());
+        // A record that is parsed already stays if it is still wanted, and is not parsed again.
+        self.parsed.retain(|index, _| wanted.contains_key(index));
+        wanted.retain(|index, _| !self.parsed.contains_key(index));
         let records = &self.log.records;
-        let parse = |(index, fate): (usize, &Fate)| Some((index, taken_apart(records.get(index)?, fate)));
+        let parse = |(index, fate): (usize, &Fate)| Some((index, split_results(records.get(index)?, fate)));
         self.parsed.extend(Vec::from_iter(wanted).into_par_iter().filter_map(parse).collect::<Vec<_>>());
     }
 
     /// Writes what is kept of one original line.
-    fn line(&mut self, mut line: Node, kept: &[KeptBlock]) -> io::Result<()> {
+    fn write_kept(&mut self, mut line: Node, kept: &[KeptBlock]) -> io::Result<()> {
         let is_blank_summary =
             |block: &Block| matches!(&block.content, Content::Summary(text) if text.get().trim().is_empty());
         let kept: &[KeptBlock] =
             &kept.iter().copied().filter(|(block, _)| !is_blank_summary(block)).collect::<Vec<_>>();
         let first = match kept {
             [] => return Ok(()),
-            [(block, Fate::Replace { text, .. })] if block.tool().is_some() => return self.words(text),
+            [(block, Fate::Replace { text, .. })] if block.tool().is_some() => return self.write_user_words(text),
             [(first, _), ..] => first,
         };
         let record = self.record(first.origin.record)?;
         let untouched = record.whole == Some(kept.len()) && kept.iter().all(|(_, fate)| matches!(fate, Fate::Keep));
-        let holds = |wanted: fn(&Content) -> bool| kept.iter().any(|(block, _)| wanted(&block.content));
-        match line.get_str("type").as_deref() {
-            Some("assistant") => return self.reply_line(line, record, kept),
-            _ if untouched => {}
-            Some("user") => {
-                let parts = take_content(&mut line);
-                let rebuilt: Vec<Node> = kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect();
-                let content = match kept {
-                    [(block @ Block { content: Content::Prompt(_), .. }, fate)] => Node::new(fate.text_of(block).get()),
-                    _ => Node::Array(rebuilt),
-                };
-                set_content(&mut line, content);
-                line.remove(&["toolUseResult", "sourceToolAssistantUUID", "imagePasteIds", "planContent"]);
-                // Text that shared its entry with a result would open a turn once it stands alone.
-                if !holds(|content| matches!(content, Content::Prompt(_) | Content::Summary(_))) {
-                    line.set("isMeta", Node::new(true));
-                }
-                if holds(|content| matches!(content, Content::Interjection(_))) {
-                    line.set(marks::ROLE_KEY, Node::new(marks::TYPED));
-                }
+        let kind = line.get_str("type");
+        if kind.as_deref() == Some("assistant") {
+            return self.write_reply_line(line, record, kept);
+        }
+        if !untouched {
+            if kind.as_deref() == Some("user") {
+                rebuild_user_line(&mut line, kept);
+            } else if any_content(kept, |content| matches!(content, Content::Interjection(_) | Content::Image(_))) {
+                rebuild_queued_prompt(&mut line, kept);
+            } else {
+                // Other attachments have no place for text of ours, so a user line replaces them.
+                let text: String = kept.iter().map(|(block, fate)| fate.text_of(block).get()).collect();
+                line = self.meta_line(&text);
             }
-            _ if holds(|content| matches!(content, Content::Interjection(_) | Content::Image(_))) => {
-                line.remove(&["rendered"]);
-                if let Some(attachment) = line.get("attachment") {
-                    let parts = attachment.take("prompt").map(Node::into_items).unwrap_or_default();
-                    attachment
-                        .set("prompt", Node::Array(kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect()));
-                }
-            }
-            // Other attachments have no place for text of ours.
-            _ => line = self.meta_line(&kept.iter().map(|(b, fate)| fate.text_of(b).get()).collect::<String>()),
         }
         // Whether a slash command opens a turn depends on what follows it, and that may have been cut.
         if kept.iter().any(|(block, _)| matches!(block.content, Content::Prompt(_)) && block.sent_as.is_some()) {
             line.set(marks::ROLE_KEY, Node::new(ANSWERED));
-        } else if holds(|content| matches!(content, Content::Injected { label: COMMAND, .. })) {
+        } else if any_content(kept, |content| Injection::Command.is_kind_of(content)) {
             line.set(marks::ROLE_KEY, Node::new(UNANSWERED));
         }
         self.close_reply()?;
         self.chain.push(line, record.time).map(drop)
     }
 
-    /// Text on the user's side that opens no turn.
+    /// A line with text on the user's side that opens no turn.
     fn meta_line(&self, text: &str) -> Node {
         let mut line = self.new_line("user");
         line.set("isMeta", Node::new(true));
@@ -151,21 +139,22 @@ impl<'a> Writer<'a> {
         line
     }
 
-    /// What the user said in the result of a call that is left out.
-    fn words(&mut self, text: &Text) -> io::Result<()> {
+    /// Writes what the user said in the result of a call that is left out.
+    fn write_user_words(&mut self, text: &Text) -> io::Result<()> {
         self.close_reply()?;
         let mut line = self.meta_line(&text.get());
         line.set(marks::ROLE_KEY, Node::new(marks::TYPED));
         self.chain.push(line, None).map(drop)
     }
 
-    fn reply_line(&mut self, mut line: Node, record: &Record, kept: &[KeptBlock]) -> io::Result<()> {
-        // Calls that are waiting belong to one reply with this line, unless their results came in between.
-        let answered =
+    /// Writes one line of a reply. The results of its calls wait until the reply is closed.
+    fn write_reply_line(&mut self, mut line: Node, record: &ClaudeRecord, kept: &[KeptBlock]) -> io::Result<()> {
+        // Calls that wait for their results belong to one reply with this line, unless the results came in between.
+        let follows_a_result =
             kept.first().zip(self.first_result).is_some_and(|((block, _), result)| result < block.origin.record);
-        let continues = self.reply.as_ref().is_some_and(|(id, _)| *id == record.reply) && record.reply.is_some();
-        let parallel = self.first_result.is_some() && !answered;
-        if !parallel && (answered || !continues) {
+        let has_same_id = record.reply.is_some() && self.reply.as_ref().is_some_and(|(id, _)| *id == record.reply);
+        let continues_reply = if self.first_result.is_some() { !follows_a_result } else { has_same_id };
+        if !continues_reply {
             self.close_reply()?;
         }
         let mut parts = take_content(&mut line);
@@ -191,13 +180,13 @@ impl<'a> Writer<'a> {
             result.set("sourceToolAssistantUUID", Node::new(uuid.to_string()));
             self.results.push((result, time));
         }
-        self.first_result =
-            kept.iter().filter_map(|(block, _)| Some(block.tool()?.result?.record)).chain(self.first_result).min();
+        let result_records = kept.iter().filter_map(|(block, _)| Some(block.tool()?.result?.record));
+        self.first_result = result_records.chain(self.first_result).min();
         Ok(())
     }
 
     fn push_reply(&mut self, mut line: Node, id: Option<u64>, time: Option<Timestamp>) -> io::Result<Uuid> {
-        let (_, new_id) = self.reply.get_or_insert_with(|| (id, format!("msg_{}", self.chain.uuid().simple())));
+        let (_, new_id) = self.reply.get_or_insert_with(|| (id, format!("msg_{}", self.chain.new_uuid().simple())));
         if let Some(message) = line.get("message") {
             message.set("id", Node::new(new_id.as_str()));
             message.set("role", Node::new("assistant"));
@@ -209,26 +198,29 @@ impl<'a> Writer<'a> {
         self.chain.push(line, time)
     }
 
+    /// Ends the current reply, and writes the results of its calls.
     fn close_reply(&mut self) -> io::Result<()> {
         self.reply = None;
         self.first_result = None;
-        std::mem::take(&mut self.results).into_iter().try_for_each(|(line, time)| self.chain.push(line, time).map(drop))
+        for (line, time) in self.results.drain(..) {
+            self.chain.push(line, time)?;
+        }
+        Ok(())
     }
 
     /// The call's own id, unless the API would refuse it.
     fn call_id(&mut self, call: &ToolCall) -> String {
-        if is_valid_id(&call.id) && self.call_ids.insert(call.id.clone()) {
-            call.id.clone()
-        } else {
-            format!("toolu_{}", self.chain.uuid().simple())
-        }
+        let mut new_id = || format!("toolu_{}", self.chain.new_uuid().simple());
+        if is_valid_id(&call.id) { self.call_ids.keep_or_replace(&call.id, new_id) } else { new_id() }
     }
 
+    /// The line that holds a call's result under the id `id`, and the time of that line.
     fn result_line(&mut self, call: &ToolCall, id: &str, fate: &Fate) -> io::Result<(Node, Option<Timestamp>)> {
         let (mut line, mut part, time) = match call.result {
             Some(origin) => {
                 let record = self.record(origin.record)?;
-                let (line, mut parts) = self.parsed.remove(&origin.record).unwrap_or_else(|| taken_apart(record, fate));
+                let (line, mut parts) =
+                    self.parsed.remove(&origin.record).unwrap_or_else(|| split_results(record, fate));
                 let part = parts.get_mut(origin.part).map(std::mem::take).unwrap_or_default();
                 if parts.len() > 1 {
                     self.parsed.insert(origin.record, (line.clone(), parts));
@@ -261,7 +253,7 @@ impl<'a> Writer<'a> {
         line
     }
 
-    fn insert(&mut self, insertion: &Insertion) -> io::Result<()> {
+    fn write_insertion(&mut self, insertion: &Insertion) -> io::Result<()> {
         self.close_reply()?;
         if insertion.kind == InsertionKind::Opening {
             let line = self.meta_line(&insertion.text.get());
@@ -280,9 +272,42 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The original line of a passage, parsed as deep as it will be edited.
-fn opened(passage: &OutputRecord, log: &Log) -> Node {
-    let OutputRecord::Kept(kept) = passage else { return Node::default() };
+fn any_content(kept: &[KeptBlock], predicate: fn(&Content) -> bool) -> bool {
+    kept.iter().any(|(block, _)| predicate(&block.content))
+}
+
+/// Replaces the content of a user line with what is kept of it.
+fn rebuild_user_line(line: &mut Node, kept: &[KeptBlock]) {
+    let parts = take_content(line);
+    let content = match kept {
+        [(block @ Block { content: Content::Prompt(_), .. }, fate)] => Node::new(fate.text_of(block).get()),
+        _ => Node::Array(kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect()),
+    };
+    set_content(line, content);
+    line.remove(&["toolUseResult", "sourceToolAssistantUUID", "imagePasteIds", "planContent"]);
+    // Text that shared its entry with a result would open a turn once it stands alone.
+    if !any_content(kept, |content| matches!(content, Content::Prompt(_) | Content::Summary(_))) {
+        line.set("isMeta", Node::new(true));
+    }
+    if any_content(kept, |content| matches!(content, Content::Interjection(_))) {
+        line.set(marks::ROLE_KEY, Node::new(marks::TYPED));
+    }
+}
+
+/// Replaces a prompt that was typed mid-turn, which the client stores as an attachment, with what is kept of it.
+fn rebuild_queued_prompt(line: &mut Node, kept: &[KeptBlock]) {
+    // This member is a second copy of the whole prompt.
+    line.remove(&["rendered"]);
+    if let Some(attachment) = line.get("attachment") {
+        let parts = attachment.take("prompt").map(Node::into_items).unwrap_or_default();
+        let rebuilt = kept.iter().filter_map(|&kept| plain_part(kept, &parts)).collect();
+        attachment.set("prompt", Node::Array(rebuilt));
+    }
+}
+
+/// The original line of an output record, parsed as deep as it will be edited.
+fn parse_original_line(output: &OutputRecord, log: &ClaudeLog) -> Node {
+    let OutputRecord::Kept(kept) = output else { return Node::default() };
     let Some(record) = log.records.get(kept[0].0.origin.record) else { return Node::default() };
     let mut line = Node::Raw(record.json.clone());
     let parts = line.get("message").and_then(|message| message.get("content")).and_then(Node::as_array);
@@ -298,8 +323,8 @@ fn take_content(line: &mut Node) -> Vec<Node> {
     content.map(|content| std::mem::replace(content, Node::Array(Vec::new())).into_items()).unwrap_or_default()
 }
 
-/// A record of results as a line without content, and its parts. `fate` is that of one of them.
-fn taken_apart(record: &Record, fate: &Fate) -> (Node, Vec<Node>) {
+/// Splits a record of results into a line without content and its parts. `fate` is the fate of one of those results.
+fn split_results(record: &ClaudeRecord, fate: &Fate) -> (Node, Vec<Node>) {
     let is_replaced = matches!(fate, Fate::Stub { output: Some(_), .. }) && !record.outputs.is_empty();
     let mut line = Node::Raw(if is_replaced { record.without_outputs() } else { record.json.clone() });
     let mut parts = take_content(&mut line);
@@ -316,7 +341,7 @@ fn set_content(line: &mut Node, content: Node) {
     }
 }
 
-/// The part for a block that is no tool call. The API refuses blank text.
+/// The content part for a block that is not a tool call. A blank text gives none, because the API refuses it.
 fn plain_part((block, fate): KeptBlock, original: &[Node]) -> Option<Node> {
     let stored = original.get(block.origin.part);
     match (&block.content, fate) {

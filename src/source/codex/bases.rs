@@ -5,37 +5,39 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
-use super::head::{Base, Head};
-use super::rollouts::{self, Name, Rollout};
+use super::header::{HistoryBase, RolloutHeader};
+use super::rollouts::{self, Rollout, RolloutName};
 use crate::files::{self, TextFile};
 use crate::model::Conversation;
 use crate::{Error, Result, limits, text};
 
-/// Where the part that counts ends.
+/// Where the inherited part of an earlier rollout ends.
 #[derive(Debug, Clone, Copy)]
-pub enum End {
+pub enum BaseEnd {
     Byte(u64),
-    /// Before the line with this ordinal. It stands in for an offset that a change to the file has spoilt.
+    /// Before the line with this ordinal. It is used when the file has changed, so that no line ends at the byte
+    /// offset.
     Ordinal(u64),
 }
 
-pub struct Part {
+pub struct BaseSegment {
     pub rollout: Rollout,
-    pub end: End,
+    pub end: BaseEnd,
 }
 
 /// The parts that could be found, oldest first, and what is wrong with the chain.
 #[derive(Default)]
-pub struct Chain {
-    pub parts: Vec<Part>,
+pub struct BaseChain {
+    pub parts: Vec<BaseSegment>,
     pub faults: Vec<String>,
 }
 
-pub fn follow(path: &Path, first: Base) -> Chain {
+/// Follows the chain of bases that starts with `first`, the base of the rollout at `path`.
+pub fn follow(path: &Path, first: HistoryBase) -> BaseChain {
     let by_id: HashMap<String, Rollout> =
-        rollouts::around(path).into_iter().map(|rollout| (rollout.name.rollout.clone(), rollout)).collect();
-    let mut seen: HashSet<String> = Name::of(path).map(|own| own.rollout).into_iter().collect();
-    let mut chain = Chain::default();
+        rollouts::related(path).into_iter().map(|rollout| (rollout.name.rollout.clone(), rollout)).collect();
+    let mut seen: HashSet<String> = RolloutName::parse(path).map(|own| own.rollout).into_iter().collect();
+    let mut chain = BaseChain::default();
     let mut next = Some(first);
     while let Some(base) = next.take() {
         let id = text::one_line(&base.rollout, text::WORD_CHARS);
@@ -43,8 +45,8 @@ pub fn follow(path: &Path, first: Base) -> Chain {
             chain.faults.push(format!("its history leads back to rollout {id} in a loop"));
         } else if let Some(rollout) = by_id.get(&base.rollout) {
             if let Some(end) = end_of(&rollout.path, &base, &mut chain.faults) {
-                next = Head::of(&rollout.path).base;
-                chain.parts.push(Part { rollout: rollout.clone(), end });
+                next = RolloutHeader::read(&rollout.path).base;
+                chain.parts.push(BaseSegment { rollout: rollout.clone(), end });
             }
         } else {
             chain.faults.push(format!("its earlier part is left out: rollout {id}, which holds it, is missing"));
@@ -54,10 +56,10 @@ pub fn follow(path: &Path, first: Base) -> Chain {
     chain
 }
 
-fn end_of(path: &Path, base: &Base, faults: &mut Vec<String>) -> Option<End> {
+fn end_of(path: &Path, base: &HistoryBase, faults: &mut Vec<String>) -> Option<BaseEnd> {
     let offset = base.end_byte.map_or_else(|| "an unreadable offset".to_owned(), |byte| format!("byte {byte}"));
     match base.end_byte.map(|byte| ends_line(path, byte)) {
-        Some(Ok(true)) => return base.end_byte.map(End::Byte),
+        Some(Ok(true)) => return base.end_byte.map(BaseEnd::Byte),
         Some(Err(error)) => {
             faults.push(format!("its earlier part is left out: {error}"));
             return None;
@@ -66,18 +68,19 @@ fn end_of(path: &Path, base: &Base, faults: &mut Vec<String>) -> Option<End> {
     }
     let instead = if base.end_ordinal.is_some() { "the lines were counted instead" } else { "that part is left out" };
     faults.push(format!("it goes on from {offset} of {}, where no line ends; {instead}", path.display()));
-    base.end_ordinal.map(End::Ordinal)
+    base.end_ordinal.map(BaseEnd::Ordinal)
 }
 
+/// Whether a line of the file ends at a byte offset.
 fn ends_line(path: &Path, offset: u64) -> Result<bool> {
     let Some(last) = offset.checked_sub(1) else { return Ok(true) };
     let mut byte = Vec::new();
-    after(path, last)?.reader.take(1).read_to_end(&mut byte).map_err(|error| Error::reading(path, &error))?;
+    open_at(path, last)?.reader.take(1).read_to_end(&mut byte).map_err(|error| Error::reading(path, &error))?;
     Ok(byte == b"\n")
 }
 
-/// A rollout from an offset on. A compressed one cannot seek.
-pub fn after(path: &Path, offset: u64) -> Result<TextFile> {
+/// Opens a rollout at a byte offset. It reads up to there, because a compressed file cannot seek.
+pub fn open_at(path: &Path, offset: u64) -> Result<TextFile> {
     let mut file = files::open_log(path, limits::STREAMED_FILE_BYTES)?;
     io::copy(&mut file.reader.by_ref().take(offset), &mut io::sink()).map_err(|error| Error::reading(path, &error))?;
     Ok(file)
@@ -85,7 +88,7 @@ pub fn after(path: &Path, offset: u64) -> Result<TextFile> {
 
 /// A rollout that would lose its beginning without this session's file.
 pub fn dependant(session: &Conversation) -> Option<PathBuf> {
-    let own = Name::of(&session.path)?.rollout;
-    let mut paths = rollouts::around(&session.path).into_iter().map(|rollout| rollout.path);
-    paths.find(|path| Head::of(path).base.is_some_and(|base| base.rollout == own))
+    let own = RolloutName::parse(&session.path)?.rollout;
+    let mut paths = rollouts::related(&session.path).into_iter().map(|rollout| rollout.path);
+    paths.find(|path| RolloutHeader::read(path).base.is_some_and(|base| base.rollout == own))
 }

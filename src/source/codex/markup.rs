@@ -5,6 +5,7 @@ use crate::model::{ClonePolicy, ToolPurpose};
 /// How the client opens the summary of a compaction.
 const SUMMARY: &str = "Another language model started to solve this problem";
 
+/// How the client's note of an interrupt starts.
 pub const INTERRUPT: &str = "<turn_aborted>";
 
 /// Editors put their context before this, and the typed words after it.
@@ -13,26 +14,26 @@ const REQUEST: &str = "## My request for Codex:";
 /// Text of ours on the user's side stands in this tag, so that it does not read back as typed.
 const OUR_NOTE: (&str, &str) = ("<threadtrim>", "</threadtrim>");
 
-/// Opens a summary that has lost the client's own opening, by which the client knows it.
+/// Goes before a summary that has lost its first words, because the client recognises a summary by them.
 const OUR_SUMMARY: &str = "Another language model started to solve this problem. What is left of its summary:\n";
 
 /// A kind of text that nobody typed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Note {
+pub struct InjectedKind {
     pub label: &'static str,
     pub policy: ClonePolicy,
     pub purpose: ToolPurpose,
 }
 
-const fn note(label: &'static str, policy: ClonePolicy) -> Note {
-    Note { label, policy, purpose: ToolPurpose::Other }
+const fn note(label: &'static str, policy: ClonePolicy) -> InjectedKind {
+    InjectedKind { label, policy, purpose: ToolPurpose::Other }
 }
 
 /// Any message with the role `developer`.
-pub const INSTRUCTIONS: Note = note("Client's instructions", ClonePolicy::Regenerated);
-const UNKNOWN: Note = note("Added by the client", ClonePolicy::Divisible);
+pub const INSTRUCTIONS: InjectedKind = note("Client's instructions", ClonePolicy::Regenerated);
+const UNKNOWN: InjectedKind = note("Added by the client", ClonePolicy::Divisible);
 
-const NOTES: [(&str, Note); 8] = [
+const NOTES: [(&str, InjectedKind); 8] = [
     ("<environment_context>", note("Environment", ClonePolicy::Regenerated)),
     ("# AGENTS.md instructions", note("Project instructions", ClonePolicy::Regenerated)),
     ("<user_instructions>", note("Project instructions", ClonePolicy::Regenerated)),
@@ -40,50 +41,57 @@ const NOTES: [(&str, Note); 8] = [
     (INTERRUPT, note("Interrupt", ClonePolicy::Ordinary)),
     ("<user_shell_command>", note("Shell command", ClonePolicy::Divisible)),
     ("<subagent_notification>", note("Notification", ClonePolicy::Divisible)),
-    ("<skill>", Note { label: "Skill", policy: ClonePolicy::Divisible, purpose: ToolPurpose::Skill }),
+    ("<skill>", InjectedKind { label: "Skill", policy: ClonePolicy::Divisible, purpose: ToolPurpose::Skill }),
 ];
 
 /// What one part of a user's message is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Said<'a> {
-    Words,
+pub enum UserPart<'a> {
+    /// Text that a person typed.
+    Typed,
     /// The tags around a picture.
-    Frame,
-    Note(Note, &'a str),
+    PictureTag,
+    Injected(InjectedKind, &'a str),
     Summary(&'a str),
 }
 
-/// `shown` is what the client displayed as typed, if it displayed this message.
-pub fn classify<'a>(text: &'a str, shown: Option<&str>) -> Said<'a> {
+/// Says what a text part of a user message is. `shown` is what the client displayed as typed, if it displayed this
+/// message.
+pub fn classify<'a>(text: &'a str, shown: Option<&str>) -> UserPart<'a> {
     let trimmed = text.trim();
     if let Some(ours) = our_note(text) {
-        return Said::Note(known(ours).filter(|note| note.policy != ClonePolicy::Regenerated).unwrap_or(UNKNOWN), ours);
+        return UserPart::Injected(
+            known(ours).filter(|note| note.policy != ClonePolicy::Regenerated).unwrap_or(UNKNOWN),
+            ours,
+        );
     }
     if shown.is_some_and(|shown| shown.contains(trimmed)) {
-        return Said::Words;
+        return UserPart::Typed;
     }
-    if is_frame(trimmed) {
-        return Said::Frame;
+    if is_picture_tag(trimmed) {
+        return UserPart::PictureTag;
     }
     if let Some(summary) = text.strip_prefix(OUR_SUMMARY).or(trimmed.starts_with(SUMMARY).then_some(text)) {
-        return Said::Summary(summary);
+        return UserPart::Summary(summary);
     }
     match known(trimmed) {
-        Some(note) => Said::Note(note, text),
-        None if shown.is_none() && is_element(trimmed) => Said::Note(UNKNOWN, text),
-        None => Said::Words,
+        Some(note) => UserPart::Injected(note, text),
+        None if shown.is_none() && is_element(trimmed) => UserPart::Injected(UNKNOWN, text),
+        None => UserPart::Typed,
     }
 }
 
+/// The text inside our own tag, if that is what `text` is.
 pub fn our_note(text: &str) -> Option<&str> {
     text.strip_prefix(OUR_NOTE.0)?.strip_suffix(OUR_NOTE.1)
 }
 
-fn known(text: &str) -> Option<Note> {
-    NOTES.iter().find(|(opening, _)| text.starts_with(opening)).map(|(_, note)| *note)
+fn known(text: &str) -> Option<InjectedKind> {
+    NOTES.iter().find(|(prefix, _)| text.starts_with(prefix)).map(|(_, note)| *note)
 }
 
-pub fn is_frame(text: &str) -> bool {
+/// Whether a text is one of the tags that the client puts around a picture.
+pub fn is_picture_tag(text: &str) -> bool {
     let opens = text.starts_with("<image ") && text.ends_with('>') && !text.contains('\n');
     opens || text == "<image>" || text == "</image>"
 }
@@ -94,10 +102,10 @@ fn is_element(text: &str) -> bool {
     name.contains('_') && text.ends_with(&format!("</{name}>"))
 }
 
-/// A note as a clone holds it.
+/// Injected text as a clone holds it: inside our tag, unless it would read back correctly without one.
 pub fn as_note(text: &str) -> String {
     match classify(text, None) {
-        Said::Note(note, whole) if whole == text && note.policy != ClonePolicy::Regenerated => text.to_owned(),
+        UserPart::Injected(note, whole) if whole == text && note.policy != ClonePolicy::Regenerated => text.to_owned(),
         _ => [OUR_NOTE.0, text, OUR_NOTE.1].concat(),
     }
 }

@@ -3,8 +3,7 @@
 mod assemble;
 mod bases;
 mod discover;
-mod head;
-mod line;
+mod header;
 mod markup;
 mod read;
 mod rollouts;
@@ -12,6 +11,7 @@ mod subagents;
 mod thread;
 mod titles;
 mod tools;
+mod wire;
 mod write;
 
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ use bytes::Bytes;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::{
-    Backend, CloneIdentity, Opening, Placement, Prepare, Project, ReadDepth, ResumeCommand, ResumeInstructions,
+    Backend, CloneIdentity, Placement, Prepare, Project, ReadDepth, RecordStart, ResumeCommand, ResumeInstructions,
     SessionFile, SessionPaths,
 };
 use crate::files::TextFile;
@@ -53,32 +53,32 @@ static STORE: Store = Store {
     usual_window: 258_400,
 };
 
-pub(super) struct Codex;
+pub(super) struct CodexBackend;
 
 /// What the writer needs of the original.
 #[derive(Debug, Default)]
-struct Log {
+struct CodexLog {
     /// The payload of the thread's own `session_meta`.
     meta: Bytes,
     /// The history items that blocks came from, indexed by `RecordPosition::record`.
-    items: Vec<Stored>,
+    items: Vec<StoredItem>,
 }
 
 #[derive(Debug)]
-struct Stored {
+struct StoredItem {
     json: Bytes,
     time: Option<Timestamp>,
 }
 
-impl Backend for Codex {
+impl Backend for CodexBackend {
     fn store(&self) -> &'static Store {
         &STORE
     }
 
-    fn recognises(&self, opening: &Opening) -> bool {
+    fn recognises(&self, start: &RecordStart) -> bool {
         let types = ["session_meta", "response_item", "event_msg", "turn_context", "compacted"];
-        let is_bare_header = ["id", "timestamp", "instructions"].iter().all(|key| opening.has(key));
-        opening.name("type").is_some_and(|kind| types.contains(&kind)) || is_bare_header || opening.has("record_type")
+        let is_bare_header = ["id", "timestamp", "instructions"].iter().all(|key| start.has(key));
+        start.string("type").is_some_and(|kind| types.contains(&kind)) || is_bare_header || start.has("record_type")
     }
 
     fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
@@ -89,12 +89,12 @@ impl Backend for Codex {
         discover::watched(roots)
     }
 
-    fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
-        discover::file(place, warnings).into_iter().collect()
+    fn files(&self, position: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
+        discover::file(position, warnings).into_iter().collect()
     }
 
     fn load_titles(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
-        let mut titles = titles::of(&discover::home(roots), warnings);
+        let mut titles = titles::read(&discover::home(roots), warnings);
         for file in files {
             file.title = titles.remove(&file.id);
         }
@@ -105,21 +105,20 @@ impl Backend for Codex {
         if id.parse::<uuid::Uuid>().is_err() || !folder.is_dir() {
             return None;
         }
-        rollouts::live(&rollouts::around(folder), &id)
+        rollouts::current_file(&rollouts::related(folder), &id)
     }
 
     fn current_file(&self, path: &Path) -> PathBuf {
-        let live = rollouts::Name::of(path).and_then(|name| rollouts::live(&rollouts::around(path), &name.thread));
+        let live = rollouts::RolloutName::parse(path)
+            .and_then(|name| rollouts::current_file(&rollouts::related(path), &name.thread));
         live.unwrap_or_else(|| path.to_owned())
     }
 
     /// A rewind begins a file in the folder of its own day.
     fn continuation_folders(&self, path: &Path) -> Vec<PathBuf> {
-        path.parent()
-            .map(Path::to_owned)
-            .into_iter()
-            .chain(rollouts::clone_home(path).as_deref().map(discover::today))
-            .collect()
+        let own_folder = path.parent().map(Path::to_owned);
+        let todays_folder = rollouts::containing_home(path).map(|home| discover::today(&home));
+        own_folder.into_iter().chain(todays_folder).collect()
     }
 
     fn read(&self, path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
@@ -137,8 +136,8 @@ impl Backend for Codex {
     }
 
     fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, progress: &Progress) {
-        if let Some(home) = rollouts::clone_home(&conversation.path) {
-            let named = titles::of(&home, &mut conversation.warnings).remove(&conversation.id);
+        if let Some(home) = rollouts::containing_home(&conversation.path) {
+            let named = titles::read(&home, &mut conversation.warnings).remove(&conversation.id);
             conversation.title = named.or(conversation.title.take());
         }
         subagents::attach(conversation, progress);
@@ -164,12 +163,10 @@ impl Backend for Codex {
 
     fn clone_home(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
         if original.project_path.is_none() {
-            let path = original.path.display();
-            return Err(Error::invalid(format!(
-                "{path} names no project folder; choose where the clone goes with --out"
-            )));
+            return Err(super::no_project_folder(original));
         }
-        discover::check(roots).map(|()| discover::today(&discover::home(roots)))
+        discover::check_exists(roots)?;
+        Ok(discover::today(&discover::home(roots)))
     }
 
     fn session_paths(&self, home: &Path, id: &str, _: &Roots) -> SessionPaths {
@@ -178,7 +175,9 @@ impl Backend for Codex {
     }
 
     fn uninstall(&self, clone: &Conversation, _: &Roots) -> Result<Vec<PathBuf>> {
-        match bases::dependant(clone).or_else(|| (!clone.earlier_files.is_empty()).then(|| clone.path.clone())) {
+        // A clone has no earlier files, unless a rewind has begun a new file that goes on from its first.
+        let rewound = || (!clone.earlier_files.is_empty()).then(|| clone.path.clone());
+        match bases::dependant(clone).or_else(rewound) {
             Some(other) => Err(Error::invalid(format!("{} goes on from the clone, so it stays", other.display()))),
             None => Ok(vec![clone.path.clone()]),
         }

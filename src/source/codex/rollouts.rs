@@ -6,27 +6,27 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 use uuid::Uuid;
 
-use super::head::Head;
+use super::header::RolloutHeader;
 use crate::{Error, source};
 
 pub const SESSIONS: &str = "sessions";
 pub const ARCHIVED: &str = "archived_sessions";
 
-/// Year, month and day.
+/// How many levels of folders lie above a rollout: year, month and day.
 const DATE_FOLDERS: usize = 3;
 
 const UUID_CHARS: usize = 36;
 
 /// What `rollout-<time>-<thread>[_<rollout>].jsonl[.zst]` says.
 #[derive(Debug, Clone)]
-pub struct Name {
+pub struct RolloutName {
     pub thread: String,
-    /// The thread's own id, unless a rewind began the file.
+    /// The file's own id. It is the thread's id, unless a rewind began the file.
     pub rollout: String,
 }
 
-impl Name {
-    pub fn of(path: &Path) -> Option<Self> {
+impl RolloutName {
+    pub fn parse(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?.to_ascii_lowercase();
         let stem = name.strip_suffix(".zst").unwrap_or(&name).strip_suffix(".jsonl")?.strip_prefix("rollout-")?;
         let last_id = |text: &str| {
@@ -41,35 +41,39 @@ impl Name {
 #[derive(Debug, Clone)]
 pub struct Rollout {
     pub path: PathBuf,
-    pub name: Name,
+    pub name: RolloutName,
 }
 
 /// The rollouts below some folders, and the folders that were looked in.
 #[derive(Default)]
-pub struct Tree {
+pub struct RolloutListing {
     pub rollouts: Vec<Rollout>,
     pub folders: Vec<PathBuf>,
 }
 
-impl Tree {
-    /// All of a home's. Of several files with one rollout's id, a plain one that is not archived counts.
-    pub fn of(home: &Path, warnings: &mut Vec<String>) -> Self {
+impl RolloutListing {
+    /// Lists the rollouts of a home. Of several files with one rollout's id, the first counts: plain before compressed,
+    /// and live before archived.
+    pub fn read(home: &Path, warnings: &mut Vec<String>) -> Self {
         let mut tree = Self::default();
         for top in [SESSIONS, ARCHIVED].map(|name| home.join(name)).into_iter().filter(|top| top.is_dir()) {
             tree.walk(top, DATE_FOLDERS, warnings);
         }
-        tree.without_twins()
+        tree.without_duplicates()
     }
 
     fn walk(&mut self, folder: PathBuf, levels: usize, warnings: &mut Vec<String>) {
         let mut paths: Vec<PathBuf> = match fs::read_dir(&folder) {
             Ok(listing) => listing.flatten().map(|entry| entry.path()).collect(),
-            Err(error) => return warnings.push(Error::io("list", &folder, error).to_string()),
+            Err(error) => {
+                warnings.push(Error::io("list", &folder, error).to_string());
+                return;
+            }
         };
         paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         for path in paths {
             let is_date = || source::file_name(&path).bytes().all(|byte| byte.is_ascii_digit());
-            match Name::of(&path) {
+            match RolloutName::parse(&path) {
                 Some(name) => self.rollouts.push(Rollout { path, name }),
                 None if levels > 0 && is_date() && path.is_dir() => self.walk(path, levels - 1, warnings),
                 None => {}
@@ -78,7 +82,7 @@ impl Tree {
         self.folders.push(folder);
     }
 
-    fn without_twins(mut self) -> Self {
+    fn without_duplicates(mut self) -> Self {
         let mut seen = HashSet::default();
         self.rollouts.retain(|rollout| seen.insert(rollout.name.rollout.clone()));
         self
@@ -86,33 +90,36 @@ impl Tree {
 }
 
 /// The home in whose `sessions` or `archived_sessions` a path lies.
-pub fn clone_home(path: &Path) -> Option<PathBuf> {
+pub fn containing_home(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
     let mut folders = path.ancestors().skip(1).take(DATE_FOLDERS + 1);
     folders.find(|folder| folder.ends_with(SESSIONS) || folder.ends_with(ARCHIVED))?.parent().map(Path::to_owned)
 }
 
 /// The rollouts that a file can refer to: those of its home, or else those beside it.
-pub fn around(path: &Path) -> Vec<Rollout> {
-    if let Some(home) = clone_home(path) {
-        return Tree::of(&home, &mut Vec::new()).rollouts;
+pub fn related(path: &Path) -> Vec<Rollout> {
+    if let Some(home) = containing_home(path) {
+        return RolloutListing::read(&home, &mut Vec::new()).rollouts;
     }
-    let mut tree = Tree::default();
+    let mut tree = RolloutListing::default();
     if let Some(folder) = std::path::absolute(path).ok().as_deref().and_then(Path::parent) {
         tree.walk(folder.to_owned(), 0, &mut Vec::new());
     }
-    tree.without_twins().rollouts
+    tree.without_duplicates().rollouts
 }
 
-/// Of a thread's files, the one in which it goes on. Names hold local time, so the heads decide.
-pub fn newest<'a>(files: impl Iterator<Item = (&'a Rollout, &'a Head)>) -> Option<(&'a Rollout, &'a Head)> {
+/// Picks the file in which a thread goes on. File names hold local time, so the times in the headers decide.
+pub fn newest<'a>(
+    files: impl Iterator<Item = (&'a Rollout, &'a RolloutHeader)>,
+) -> Option<(&'a Rollout, &'a RolloutHeader)> {
     // A rewind always follows the thread's first file, even if the clock was set back between them.
-    files.max_by_key(|(rollout, head)| (rollout.name.rollout != rollout.name.thread, head.created, &rollout.path))
+    files.max_by_key(|(rollout, header)| (rollout.name.rollout != rollout.name.thread, header.created, &rollout.path))
 }
 
 /// The file in which a thread goes on.
-pub fn live(rollouts: &[Rollout], thread: &str) -> Option<PathBuf> {
+pub fn current_file(rollouts: &[Rollout], thread: &str) -> Option<PathBuf> {
     let own = rollouts.iter().filter(|rollout| rollout.name.thread == thread);
-    let described: Vec<(&Rollout, Head)> = own.map(|rollout| (rollout, Head::of(&rollout.path))).collect();
-    newest(described.iter().map(|(rollout, head)| (*rollout, head))).map(|(rollout, _)| rollout.path.clone())
+    let with_headers: Vec<(&Rollout, RolloutHeader)> =
+        own.map(|rollout| (rollout, RolloutHeader::read(&rollout.path))).collect();
+    newest(with_headers.iter().map(|(rollout, header)| (*rollout, header))).map(|(rollout, _)| rollout.path.clone())
 }

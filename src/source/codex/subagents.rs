@@ -9,10 +9,11 @@ use crate::model::{Block, Content, Conversation, ToolCall};
 use crate::source::{self, ReadDepth};
 use crate::{ErrorCode, Progress};
 
-/// Subagents start subagents, but not this deep.
-const DEEPEST: usize = 8;
+/// The deepest nesting of subagents that is shown.
+const MAX_SUBAGENT_DEPTH: usize = 8;
 
-struct Finder<'a> {
+struct SubagentFinder<'a> {
+    /// Lists the rollouts on first use, since most sessions have no subagent.
     rollouts: &'a dyn Fn() -> &'a [Rollout],
     /// The threads that are shown already.
     seen: HashSet<String>,
@@ -22,20 +23,20 @@ struct Finder<'a> {
 
 pub fn attach(conversation: &mut Conversation, progress: &Progress) {
     let Conversation { id, path, blocks, warnings, .. } = conversation;
-    let around = LazyCell::new(|| rollouts::around(path));
+    let around = LazyCell::new(|| rollouts::related(path));
     let seen = HashSet::from_iter([id.clone()]);
-    Finder { rollouts: &|| around.as_slice(), seen, warnings, progress }.attach(blocks, 0);
+    SubagentFinder { rollouts: &|| around.as_slice(), seen, warnings, progress }.attach(blocks, 0);
 }
 
-impl Finder<'_> {
+impl SubagentFinder<'_> {
     fn attach(&mut self, blocks: &mut [Block], depth: usize) {
         for block in blocks {
             let Content::Tool(call) = &mut block.content else { continue };
             let Some(id) = started_by(call) else { continue };
-            if depth == DEEPEST || !self.seen.insert(id.clone()) {
+            if depth == MAX_SUBAGENT_DEPTH || !self.seen.insert(id.clone()) {
                 continue;
             }
-            let Some(path) = rollouts::live((self.rollouts)(), &id) else { continue };
+            let Some(path) = rollouts::current_file((self.rollouts)(), &id) else { continue };
             match source::read(&path, ReadDepth::Full, self.progress) {
                 Ok(agent) => call.subagent = agent.blocks,
                 Err(error) if error.code() == ErrorCode::Cancelled => return,

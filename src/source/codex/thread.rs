@@ -1,48 +1,62 @@
 //! Turns history items into blocks, in file order.
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use jiff::Timestamp;
 
-use super::line::{self, Event, Item, Parts};
-use super::markup::{self, Note, Said};
-use super::{Stored, tools};
+use super::markup::{self, InjectedKind, UserPart};
+use super::wire::{self, EventPayload, HistoryItem, ItemParts};
+use super::{StoredItem, tools};
 use crate::json::Verbatim;
 use crate::json::lenient::{self, Raw, Shape};
 use crate::json::{self, Node};
 use crate::model::{
     Block, ClonePolicy, Content, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, Usage, marks,
 };
-use crate::source::{NO_RESULT, ReadDepth};
+use crate::source::ReadDepth;
+use crate::source::builder::{BuilderEntry, ConversationBuilder};
+use crate::source::calls::OpenCalls;
 
-/// The value of `marks::ROLE_KEY` on a message that holds pictures and no words.
-pub const ATTACHED: &str = "attached";
+/// What one of our clones says of a user message under `marks::ROLE_KEY`, where the message alone would mislead.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum MessageMark {
+    /// The user typed it mid-turn, so it opens no turn.
+    TypedMidTurn,
+    /// It holds pictures and no words, and is no prompt.
+    PicturesOnly,
+}
 
-/// What ties an item to the response or the turn that it came from. No clone has it.
+impl MessageMark {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::TypedMidTurn => marks::TYPED,
+            Self::PicturesOnly => "attached",
+        }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        [Self::TypedMidTurn, Self::PicturesOnly].into_iter().find(|mark| mark.as_str() == text)
+    }
+}
+
+/// The members that tie an item to the response or the turn that it came from. A clone leaves them out.
 pub const SERVER_KEYS: [&str; 2] = ["id", "internal_chat_message_metadata_passthrough"];
 
-const SEALED: &str = "Codex encrypted this summary, so only the model can read it.";
+/// Stands in for the text of an encrypted summary.
+const ENCRYPTED_SUMMARY: &str = "Codex encrypted this summary, so only the model can read it.";
 
 /// Where a line lies.
 #[derive(Debug, Clone, Copy)]
-pub struct Place {
-    /// Among the lines of the whole thread.
+pub struct LinePosition {
+    /// The line's place among the lines of the whole thread, earlier rollouts included.
     pub ordinal: usize,
-    /// `None` in an earlier rollout.
+    /// The line's number in the session's own file. It is `None` in an earlier rollout.
     pub line: Option<usize>,
     pub time: Option<Timestamp>,
 }
 
-pub enum Entry {
-    Turn(Option<Timestamp>),
-    Step(Usage),
-    Block(Block),
-    /// What is sent in place of everything before it.
-    Compaction(Compaction),
-    Problem(ProblemKind, Option<usize>),
-}
-
-pub struct Compaction {
+/// What is sent in place of everything before it.
+pub struct CodexCompaction {
     pub blocks: Vec<Block>,
     /// Whether every earlier prompt stays, though `blocks` do not repeat them.
     pub keeps_prompts: bool,
@@ -50,54 +64,51 @@ pub struct Compaction {
 
 /// How far the client's work on a prompt has come.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-enum Task {
+enum TaskState {
     #[default]
     Idle,
     Started,
-    /// Whatever is typed now is typed mid-turn.
+    /// The task has its prompt, so whatever is typed now is typed mid-turn.
     Prompted,
 }
 
-/// A history item that is held for the writer.
-struct Held {
+/// A history item, from which blocks are made.
+struct SourceItem {
     json: Bytes,
+    /// The item's index among those that are stored for the writer.
     record: usize,
-    place: Place,
-    /// Its place in a compaction's history, from 1. Otherwise 0.
+    position: LinePosition,
+    /// The item's place in a compaction's history, counted from 1. It is 0 for an item on a line of its own.
     group: usize,
 }
 
-/// A call that has no result yet.
-struct Open {
-    entry: usize,
-    line: Option<usize>,
-    is_free_form: bool,
-}
-
+/// Feeds the history items and events of one thread to a builder.
 #[derive(Default)]
-pub struct Thread {
+pub struct CodexThread {
     depth: ReadDepth,
-    pub entries: Vec<Entry>,
-    pub stored: Vec<Stored>,
+    pub builder: ConversationBuilder<CodexCompaction>,
+    pub stored: Vec<StoredItem>,
     pub kept_bytes: u64,
-    /// The largest request.
+    /// The tokens of the largest request that belongs to no step.
     pub largest_request: u64,
-    /// A user's message with its `marks::ROLE_KEY`. It waits for the event that shows whether it was typed.
-    waiting: Option<(Held, String)>,
-    task: Task,
-    open: HashMap<String, Open>,
-    seen: HashSet<String>,
+    /// A user message that waits for the next event, which shows whether a person typed it.
+    waiting: Option<(SourceItem, Option<MessageMark>)>,
+    task: TaskState,
+    /// The ids of the calls whose input is free-form text. Their results must be of the matching type.
+    free_form_calls: HashSet<String>,
     /// The entry of the step whose usage has not come yet.
-    uncounted: Option<usize>,
-    last_count: Usage,
+    step_without_usage: Option<usize>,
+    /// The usage that was last reported.
+    last_usage: Usage,
+    /// Whether the model's next block continues the current step.
     is_in_step: bool,
 }
 
-impl Held {
+impl SourceItem {
     fn block(&self, content: Content, part: usize) -> Block {
         let id = match self.group {
-            0 => ItemId::new(self.place.ordinal, part, 0),
-            group => ItemId::new(self.place.ordinal, group, part),
+            0 => ItemId::new(self.position.ordinal, part, 0),
+            group => ItemId::new(self.position.ordinal, group, part),
         };
         Block::new(content, RecordPosition { record: self.record, part }, id)
     }
@@ -107,134 +118,147 @@ impl Held {
     }
 
     fn text(&self, value: Raw) -> Text {
-        Text::encoded(self.slice(value), line::text_of)
+        Text::encoded(self.slice(value), wire::decode_text)
     }
 
-    fn note(&self, note: Note, text: &str, part: usize) -> Block {
+    fn note(&self, note: InjectedKind, text: &str, part: usize) -> Block {
         let content = Content::Injected { label: note.label, text: text.into() };
         Block { purpose: note.purpose, ..self.block(content, part).with_policy(note.policy) }
     }
 }
 
+/// The image of a data URL. Any other URL gives an image without data.
 fn picture(url: &str) -> Image {
     let inline = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
     let (media_type, data) = inline.unwrap_or(("image/*", ""));
     Image::from_base64(media_type, data.into())
 }
 
-fn length(ciphertext: Raw) -> u32 {
+fn signature_chars(ciphertext: Raw) -> u32 {
     ciphertext.json().len().try_into().unwrap_or(u32::MAX)
 }
 
-pub fn is_words(block: &Block) -> bool {
+/// Whether a person typed the block.
+pub fn is_typed_by_user(block: &Block) -> bool {
     matches!(block.content, Content::Prompt(_) | Content::Interjection(_))
 }
 
-impl Thread {
+impl CodexThread {
     pub fn new(depth: ReadDepth) -> Self {
         Self { depth, ..Self::default() }
     }
 
     fn push(&mut self, block: Block) {
-        self.entries.push(Entry::Block(block));
+        self.builder.push_block(block);
     }
 
-    pub fn problem(&mut self, kind: ProblemKind, place: Place) {
-        self.entries.push(Entry::Problem(kind, place.line));
+    pub fn add_problem(&mut self, kind: ProblemKind, position: LinePosition) {
+        self.builder.push_problem(kind, position.line);
     }
 
-    fn hold(&mut self, json: &str, place: Place, group: usize) -> Held {
+    /// Copies an item out of the read buffer, and at full depth stores it for the writer.
+    fn store(&mut self, json: &str, position: LinePosition, group: usize) -> SourceItem {
         let json = Bytes::copy_from_slice(json.as_bytes());
         let record = self.stored.len();
         if self.depth == ReadDepth::Full {
             self.kept_bytes += json.len() as u64;
-            self.stored.push(Stored { json: json.clone(), time: place.time });
+            self.stored.push(StoredItem { json: json.clone(), time: position.time });
         }
-        Held { json, record, place, group }
+        SourceItem { json, record, position, group }
     }
 
-    pub fn item(&mut self, json: &str, role: &str, place: Place) {
-        self.settle(None);
+    pub fn add_item(&mut self, json: &str, mark: Option<MessageMark>, position: LinePosition) {
+        self.flush_user_message(None);
         if self.depth < ReadDepth::Full && !self.is_wanted(json) {
             return;
         }
-        let held = self.hold(json, place, 0);
-        let item: Item = json::from_bytes(&held.json).unwrap_or_default();
+        let source = self.store(json, position, 0);
+        self.add_stored(source, mark);
+    }
+
+    fn add_stored(&mut self, source: SourceItem, mark: Option<MessageMark>) {
+        let json = source.json.clone();
+        let item: HistoryItem = json::from_bytes(&json).unwrap_or_default();
         if item.role.text() == "user" {
-            let held = Held { json: held.json.clone(), ..held };
-            self.waiting = Some((held, role.to_owned()));
+            self.waiting = Some((source, mark));
         } else {
-            self.other(&held, &item);
+            self.add_other_item(&source, &item);
         }
     }
 
     /// Whether a shallow reading needs an item.
     fn is_wanted(&self, json: &str) -> bool {
-        let item: Item = serde_json::from_str(json).unwrap_or_default();
-        let is_question = item.name.text() == "request_user_input" || self.open.contains_key(&*item.call_id.text());
+        let item: HistoryItem = serde_json::from_str(json).unwrap_or_default();
+        let is_question = item.name.text() == "request_user_input" || self.builder.calls.is_open(&item.call_id.text());
         item.role.text() == "user"
             || (self.depth == ReadDepth::Prose && (item.role.text() == "assistant" || is_question))
     }
 
-    /// Anything but a user's message.
-    fn other(&mut self, held: &Held, item: &Item) {
+    /// Adds an item that is not a user message.
+    fn add_other_item(&mut self, source: &SourceItem, item: &HistoryItem) {
         match &*item.r#type.text() {
             "message" if item.role.text() == "assistant" => {
                 // The marks of a clone are known by how the stored text starts.
-                let parts: Parts = item.content.parse();
+                let parts: ItemParts = item.content.parse();
                 let text = match parts.list() {
-                    [Shape::Object(only)] => Text::encoded(held.slice(only.text), lenient::string),
-                    _ => held.text(item.content),
+                    [Shape::Object(only)] => Text::encoded(source.slice(only.text), lenient::string),
+                    _ => source.text(item.content),
                 };
                 if !text.get().trim().is_empty() {
-                    self.produced(held.block(Content::Reply(text), 0));
+                    self.push_model_block(source.block(Content::Reply(text), 0));
                 }
             }
             "message" => {
-                let text = held.text(item.content);
-                self.push(held.note(markup::INSTRUCTIONS, &text.get(), 0));
+                let text = source.text(item.content);
+                self.push(source.note(markup::INSTRUCTIONS, &text.get(), 0));
             }
             "reasoning" => {
-                let signature_chars = length(item.encrypted_content);
-                let thinking = held.block(Content::Thinking(held.text(item.summary)), 0);
-                self.produced(Block { signature_chars, ..thinking.sent_if(signature_chars > 0) });
+                let signature_chars = signature_chars(item.encrypted_content);
+                let thinking = source.block(Content::Thinking(source.text(item.summary)), 0);
+                self.push_model_block(Block { signature_chars, ..thinking.sent_if(signature_chars > 0) });
             }
-            "function_call" | "custom_tool_call" | "local_shell_call" => self.call(held, item),
-            "function_call_output" | "custom_tool_call_output" => self.result(held, item),
+            "function_call" | "custom_tool_call" | "local_shell_call" => self.add_call(source, item),
+            "function_call_output" | "custom_tool_call_output" => self.add_result(source, item),
             "compaction" | "compaction_summary" => {
-                let summary = held.block(Content::Summary(SEALED.into()), 0).with_policy(ClonePolicy::Encrypted);
+                let summary =
+                    source.block(Content::Summary(ENCRYPTED_SUMMARY.into()), 0).with_policy(ClonePolicy::Encrypted);
                 self.is_in_step = false;
-                self.push(Block { signature_chars: length(item.encrypted_content), ..summary });
+                self.push(Block { signature_chars: signature_chars(item.encrypted_content), ..summary });
             }
             // The list of tools is part of the overhead, and the rest holds no text.
             "additional_tools" | "configuration_update" | "ghost_snapshot" => {}
-            "" => self.problem(ProblemKind::MalformedContent, held.place),
+            "" => self.add_problem(ProblemKind::MalformedContent, source.position),
             kind => {
-                let mut bare = Node::Raw(held.json.clone());
+                let mut bare = Node::Raw(source.json.clone());
                 bare.remove(&SERVER_KEYS);
-                let block = held.block(Content::Opaque(Text::encoded(bare.to_bytes(), json::canonical)), 0);
+                let block = source.block(Content::Opaque(Text::encoded(bare.to_bytes(), json::canonical)), 0);
                 // A result stays in the step of its call, so that the two share a fate.
-                if kind.ends_with("_output") { self.push(block) } else { self.produced(block) }
+                if kind.ends_with("_output") { self.push(block) } else { self.push_model_block(block) }
             }
         }
     }
 
-    /// Pushes a block of the model's, in a new step if anything has come between.
-    fn produced(&mut self, block: Block) {
-        if !std::mem::replace(&mut self.is_in_step, true) {
-            self.uncounted = Some(self.entries.len());
-            self.entries.push(Entry::Step(Usage::default()));
-        }
+    /// Adds a block that the model produced, in a new step if anything else has come since its last block.
+    fn push_model_block(&mut self, block: Block) {
+        self.enter_step();
         self.push(block);
     }
 
+    fn enter_step(&mut self) {
+        if !self.is_in_step {
+            self.is_in_step = true;
+            self.step_without_usage = Some(self.builder.push(BuilderEntry::Step(Usage::default())));
+        }
+    }
+
     /// Takes the usage of the last request. The client repeats it whenever its rate limits change.
-    pub fn counted(&mut self, usage: Usage) {
-        if usage.input.is_none() || std::mem::replace(&mut self.last_count, usage) == usage {
+    pub fn add_usage(&mut self, usage: Usage) {
+        if usage.input.is_none() || usage == self.last_usage {
             return;
         }
-        match self.uncounted.take().and_then(|entry| self.entries.get_mut(entry)) {
-            Some(Entry::Step(own)) => *own = usage,
+        self.last_usage = usage;
+        match self.step_without_usage.take().and_then(|entry| self.builder.entries.get_mut(entry)) {
+            Some(BuilderEntry::Step(own)) => *own = usage,
             _ => self.largest_request = self.largest_request.max(usage.input.unwrap_or_default()),
         }
         self.is_in_step = false;
@@ -242,37 +266,37 @@ impl Thread {
 
     pub fn start_task(&mut self) {
         self.end_task();
-        self.task = Task::Started;
-        self.uncounted = None;
+        self.task = TaskState::Started;
+        self.step_without_usage = None;
     }
 
     pub fn end_task(&mut self) {
-        self.settle(None);
-        self.task = Task::Idle;
+        self.flush_user_message(None);
+        self.task = TaskState::Idle;
         self.is_in_step = false;
     }
 
-    pub fn notice(&mut self, message: &str, place: Place) {
-        self.settle(None);
-        let held = self.hold("{}", place, 0);
-        self.push(held.block(Content::Notice(message.into()), 0));
+    pub fn add_notice(&mut self, message: &str, position: LinePosition) {
+        self.flush_user_message(None);
+        let source = self.store("{}", position, 0);
+        self.push(source.block(Content::Notice(message.into()), 0));
     }
 
-    /// Hears that the client displayed some text as typed.
-    pub fn shown(&mut self, text: &str) {
-        self.settle(Some(text));
+    /// Takes the event which says that the client displayed `text` as typed.
+    pub fn add_displayed_text(&mut self, text: &str) {
+        self.flush_user_message(Some(text));
     }
 
-    /// Makes blocks of the message that waits.
-    fn settle(&mut self, shown: Option<&str>) {
-        let Some((held, role)) = self.waiting.take() else { return };
-        let item: Item = json::from_bytes(&held.json).unwrap_or_default();
+    /// Makes blocks of the user message that waits, if any. `shown` is what the client displayed as typed.
+    fn flush_user_message(&mut self, shown: Option<&str>) {
+        let Some((source, mark)) = self.waiting.take() else { return };
+        let item: HistoryItem = json::from_bytes(&source.json).unwrap_or_default();
         let mut words = Vec::new();
         let mut blocks = Vec::new();
         let mut has_picture = false;
-        let parts: Parts = item.content.parse();
+        let parts: ItemParts = item.content.parse();
         if let Shape::String(text) = &parts {
-            self.problem(ProblemKind::MalformedContent, held.place);
+            self.add_problem(ProblemKind::MalformedContent, source.position);
             words.push(text.to_string());
         }
         for (index, part) in parts.items() {
@@ -280,141 +304,139 @@ impl Thread {
             let number = index + 1;
             if let Some(url) = part.image_url.str() {
                 has_picture = true;
-                blocks.push(held.block(Content::Image(picture(&url)), number));
+                blocks.push(source.block(Content::Image(picture(&url)), number));
             } else if !text.trim().is_empty() {
                 match markup::classify(&text, shown) {
-                    Said::Words => words.push(text.to_string()),
-                    Said::Frame => {}
-                    Said::Note(note, text) => blocks.push(held.note(note, text, number)),
-                    Said::Summary(text) => blocks.push(held.block(Content::Summary(text.into()), number)),
+                    UserPart::Typed => words.push(text.to_string()),
+                    UserPart::PictureTag => {}
+                    UserPart::Injected(note, text) => blocks.push(source.note(note, text, number)),
+                    UserPart::Summary(text) => blocks.push(source.block(Content::Summary(text.into()), number)),
                 }
             }
         }
         self.is_in_step = false;
-        if !words.is_empty() || (has_picture && role != ATTACHED) {
-            self.words(&held, &words.join("\n"), &role);
+        if !words.is_empty() || (has_picture && mark != Some(MessageMark::PicturesOnly)) {
+            self.add_typed_text(&source, &words.join("\n"), mark);
         } else if blocks.is_empty() {
-            self.problem(ProblemKind::EmptyContent, held.place);
+            self.add_problem(ProblemKind::EmptyContent, source.position);
         }
-        self.entries.extend(blocks.into_iter().map(Entry::Block));
+        for block in blocks {
+            self.push(block);
+        }
     }
 
-    fn words(&mut self, held: &Held, sent: &str, role: &str) {
+    /// Adds what a person typed, as a new turn's prompt or as an interjection.
+    fn add_typed_text(&mut self, source: &SourceItem, sent: &str, mark: Option<MessageMark>) {
         let typed = markup::typed(sent);
-        let content = if role == marks::TYPED || self.task == Task::Prompted {
+        let content = if mark == Some(MessageMark::TypedMidTurn) || self.task == TaskState::Prompted {
             Content::Interjection(typed.into())
         } else {
-            self.entries.push(Entry::Turn(held.place.time));
-            if self.task == Task::Started {
-                self.task = Task::Prompted;
+            self.builder.push(BuilderEntry::Turn(source.position.time));
+            if self.task == TaskState::Started {
+                self.task = TaskState::Prompted;
             }
             Content::Prompt(typed.into())
         };
-        self.push(Block { sent_as: (typed != sent).then(|| Box::new(sent.into())), ..held.block(content, 0) });
+        let sent_as = (typed != sent).then(|| Box::new(sent.into()));
+        self.push(Block { sent_as, ..source.block(content, 0) });
     }
 
-    fn call(&mut self, held: &Held, item: &Item) {
+    fn add_call(&mut self, source: &SourceItem, item: &HistoryItem) {
         let kind = item.r#type.text();
         let id = item.call_id.text().into_owned();
         let object = |json: Bytes| Text::encoded(json, json::canonical);
         let input = match &*kind {
             "custom_tool_call" if item.input.text().is_empty() => object("{}".into()),
             "custom_tool_call" => object(format!(r#"{{"{}":{}}}"#, tools::FREE_FORM, item.input.json()).into()),
-            "local_shell_call" if item.action.is_present() => object(held.slice(item.action)),
-            _ if item.arguments.json().starts_with('"') => Text::encoded(held.slice(item.arguments), lenient::string),
+            "local_shell_call" if item.action.is_present() => object(source.slice(item.action)),
+            _ if item.arguments.json().starts_with('"') => Text::encoded(source.slice(item.arguments), lenient::string),
             _ => {
-                self.problem(ProblemKind::MalformedContent, held.place);
-                object(if item.arguments.is_present() { held.slice(item.arguments) } else { "{}".into() })
+                self.add_problem(ProblemKind::MalformedContent, source.position);
+                object(if item.arguments.is_present() { source.slice(item.arguments) } else { "{}".into() })
             }
         };
-        if !self.seen.insert(id.clone()) {
-            self.problem(ProblemKind::ReusedId, held.place);
+        if kind == "custom_tool_call" {
+            self.free_form_calls.insert(id.clone());
+        } else {
+            self.free_form_calls.remove(&id);
         }
         let unnamed = if kind == "local_shell_call" { "shell" } else { "unknown" };
         let name = item.name.str().map_or_else(|| unnamed.to_owned(), String::from);
-        let mut call = ToolCall::new(id.clone(), name, input, &tools::TOOL_SCHEMA);
-        call.output = NO_RESULT.into();
-        call.failed = true;
-        self.produced(held.block(Content::Tool(Box::new(call)), 0));
-        let open =
-            Open { entry: self.entries.len() - 1, line: held.place.line, is_free_form: kind == "custom_tool_call" };
-        self.open.insert(id, open);
+        let call = ToolCall::new(id, name, input, &tools::TOOL_SCHEMA);
+        self.enter_step();
+        self.builder.push_call(source.block(Content::Tool(Box::new(call)), 0), source.position.line);
     }
 
-    fn result(&mut self, held: &Held, item: &Item) {
+    fn add_result(&mut self, source: &SourceItem, item: &HistoryItem) {
         self.is_in_step = false;
         let id = item.call_id.text();
-        let Some(open) = self.open.remove(&*id) else {
-            self.problem(ProblemKind::OrphanResult, held.place);
+        let Some(call_position) = self.builder.calls.close(&id) else {
+            self.add_problem(ProblemKind::OrphanResult, source.position);
             let mut lone = ToolCall::new(id.into_owned(), "unknown".to_owned(), "{}".into(), &tools::TOOL_SCHEMA);
-            lone.output = held.text(item.output);
-            return self.push(held.block(Content::Tool(Box::new(lone)), 0).sent_if(false));
-        };
-        if open.is_free_form != (item.r#type.text() == "custom_tool_call_output") {
-            self.problem(ProblemKind::RefusedToolBlock, held.place);
-        }
-        let Some(Entry::Block(Block { content: Content::Tool(call), .. })) = self.entries.get_mut(open.entry) else {
+            lone.output = source.text(item.output);
+            self.push(source.block(Content::Tool(Box::new(lone)), 0).sent_if(false));
             return;
         };
-        call.output = held.text(item.output);
+        let is_free_form = self.free_form_calls.remove(&*id);
+        if is_free_form != (item.r#type.text() == "custom_tool_call_output") {
+            self.add_problem(ProblemKind::RefusedToolBlock, source.position);
+        }
+        let call = self.builder.call_mut(call_position);
+        call.output = source.text(item.output);
         if item.output.json().starts_with('[') {
-            let parts: Parts = item.output.parse();
+            let parts: ItemParts = item.output.parse();
             call.images = parts.objects().filter_map(|part| part.image_url.str()).map(|url| picture(&url)).collect();
         }
         if item.output.json().starts_with(['"', '[']) {
-            call.result = Some(RecordPosition { record: held.record, part: 0 });
+            call.result = Some(RecordPosition { record: source.record, part: 0 });
         }
         call.failed = tools::has_failed(&call.output);
         call.user_words = tools::user_words(call);
     }
 
-    pub fn compacted(&mut self, event: &Event, place: Place) {
-        self.settle(None);
+    /// Adds a compaction. Its `replacement_history` lists the items that are sent from now on.
+    pub fn add_compaction(&mut self, event: &EventPayload, position: LinePosition) {
+        self.flush_user_message(None);
         let message = event.message.text();
-        self.forget_draft_of(&message);
+        self.remove_summary_draft(&message);
         self.is_in_step = false;
-        self.uncounted = None;
-        self.open.clear();
-        self.seen.clear();
+        self.step_without_usage = None;
+        self.builder.calls = OpenCalls::default();
         // A compaction adds no turn and nothing to search.
         if self.depth < ReadDepth::Full {
             return;
         }
         let mut history = Self { stored: std::mem::take(&mut self.stored), ..Self::new(self.depth) };
         for (index, json) in event.replacement_history.parse::<Vec<Verbatim>>().into_iter().enumerate() {
-            let held = history.hold(json.get(), place, index + 1);
-            let json = held.json.clone();
-            let item: Item = json::from_bytes(&json).unwrap_or_default();
-            if item.role.text() == "user" {
-                history.waiting = Some((held, marks::TYPED.to_owned()));
-                history.settle(None);
-            } else {
-                history.other(&held, &item);
-            }
+            let source = history.store(json.get(), position, index + 1);
+            // The prompts that a compaction repeats open no turns.
+            history.add_stored(source, Some(MessageMark::TypedMidTurn));
+            history.flush_user_message(None);
         }
         self.stored = history.stored;
-        self.kept_bytes = self.kept_bytes + history.kept_bytes;
-        let as_block = |entry| if let Entry::Block(block) = entry { Some(block) } else { None };
-        let mut blocks: Vec<Block> = history.entries.into_iter().filter_map(as_block).collect();
+        self.kept_bytes += history.kept_bytes;
+        let mut blocks: Vec<Block> = history.builder.into_blocks().collect();
         if !blocks.iter().any(|block| matches!(block.content, Content::Summary(_))) {
             // Another version may open its summary with other words.
             blocks.retain(|block| message.is_empty() || block.text().get() != message);
             let text = if message.trim().is_empty() { "(no summary available)" } else { &message };
-            blocks.push(self.hold("{}", place, 0).block(Content::Summary(text.into()), 0));
+            blocks.push(self.store("{}", position, 0).block(Content::Summary(text.into()), 0));
         }
         let keeps_prompts = !event.replacement_history.is_present();
-        self.entries.push(Entry::Compaction(Compaction { blocks, keeps_prompts }));
+        self.builder.push(BuilderEntry::Compaction(CodexCompaction { blocks, keeps_prompts }));
     }
 
-    /// A readable summary is first logged as a reply, which nobody was shown.
-    fn forget_draft_of(&mut self, summary: &str) {
-        let [.., Entry::Step(usage), Entry::Block(Block { content: Content::Reply(draft), .. })] = &self.entries[..]
+    /// Removes the reply that only drafted a summary. The client first logs a readable summary as a reply, which nobody
+    /// is shown.
+    fn remove_summary_draft(&mut self, summary: &str) {
+        let [.., BuilderEntry::Step(usage), BuilderEntry::Block(Block { content: Content::Reply(draft), .. })] =
+            &self.builder.entries[..]
         else {
             return;
         };
-        if self.task == Task::Started && summary.ends_with(draft.get().trim_end()) {
+        if self.task == TaskState::Started && summary.ends_with(draft.get().trim_end()) {
             self.largest_request = self.largest_request.max(usage.input.unwrap_or_default());
-            self.entries.truncate(self.entries.len() - 2);
+            self.builder.truncate(self.builder.entries.len() - 2);
         }
     }
 
@@ -422,31 +444,40 @@ impl Thread {
     pub fn roll_back(&mut self, prompts: usize) -> usize {
         self.end_task();
         let mut turns = 0;
+        let mut remaining = self.builder.entries.as_slice();
         for _ in 0..prompts {
-            let is_typed = |entry: &Entry| matches!(entry, Entry::Block(block) if is_words(block));
-            let Some(last) = self.entries.iter().rposition(is_typed) else { break };
-            self.entries.truncate(last);
-            turns += usize::from(self.entries.pop_if(|entry| matches!(entry, Entry::Turn(_))).is_some());
+            let is_typed =
+                |entry: &BuilderEntry<_>| matches!(entry, BuilderEntry::Block(block) if is_typed_by_user(block));
+            let Some(last) = remaining.iter().rposition(is_typed) else { break };
+            remaining = &remaining[..last];
+            if let [earlier @ .., BuilderEntry::Turn(_)] = remaining {
+                remaining = earlier;
+                turns += 1;
+            }
         }
-        let leads_up = |entry: &mut Entry| matches!(entry, Entry::Block(block) if is_interrupt(block));
-        if turns > 0 {
-            self.entries.pop_if(leads_up);
+        // The client notes an interrupt just before the next prompt, so the note goes with that prompt.
+        if turns > 0
+            && let [earlier @ .., BuilderEntry::Block(block)] = remaining
+            && is_interrupt(block)
+        {
+            remaining = earlier;
         }
-        self.open.retain(|_, open| open.entry < self.entries.len());
-        self.uncounted = None;
+        self.builder.truncate(remaining.len());
+        self.step_without_usage = None;
         turns
     }
 
     pub fn turn_count(&mut self) -> usize {
-        self.settle(None);
-        self.entries.iter().filter(|entry| matches!(entry, Entry::Turn(_))).count()
+        self.flush_user_message(None);
+        self.builder.entries.iter().filter(|entry| matches!(entry, BuilderEntry::Turn(_))).count()
     }
 
     /// Ends the reading, and notes the calls that never got a result.
     pub fn close(&mut self) {
-        self.settle(None);
-        let unanswered = self.open.drain().map(|(_, open)| Entry::Problem(ProblemKind::MissingResult, open.line));
-        self.entries.extend(unanswered);
+        self.flush_user_message(None);
+        for line in self.builder.close_unanswered_calls() {
+            self.builder.push_problem(ProblemKind::MissingResult, line);
+        }
     }
 }
 

@@ -1,12 +1,13 @@
 //! The names of threads, which the client appends to one file.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use foldhash::HashMap;
 use serde::Deserialize;
 
 use crate::json::lenient::Raw;
-use crate::json::stream::{self, Record, Sink};
+use crate::json::stream::{self, LogRecord, LogSink};
 use crate::{ErrorCode, Result, files, limits};
 
 const INDEX: &str = "session_index.jsonl";
@@ -18,7 +19,7 @@ struct Titles {
 }
 
 /// The last name of each thread in a home.
-pub fn of(home: &Path, warnings: &mut Vec<String>) -> HashMap<String, String> {
+pub fn read(home: &Path, warnings: &mut Vec<String>) -> HashMap<String, String> {
     let path = home.join(INDEX);
     let mut titles = Titles::default();
     let file = files::open_text(&path, limits::DOCUMENT_BYTES);
@@ -31,19 +32,19 @@ pub fn of(home: &Path, warnings: &mut Vec<String>) -> HashMap<String, String> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct Entry<'a> {
+struct TitleLine<'a> {
     id: Raw<'a>,
     thread_name: Raw<'a>,
 }
 
-impl Sink for Titles {
-    type Fields<'a> = Entry<'a>;
+impl LogSink for Titles {
+    type Fields<'a> = TitleLine<'a>;
 
-    fn take(&mut self, _: Record, entry: Entry) -> Result<()> {
+    fn take(&mut self, _: LogRecord, entry: TitleLine) -> Result<ControlFlow<()>> {
         if let Some((id, name)) = entry.id.str().zip(entry.thread_name.str().filter(|name| !name.trim().is_empty())) {
             self.by_thread.insert(id.into_owned(), name.into_owned());
         }
-        Ok(())
+        Ok(ControlFlow::Continue(()))
     }
 
     fn torn(&mut self, line: usize, cause: String) {

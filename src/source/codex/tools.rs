@@ -50,7 +50,7 @@ fn first_command(script: &str) -> Option<String> {
     serde_json::Deserializer::from_str(rest).into_iter().next()?.ok()
 }
 
-/// One for each hunk of a patch, with the lines around it.
+/// One change for each hunk of a patch, with the lines around it.
 fn changes(name: &str, input: &Value) -> Vec<Change> {
     if name != "apply_patch" {
         return Vec::new();
@@ -64,17 +64,19 @@ fn changes(name: &str, input: &Value) -> Vec<Change> {
     hunks.map(|hunk| Change { old: side(hunk, '-'), new: side(hunk, '+') }).collect()
 }
 
-/// A result has no flag, so only the client's own heading tells. It is read from the stored JSON.
+/// Whether a call failed. A result has no flag for that, so the client's heading before `Output:` is searched, without
+/// decoding the JSON.
 pub fn has_failed(output: &Text) -> bool {
     /// A heading can repeat the command, and still ends within this.
     const HEADING_BYTES: usize = 1000;
-    static FAILURE: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let opening = r#""(Exit code: -?[1-9]|Script failed|aborted|apply_patch verification failed)"#;
-        Regex::new(&format!(r"{opening}|\\nProcess exited with code -?[1-9]|\\naborted by user")).ok()
+    static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+        let prefix = r#""(Exit code: -?[1-9]|Script failed|aborted|apply_patch verification failed)"#;
+        Regex::new(&format!(r"{prefix}|\\nProcess exited with code -?[1-9]|\\naborted by user"))
+            .expect("the pattern is valid")
     });
     let start = &output.stored()[..output.stored().len().min(HEADING_BYTES)];
     let heading = &start[..memchr::memmem::find(start, b"Output:").unwrap_or(start.len())];
-    FAILURE.as_ref().is_some_and(|failure| failure.is_match(heading))
+    FAILURE.is_match(heading)
 }
 
 /// Each question with the user's answers to it.

@@ -2,23 +2,23 @@
 
 use std::io::{self, Write};
 
-use foldhash::HashSet;
 use jiff::Timestamp;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::thread::{ATTACHED, SERVER_KEYS, is_words};
-use super::{Log, markup, tools};
+use super::thread::{MessageMark, SERVER_KEYS, is_typed_by_user};
+use super::{CodexLog, markup, tools};
 use crate::json::Node;
 use crate::model::{ClonePolicy, Content, Conversation, ToolCall, marks};
 use crate::plan::{Fate, InsertionKind, KeptBlock, OutputRecord, Plan};
-use crate::source::CloneIdentity;
+use crate::source::calls::UsedCallIds;
+use crate::source::{self, CloneIdentity};
 
 /// What a clone takes over from `session_meta`. The rest ties the original to other threads and files.
 const INHERITED: [&str; 4] = ["model_provider", "base_instructions", "dynamic_tools", "git"];
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
-    let mut writer = Writer {
+    let mut writer = CodexWriter {
         log: original.store_data().ok_or(io::ErrorKind::InvalidInput)?,
         out,
         thread: identity.id.to_string(),
@@ -26,13 +26,13 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
         ordinal: 0,
         time: identity.now,
         task: None,
-        calls: HashSet::default(),
+        call_ids: UsedCallIds::default(),
     };
-    writer.start(original, identity)?;
-    for passage in plan.output_records(original) {
-        match passage {
-            OutputRecord::Kept(kept) => writer.group(&kept)?,
-            OutputRecord::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
+    writer.write_header(original, identity)?;
+    for output in plan.output_records(original) {
+        match output {
+            OutputRecord::Kept(kept) => writer.write_kept(&kept)?,
+            OutputRecord::Inserted(insertion) => writer.write_insertion(insertion.kind, &insertion.text.get())?,
         }
     }
     // A clone is as new as its making, whenever its turns took place.
@@ -41,46 +41,45 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
 }
 
 /// One turn of the client's.
-struct Task {
+struct OpenTask {
     id: String,
     has_prompt: bool,
 }
 
-struct Writer<'a> {
-    log: &'a Log,
+struct CodexWriter<'a> {
+    log: &'a CodexLog,
     out: &'a mut dyn Write,
     thread: String,
     window: Option<u64>,
     ordinal: u64,
-    /// That of the original's item which is being written.
+    /// The time of the original item that is being written.
     time: Timestamp,
-    task: Option<Task>,
-    /// The ids of the calls so far.
-    calls: HashSet<String>,
+    task: Option<OpenTask>,
+    call_ids: UsedCallIds,
 }
 
 fn input_text(text: &str) -> Node {
     Node::new(json!({"type": "input_text", "text": text}))
 }
 
-impl Writer<'_> {
-    fn line(&mut self, kind: &str, payload: Node, role: Option<&str>) -> io::Result<()> {
+impl CodexWriter<'_> {
+    fn write_line(&mut self, kind: &str, payload: Node, mark: Option<MessageMark>) -> io::Result<()> {
         let mut line =
             Node::new(json!({"timestamp": format!("{:.3}", self.time), "ordinal": self.ordinal, "type": kind}));
         line.set("payload", payload);
-        if let Some(role) = role {
-            line.set(marks::ROLE_KEY, Node::new(role));
+        if let Some(mark) = mark {
+            line.set(marks::ROLE_KEY, Node::new(mark.as_str()));
         }
         self.ordinal += 1;
         line.write(self.out)?;
         writeln!(self.out)
     }
 
-    fn event(&mut self, payload: serde_json::Value) -> io::Result<()> {
-        self.line("event_msg", Node::new(payload), None)
+    fn write_event(&mut self, payload: serde_json::Value) -> io::Result<()> {
+        self.write_line("event_msg", Node::new(payload), None)
     }
 
-    fn start(&mut self, original: &Conversation, identity: &CloneIdentity) -> io::Result<()> {
+    fn write_header(&mut self, original: &Conversation, identity: &CloneIdentity) -> io::Result<()> {
         let mut old = Node::Raw(self.log.meta.clone());
         let mut meta = Node::new(json!({
             "id": self.thread,
@@ -96,97 +95,104 @@ impl Writer<'_> {
                 meta.set(key, value);
             }
         }
-        self.line("session_meta", meta, None)?;
+        self.write_line("session_meta", meta, None)?;
         // The client keeps titles in its index, which we leave alone. This one is for our own listing.
-        self.event(json!({"type": "thread_name_updated", "thread_id": self.thread, "thread_name": identity.title}))
+        self.write_event(
+            json!({"type": "thread_name_updated", "thread_id": self.thread, "thread_name": identity.title}),
+        )
     }
 
     /// The running task, which is begun if there is none.
-    fn task(&mut self) -> io::Result<&mut Task> {
+    fn running_task(&mut self) -> io::Result<&mut OpenTask> {
         let task = match self.task.take() {
             Some(running) => running,
             None => {
                 let id = Uuid::new_v4().to_string();
-                self.event(json!({"type": "task_started", "turn_id": id, "model_context_window": self.window}))?;
-                Task { id, has_prompt: false }
+                self.write_event(json!({"type": "task_started", "turn_id": id, "model_context_window": self.window}))?;
+                OpenTask { id, has_prompt: false }
             }
         };
         Ok(self.task.insert(task))
     }
 
     fn end_task(&mut self) -> io::Result<()> {
-        self.task.take().map_or(Ok(()), |task| self.event(json!({"type": "task_complete", "turn_id": task.id})))
+        let Some(task) = self.task.take() else { return Ok(()) };
+        self.write_event(json!({"type": "task_complete", "turn_id": task.id}))
     }
 
-    fn item(&mut self, mut item: Node, role: Option<&str>) -> io::Result<()> {
-        self.task()?;
+    fn write_item(&mut self, mut item: Node, mark: Option<MessageMark>) -> io::Result<()> {
+        self.running_task()?;
         item.remove(&SERVER_KEYS);
-        self.line("response_item", item, role)
+        self.write_line("response_item", item, mark)
     }
 
-    /// Without this the model has a message, but the user does not see it.
-    fn display(&mut self, kind: &str, part: serde_json::Value) -> io::Result<()> {
-        let turn = self.task()?.id.clone();
+    /// Writes the event by which the client displays a message. Without it the model has the message, but the user does
+    /// not see it.
+    fn write_display_event(&mut self, kind: &str, part: serde_json::Value) -> io::Result<()> {
+        let turn = self.running_task()?.id.clone();
         let item = json!({"type": kind, "id": Uuid::new_v4().to_string(), "content": [part]});
-        self.event(json!({"type": "item_completed", "thread_id": self.thread, "turn_id": turn, "item": item}))
+        self.write_event(json!({"type": "item_completed", "thread_id": self.thread, "turn_id": turn, "item": item}))
     }
 
-    fn stored(&self, record: usize) -> io::Result<Node> {
-        let stored = self.log.items.get(record).ok_or_else(|| io::Error::other("the session was not read whole"))?;
+    fn stored_item(&self, record: usize) -> io::Result<Node> {
+        let stored = self.log.items.get(record).ok_or_else(source::not_read_whole)?;
         Ok(Node::Raw(stored.json.clone()))
     }
 
     /// Writes what is kept of one original item.
-    fn group(&mut self, kept: &[KeptBlock]) -> io::Result<()> {
+    fn write_kept(&mut self, kept: &[KeptBlock]) -> io::Result<()> {
         let Some(&(first, fate)) = kept.first() else { return Ok(()) };
-        let mut old = self.stored(first.origin.record)?;
+        let mut old = self.stored_item(first.origin.record)?;
         self.time = self.log.items.get(first.origin.record).and_then(|stored| stored.time).unwrap_or(self.time);
         let text = || fate.text_of(first).get();
         match (&first.content, fate) {
             (Content::Tool(_), Fate::Replace { .. }) => {
-                self.user(vec![input_text(&text())], &[&text()], Some(marks::TYPED))
+                self.write_user_parts(vec![input_text(&text())], &[&text()], Some(MessageMark::TypedMidTurn))
             }
-            (Content::Tool(call), _) => self.call(old, call, fate),
-            (Content::Opaque(_), Fate::Keep) => self.item(old, None),
+            (Content::Tool(call), _) => self.write_call(old, call, fate),
+            (Content::Opaque(_), Fate::Keep) => self.write_item(old, None),
             (Content::Summary(_), Fate::Keep) if first.policy == ClonePolicy::Encrypted => {
                 // Unlike a reply's, its id needs no reasoning beside it.
-                self.task()?;
-                self.line("response_item", old, None)
+                self.running_task()?;
+                self.write_line("response_item", old, None)
             }
-            (Content::Reply(_), _) => self.reply(old, &text()),
-            (Content::Opaque(_), _) => self.reply(Node::default(), &text()),
-            _ => self.message(&old.take("content").map(Node::into_items).unwrap_or_default(), kept),
+            (Content::Reply(_), _) => self.write_reply(old, &text()),
+            (Content::Opaque(_), _) => self.write_reply(Node::default(), &text()),
+            _ => self.write_user_message(&old.take("content").map(Node::into_items).unwrap_or_default(), kept),
         }
     }
 
-    fn insert(&mut self, kind: InsertionKind, text: &str) -> io::Result<()> {
+    fn write_insertion(&mut self, kind: InsertionKind, text: &str) -> io::Result<()> {
         match kind {
             InsertionKind::Opening => {
                 let note = markup::as_note(text);
-                self.user(vec![input_text(&note)], &[&note], None)
+                self.write_user_parts(vec![input_text(&note)], &[&note], None)
             }
-            _ => self.reply(Node::default(), text),
+            _ => self.write_reply(Node::default(), text),
         }
     }
 
-    fn user(&mut self, parts: Vec<Node>, shown: &[&str], role: Option<&str>) -> io::Result<()> {
+    /// Writes a user message, and displays the texts in `shown` as typed.
+    fn write_user_parts(&mut self, parts: Vec<Node>, shown: &[&str], mark: Option<MessageMark>) -> io::Result<()> {
         let mut message = Node::new(json!({"type": "message", "role": "user"}));
         message.set("content", Node::Array(parts));
-        self.item(message, role)?;
+        self.write_item(message, mark)?;
         if shown.is_empty() {
             return Ok(());
         }
-        self.display("UserMessage", json!({"type": "text", "text": shown.join("\n")}))
+        self.write_display_event("UserMessage", json!({"type": "text", "text": shown.join("\n")}))
     }
 
-    /// A message on the user's side, whose original had these parts.
-    fn message(&mut self, old: &[Node], kept: &[KeptBlock]) -> io::Result<()> {
+    /// Writes what is kept of a user message whose original had the parts in `old`.
+    fn write_user_message(&mut self, old: &[Node], kept: &[KeptBlock]) -> io::Result<()> {
         let mut parts = Vec::new();
         let mut ours = Vec::new();
-        for &(block, fate) in kept.iter().filter(|(block, _)| !is_words(block)) {
+        for &(block, fate) in kept.iter().filter(|(block, _)| !is_typed_by_user(block)) {
             let text = fate.text_of(block).get();
             match (&block.content, fate) {
-                (Content::Image(_), Fate::Keep) => parts.extend(framed(old, block.origin.part.saturating_sub(1))),
+                (Content::Image(_), Fate::Keep) => {
+                    parts.extend(picture_with_tags(old, block.origin.part.saturating_sub(1)));
+                }
                 (Content::Summary(_), _) => parts.push(input_text(&markup::as_summary(&text))),
                 _ => {
                     let note = markup::as_note(&text);
@@ -200,8 +206,8 @@ impl Writer<'_> {
         // The client takes any text that is not its own for a prompt, so ours is shown like one.
         let mut shown: Vec<&str> = ours.iter().map(String::as_str).collect();
         let has_picture = kept.iter().any(|(block, fate)| !block.images().is_empty() && matches!(fate, Fate::Keep));
-        let Some(&(block, fate)) = kept.iter().find(|(block, _)| is_words(block)) else {
-            return self.user(parts, &shown, has_picture.then_some(ATTACHED));
+        let Some(&(block, fate)) = kept.iter().find(|(block, _)| is_typed_by_user(block)) else {
+            return self.write_user_parts(parts, &shown, has_picture.then_some(MessageMark::PicturesOnly));
         };
         let mut words = fate.text_of(block).get();
         if words.trim().is_empty() && !has_picture {
@@ -215,23 +221,23 @@ impl Writer<'_> {
             if self.task.as_ref().is_some_and(|task| task.has_prompt) {
                 self.end_task()?;
             }
-            self.task()?.has_prompt = true;
+            self.running_task()?.has_prompt = true;
         }
         shown.push(&words);
-        self.user(parts, &shown, (!is_prompt).then_some(marks::TYPED))
+        self.write_user_parts(parts, &shown, (!is_prompt).then_some(MessageMark::TypedMidTurn))
     }
 
-    fn reply(&mut self, mut message: Node, text: &str) -> io::Result<()> {
+    fn write_reply(&mut self, mut message: Node, text: &str) -> io::Result<()> {
         message.set("type", Node::new("message"));
         message.set("role", Node::new("assistant"));
         message.set("content", Node::new(json!([{"type": "output_text", "text": text}])));
-        self.item(message, None)?;
-        self.display("AgentMessage", json!({"type": "Text", "text": text}))
+        self.write_item(message, None)?;
+        self.write_display_event("AgentMessage", json!({"type": "Text", "text": text}))
     }
 
-    fn call(&mut self, mut item: Node, call: &ToolCall, fate: &Fate) -> io::Result<()> {
-        let is_usable = !call.id.is_empty() && self.calls.insert(call.id.clone());
-        let id = if is_usable { call.id.clone() } else { format!("call_{}", Uuid::new_v4().simple()) };
+    /// Writes a call and, straight after it, its result.
+    fn write_call(&mut self, mut item: Node, call: &ToolCall, fate: &Fate) -> io::Result<()> {
+        let id = self.call_ids.keep_or_replace(&call.id, || format!("call_{}", Uuid::new_v4().simple()));
         let input = if let Fate::Stub { input: Some(input), .. } = fate { input } else { &call.input };
         let kind = if item.get_str("type").as_deref() == Some("custom_tool_call") {
             let text = Node::Raw(input.stored().clone()).get_str(tools::FREE_FORM);
@@ -246,9 +252,9 @@ impl Writer<'_> {
         item.set("type", Node::new(kind));
         item.set("name", Node::new(call.name.as_str()));
         item.set("call_id", Node::new(id.as_str()));
-        self.item(item, None)?;
+        self.write_item(item, None)?;
 
-        let mut result = call.result.map(|origin| self.stored(origin.record)).transpose()?.unwrap_or_default();
+        let mut result = call.result.map(|origin| self.stored_item(origin.record)).transpose()?.unwrap_or_default();
         result.set("type", Node::new(format!("{kind}_output")));
         result.set("call_id", Node::new(id));
         match fate {
@@ -256,15 +262,16 @@ impl Writer<'_> {
             _ if call.result.is_none() => result.set("output", Node::new(call.output.get())),
             _ => {}
         }
-        self.item(result, None)
+        self.write_item(result, None)
     }
 }
 
 /// The picture at an index of a message's parts, with the tags that name it.
-fn framed(parts: &[Node], index: usize) -> Vec<Node> {
-    let is_frame = |part: &Node| part.clone().get_str("text").is_some_and(|text| markup::is_frame(text.trim()));
+fn picture_with_tags(parts: &[Node], index: usize) -> Vec<Node> {
+    let is_picture_tag =
+        |part: &Node| part.clone().get_str("text").is_some_and(|text| markup::is_picture_tag(text.trim()));
     match index.checked_sub(1).and_then(|before| parts.get(before..=index + 1)) {
-        Some(three @ [open, _, close]) if is_frame(open) && is_frame(close) => three.to_vec(),
+        Some(three @ [open, _, close]) if is_picture_tag(open) && is_picture_tag(close) => three.to_vec(),
         _ => parts.get(index).cloned().into_iter().collect(),
     }
 }

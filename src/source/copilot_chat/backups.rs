@@ -17,15 +17,16 @@ use crate::{Error, Result, source};
 const KEPT: usize = 3;
 
 pub struct Backups<'a> {
-    /// The first release left its copies directly in here, with nothing to tell their workspace by. They stay.
+    /// The folder of all workspaces' backups. The first release left its copies directly in it, with nothing to tell
+    /// their workspace by, so they are never pruned.
     all: &'a Path,
     folder: PathBuf,
 }
 
 impl<'a> Backups<'a> {
-    /// The folder repeats the database's own path, as in `Code-1f2e3d4c/workspaceStorage/<hash>`. The number after the
-    /// edition tells two installations of it apart.
-    pub fn of(chats: &Path, all: &'a Path) -> Self {
+    /// The backups of the workspace that owns `chats`. Their folder repeats the database's own path, as in
+    /// `Code-1f2e3d4c/workspaceStorage/<hash>`. The number after the edition tells two installations apart.
+    pub fn for_workspace(chats: &Path, all: &'a Path) -> Self {
         let chats = fs::canonicalize(chats).unwrap_or_else(|_| chats.to_owned());
         let workspace = chats.parent().unwrap_or(&chats);
         let data = discover::data_folder(&chats).unwrap_or(&chats);
@@ -67,7 +68,7 @@ impl<'a> Backups<'a> {
     }
 }
 
-/// Through SQLite, which includes a write-ahead log.
+/// Copies a database through SQLite, so that the copy includes what is still in a write-ahead log.
 fn copy(database: &Path, to: &Path) -> rusqlite::Result<()> {
     let source = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     let mut copy = Connection::open(to)?;

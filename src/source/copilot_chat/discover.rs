@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::json::lenient::Raw;
 use crate::source::Project;
-use crate::{Error, ErrorCode, Result, Roots, files, limits, source};
+use crate::{Error, Result, Roots, files, limits, source};
 
 const CHATS: &str = "chatSessions";
 const WINDOWLESS_CHATS: &str = "emptyWindowChatSessions";
@@ -22,11 +22,10 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
     }
     if found.is_empty() {
         let usual = roots.vscode.first().map_or_else(|| "its folder".into(), |folder| folder.display().to_string());
-        let message = format!("no Copilot chats: {usual} is not a folder; name another with --vscode-dir");
-        return Err(Error::new(ErrorCode::SourceUnavailable, message));
+        return Err(source::missing_folder("Copilot chats", usual, "--vscode-dir"));
     }
     let mut projects = Vec::new();
-    let folders: Vec<PathBuf> = found.into_iter().flat_map(|root| chat_folders(root, warnings).1).collect();
+    let folders: Vec<PathBuf> = found.into_iter().flat_map(|root| chat_folders(root, warnings).folders).collect();
     for directory in folders.into_iter().filter(|folder| folder.is_dir()) {
         let named = if directory.ends_with(CHATS) { directory.parent() } else { None };
         let folder = named.map_or_else(|| "empty-window".to_owned(), source::file_name);
@@ -38,33 +37,40 @@ pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project
     Ok(projects)
 }
 
-/// The workspace storage, and where each folder of chats would be. `root` is a `User` folder, or that storage itself.
-fn chat_folders(root: &Path, warnings: &mut Vec<String>) -> (PathBuf, Vec<PathBuf>) {
+struct ChatFolders {
+    /// The folder that holds all workspaces.
+    storage: PathBuf,
+    /// Where each folder of chats would be. They need not exist.
+    folders: Vec<PathBuf>,
+}
+
+/// `root` is a `User` folder, or the workspace storage in one.
+fn chat_folders(root: &Path, warnings: &mut Vec<String>) -> ChatFolders {
     let inner = root.join("workspaceStorage");
     let (storage, user) = match root.parent() {
         _ if inner.is_dir() => (inner, root),
         Some(user) if root.ends_with("workspaceStorage") => (root.to_owned(), user),
         _ => (root.to_owned(), root),
     };
-    let workspaces = source::entries(&storage, warnings).into_iter().map(|(workspace, _)| workspace.join(CHATS));
+    let workspaces = source::folder_entries(&storage, warnings).into_iter().map(|(workspace, _)| workspace.join(CHATS));
     let folders = workspaces.chain([user.join("globalStorage").join(WINDOWLESS_CHATS)]).collect();
-    (storage, folders)
+    ChatFolders { storage, folders }
 }
 
 /// Each folder of chats, or the folder in which it would appear.
 pub fn watched(root: &Path) -> Vec<PathBuf> {
-    let (storage, folders) = chat_folders(root, &mut Vec::new());
+    let ChatFolders { storage, folders } = chat_folders(root, &mut Vec::new());
     let existing = folders.iter().filter_map(|chats| chats.ancestors().take(2).find(|folder| folder.is_dir()));
     existing.map(Path::to_owned).chain([storage]).collect()
 }
 
 /// The folder of chats that holds a chat.
 pub fn folder_of(id: &str, roots: &Roots) -> Option<PathBuf> {
-    roots.vscode.iter().flat_map(|root| chat_folders(root, &mut Vec::new()).1).find(|chats| holds(chats, id))
+    roots.vscode.iter().flat_map(|root| chat_folders(root, &mut Vec::new()).folders).find(|chats| has_chat(chats, id))
 }
 
 /// Whether a chat has a file in this folder, in either format.
-pub fn holds(chats: &Path, id: &str) -> bool {
+pub fn has_chat(chats: &Path, id: &str) -> bool {
     ["json", "jsonl"].into_iter().any(|extension| chats.join(format!("{id}.{extension}")).is_file())
 }
 
@@ -84,7 +90,7 @@ pub fn data_folder(chats: &Path) -> Option<&Path> {
 pub fn label(chats: &Path) -> Result<String> {
     #[derive(Default, Deserialize)]
     #[serde(default, bound(deserialize = "'de: 'a"))]
-    struct Workspace<'a> {
+    struct WorkspaceJson<'a> {
         folder: Raw<'a>,
         workspace: Raw<'a>,
         name: Raw<'a>,
@@ -97,7 +103,7 @@ pub fn label(chats: &Path) -> Result<String> {
     let code_server = workspace.join("meta.json");
     let path = if !usual.exists() && code_server.exists() { code_server } else { usual };
     let text = files::read_text(&path, limits::SMALL_FILE_BYTES)?;
-    let named: Workspace = serde_json::from_str(&text).map_err(|error| Error::unreadable(&path, error))?;
+    let named: WorkspaceJson = serde_json::from_str(&text).map_err(|error| Error::unreadable(&path, error))?;
     let uri = named.folder.str().or_else(|| named.workspace.str()).map(|uri| path_of(&uri));
     uri.or_else(|| named.name.str().map(String::from)).ok_or_else(|| Error::unreadable(&path, "it names no folder"))
 }

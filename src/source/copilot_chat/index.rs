@@ -10,7 +10,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, TransactionBehavior};
 use serde_json::{Map, Value, json};
 
 use super::backups::Backups;
-use super::pending::Pending;
+use super::pending::PendingEntry;
 use super::{discover, running};
 use crate::files::Publication;
 use crate::json::{self, Node};
@@ -35,8 +35,8 @@ fn stored_index(connection: &Connection) -> rusqlite::Result<Option<String>> {
     connection.query_row("SELECT value FROM ItemTable WHERE key = ?1", [KEY], text).optional()
 }
 
-/// Only for reading: a title can end in half an emoji, which this replaces.
-fn parsed(index: &str) -> serde_json::Result<Value> {
+/// Parses the index for reading only. A title can end in half an emoji, which this replaces.
+fn parse_index(index: &str) -> serde_json::Result<Value> {
     serde_json::from_str(&json::mend_surrogates(index))
 }
 
@@ -49,11 +49,11 @@ pub fn titles(chats: &Path) -> Result<Option<HashMap<String, Option<String>>>> {
     let failed = |cause: &dyn Display| Error::io("read the chat titles in", &path, cause);
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let stored = Connection::open_with_flags(&path, flags).and_then(|connection| {
-        connection.busy_timeout(crate::source::DATABASE_PATIENCE)?;
+        connection.busy_timeout(crate::source::DATABASE_BUSY_TIMEOUT)?;
         stored_index(&connection)
     });
     let Some(stored) = stored.map_err(|error| failed(&error))? else { return Ok(Some(HashMap::default())) };
-    let index = parsed(&stored).map_err(|error| failed(&error))?;
+    let index = parse_index(&stored).map_err(|error| failed(&error))?;
     let titles = index["entries"].as_object().into_iter().flatten().map(|(id, entry)| {
         let title = entry["title"].as_str().filter(|title| entry["isEmpty"] != true && !title.trim().is_empty());
         (id.clone(), title.map(str::to_owned))
@@ -61,7 +61,8 @@ pub fn titles(chats: &Path) -> Result<Option<HashMap<String, Option<String>>>> {
     Ok(Some(titles.collect()))
 }
 
-/// A running VS Code would overwrite a new entry. It locks the database only briefly, so its process is what tells.
+/// Fails while VS Code runs, because it would overwrite a new entry. It locks the database only briefly, so we look for
+/// its process.
 pub fn check_closed(chats: &Path) -> Result<()> {
     let Some(evidence) = running::evidence(chats) else { return Ok(()) };
     let message =
@@ -88,31 +89,36 @@ pub fn install(clone: Publication, chats: &Path, identity: &CloneIdentity, backu
         return Err(Error::io("update", &path, "not a regular file"));
     }
     let failed = |error| update_failed(&path, &error);
-    let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failed)?;
-    connection.busy_timeout(Duration::from_secs(3)).map_err(failed)?;
+    let mut connection = open_for_writing(&path).map_err(failed)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
     let table = "CREATE TABLE IF NOT EXISTS ItemTable (key TEXT UNIQUE ON CONFLICT REPLACE, value BLOB)";
     transaction.execute(table, []).map_err(failed)?;
-    let mut index = Index::open(stored_index(&transaction).map_err(failed)?).ok_or_else(|| {
+    let mut index = ChatIndex::open(stored_index(&transaction).map_err(failed)?).ok_or_else(|| {
         Error::io("update", &path, format_args!("its chat index is damaged or of a newer kind. Mend it, and try again"))
     })?;
     let warnings = index.full_warning().into_iter().collect();
 
-    let backups = Backups::of(chats, backups);
+    let backups = Backups::for_workspace(chats, backups);
     let backup = backups.add(&path, identity.id)?;
-    let left = Pending::left_in(backups.folder());
-    let published = Pending::note(backups.folder(), identity.id.to_string(), entry(identity)).and_then(|own| {
-        for Pending { id, entry, .. } in left.iter().filter(|left| discover::holds(chats, &left.id)).chain([&own]) {
-            index.add(id, entry);
+    let left = PendingEntry::left_in(backups.folder());
+    let own = PendingEntry::write(backups.folder(), identity.id.to_string(), entry(identity));
+    let published = own.and_then(|own| {
+        for pending in left.iter().filter(|left| discover::has_chat(chats, &left.id)).chain([&own]) {
+            index.add(&pending.id, &pending.entry);
         }
-        let written =
-            transaction.execute("INSERT OR REPLACE INTO ItemTable (key, value) VALUES (?1, ?2)", [KEY, &index.text()]);
-        let published = written.map_err(failed).and_then(|_| clone.publish(|| transaction.commit().map_err(failed)));
+        let insert = "INSERT OR REPLACE INTO ItemTable (key, value) VALUES (?1, ?2)";
+        let published = match transaction.execute(insert, [KEY, &index.text()]) {
+            Ok(_) => clone.publish(|| transaction.commit().map_err(failed)),
+            Err(error) => Err(failed(error)),
+        };
         own.clear();
         published
     });
-    // After a failure the database is as it was, and its copy only takes room.
-    published.inspect_err(|_| _ = std::fs::remove_file(&backup))?;
+    if let Err(error) = published {
+        // The database is as it was, so its copy only takes room. The first error is the one to report.
+        let _ = std::fs::remove_file(&backup);
+        return Err(error);
+    }
     for pending in left {
         pending.clear();
     }
@@ -128,19 +134,24 @@ pub fn remove(chats: &Path, id: &str, backups: &Path) -> Result<()> {
         return Ok(());
     }
     let failed = |error| update_failed(&path, &error);
-    let mut connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_WRITE).map_err(failed)?;
-    connection.busy_timeout(Duration::from_secs(3)).map_err(failed)?;
+    let mut connection = open_for_writing(&path).map_err(failed)?;
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-    let Some(mut index) = Index::open(stored_index(&transaction).map_err(failed)?) else { return Ok(()) };
+    let Some(mut index) = ChatIndex::open(stored_index(&transaction).map_err(failed)?) else { return Ok(()) };
     if index.stored.get("entries").and_then(|entries| entries.take(id)).is_none() {
         return Ok(());
     }
-    let backups = Backups::of(chats, backups);
+    let backups = Backups::for_workspace(chats, backups);
     let backup = backups.add(&path, uuid::Uuid::new_v4())?;
     transaction.execute("UPDATE ItemTable SET value = ?2 WHERE key = ?1", [KEY, &index.text()]).map_err(failed)?;
     transaction.commit().map_err(failed)?;
     backups.prune(&backup);
     Ok(())
+}
+
+fn open_for_writing(database: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(Duration::from_secs(3))?;
+    Ok(connection)
 }
 
 fn update_failed(path: &Path, error: &rusqlite::Error) -> Error {
@@ -154,28 +165,28 @@ fn update_failed(path: &Path, error: &rusqlite::Error) -> Error {
 }
 
 /// An index that VS Code would accept.
-struct Index {
+struct ChatIndex {
     /// What is written back, so that other entries keep their bytes.
     stored: Node,
     /// The entries as they were found.
     entries: Map<String, Value>,
 }
 
-impl Index {
-    /// `None` if VS Code would discard it, as it does for one malformed entry.
+impl ChatIndex {
+    /// Returns `None` if VS Code would discard the index, as it does for one malformed entry.
     fn open(stored: Option<String>) -> Option<Self> {
         let stored = stored.unwrap_or_else(|| r#"{"version":1,"entries":{}}"#.to_owned());
-        let index = parsed(&stored).ok()?;
+        let index = parse_index(&stored).ok()?;
         let entries = index["entries"].as_object()?.clone();
         let mut stored = Node::Raw(stored.into());
         stored.get("entries")?.as_object()?;
-        (index["version"] == 1 && entries.values().all(is_sound)).then_some(Self { stored, entries })
+        (index["version"] == 1 && entries.values().all(is_valid_entry)).then_some(Self { stored, entries })
     }
 
-    /// Leaves an entry that exists as it is.
+    /// Adds an entry, unless one with that id exists.
     fn add(&mut self, id: &str, entry: &Value) {
         if let Some(stored) = self.stored.get("entries")
-            && is_sound(entry)
+            && is_valid_entry(entry)
             && !self.entries.contains_key(id)
         {
             stored.set(id, Node::new(entry.clone()));
@@ -186,7 +197,8 @@ impl Index {
         text::decode(&self.stored.to_bytes()).into_owned()
     }
 
-    /// Names the chat that one more would push out. Those of other harnesses are listed too, but do not count.
+    /// A warning that names the chat which one more would push out of the history. External sessions are in the index
+    /// too, but do not count.
     fn full_warning(&self) -> Option<String> {
         let is_timed = self.entries.values().any(|entry| entry.get("timing").is_some());
         let limit = if is_timed { CHAT_LIMIT } else { OLD_CHAT_LIMIT };
@@ -204,7 +216,8 @@ impl Index {
     }
 }
 
-fn is_sound(entry: &Value) -> bool {
+/// Whether VS Code accepts an entry.
+fn is_valid_entry(entry: &Value) -> bool {
     entry["sessionId"].is_string() && entry["title"].is_string() && entry["lastMessageDate"].is_number()
 }
 

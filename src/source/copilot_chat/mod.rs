@@ -9,8 +9,8 @@ mod read;
 mod rendered;
 mod replay;
 mod request;
+mod response_builder;
 mod running;
-mod shown;
 mod tools;
 mod write;
 
@@ -20,14 +20,15 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::{
-    Backend, CloneIdentity, InstallOutcome, Opening, Placement, Project, ReadDepth, ResumeInstructions, SessionFile,
-    SessionPaths,
+    Backend, CloneIdentity, InstallOutcome, Placement, Project, ReadDepth, RecordStart, ResumeInstructions,
+    SessionFile, SessionPaths,
 };
+use crate::error::Hint;
 use crate::files::{Publication, TextFile};
 use crate::json::Node;
 use crate::model::{Conversation, FolderSetting, ItemId, Problem, ProblemKind, SourceKind, Store};
 use crate::plan::Plan;
-use crate::{Progress, Result, Roots};
+use crate::{Error, Progress, Result, Roots};
 
 static STORE: Store = Store {
     format: "copilot-chat",
@@ -51,35 +52,36 @@ static STORE: Store = Store {
     usual_window: 128_000,
 };
 
-pub(super) struct CopilotChat;
+pub(super) struct CopilotChatBackend;
 
 /// The chat's object, taken apart.
 #[derive(Debug, Default)]
-struct Chat {
+struct ChatDocument {
     /// Everything but the requests.
     head: Node,
     /// The live requests, indexed by `RecordPosition::record`.
     requests: Vec<Node>,
     /// Where each block lies in its request.
-    places: Vec<Place>,
+    locations: Vec<BlockLocation>,
 }
 
+/// Where in its request a block lies. VS Code keeps the model's side in rounds, and a copy for display in `response`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-enum Place {
+enum BlockLocation {
     /// `message`, and its copy in `renderedUserMessage`.
     Prompt,
     /// The rest of `renderedUserMessage`.
     Rendered,
     /// The request's nth picture.
     Image(usize),
-    /// Its nth document.
+    /// The request's nth document.
     Document(usize),
     /// The nth mark of ours before the prompt.
     Mark(usize),
     /// The thinking of a round.
     Thinking(usize),
     /// The thinking at this index of `response`.
-    ShownThinking(usize),
+    DisplayedThinking(usize),
     /// The text of a round.
     Round(usize),
     /// A round, and the call in it.
@@ -87,11 +89,13 @@ enum Place {
     /// A summary anchored at a round.
     Summary(usize),
     /// What starts at this index of `response`, and has no copy in the rounds.
-    Shown(usize),
+    Displayed(usize),
+    /// The error message of a request that failed.
     Notice,
 }
 
-impl Place {
+impl BlockLocation {
+    /// The item id of the block at this place in a request. Ids are stored in recipes, so the numbers must not change.
     fn id(self, request: usize) -> ItemId {
         const FIRST_ROUND: usize = 5;
         let (group, part) = match self {
@@ -101,7 +105,7 @@ impl Place {
             Self::Image(n) => (1, n),
             Self::Document(n) => (2, n),
             Self::Mark(n) => (3, n),
-            Self::Shown(index) | Self::ShownThinking(index) => (4, index),
+            Self::Displayed(index) | Self::DisplayedThinking(index) => (4, index),
             Self::Round(round) => (FIRST_ROUND + round, 0),
             Self::Thinking(round) => (FIRST_ROUND + round, 1),
             Self::Summary(round) => (FIRST_ROUND + round, 2),
@@ -118,15 +122,15 @@ impl Place {
     }
 }
 
-impl Backend for CopilotChat {
+impl Backend for CopilotChatBackend {
     fn store(&self) -> &'static Store {
         &STORE
     }
 
-    fn recognises(&self, opening: &Opening) -> bool {
+    fn recognises(&self, start: &RecordStart) -> bool {
         let keys = ["requests", "responderUsername", "requesterUsername", "initialLocation", "inputState", "k"];
         // Recordings have a `kind` too, but it is a string.
-        keys.iter().any(|key| opening.has(key)) || matches!(opening.json("kind"), Some("0" | "1" | "2" | "3"))
+        keys.iter().any(|key| start.has(key)) || matches!(start.json("kind"), Some("0" | "1" | "2" | "3"))
     }
 
     fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
@@ -137,13 +141,13 @@ impl Backend for CopilotChat {
         roots.vscode.iter().filter(|root| root.is_dir()).flat_map(|root| discover::watched(root)).collect()
     }
 
-    fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
-        super::session_files(place, warnings)
+    fn files(&self, location: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
+        super::session_files(location, warnings)
     }
 
     fn load_titles(&self, files: &mut [&mut SessionFile], _: &Roots, warnings: &mut Vec<String>) {
         let workspaces = files.par_chunk_by_mut(|a, b| a.path.parent() == b.path.parent());
-        let outcomes: Vec<Result<()>> = workspaces.map(entitle_workspace).collect();
+        let outcomes: Vec<Result<()>> = workspaces.map(load_workspace_titles).collect();
         warnings.extend(outcomes.into_iter().filter_map(Result::err).map(|error| error.to_string()));
     }
 
@@ -160,13 +164,18 @@ impl Backend for CopilotChat {
     fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, _: &Progress) {
         let Some(folder) = discover::storage_of(&conversation.path) else { return };
         conversation.project_path = discover::label(&folder).ok();
-        match index::titles(&folder).map(|titles| titles.map(|mut titles| titles.remove(&conversation.id))) {
-            Ok(Some(Some(title))) => conversation.title = title.or(conversation.title.take()),
-            Ok(Some(None)) if !conversation.turns.is_empty() => {
-                conversation.problems.push(Problem { kind: ProblemKind::NotIndexed, count: 1, line: None });
+        let mut titles = match index::titles(&folder) {
+            Ok(Some(titles)) => titles,
+            Ok(None) => return,
+            Err(error) => {
+                conversation.warnings.push(error.to_string());
+                return;
             }
-            Ok(_) => {}
-            Err(error) => conversation.warnings.push(error.to_string()),
+        };
+        if let Some(title) = titles.remove(&conversation.id) {
+            conversation.title = title.or(conversation.title.take());
+        } else if !conversation.turns.is_empty() {
+            conversation.problems.push(Problem { kind: ProblemKind::NotIndexed, count: 1, line: None });
         }
     }
 
@@ -201,7 +210,7 @@ impl Backend for CopilotChat {
     fn clone_home(&self, original: &Conversation, _: &Roots) -> Result<PathBuf> {
         discover::storage_of(original.client_path()).ok_or_else(|| {
             let path = original.path.display();
-            crate::Error::invalid(format!("{path} is in no VS Code workspace; pass --target-project, or --out"))
+            Error::invalid(format!("{path} is in no VS Code workspace")).with_hint(Hint::ChooseProjectOrFile)
         })
     }
 
@@ -256,7 +265,7 @@ impl Backend for CopilotChat {
 }
 
 /// Gives the chats of one workspace the titles in its index.
-fn entitle_workspace(files: &mut [&mut SessionFile]) -> Result<()> {
+fn load_workspace_titles(files: &mut [&mut SessionFile]) -> Result<()> {
     let Some(chats) = files.first().and_then(|file| file.path.parent()) else { return Ok(()) };
     let mut titles = index::titles(chats)?.unwrap_or_default();
     for file in files {

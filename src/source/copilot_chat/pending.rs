@@ -14,14 +14,14 @@ use crate::{Result, limits, source};
 const EXTENSION: &str = "pending";
 
 /// One entry, noted in a folder of ours.
-pub struct Pending {
+pub struct PendingEntry {
     path: PathBuf,
     pub id: String,
     pub entry: Value,
 }
 
-impl Pending {
-    pub fn note(folder: &Path, id: String, entry: Value) -> Result<Self> {
+impl PendingEntry {
+    pub fn write(folder: &Path, id: String, entry: Value) -> Result<Self> {
         let path = folder.join(format!("{id}.{EXTENSION}"));
         files::write_json(&path, &entry, Existing::Refuse)?;
         Ok(Self { path, id, entry })

@@ -8,10 +8,10 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::display::{self, Part, Role};
-use super::rendered::Rendered;
-use super::request::{self, Metadata, Outcome, Round, member, parse};
-use super::{Chat, Place, STORE, replay, tools};
+use super::display::{self, PartRole, ResponsePart};
+use super::rendered::RenderedMessage;
+use super::request::{self, RequestResult, ResultMetadata, Round, member, parse};
+use super::{BlockLocation, ChatDocument, STORE, replay, tools};
 use crate::files::TextFile;
 use crate::json::Node;
 use crate::json::lenient::{self, Raw, Shape};
@@ -22,10 +22,10 @@ use crate::model::{
 use crate::source::ReadDepth;
 use crate::{Progress, Result};
 
-/// Fewer are not worth handing to another core.
+/// Fewer requests than this are not worth handing to another core.
 const REQUESTS_IN_A_JOB: usize = 64;
 
-/// Requests whose shown parts are parsed at once, on every core.
+/// How many requests have their displayed parts parsed together, in parallel.
 const BATCH: usize = 512;
 
 pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
@@ -44,25 +44,27 @@ pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) 
     let result =
         |request: &mut Node| if depth == ReadDepth::Prompts { Bytes::new() } else { member(request, "result") };
     let stored: Vec<Bytes> = requests.iter_mut().map(result).collect();
-    let outcomes: Vec<Outcome> = stored.par_iter().with_min_len(REQUESTS_IN_A_JOB).map(|json| parse(json)).collect();
-    let results: Vec<Stored> = stored.iter().zip(&outcomes).map(|(json, outcome)| Stored { json, outcome }).collect();
+    let outcomes: Vec<RequestResult> =
+        stored.par_iter().with_min_len(REQUESTS_IN_A_JOB).map(|json| parse(json)).collect();
+    let results: Vec<StoredResult> =
+        stored.iter().zip(&outcomes).map(|(json, outcome)| StoredResult { json, outcome }).collect();
     let summaries = results.iter().filter_map(|result| result.metadata()?.summary()).collect();
-    let links_are_dead = outcomes.last().is_some_and(Outcome::missed_an_attachment);
-    let places = Vec::new();
-    let mut reader = Reader { conversation, places, diagnostics, summaries, request: 0, links_are_dead, depth };
-    let shown = |request: &mut Node| {
+    let links_are_dead = outcomes.last().is_some_and(RequestResult::missed_an_attachment);
+    let mut reader =
+        ChatReader { conversation, locations: Vec::new(), diagnostics, summaries, request: 0, links_are_dead, depth };
+    let displayed_parts = |request: &mut Node| {
         if depth == ReadDepth::Prompts { Vec::new() } else { display::parts(request.get("response")) }
     };
     for (first, batch) in (0..).step_by(BATCH).zip(requests.chunks_mut(BATCH)) {
         progress.check()?;
-        let parts: Vec<_> = batch.par_iter_mut().with_min_len(REQUESTS_IN_A_JOB).map(shown).collect();
+        let parts: Vec<_> = batch.par_iter_mut().with_min_len(REQUESTS_IN_A_JOB).map(displayed_parts).collect();
         for ((index, request), parts) in (first..).zip(batch).zip(parts) {
             reader.request = index;
-            reader.request(request, &parts, results[index], results.get(index + 1).copied());
+            reader.add_request(request, &parts, results[index], results.get(index + 1).copied());
         }
     }
-    let Reader { mut conversation, places, diagnostics, .. } = reader;
-    conversation.set_store_data(Chat { head, requests, places });
+    let ChatReader { mut conversation, locations, diagnostics, .. } = reader;
+    conversation.set_store_data(ChatDocument { head, requests, locations });
     diagnostics.attach_to(&mut conversation);
     Ok(conversation)
 }
@@ -71,6 +73,7 @@ fn time(node: &mut Node, key: &str) -> Option<Timestamp> {
     Timestamp::from_millisecond(parse::<Raw>(&member(node, key)).number()? as i64).ok()
 }
 
+/// Fills in the chat's title, id, times, model and window.
 fn describe(head: &mut Node, requests: &mut [Node], conversation: &mut Conversation) {
     let title = head.get_str("customTitle").or_else(|| head.get_str("computedTitle"));
     conversation.title = title.filter(|title| !title.trim().is_empty());
@@ -87,16 +90,34 @@ fn describe(head: &mut Node, requests: &mut [Node], conversation: &mut Conversat
     conversation.window = window.filter(|&window| window > 0);
 }
 
-/// A request's `result`, with the bytes it borrows.
-#[derive(Clone, Copy)]
-struct Stored<'a> {
-    json: &'a Bytes,
-    outcome: &'a Outcome<'a>,
+/// Whether Copilot sends a block to the model, or VS Code only displays it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Delivery {
+    Sent,
+    DisplayOnly,
 }
 
-impl<'a> Stored<'a> {
-    fn metadata(self) -> Option<&'a Metadata<'a>> {
+impl Delivery {
+    fn sent_if(condition: bool) -> Self {
+        if condition { Self::Sent } else { Self::DisplayOnly }
+    }
+}
+
+/// A request's `result`, with the bytes it borrows.
+#[derive(Clone, Copy)]
+struct StoredResult<'a> {
+    json: &'a Bytes,
+    outcome: &'a RequestResult<'a>,
+}
+
+impl<'a> StoredResult<'a> {
+    fn metadata(self) -> Option<&'a ResultMetadata<'a>> {
         self.outcome.metadata.object()
+    }
+
+    /// At its limit of calls Copilot stops to ask, and runs the last calls in the next request or never.
+    fn hit_call_limit(self) -> bool {
+        self.metadata().is_some_and(|metadata| metadata.max_tool_calls_exceeded.is_true())
     }
 
     fn text(self, value: Raw, decode: fn(&[u8]) -> Cow<'_, str>) -> Text {
@@ -104,9 +125,9 @@ impl<'a> Stored<'a> {
     }
 }
 
-struct Reader<'a> {
+struct ChatReader<'a> {
     conversation: Conversation,
-    places: Vec<Place>,
+    locations: Vec<BlockLocation>,
     diagnostics: Diagnostics,
     /// Compaction summaries, by the round they are anchored at.
     summaries: HashMap<Cow<'a, str>, Cow<'a, str>>,
@@ -117,21 +138,30 @@ struct Reader<'a> {
     depth: ReadDepth,
 }
 
-impl Reader<'_> {
-    fn push(&mut self, content: Content, place: Place, sent: bool) {
-        self.push_block(self.block(content, place).sent_if(sent), place);
+impl ChatReader<'_> {
+    fn push(&mut self, content: Content, location: BlockLocation, delivery: Delivery) {
+        let block = self.block(content, location).sent_if(delivery == Delivery::Sent);
+        self.push_block(block, location);
     }
 
-    fn block(&self, content: Content, place: Place) -> Block {
-        Block::new(content, RecordPosition { record: self.request, part: 0 }, place.id(self.request))
+    fn block(&self, content: Content, location: BlockLocation) -> Block {
+        Block::new(content, RecordPosition { record: self.request, part: 0 }, location.id(self.request))
     }
 
-    fn push_block(&mut self, block: Block, place: Place) {
+    fn push_block(&mut self, block: Block, location: BlockLocation) {
         self.conversation.push(block);
-        self.places.push(place);
+        self.locations.push(location);
     }
 
-    fn request(&mut self, request: &mut Node, parts: &[Part], result: Stored, next: Option<Stored>) {
+    /// Adds the blocks of one request. `next` is the following request's result, which may answer this one's last
+    /// calls.
+    fn add_request(
+        &mut self,
+        request: &mut Node,
+        parts: &[ResponsePart],
+        result: StoredResult,
+        next: Option<StoredResult>,
+    ) {
         let cancelled = request::is_cancelled(request);
         let (typed, loads) = request::prompt(&member(request, "message"));
         if !loads {
@@ -147,32 +177,44 @@ impl Reader<'_> {
                 self.conversation.open_turn(started);
             }
         }
-        self.prompt(request, typed, is_untyped, result);
+        self.add_prompt(request, typed, result);
         if self.depth == ReadDepth::Prompts {
             return;
         }
         let no_rounds = Shape::Other;
         let rounds = result.metadata().map_or(&no_rounds, |metadata| &metadata.tool_call_rounds);
         let has_calls = rounds.objects().any(|round| round.tool_calls.objects().next().is_some());
+        // The JSON of an empty string is two quotes.
         let has_text = rounds.objects().any(|round| round.response.json().len() > 2);
         let has_rounds = rounds.objects().next().is_some();
         let steps_before = self.conversation.steps.len();
         if has_rounds {
-            self.rounds(rounds, parts, result, next, cancelled);
+            let missing_results = self.add_rounds(rounds, parts, result, next);
+            // A request that was cancelled, or that stopped at the limit of calls, is expected to lack results.
+            if !cancelled && !result.hit_call_limit() {
+                for _ in 0..missing_results {
+                    self.diagnostics.problem(ProblemKind::MissingResult, None);
+                }
+            }
         } else if !parts.is_empty() {
             self.conversation.open_step(Usage::default());
         }
+        // A displayed part makes a block only where the rounds have no copy of it.
         let owners = display::owners(parts);
         for (index, part) in parts.iter().enumerate() {
             match part.role {
-                Role::Thinking if !has_rounds => self.thought(index, part),
+                PartRole::Thinking if !has_rounds => self.add_displayed_thought(index, part),
                 _ if part.is_prose() && !has_text && !display::continues(parts, index) => {
                     let text = display::prose(parts, index);
                     if !text.is_empty() {
-                        self.push(Content::Reply(text.into()), Place::Shown(index), !has_rounds);
+                        self.push(
+                            Content::Reply(text.into()),
+                            BlockLocation::Displayed(index),
+                            Delivery::sent_if(!has_rounds),
+                        );
                     }
                 }
-                _ if owners[index] == Some(index) && !has_calls => self.shown_tool(parts, index),
+                _ if owners[index] == Some(index) && !has_calls => self.add_displayed_call(parts, index),
                 _ => {}
             }
         }
@@ -180,9 +222,10 @@ impl Reader<'_> {
         if let Some(error) = error
             && !cancelled
         {
-            self.push(Content::Notice((&*error).into()), Place::Notice, false);
+            self.push(Content::Notice((&*error).into()), BlockLocation::Notice, Delivery::DisplayOnly);
         }
-        // The count of `/compact` is of the context before it, and that of a request which lost its rounds is of those.
+        // The usage of `/compact` counts the context before it, and that of a cancelled request counts rounds that are
+        // lost. Neither belongs to a step.
         let usage = usage(request, result);
         match self.conversation.steps[steps_before..].last_mut() {
             Some(last) if !is_compact && (has_rounds || !cancelled) => last.usage = usage,
@@ -190,41 +233,46 @@ impl Reader<'_> {
         }
     }
 
-    fn prompt(&mut self, request: &mut Node, typed: String, is_untyped: bool, result: Stored) {
+    fn add_prompt(&mut self, request: &mut Node, typed: String, result: StoredResult) {
+        let is_untyped = request::is_untyped(request, &typed);
+        // VS Code does not send a request that never got a response.
         let sent = ["response", "result"].into_iter().any(|key| request.get(key).is_some_and(|v| !v.is_null()));
         let rendered = match result.metadata() {
             Some(metadata) if self.depth == ReadDepth::Full => {
-                Rendered::read(metadata.rendered_user_message.json().as_bytes(), &typed)
+                RenderedMessage::read(metadata.rendered_user_message.json().as_bytes(), &typed)
             }
             _ => None,
         };
         let sent_as = rendered.as_ref().filter(|r| r.prompt != typed).map(|r| Box::new(r.prompt.as_str().into()));
         let message = if is_untyped {
             let content = Content::Injected { label: "Request by the client", text: typed.into() };
-            self.block(content, Place::Prompt).with_policy(ClonePolicy::Required)
+            self.block(content, BlockLocation::Prompt).with_policy(ClonePolicy::Required)
         } else {
-            self.block(Content::Prompt(typed.into()), Place::Prompt)
+            self.block(Content::Prompt(typed.into()), BlockLocation::Prompt)
         };
-        self.push_block(Block { sent_as, ..message.sent_if(sent) }, Place::Prompt);
+        self.push_block(Block { sent_as, ..message.sent_if(sent) }, BlockLocation::Prompt);
         if self.depth < ReadDepth::Full {
             return;
         }
+        let delivery = Delivery::sent_if(sent);
         let mut attached = attached_images(request);
-        let rendered = rendered
-            .unwrap_or_else(|| Rendered { images: attached.drain(..).map(Some).collect(), ..Rendered::default() });
+        let rendered = rendered.unwrap_or_else(|| RenderedMessage {
+            images: attached.drain(..).map(Some).collect(),
+            ..RenderedMessage::default()
+        });
         for (number, mark) in rendered.marks.into_iter().enumerate() {
-            self.push(Content::Injected { label: "Cut", text: mark.into() }, Place::Mark(number), sent);
+            self.push(Content::Injected { label: "Cut", text: mark.into() }, BlockLocation::Mark(number), delivery);
         }
         let context = rendered.before + &rendered.after;
         if !context.trim().is_empty() {
-            self.push(Content::Injected { label: "Context", text: context.into() }, Place::Rendered, sent);
+            self.push(Content::Injected { label: "Context", text: context.into() }, BlockLocation::Rendered, delivery);
         }
         for (number, inline) in rendered.images.into_iter().enumerate() {
             let image = inline.unwrap_or_else(|| self.linked_image(attached.get(number)));
-            self.push(Content::Image(image), Place::Image(number), sent);
+            self.push(Content::Image(image), BlockLocation::Image(number), delivery);
         }
         for (number, document) in rendered.documents.into_iter().enumerate() {
-            self.push(Content::Image(document), Place::Document(number), sent);
+            self.push(Content::Image(document), BlockLocation::Document(number), delivery);
         }
     }
 
@@ -239,9 +287,13 @@ impl Reader<'_> {
         image
     }
 
-    fn thought(&mut self, index: usize, part: &Part) {
+    fn add_displayed_thought(&mut self, index: usize, part: &ResponsePart) {
         if !part.text.trim().is_empty() {
-            self.push(Content::Thinking(part.text.as_str().into()), Place::ShownThinking(index), false);
+            self.push(
+                Content::Thinking(part.text.as_str().into()),
+                BlockLocation::DisplayedThinking(index),
+                Delivery::DisplayOnly,
+            );
         }
     }
 
@@ -252,50 +304,65 @@ impl Reader<'_> {
         round.thinking.object().is_some() && round.model_id.str().is_some_and(is_current)
     }
 
-    fn rounds(&mut self, rounds: &Shape<Round>, parts: &[Part], result: Stored, next: Option<Stored>, cancelled: bool) {
-        // Each thought on display, after how many calls. They are copies, where the rounds' own are sent.
+    /// Adds a step for each round: one reply of the model, with its calls and their results.
+    /// Returns how many calls have no result.
+    fn add_rounds(
+        &mut self,
+        rounds: &Shape<Round>,
+        parts: &[ResponsePart],
+        result: StoredResult,
+        next: Option<StoredResult>,
+    ) -> usize {
+        // Each displayed thought, with the number of calls before it. They are left out if the rounds' own thoughts are
+        // sent, since they are only copies of those.
         let mut thoughts = Vec::new();
         if !rounds.objects().any(|round| self.resends_thinking(round)) {
             let mut tools = 0;
             for (index, part) in parts.iter().enumerate() {
-                tools += usize::from(part.role == Role::Tool);
-                if part.role == Role::Thinking && !part.text.trim().is_empty() {
+                tools += usize::from(part.role == PartRole::Tool);
+                if part.role == PartRole::Thinking && !part.text.trim().is_empty() {
                     thoughts.push((tools, index));
                 }
             }
         }
         let shows_thoughts = !thoughts.is_empty();
         let mut thoughts = thoughts.into_iter().peekable();
-        // At its limit of calls Copilot stops to ask, and runs the last ones in the next request or never.
-        let hit_limit = result.metadata().is_some_and(|metadata| metadata.max_tool_calls_exceeded.is_true());
-        let holders = [Some(result), if hit_limit { next } else { None }];
-        let answer = |id: &str| holders.into_iter().flatten().find_map(|r| Some((r, r.metadata()?.result(id)?)));
+        let holders = [Some(result), next.filter(|_| result.hit_call_limit())];
+        let answer =
+            |id: &str| holders.into_iter().flatten().find_map(|holder| Some((holder, holder.metadata()?.result(id)?)));
+        let mut missing_results = 0;
         let mut calls_before = 0;
         for (number, round) in rounds.items() {
             if round.threadtrim.text() == marks::TYPED {
-                self.push(
-                    Content::Interjection(result.text(round.response, lenient::string)),
-                    Place::Round(number),
-                    true,
-                );
+                let words = result.text(round.response, lenient::string);
+                self.push(Content::Interjection(words), BlockLocation::Round(number), Delivery::Sent);
                 continue;
             }
             self.conversation.open_step(Usage::default());
             while let Some((_, index)) = thoughts.next_if(|(tools, _)| *tools <= calls_before) {
-                self.thought(index, &parts[index]);
+                self.add_displayed_thought(index, &parts[index]);
             }
             let calls: Vec<_> =
                 round.tool_calls.items().map(|(index, call)| (index, call, answer(&call.id.text()))).collect();
             calls_before += calls.len();
+            // Copilot leaves out a round of which no call has a result.
             let sent = calls.is_empty() || calls.iter().any(|(.., answer)| answer.is_some());
             if let Some(thought) = round.thinking.object()
                 && !shows_thoughts
             {
-                let is_resent = sent && self.resends_thinking(round);
-                self.push(Content::Thinking(request::joined(thought.text).into()), Place::Thinking(number), is_resent);
+                let delivery = Delivery::sent_if(sent && self.resends_thinking(round));
+                self.push(
+                    Content::Thinking(request::thought_text(thought.text).into()),
+                    BlockLocation::Thinking(number),
+                    delivery,
+                );
             }
             if round.response.str().is_some_and(|text| !text.trim().is_empty()) {
-                self.push(Content::Reply(result.text(round.response, lenient::string)), Place::Round(number), sent);
+                self.push(
+                    Content::Reply(result.text(round.response, lenient::string)),
+                    BlockLocation::Round(number),
+                    Delivery::sent_if(sent),
+                );
             }
             for (index, call, answer) in calls {
                 let input = result.text(call.arguments, tools::decode_arguments);
@@ -304,42 +371,48 @@ impl Reader<'_> {
                 match answer {
                     Some((holder, answer)) => {
                         call.output = holder.text(answer, tools::decode_result);
-                        (call.failed, call.images) = tools::marks(answer);
+                        (call.failed, call.images) = tools::failure_and_images(answer);
                         call.user_words =
                             (call.purpose() == ToolPurpose::Question && !call.failed).then(|| call.output.clone());
                     }
-                    None if cancelled || hit_limit => {}
-                    None => self.diagnostics.problem(ProblemKind::MissingResult, None),
+                    None => missing_results += 1,
                 }
-                self.push(Content::Tool(Box::new(call)), Place::Call(number, index), answer.is_some());
+                self.push(
+                    Content::Tool(Box::new(call)),
+                    BlockLocation::Call(number, index),
+                    Delivery::sent_if(answer.is_some()),
+                );
             }
             let summary = self.summaries.remove(&*round.id.text()).map(String::from);
-            if let Some(summary) = summary.or_else(|| round.summary.str().map(String::from)).filter(|s| !s.is_empty()) {
+            // Older versions keep the summary in the round itself.
+            let summary = summary.or_else(|| round.summary.str().map(String::from));
+            if let Some(summary) = summary.filter(|summary| !summary.is_empty()) {
                 self.conversation.compact_all();
-                self.push(Content::Summary(summary.into()), Place::Summary(number), true);
+                self.push(Content::Summary(summary.into()), BlockLocation::Summary(number), Delivery::Sent);
             }
         }
         for (_, index) in thoughts {
-            self.thought(index, &parts[index]);
+            self.add_displayed_thought(index, &parts[index]);
         }
+        missing_results
     }
 
-    /// A call that only the display remembers.
-    fn shown_tool(&mut self, parts: &[Part], index: usize) {
+    /// Adds a call that is only displayed, and is in no round.
+    fn add_displayed_call(&mut self, parts: &[ResponsePart], index: usize) {
         let part = &parts[index];
-        let (name, input) = if part.role == Role::Tool {
+        let (name, input) = if part.role == PartRole::Tool {
             (if part.tool.is_empty() { "tool" } else { &part.tool }, serde_json::json!({"message": part.text}))
         } else {
-            let mut edit = parts.iter().skip(index).take_while(|part| part.role == Role::Edit);
+            let mut edit = parts.iter().skip(index).take_while(|part| part.role == PartRole::Edit);
             ("edit", serde_json::json!({"filePath": edit.find(|part| !part.text.is_empty()).map(|part| &part.text)}))
         };
         let call = ToolCall::new(part.call_id.clone(), name.to_owned(), input.to_string().into(), &tools::TOOL_SCHEMA);
-        self.push(Content::Tool(Box::new(call)), Place::Shown(index), false);
+        self.push(Content::Tool(Box::new(call)), BlockLocation::Displayed(index), Delivery::DisplayOnly);
     }
 }
 
 /// The counts of the request's last call to the model. Versions of Copilot put them in three places.
-fn usage(request: &mut Node, result: Stored) -> Usage {
+fn usage(request: &mut Node, result: StoredResult) -> Usage {
     let mut own = |key| parse::<Raw>(&member(request, key)).count();
     let counts = [
         result.metadata().map(|metadata| (metadata.prompt_tokens.count(), metadata.output_tokens.count())),

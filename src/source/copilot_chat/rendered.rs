@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::Deserialize;
 
-use super::Place;
+use super::BlockLocation;
 use crate::json::Node;
 use crate::json::lenient::{Raw, Shape};
 use crate::model::{Image, marks};
@@ -15,10 +15,10 @@ const CLOSE: &str = "\n</userRequest>";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Part<'a> {
+struct RenderedPart<'a> {
     text: Raw<'a>,
     image_url: Shape<'a, ImageUrl<'a>>,
-    document_data: Shape<'a, Document<'a>>,
+    document_data: Shape<'a, RenderedDocument<'a>>,
     /// [`marks::ROLE_KEY`]
     threadtrim: Raw<'a>,
 }
@@ -31,26 +31,26 @@ struct ImageUrl<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Document<'a> {
+struct RenderedDocument<'a> {
     media_type: Raw<'a>,
     data: Raw<'a>,
 }
 
 #[derive(Default)]
-pub struct Rendered {
-    /// Ours, in place of attachments that were cut.
+pub struct RenderedMessage {
+    /// The marks that one of our clones has in place of attachments that were cut.
     pub marks: Vec<String>,
     pub before: String,
     pub prompt: String,
     pub after: String,
-    /// `None` for one that is only a link to GitHub's copy.
+    /// The pictures, with `None` for one that is only a link to GitHub's copy.
     pub images: Vec<Option<Image>>,
     pub documents: Vec<Image>,
 }
 
-impl Rendered {
+impl RenderedMessage {
     pub fn read(json: &[u8], typed: &str) -> Option<Self> {
-        let parts = serde_json::from_slice::<Shape<Part>>(json).ok()?;
+        let parts = serde_json::from_slice::<Shape<RenderedPart>>(json).ok()?;
         let whole = match &parts {
             Shape::String(text) => text.clone(),
             Shape::List(_) => Cow::Owned(parts.objects().map(|part| part.text.text()).collect()),
@@ -58,13 +58,14 @@ impl Rendered {
         };
         let (marks, text) = marks::leading(&whole);
         let is_bare = parts.objects().any(|part| part.threadtrim.text() == marks::TYPED);
-        let place = if is_bare { 0..text.len() } else { locate(text, typed) };
-        let document = |data: &Document| Image::from_base64(&data.media_type.text(), (*data.data.text()).into());
+        let range = if is_bare { 0..text.len() } else { locate(text, typed) };
+        let document =
+            |data: &RenderedDocument| Image::from_base64(&data.media_type.text(), (*data.data.text()).into());
         Some(Self {
             marks: marks.into_iter().map(str::to_owned).collect(),
-            before: text.get(..place.start)?.to_owned(),
-            after: text.get(place.end..)?.to_owned(),
-            prompt: text.get(place)?.to_owned(),
+            before: text.get(..range.start)?.to_owned(),
+            after: text.get(range.end..)?.to_owned(),
+            prompt: text.get(range)?.to_owned(),
             images: parts
                 .objects()
                 .filter_map(|part| Some(inline_image(&part.image_url.object()?.url.text())))
@@ -74,13 +75,27 @@ impl Rendered {
     }
 }
 
-/// Copilot rewrites references in a prompt, so its tags can be the only guide.
+/// Where the prompt lies in the rendered text. Copilot rewrites references in a prompt, so the tags around it can be
+/// the only guide.
 fn locate(text: &str, typed: &str) -> Range<usize> {
-    let at = |start: usize| start..start + typed.len();
-    let exact = text.rfind(&format!("{OPEN}{typed}{CLOSE}")).map(|start| at(start + OPEN.len()));
-    let tagged = || Some(text.find(OPEN)? + OPEN.len()..text.rfind(CLOSE)?).filter(|place| place.start <= place.end);
-    let whole = 0..text.len();
-    if text == typed { whole } else { exact.or_else(tagged).or_else(|| text.rfind(typed).map(at)).unwrap_or(whole) }
+    if text == typed {
+        return 0..text.len();
+    }
+    let typed_at = |start: usize| start..start + typed.len();
+    if let Some(start) = text.rfind(&format!("{OPEN}{typed}{CLOSE}")) {
+        return typed_at(start + OPEN.len());
+    }
+    if let Some(open) = text.find(OPEN)
+        && let Some(close) = text.rfind(CLOSE)
+        && open + OPEN.len() <= close
+    {
+        return open + OPEN.len()..close;
+    }
+    text.rfind(typed).map_or(0..text.len(), typed_at)
+}
+
+pub fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type, image.base64().get())
 }
 
 fn inline_image(url: &str) -> Option<Image> {
@@ -89,20 +104,20 @@ fn inline_image(url: &str) -> Option<Image> {
 }
 
 /// Keeps the pictures and documents that `kept` returns. A link can expire, so a picture at hand takes its place.
-pub fn keep_attachments<'a>(message: &mut Node, kept: impl Fn(Place) -> Option<&'a Image>) {
+pub fn keep_attachments<'a>(message: &mut Node, kept: impl Fn(BlockLocation) -> Option<&'a Image>) {
     let Some(parts) = message.as_array() else { return };
     let mut images = 0;
     let mut documents = 0;
     for mut part in std::mem::take(parts) {
         if let Some(link) = part.get("imageUrl").filter(|link| !link.is_null()) {
             images += 1;
-            let Some(image) = kept(Place::Image(images - 1)) else { continue };
+            let Some(image) = kept(BlockLocation::Image(images - 1)) else { continue };
             if image.encoded_bytes > 0 && !link.get_str("url").is_some_and(|url| url.starts_with("data:")) {
-                link.set("url", Node::new(format!("data:{};base64,{}", image.media_type, image.base64().get())));
+                link.set("url", Node::new(data_url(image)));
             }
         } else if part.get("documentData").is_some_and(|data| !data.is_null()) {
             documents += 1;
-            if kept(Place::Document(documents - 1)).is_none() {
+            if kept(BlockLocation::Document(documents - 1)).is_none() {
                 continue;
             }
         }
@@ -110,12 +125,23 @@ pub fn keep_attachments<'a>(message: &mut Node, kept: impl Fn(Place) -> Option<&
     }
 }
 
-/// Puts `text` in place of all the message's text. A bare one has no context, and so no tags that say where the prompt is.
-pub fn set_text(message: &mut Node, text: String, is_bare: bool) {
-    let Some(parts) = message.as_array() else { return *message = Node::new(text) };
+/// How a prompt stands in its rendered message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PromptForm {
+    InContext,
+    /// It has no context, and so no tags that say where it is. A mark of ours tells the reader so.
+    Bare,
+}
+
+/// Puts `text` in place of all the message's text.
+pub fn set_text(message: &mut Node, text: String, form: PromptForm) {
+    let Some(parts) = message.as_array() else {
+        *message = Node::new(text);
+        return;
+    };
     parts.retain_mut(|part| part.get("text").is_none());
     let part = parts.insert_mut(0, Node::new(serde_json::json!({"type": 1, "text": text})));
-    if is_bare {
+    if form == PromptForm::Bare {
         part.set(marks::ROLE_KEY, Node::new(marks::TYPED));
     }
 }

@@ -19,8 +19,21 @@ use crate::json::{self, Node, Object};
 use crate::model::{Diagnostics, ProblemKind};
 use crate::{Error, Progress, Result, limits, text};
 
-const ASTRAY: &str = "its path leads to nothing";
+/// The error says why an entry of the log was skipped.
+type EntryResult<T> = std::result::Result<T, &'static str>;
 
+/// What an entry does at its path.
+#[derive(Clone, Copy)]
+enum ChangeKind {
+    Set,
+    /// Cuts a list to the length in `i`, if there is one, and then appends to it.
+    Append,
+    Delete,
+}
+
+const BAD_PATH: &str = "its path leads to nothing";
+
+/// Reads a chat's file into the object that VS Code would have after loading it.
 pub fn load(path: &Path, file: TextFile, diagnostics: &mut Diagnostics, progress: &Progress) -> Result<Node> {
     let length = file.metadata.len();
     if length > limits::DOCUMENT_BYTES {
@@ -41,9 +54,9 @@ pub fn load(path: &Path, file: TextFile, diagnostics: &mut Diagnostics, progress
     let changed = (had_errors || matches!(mended, Cow::Owned(_))).then(|| Bytes::from(mended.to_string()));
     let text = changed.as_deref().map_or(mended, text::decode);
     let whole = changed.as_ref().unwrap_or(&bytes);
-    let mut log = Log { whole, state: None, has_start: false, is_log: false, placed: 0, diagnostics, progress };
+    let mut log = LogReplayer { whole, state: None, has_start: false, is_log: false, placed: 0, diagnostics, progress };
     records::split(&text, &mut log)?;
-    let Log { state, has_start, is_log, diagnostics, .. } = log;
+    let LogReplayer { state, has_start, is_log, diagnostics, .. } = log;
     let Some(state) = state else {
         let cause = diagnostics.first_warning().map(|warning| format!(" ({warning})")).unwrap_or_default();
         return Err(Error::unreadable(path, format_args!("not a readable Copilot chat{cause}")));
@@ -61,20 +74,20 @@ type Members<'a> = IndexMap<SmolStr, Verbatim<'a>, foldhash::fast::RandomState>;
 
 /// A document or a log's entry. Requests are nearly all of a file, so they are opened in the pass that finds them.
 #[derive(Default)]
-struct Record<'a> {
+struct ChatRecord<'a> {
     members: Members<'a>,
     requests: Option<Shape<'a, Members<'a>>>,
     /// The `v` of an entry of kind 0.
-    start: Option<Box<Record<'a>>>,
+    start: Option<Box<ChatRecord<'a>>>,
 }
 
-impl<'de> Deserialize<'de> for Record<'de> {
+impl<'de> Deserialize<'de> for ChatRecord<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_map(Record::default())
+        deserializer.deserialize_map(ChatRecord::default())
     }
 }
 
-impl<'de> Visitor<'de> for Record<'de> {
+impl<'de> Visitor<'de> for ChatRecord<'de> {
     type Value = Self;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -86,14 +99,16 @@ impl<'de> Visitor<'de> for Record<'de> {
             match (key.as_str(), self.json("kind"), self.json("k")) {
                 ("requests", ..) | ("v", Some("2"), Some(r#"["requests"]"#)) => self.requests = Some(map.next_value()?),
                 ("v", Some("0"), _) => self.start = Some(map.next_value()?),
-                _ => _ = self.members.insert(key, map.next_value()?),
+                _ => {
+                    self.members.insert(key, map.next_value()?);
+                }
             }
         }
         Ok(self)
     }
 }
 
-impl<'a> Record<'a> {
+impl<'a> ChatRecord<'a> {
     fn json(&self, key: &str) -> Option<&'a str> {
         self.members.get(key).map(|value| value.get()).filter(|json| *json != "null")
     }
@@ -116,9 +131,12 @@ fn object(whole: &Bytes, members: &Members) -> Node {
     members.iter().map(|(key, value)| (key.clone(), Node::slice(whole, value.get()))).collect::<Object>().into()
 }
 
-struct Log<'a> {
+/// Applies the records of a file to the chat's object, as VS Code does.
+struct LogReplayer<'a> {
+    /// The file's text, of which the nodes hold slices.
     whole: &'a Bytes,
     state: Option<Node>,
+    /// Whether a record held the whole chat: a document, or a log's first entry.
     has_start: bool,
     is_log: bool,
     /// In a log without its start, how many requests are known to stand at their true index.
@@ -127,10 +145,10 @@ struct Log<'a> {
     progress: &'a Progress,
 }
 
-impl Sink<'_> for Log<'_> {
+impl Sink<'_> for LogReplayer<'_> {
     fn take(&mut self, found: records::Record) -> Result<(), Refusal> {
         self.progress.check()?;
-        let record: Record = serde_json::from_str(found.json)?;
+        let record: ChatRecord = serde_json::from_str(found.json)?;
         match found.standing {
             Standing::Salvaged if record.json("kind").is_none() || record.json("k").is_none() => return Ok(()),
             Standing::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(found.line)),
@@ -145,11 +163,12 @@ impl Sink<'_> for Log<'_> {
     }
 }
 
-impl Log<'_> {
-    fn apply(&mut self, line: usize, mut record: Record) {
+impl LogReplayer<'_> {
+    fn apply(&mut self, line: usize, mut record: ChatRecord) {
         let Some(kind) = record.json("kind") else {
             if self.is_log || self.has_start {
-                return self.diagnostics.torn(line, "it is not an entry of the log");
+                self.diagnostics.torn(line, "it is not an entry of the log");
+                return;
             }
             if record.requests.is_some() || record.json("responderUsername").is_some() {
                 self.state = Some(record.into_node(self.whole));
@@ -162,8 +181,10 @@ impl Log<'_> {
         let value = value.or_else(|| record.take_requests(self.whole));
         let value = value.or_else(|| record.members.get("v").map(|json| Node::slice(self.whole, json.get())));
         let done = match kind {
-            "0" => value.map(|state| (self.state, self.has_start) = (Some(state), true)).ok_or("it has no value"),
-            "1" | "2" | "3" => self.change(kind, &record, value),
+            "0" => self.start(value),
+            "1" => self.change(ChangeKind::Set, &record, value),
+            "2" => self.change(ChangeKind::Append, &record, value),
+            "3" => self.change(ChangeKind::Delete, &record, value),
             _ => Err("its kind is unknown"),
         };
         if let Err(cause) = done {
@@ -171,10 +192,17 @@ impl Log<'_> {
         }
     }
 
-    /// An entry shows that there are `length` requests. Those that went with the log's start stand before the ones
-    /// that were added since, so that each reply still finds its prompt.
-    fn make_room(&mut self, length: u64) -> std::result::Result<(), &'static str> {
-        let length = usize::try_from(length).ok().filter(|&length| length <= limits::LIST_ITEMS).ok_or(ASTRAY)?;
+    /// Applies an entry that holds the whole chat.
+    fn start(&mut self, value: Option<Node>) -> EntryResult<()> {
+        self.state = Some(value.ok_or("it has no value")?);
+        self.has_start = true;
+        Ok(())
+    }
+
+    /// Pads the requests of a log that has lost its start, once an entry shows that there are `length` of them. The
+    /// lost ones go before those that were added since, so that each reply still finds its prompt.
+    fn make_room(&mut self, length: u64) -> EntryResult<()> {
+        let length = usize::try_from(length).ok().filter(|&length| length <= limits::LIST_ITEMS).ok_or(BAD_PATH)?;
         let list = child(self.state.get_or_insert_default(), &"requests".into())?;
         let mut requests = std::mem::take(list).into_items();
         if length >= requests.len().max(1) {
@@ -187,7 +215,7 @@ impl Log<'_> {
         Ok(())
     }
 
-    fn change(&mut self, kind: &str, record: &Record, value: Option<Node>) -> std::result::Result<(), &'static str> {
+    fn change(&mut self, kind: ChangeKind, record: &ChatRecord, value: Option<Node>) -> EntryResult<()> {
         let keys: Vec<Value> = record.json("k").and_then(|k| serde_json::from_str(k).ok()).ok_or("it has no path")?;
         if keys.len() > limits::PATH_DEPTH {
             return Err("its path is too deep");
@@ -202,16 +230,17 @@ impl Log<'_> {
         }
         let parent = parents.iter().try_fold(self.state.get_or_insert_default(), child)?;
         match (kind, value) {
-            ("1", Some(value)) => *child(parent, last)? = value,
-            ("2", value) => {
+            (ChangeKind::Set, Some(value)) => *child(parent, last)? = value,
+            (ChangeKind::Append, value) => {
                 let list = child(parent, last)?;
                 let mut items = std::mem::take(list).into_items();
                 items.truncate(record.json("i").and_then(|length| length.parse().ok()).unwrap_or(usize::MAX));
                 items.extend(value.map(Node::into_items).unwrap_or_default());
                 *list = Node::Array(items);
             }
-            _ => match last.as_str() {
-                Some(key) => _ = parent.take(key),
+            // JSON has no `undefined`, so setting a member to it is logged without a value.
+            (ChangeKind::Delete, _) | (ChangeKind::Set, None) => match last.as_str() {
+                Some(key) => parent.remove(&[key]),
                 None => *child(parent, last)? = Node::new(Value::Null),
             },
         }
@@ -219,21 +248,22 @@ impl Log<'_> {
     }
 }
 
-/// A list grows by one item at most, which stands in for a request whose own line was lost.
-fn child<'a>(parent: &'a mut Node, key: &Value) -> std::result::Result<&'a mut Node, &'static str> {
+/// The member or item at `key`, which is made if it is missing. A list grows by one item at most, which stands in for a
+/// request whose own line was lost.
+fn child<'a>(parent: &'a mut Node, key: &Value) -> EntryResult<&'a mut Node> {
     if let Some(key) = key.as_str() {
         if parent.as_object().is_none() && parent.as_array().is_none() {
             *parent = Node::default();
         }
-        return Ok(parent.as_object().ok_or(ASTRAY)?.entry(key.into()).or_default());
+        return Ok(parent.as_object().ok_or(BAD_PATH)?.entry(key.into()).or_default());
     }
-    let index = key.as_u64().and_then(|index| usize::try_from(index).ok()).ok_or(ASTRAY)?;
+    let index = key.as_u64().and_then(|index| usize::try_from(index).ok()).ok_or(BAD_PATH)?;
     if parent.as_object().is_some_and(|members| members.is_empty()) {
         *parent = Node::Array(Vec::new());
     }
-    let items = parent.as_array().ok_or(ASTRAY)?;
+    let items = parent.as_array().ok_or(BAD_PATH)?;
     if index == items.len() {
         items.push(Node::default());
     }
-    items.get_mut(index).ok_or(ASTRAY)
+    items.get_mut(index).ok_or(BAD_PATH)
 }

@@ -14,15 +14,17 @@ pub fn member(request: &mut Node, key: &str) -> Bytes {
     request.get(key).map(|value| value.to_bytes()).filter(|json| json != "null").unwrap_or_default()
 }
 
+/// Parses JSON, or gives the default.
 pub fn parse<'a, T: Deserialize<'a> + Default>(json: &'a [u8]) -> T {
     crate::json::from_bytes(json).unwrap_or_default()
 }
 
+/// Whether the user has undone the request. VS Code keeps it in the file, but no longer sends it.
 pub fn is_undone(request: &mut Node) -> bool {
     member(request, "isHidden") == "true" || !matches!(&*member(request, "shouldBeRemovedOnSend"), b"" | b"false")
 }
 
-/// Whether the client made it by itself, or a button or the `/compact` command did.
+/// Whether nobody typed the request: the client made it by itself, or a button or the `/compact` command did.
 pub fn is_untyped(request: &mut Node, text: &str) -> bool {
     member(request, "isSystemInitiated") == "true" || !member(request, "confirmation").is_empty() || is_compact(text)
 }
@@ -31,7 +33,7 @@ pub fn is_compact(text: &str) -> bool {
     text.split_whitespace().next() == Some("/compact")
 }
 
-/// A request that is pending or waits for input loads as cancelled.
+/// Whether VS Code loads the request as cancelled, as it also does one that is pending or waits for input.
 pub fn is_cancelled(request: &mut Node) -> bool {
     const PENDING: u64 = 0;
     const CANCELLED: u64 = 2;
@@ -44,7 +46,7 @@ pub fn is_cancelled(request: &mut Node) -> bool {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Message<'a> {
+pub struct RequestMessage<'a> {
     pub text: Raw<'a>,
     pub parts: Shape<'a, MessagePart<'a>>,
 }
@@ -57,7 +59,7 @@ pub struct MessagePart<'a> {
 
 /// What was typed, and whether VS Code could load the message.
 pub fn prompt(message: &[u8]) -> (String, bool) {
-    match parse::<Shape<Message>>(message) {
+    match parse::<Shape<RequestMessage>>(message) {
         Shape::String(text) => (text.into_owned(), true),
         Shape::Object(message) => {
             let joined = || message.parts.objects().map(|part| part.text.text()).collect();
@@ -69,10 +71,10 @@ pub fn prompt(message: &[u8]) -> (String, bool) {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Outcome<'a> {
+pub struct RequestResult<'a> {
     pub error_details: Shape<'a, ErrorDetails<'a>>,
-    pub metadata: Shape<'a, Metadata<'a>>,
-    pub usage: Shape<'a, Counts<'a>>,
+    pub metadata: Shape<'a, ResultMetadata<'a>>,
+    pub usage: Shape<'a, ChatUsage<'a>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,7 +83,7 @@ pub struct ErrorDetails<'a> {
     pub message: Raw<'a>,
 }
 
-impl Outcome<'_> {
+impl RequestResult<'_> {
     /// Whether the request failed because the service could not fetch a picture that it had stored.
     pub fn missed_an_attachment(&self) -> bool {
         let message = self.error_details.object().map(|details| details.message.text()).unwrap_or_default();
@@ -93,25 +95,25 @@ impl Outcome<'_> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Counts<'a> {
+pub struct ChatUsage<'a> {
     pub prompt_tokens: Raw<'a>,
     pub completion_tokens: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Metadata<'a> {
+pub struct ResultMetadata<'a> {
     pub rendered_user_message: Raw<'a>,
     pub tool_call_rounds: Shape<'a, Round<'a>>,
     pub tool_call_results: Shape<'a, HashMap<String, Raw<'a>>>,
     pub max_tool_calls_exceeded: Raw<'a>,
     pub prompt_tokens: Raw<'a>,
     pub output_tokens: Raw<'a>,
-    summary: Shape<'a, Summary<'a>>,
-    summaries: Shape<'a, Summary<'a>>,
+    summary: Shape<'a, RoundSummary<'a>>,
+    summaries: Shape<'a, RoundSummary<'a>>,
 }
 
-impl<'a> Metadata<'a> {
+impl<'a> ResultMetadata<'a> {
     pub fn result(&self, call: &str) -> Option<Raw<'a>> {
         self.tool_call_results.object()?.get(call).copied().filter(|result| result.is_present())
     }
@@ -125,7 +127,7 @@ impl<'a> Metadata<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Summary<'a> {
+struct RoundSummary<'a> {
     tool_call_round_id: Raw<'a>,
     text: Raw<'a>,
 }
@@ -135,7 +137,7 @@ struct Summary<'a> {
 pub struct Round<'a> {
     pub id: Raw<'a>,
     pub response: Raw<'a>,
-    pub tool_calls: Shape<'a, Call<'a>>,
+    pub tool_calls: Shape<'a, RoundCall<'a>>,
     pub thinking: Shape<'a, Thought<'a>>,
     pub summary: Raw<'a>,
     pub model_id: Raw<'a>,
@@ -151,13 +153,13 @@ pub struct Thought<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Call<'a> {
+pub struct RoundCall<'a> {
     pub id: Raw<'a>,
     pub name: Raw<'a>,
     pub arguments: Raw<'a>,
 }
 
-/// Thinking is a string, or a list of them.
-pub fn joined(value: Raw) -> String {
+/// The text of a thought, which is stored as a string or as a list of strings.
+pub fn thought_text(value: Raw) -> String {
     value.str().map_or_else(|| value.parse::<Vec<Raw>>().into_iter().map(Raw::text).collect(), Cow::into_owned)
 }

@@ -48,7 +48,7 @@ fn processes() -> Option<System> {
     (listed > 0).then_some(system)
 }
 
-/// `code` for `Code - Insiders.exe` and `.code-wrapped`.
+/// The first word of a program's name: `code` for both `Code - Insiders.exe` and `.code-wrapped`.
 fn first_word(name: &str) -> String {
     name.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()).unwrap_or(name).to_lowercase()
 }
@@ -59,6 +59,7 @@ fn started_us(system: &System, pid: Pid) -> bool {
     ancestry.take(DEEPEST_ANCESTRY).any(|ancestor| ancestor == pid)
 }
 
+/// Whether the process was running when the lock was written.
 fn predates(process: &Process, lock: &Path) -> bool {
     let written = fs::metadata(lock).ok().and_then(|lock| lock.modified().ok()?.duration_since(UNIX_EPOCH).ok());
     written.is_none_or(|written| process.start_time() <= written.as_secs() + CLOCK_SLACK_SECONDS)

@@ -62,7 +62,7 @@ fn changes(name: &str, input: &Value) -> Vec<Change> {
     }
 }
 
-/// Arguments are JSON inside a string.
+/// The JSON of a call's arguments, which is usually stored inside a string.
 pub fn decode_arguments(json: &[u8]) -> Cow<'_, str> {
     if json.starts_with(b"\"") { lenient::string(json) } else { crate::text::decode(json) }
 }
@@ -70,11 +70,11 @@ pub fn decode_arguments(json: &[u8]) -> Cow<'_, str> {
 /// A result, one of its items, or a node of an item's tree.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Piece<'a> {
-    content: Boxed<'a>,
-    value: Boxed<'a>,
-    node: Boxed<'a>,
-    children: Boxed<'a>,
+struct ResultNode<'a> {
+    content: BoxedNode<'a>,
+    value: BoxedNode<'a>,
+    node: BoxedNode<'a>,
+    children: BoxedNode<'a>,
     text: Raw<'a>,
     line_break_before: Raw<'a>,
     mime_type: Raw<'a>,
@@ -82,9 +82,10 @@ struct Piece<'a> {
     has_error: Raw<'a>,
 }
 
-type Boxed<'a> = Shape<'a, Box<Piece<'a>>>;
+type BoxedNode<'a> = Shape<'a, Box<ResultNode<'a>>>;
 
-fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
+/// Appends the text of a result. VS Code stores it as the tree that its prompt renderer made.
+fn append_text<'a>(shape: BoxedNode<'a>, text: &mut Cow<'a, str>) {
     let end_line = |text: &mut Cow<str>| {
         if !text.is_empty() && !text.ends_with('\n') {
             text.to_mut().push('\n');
@@ -94,7 +95,7 @@ fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
         Shape::String(more) => *text += more,
         Shape::List(items) => {
             for item in items {
-                gather(item, text);
+                append_text(item, text);
             }
         }
         Shape::Object(piece) => {
@@ -103,7 +104,7 @@ fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
             }
             *text += piece.text.text();
             for inner in [piece.content, piece.value, piece.node, piece.children] {
-                gather(inner, text);
+                append_text(inner, text);
             }
         }
         Shape::Other => {}
@@ -114,17 +115,17 @@ fn gather<'a>(shape: Boxed<'a>, text: &mut Cow<'a, str>) {
 pub fn decode_result(json: &[u8]) -> Cow<'_, str> {
     let Ok(result) = crate::json::from_bytes(json) else { return crate::text::decode(json) };
     let mut text = Cow::Borrowed("");
-    gather(result, &mut text);
+    append_text(result, &mut text);
     text
 }
 
 /// Whether a result is marked as an error, and its pictures. Few have either, so most are not parsed.
-pub fn marks(result: Raw) -> (bool, Vec<Image>) {
+pub fn failure_and_images(result: Raw) -> (bool, Vec<Image>) {
     let holds = |key: &str| memchr::memmem::find(result.json().as_bytes(), key.as_bytes()).is_some();
     if !holds("\"hasError\"") && !holds("\"mimeType\"") {
         return (false, Vec::new());
     }
-    let result: Piece = result.parse();
+    let result: ResultNode = result.parse();
     let images = result.content.objects().filter(|item| item.mime_type.text().starts_with("image/"));
     (
         result.has_error.is_true(),

@@ -6,17 +6,18 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::display::{self, Part, Role};
-use super::rendered::{self, Rendered};
+use super::display::{self, PartRole, ResponsePart};
+use super::rendered::{self, PromptForm, RenderedMessage};
 use super::request::{self, member};
-use super::shown::Shown;
-use super::{Chat, Place, read};
+use super::response_builder::ResponseBuilder;
+use super::{BlockLocation, ChatDocument, read};
 use crate::json::{Node, Object};
-use crate::model::{Block, Content, Conversation, Image, ToolCall, marks};
+use crate::model::{Block, BlockIndex, Content, Conversation, Image, Text, ToolCall, marks};
 use crate::plan::{Fate, Insertion, Plan};
 use crate::source::CloneIdentity;
 
-/// These would make Copilot or its server put the original back, run old calls, or take the clone for full.
+/// Members of a request's metadata that would make Copilot or its server put the original back, run old calls, or take
+/// the clone for full.
 const STALE_METADATA: [&str; 9] = [
     "responseId",
     "sessionId",
@@ -28,9 +29,10 @@ const STALE_METADATA: [&str; 9] = [
     "outputTokens",
     "promptTokenDetails",
 ];
+/// Members of a round that a clone leaves out for the same reasons. A summary that stays is written afresh.
 const STALE_IN_ROUND: [&str; 4] = ["statefulMarker", "compaction", "summary", "thinking"];
 
-/// So many requests are edited together, on every core.
+/// How many requests are edited together, in parallel.
 const BATCH: usize = 128;
 
 pub fn write<'a>(
@@ -39,19 +41,23 @@ pub fn write<'a>(
     identity: &CloneIdentity,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let chat: &Chat = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
-    let item =
-        |(index, block): (usize, &'a Block)| Item { index, place: chat.places[index], block, fate: &plan.fates[index] };
-    let items: Vec<Item> = original.blocks.iter().enumerate().map(item).collect();
-    let mut edits: Vec<(Edit, &Node)> = Vec::new();
+    let chat: &ChatDocument = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
+    let item = |(index, block): (BlockIndex, &'a Block)| PlannedBlock {
+        index,
+        location: chat.locations[index],
+        block,
+        fate: &plan.fates[index],
+    };
+    let items: Vec<PlannedBlock> = original.indexed_blocks().map(item).collect();
+    let mut edits: Vec<(RequestEdit, &Node)> = Vec::new();
     for items in items.chunk_by(|a, b| a.block.origin.record == b.block.origin.record) {
         if items.iter().any(|item| item.fate.survives()) {
-            edits.push((Edit::new(items), &chat.requests[items[0].block.origin.record]));
+            edits.push((RequestEdit::new(items), &chat.requests[items[0].block.origin.record]));
         }
     }
     for insertion in &plan.insertions {
-        // It goes to the last request that stays and begins before it.
-        let after = edits.partition_point(|(edit, _)| edit.items[0].index < insertion.before.0);
+        // An insertion goes to the last request that stays and begins before it.
+        let after = edits.partition_point(|(edit, _)| edit.items[0].index < insertion.before);
         if let Some((edit, _)) = edits.get_mut(after.saturating_sub(1)) {
             edit.insertions.push(insertion);
         }
@@ -61,12 +67,14 @@ pub fn write<'a>(
     out.write_all(head.strip_suffix(b"}").unwrap_or(&head))?;
     out.write_all(br#","requests":["#)?;
     for (first, batch) in (0..).step_by(BATCH).zip(edits.chunks(BATCH)) {
-        let edited = |(at, (edit, request)): (usize, &(Edit, &Node))| {
+        let edited = |(at, (edit, request)): (usize, &(RequestEdit, &Node))| {
             Node::Raw(edit.apply((*request).clone(), &format!("{}-{}", identity.id, first + at)).to_bytes())
         };
         let requests: Vec<Node> = batch.par_iter().enumerate().map(edited).collect();
         for (number, request) in (first..).zip(requests) {
-            out.write_all(if number == 0 { b"" } else { b"," })?;
+            if number > 0 {
+                out.write_all(b",")?;
+            }
             request.write(out)?;
         }
     }
@@ -74,7 +82,7 @@ pub fn write<'a>(
 }
 
 /// The clone's document without its requests.
-fn head(chat: &Chat, identity: &CloneIdentity) -> Node {
+fn head(chat: &ChatDocument, identity: &CloneIdentity) -> Node {
     let now = identity.now.as_millisecond();
     let mut head = chat.head.clone();
     let username = |head: &mut Node, key, default: &str| head.get_str(key).unwrap_or_else(|| default.to_owned());
@@ -103,39 +111,49 @@ fn head(chat: &Chat, identity: &CloneIdentity) -> Node {
     clone
 }
 
+/// A block, with its place in its request and its fate.
 #[derive(Clone, Copy)]
-struct Item<'a> {
-    /// Of the block.
-    index: usize,
-    place: Place,
+struct PlannedBlock<'a> {
+    index: BlockIndex,
+    location: BlockLocation,
     block: &'a Block,
     fate: &'a Fate,
 }
 
-impl Item<'_> {
+impl PlannedBlock<'_> {
     fn is_untouched(&self) -> bool {
         matches!(self.fate, Fate::Keep)
     }
 
-    /// Whether it belongs in the rounds. What Copilot skips is left out, or removing a call could bring it back.
+    /// Whether the block belongs in the clone's rounds. What Copilot skips is left out, because removing a call could
+    /// make Copilot send it.
     fn is_sent(&self) -> bool {
         self.block.sent && self.fate.survives()
     }
 
-    /// Whether it stays as a call, rather than as the words that the user said in it.
+    /// Whether the block stays as a call, rather than as the words that the user said in it.
     fn is_call(&self) -> bool {
         self.block.tool().is_some() && matches!(self.fate, Fate::Keep | Fate::Stub { .. })
     }
 
     fn is_on_user_side(&self) -> bool {
-        matches!(self.place, Place::Prompt | Place::Rendered | Place::Image(_) | Place::Document(_) | Place::Mark(_))
+        matches!(
+            self.location,
+            BlockLocation::Prompt
+                | BlockLocation::Rendered
+                | BlockLocation::Image(_)
+                | BlockLocation::Document(_)
+                | BlockLocation::Mark(_)
+        )
     }
 
-    /// Whether a mark stands for it before the prompt.
+    /// Whether a mark before the prompt stands for the block.
     fn is_mark(&self) -> bool {
-        match self.place {
-            Place::Mark(_) => self.fate.survives(),
-            Place::Rendered | Place::Image(_) | Place::Document(_) => matches!(self.fate, Fate::Replace { .. }),
+        match self.location {
+            BlockLocation::Mark(_) => self.fate.survives(),
+            BlockLocation::Rendered | BlockLocation::Image(_) | BlockLocation::Document(_) => {
+                matches!(self.fate, Fate::Replace { .. })
+            }
             _ => false,
         }
     }
@@ -146,28 +164,29 @@ impl Item<'_> {
 }
 
 /// What the plan does to one request.
-struct Edit<'a> {
-    /// Never empty.
-    items: &'a [Item<'a>],
-    by_place: HashMap<Place, Item<'a>>,
-    /// Replies of ours.
+struct RequestEdit<'a> {
+    /// The request's blocks, of which the first is always its prompt.
+    items: &'a [PlannedBlock<'a>],
+    by_location: HashMap<BlockLocation, PlannedBlock<'a>>,
+    /// The replies of ours that go into the request.
     insertions: Vec<&'a Insertion>,
 }
 
-impl<'a> Edit<'a> {
-    fn new(items: &'a [Item<'a>]) -> Self {
-        Self { items, by_place: items.iter().map(|item| (item.place, *item)).collect(), insertions: Vec::new() }
+impl<'a> RequestEdit<'a> {
+    fn new(items: &'a [PlannedBlock<'a>]) -> Self {
+        Self { items, by_location: items.iter().map(|item| (item.location, *item)).collect(), insertions: Vec::new() }
     }
 
-    fn find(&self, place: Place) -> Option<Item<'a>> {
-        self.by_place.get(&place).copied()
+    fn find(&self, location: BlockLocation) -> Option<PlannedBlock<'a>> {
+        self.by_location.get(&location).copied()
     }
 
     /// The picture or document at a place, if it stays.
-    fn attachment(&self, place: Place) -> Option<&'a Image> {
-        self.find(place).filter(Item::is_untouched)?.block.images().first()
+    fn attachment(&self, location: BlockLocation) -> Option<&'a Image> {
+        self.find(location).filter(PlannedBlock::is_untouched)?.block.images().first()
     }
 
+    /// Edits a request. `fresh_id` is the stem of the ids of any rounds that are added.
     fn apply(&self, mut request: Node, fresh_id: &str) -> Node {
         request.remove(&["promptTokens", "completionTokens", "promptTokenDetails"]);
         let (typed, loads) = request::prompt(&member(&mut request, "message"));
@@ -184,9 +203,10 @@ impl<'a> Edit<'a> {
         if matches!(prompt.block.content, Content::Injected { .. }) && !prompt.is_untouched() {
             request.set("isSystemInitiated", Node::new(true));
         }
-        self.variables(&mut request);
-        if self.items.iter().any(|item| item.is_mark() && item.block.sent) && member(&mut request, "result").is_empty()
-        {
+        self.edit_variables(&mut request);
+        // Marks go into the rendered message, which lies in the result, so a request with marks needs a result.
+        let has_marks = self.items.iter().any(|item| item.is_mark() && item.block.sent);
+        if has_marks && member(&mut request, "result").is_empty() {
             request.set("result", Node::default());
         }
         let mut has_rounds = false;
@@ -194,70 +214,79 @@ impl<'a> Edit<'a> {
             result.remove(&["usage"]);
             let mut metadata = result.take("metadata").filter(|metadata| !metadata.is_null()).unwrap_or_default();
             metadata.remove(&STALE_METADATA);
-            self.rendered(&mut metadata, &typed);
-            has_rounds = self.rounds(&mut metadata, fresh_id);
+            self.edit_rendered_message(&mut metadata, &typed);
+            has_rounds = self.rebuild_rounds(&mut metadata, fresh_id);
             result.set("metadata", metadata);
         }
         let is_list =
             request.get("response").is_none_or(|response| response.is_null() || response.as_array().is_some());
-        if !is_list || !self.insertions.is_empty() || !self.items.iter().all(Item::is_untouched) {
+        if !is_list || !self.insertions.is_empty() || !self.items.iter().all(PlannedBlock::is_untouched) {
             let parts = display::parts(request.get("response"));
             if !parts.is_empty() || !self.insertions.is_empty() {
-                request.set("response", Node::Array(self.response(parts, has_rounds)));
+                let is_changed = has_rounds && self.changes_prose();
+                let prose_source = if is_changed { ProseSource::Rounds } else { ProseSource::Display };
+                request.set("response", Node::Array(self.rebuild_response(parts, prose_source)));
             }
         }
         request
     }
 
-    /// The attachments as VS Code keeps them. They hold a copy of what was rendered.
-    fn variables(&self, request: &mut Node) {
+    /// Edits the attachments as VS Code keeps them. They hold a copy of what was rendered.
+    fn edit_variables(&self, request: &mut Node) {
         let Some(variables) = read::variables(request) else {
-            return request.set("variableData", Node::new(json!({"variables": []})));
+            request.set("variableData", Node::new(json!({"variables": []})));
+            return;
         };
-        let is_context = |item: &&Item| matches!(item.place, Place::Rendered | Place::Document(_));
-        let keeps_context = self.items.iter().filter(is_context).all(Item::is_untouched);
+        let is_context =
+            |item: &&PlannedBlock| matches!(item.location, BlockLocation::Rendered | BlockLocation::Document(_));
+        let keeps_context = self.items.iter().filter(is_context).all(PlannedBlock::is_untouched);
         let mut images = 0;
         for mut variable in std::mem::take(variables) {
-            let is_image = read::is_image(&mut variable);
-            let image = is_image.then(|| self.find(Place::Image(images))).flatten();
-            images += usize::from(is_image);
+            let mut image = None;
+            if read::is_image(&mut variable) {
+                image = self.find(BlockLocation::Image(images));
+                images += 1;
+            }
             if image.map_or(keeps_context, |image| image.is_untouched()) {
                 variables.push(variable);
             }
         }
     }
 
-    fn rendered(&self, metadata: &mut Node, typed: &str) {
+    /// Edits `renderedUserMessage`, which is the prompt as the model gets it.
+    fn edit_rendered_message(&self, metadata: &mut Node, typed: &str) {
         let prompt = self.items[0];
         if !prompt.fate.survives() {
-            return metadata.remove(&["renderedUserMessage"]);
+            metadata.remove(&["renderedUserMessage"]);
+            return;
         }
         let user_side = || self.items.iter().take_while(|item| item.is_on_user_side());
         let marks: String = user_side().filter(|item| item.is_mark()).map(|item| item.text() + "\n").collect();
         let stored = metadata.get("renderedUserMessage").map(|message| message.to_bytes());
-        let Some(Rendered { before, after, .. }) = stored.and_then(|json| Rendered::read(&json, typed)) else {
+        let Some(RenderedMessage { before, after, .. }) = stored.and_then(|json| RenderedMessage::read(&json, typed))
+        else {
             if !marks.is_empty() {
                 // Copilot no longer renders this message itself, so the pictures that stay must be in it.
-                let pictures = user_side().filter_map(|item| self.attachment(item.place)).map(|image| {
-                    json!({"type": 0, "imageUrl": {"url": format!("data:{};base64,{}", image.media_type, image.base64().get())}})
-                });
+                let pictures = user_side()
+                    .filter_map(|item| self.attachment(item.location))
+                    .map(|image| json!({"type": 0, "imageUrl": {"url": rendered::data_url(image)}}));
                 let text = json!({"type": 1, "text": marks + &prompt.text()});
                 metadata.set("renderedUserMessage", Node::new(pictures.chain([text]).collect::<Vec<_>>()));
             }
             return;
         };
         let Some(message) = metadata.get("renderedUserMessage") else { return };
-        rendered::keep_attachments(message, |place| self.attachment(place));
-        if !user_side().all(Item::is_untouched) {
-            let keeps_context = self.find(Place::Rendered).is_none_or(|item| item.is_untouched());
+        rendered::keep_attachments(message, |location| self.attachment(location));
+        if !user_side().all(PlannedBlock::is_untouched) {
+            let keeps_context = self.find(BlockLocation::Rendered).is_none_or(|item| item.is_untouched());
             let text = if keeps_context { before + &prompt.text() + &after } else { prompt.text() };
-            let is_bare = text == prompt.text();
-            rendered::set_text(message, marks + &text, is_bare);
+            let form = if text == prompt.text() { PromptForm::Bare } else { PromptForm::InContext };
+            rendered::set_text(message, marks + &text, form);
         }
     }
 
-    /// Returns whether the request has rounds.
-    fn rounds(&self, metadata: &mut Node, fresh_id: &str) -> bool {
+    /// Rebuilds the rounds and their results from what stays. Returns whether the request has rounds.
+    fn rebuild_rounds(&self, metadata: &mut Node, fresh_id: &str) -> bool {
         let stored = metadata.get("toolCallRounds").map(|rounds| rounds.clone().into_items()).unwrap_or_default();
         if stored.iter().all(|round| round.clone().as_object().is_none()) {
             return false;
@@ -270,26 +299,28 @@ impl<'a> Edit<'a> {
         let mut rounds = Vec::new();
         let mut results = Object::default();
         let mut insertions = self.insertions.iter().peekable();
-        let sent: Vec<Item> = self.items.iter().copied().filter(|i| i.is_sent() && i.place.round().is_some()).collect();
-        for items in sent.chunk_by(|a, b| a.place.round() == b.place.round()) {
-            while let Some(insertion) = insertions.next_if(|insertion| insertion.before.0 <= items[0].index) {
+        let sent: Vec<PlannedBlock> =
+            self.items.iter().copied().filter(|i| i.is_sent() && i.location.round().is_some()).collect();
+        for items in sent.chunk_by(|a, b| a.location.round() == b.location.round()) {
+            while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= items[0].index) {
                 rounds.push(plain_round(&insertion.text.get(), rounds.len()));
             }
-            let mut round = items[0].place.round().and_then(|number| stored.get(number)).cloned().unwrap_or_default();
+            let mut round =
+                items[0].location.round().and_then(|number| stored.get(number)).cloned().unwrap_or_default();
             round.remove(&STALE_IN_ROUND);
             let stored_calls = round.get("toolCalls").map(|calls| calls.clone().into_items()).unwrap_or_default();
             let mut text = String::new();
             let mut calls = Vec::new();
             let mut words = Vec::new();
             for item in items {
-                match (item.place, item.block.tool()) {
-                    (Place::Call(..), _) if !item.is_call() => words.push(item.text()),
-                    (Place::Call(_, index), Some(call)) => {
+                match (item.location, item.block.tool()) {
+                    (BlockLocation::Call(..), _) if !item.is_call() => words.push(item.text()),
+                    (BlockLocation::Call(_, index), Some(call)) => {
                         let (node, result) = call_with_result(stored_calls[index].clone(), call, item.fate);
                         calls.push(node);
                         results.insert(call.id.as_str().into(), result);
                     }
-                    (Place::Summary(_), _) => {
+                    (BlockLocation::Summary(_), _) => {
                         let id = round.get_str("id").unwrap_or_else(|| format!("{fresh_id}-summary"));
                         let summary = json!({"toolCallRoundId": id, "text": item.text()});
                         round.set("id", Node::new(id));
@@ -306,7 +337,9 @@ impl<'a> Edit<'a> {
             }
             // A request has no place for the user in its middle, so their words stand as a round.
             for text in words {
-                rounds.push_mut(plain_round(&text, rounds.len())).set(marks::ROLE_KEY, Node::new(marks::TYPED));
+                let mut round = plain_round(&text, rounds.len());
+                round.set(marks::ROLE_KEY, Node::new(marks::TYPED));
+                rounds.push(round);
             }
         }
         for insertion in insertions {
@@ -325,76 +358,125 @@ impl<'a> Edit<'a> {
     }
 
     fn changes_prose(&self) -> bool {
-        self.items.iter().any(|item| matches!(item.place, Place::Round(_)) && !item.is_untouched())
+        self.items.iter().any(|item| matches!(item.location, BlockLocation::Round(_)) && !item.is_untouched())
     }
 
-    /// The item that each part standing for tool traffic shows: by its id, or else by its position.
-    fn shown_calls(&self, parts: &[Part], owners: &[Option<usize>]) -> HashMap<usize, Item<'a>> {
-        let calls: Vec<Item> =
-            self.items.iter().copied().filter(|item| matches!(item.place, Place::Call(..))).collect();
-        let own_id = |item: &Item<'a>| Some(item.block.tool()?.id.split("__vscode").next()?.to_owned());
-        let by_id: HashMap<String, Item> = calls.iter().filter_map(|item| Some((own_id(item)?, *item))).collect();
+    /// For the index of each displayed part that stands for a call, that call's block. It is found by its id, or else
+    /// by its position.
+    fn displayed_calls(&self, parts: &[ResponsePart], owners: &[Option<usize>]) -> HashMap<usize, PlannedBlock<'a>> {
+        let calls: Vec<PlannedBlock> =
+            self.items.iter().copied().filter(|item| matches!(item.location, BlockLocation::Call(..))).collect();
+        let own_id = |item: &PlannedBlock<'a>| Some(item.block.tool()?.id.split("__vscode").next()?.to_owned());
+        let by_id: HashMap<String, PlannedBlock> =
+            calls.iter().filter_map(|item| Some((own_id(item)?, *item))).collect();
         let standing = (0..parts.len()).filter(|&index| owners[index] == Some(index));
         let matched = standing.enumerate().filter_map(|(position, index)| {
             let named = parts[index].call_id.split("__vscode").next().and_then(|id| by_id.get(id));
             let item = named.or(calls.get(position)).or(calls.last()).copied();
-            Some((index, item.or_else(|| self.find(Place::Shown(index)))?))
+            Some((index, item.or_else(|| self.find(BlockLocation::Displayed(index)))?))
         });
         matched.collect()
     }
 
-    fn response(&self, mut parts: Vec<Part>, has_rounds: bool) -> Vec<Node> {
+    /// The displayed parts of the clone's request.
+    fn rebuild_response(&self, mut parts: Vec<ResponsePart>, prose_source: ProseSource) -> Vec<Node> {
         let owners = display::owners(&parts);
-        let calls = self.shown_calls(&parts, &owners);
+        let calls = self.displayed_calls(&parts, &owners);
         let continues: Vec<bool> = (0..parts.len()).map(|index| display::continues(&parts, index)).collect();
-        let is_thought = |item: &&Item| matches!(item.block.content, Content::Thinking(_));
+        let is_thought = |item: &&PlannedBlock| matches!(item.block.content, Content::Thinking(_));
         let keeps_thinking = self.items.iter().filter(is_thought).all(|item| item.fate.survives());
-        let keeps_a_call = self.items.iter().any(Item::is_call);
-        // The display does not say which round its prose came from, so changed prose is laid out afresh.
-        let afresh = has_rounds && self.changes_prose();
-        let relaid =
-            self.items.iter().filter(|item| afresh && item.fate.survives() && matches!(item.place, Place::Round(_)));
-        let ours = self.insertions.iter().map(|insertion| (insertion.before.0, insertion.text.get().into_owned()));
-        let mut texts: Vec<(usize, String)> = ours.chain(relaid.map(|item| (item.index, item.text()))).collect();
+        let keeps_a_call = self.items.iter().any(PlannedBlock::is_call);
+        let uses_rounds = prose_source == ProseSource::Rounds;
+        let round_texts = self
+            .items
+            .iter()
+            .filter(|item| uses_rounds && item.fate.survives() && matches!(item.location, BlockLocation::Round(_)));
+        let ours = self.insertions.iter().map(|insertion| (insertion.before, insertion.text.get().into_owned()));
+        let mut texts: Vec<(BlockIndex, String)> =
+            ours.chain(round_texts.map(|item| (item.index, item.text()))).collect();
         texts.sort_by_key(|(index, _)| *index);
         let mut texts = texts.into_iter().peekable();
-        let first_answer = self.items.iter().find(|item| !item.is_on_user_side()).map_or(0, |item| item.index);
-        let mut shown = Shown::default();
+        let first_answer =
+            self.items.iter().find(|item| !item.is_on_user_side()).map_or(BlockIndex(0), |item| item.index);
+        let mut response = ResponseBuilder::default();
         let mut prose = None;
         for (index, mut part) in parts.drain(..).enumerate() {
             let call = owners[index].and_then(|owner| calls.get(&owner));
             if part.is_prose() && !continues[index] {
-                prose = self.find(Place::Shown(index));
+                prose = self.find(BlockLocation::Displayed(index));
             }
             let reached = call.or(prose.as_ref()).map_or(first_answer, |item| item.index);
             while let Some((_, text)) = texts.next_if(|(before, _)| *before <= reached) {
-                shown.push_apart(Part::markdown(text));
+                response.push_apart(ResponsePart::markdown(text));
             }
-            let keep = match (part.role, prose.map(|item| item.fate), call.map(|call| call.fate)) {
-                (Role::Thinking, ..) => keeps_thinking,
-                (Role::Prepare, _, None) => keeps_a_call,
-                (Role::Tool, _, Some(Fate::Stub { .. })) => {
-                    part.node.remove(&["resultDetails", "toolSpecificData"]);
-                    true
-                }
-                (Role::Edit, _, Some(Fate::Stub { input, .. })) => input.is_none(),
-                (Role::Tool | Role::Prepare | Role::Edit, ..) => call.is_none_or(Item::is_call),
-                (Role::Other, ..) => true,
-                (_, Some(Fate::Replace { text, .. }), _) if !continues[index] => {
-                    part.set_text(text.get().into_owned());
-                    true
-                }
-                (_, fate, _) => !afresh && fate.is_none_or(|fate| matches!(fate, Fate::Keep)),
+            let prose_fate = prose.map(|item| item.fate);
+            let action = match part.role {
+                PartRole::Other => PartAction::Keep,
+                PartRole::Thinking => PartAction::keep_if(keeps_thinking),
+                PartRole::Prepare if call.is_none() => PartAction::keep_if(keeps_a_call),
+                PartRole::Prepare | PartRole::Tool | PartRole::Edit => tool_part_action(part.role, call),
+                PartRole::Markdown | PartRole::Reference => match prose_fate {
+                    // The first part of a run of prose takes the text of the whole run.
+                    Some(Fate::Replace { text, .. }) if !continues[index] => PartAction::ReplaceText(text),
+                    None | Some(Fate::Keep) => PartAction::keep_if(!uses_rounds),
+                    Some(_) => PartAction::Remove,
+                },
             };
-            shown.push_if(keep, part);
+            match action {
+                PartAction::Keep => response.push(part),
+                PartAction::Remove => response.skip(),
+                PartAction::RemoveDetails => {
+                    part.node.remove(&["resultDetails", "toolSpecificData"]);
+                    response.push(part);
+                }
+                PartAction::ReplaceText(text) => {
+                    part.set_text(text.get().into_owned());
+                    response.push(part);
+                }
+            }
         }
         for (_, text) in texts {
-            shown.push_apart(Part::markdown(text));
+            response.push_apart(ResponsePart::markdown(text));
         }
-        shown.finish()
+        response.finish()
     }
 }
 
+/// Where the prose that a clone displays comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ProseSource {
+    Display,
+    /// The display does not say which round its prose came from, so prose that has changed is laid out afresh.
+    Rounds,
+}
+
+/// What a clone does with one displayed part of a response.
+enum PartAction<'a> {
+    Keep,
+    Remove,
+    /// Keep a tool's part without its copies of the call's input and output.
+    RemoveDetails,
+    ReplaceText(&'a Text),
+}
+
+impl PartAction<'_> {
+    fn keep_if(condition: bool) -> Self {
+        if condition { Self::Keep } else { Self::Remove }
+    }
+}
+
+/// The action for a part that shows a call, its announcement or its edit.
+fn tool_part_action(role: PartRole, call: Option<&PlannedBlock>) -> PartAction<'static> {
+    let Some(call) = call else { return PartAction::Keep };
+    match (role, call.fate) {
+        (PartRole::Tool, Fate::Stub { .. }) => PartAction::RemoveDetails,
+        // The edit is a copy of the call's input, so it goes when the input is cut.
+        (PartRole::Edit, Fate::Stub { input, .. }) => PartAction::keep_if(input.is_none()),
+        _ => PartAction::keep_if(call.is_call()),
+    }
+}
+
+/// A request's `message` with this text. VS Code counts positions in UTF-16 code units.
 fn message(text: &str) -> Node {
     let units = |text: &str| text.encode_utf16().count();
     let last_line = text.rsplit('\n').next().unwrap_or_default();
@@ -410,6 +492,7 @@ fn message(text: &str) -> Node {
     )
 }
 
+/// A call's entry in its round, and its result, both as its fate leaves them.
 fn call_with_result(mut node: Node, call: &ToolCall, fate: &Fate) -> (Node, Node) {
     let mut result = Node::Raw(call.output.stored().clone());
     if let Fate::Stub { input, output, .. } = fate {

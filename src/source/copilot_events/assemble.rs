@@ -2,43 +2,34 @@
 
 use foldhash::HashMap;
 
-use super::thread::{Compaction, Item, Thread};
+use super::thread::{AgentThread, CopilotCompaction};
 use crate::model::{Block, Content, Conversation, Diagnostics, ProblemKind};
 
-/// Subagents start subagents, but not this deep.
-const DEEPEST: usize = 8;
+/// The deepest nesting of subagents that is shown.
+const MAX_SUBAGENT_DEPTH: usize = 8;
 
 pub fn assemble(
-    mut main: Thread,
-    mut agents: HashMap<String, Thread>,
+    mut main: AgentThread,
+    mut agents: HashMap<String, AgentThread>,
     conversation: &mut Conversation,
     diagnostics: &mut Diagnostics,
 ) {
-    let unanswered = main.close();
-    // Damage that a compaction has summarised away does not touch a resume.
-    let first_live = main.items.iter().rposition(|item| matches!(item, Item::Compaction(Some(_)))).unwrap_or(0);
-    for (_, line) in unanswered.into_iter().filter(|&(item, _)| item >= first_live && !main.shows_lone_calls) {
-        diagnostics.problem(ProblemKind::MissingResult, Some(line));
-    }
-    for (position, item) in main.items.into_iter().enumerate() {
-        match item {
-            Item::Turn(time) => conversation.open_turn(time),
-            Item::Step(usage) => conversation.open_step(usage),
-            Item::Block(block) => conversation.push(with_subagent(block, &mut agents, 0)),
-            Item::Compaction(Some(compaction)) => {
-                let summary = as_sent(compaction, &conversation.blocks);
-                conversation.compact_all();
-                conversation.push(summary);
-            }
-            Item::Problem(kind, line) if position >= first_live => diagnostics.problem(kind, Some(line)),
-            Item::Compaction(None) | Item::Problem(..) => {}
+    if !main.is_migrated {
+        for line in main.builder.close_unanswered_calls() {
+            diagnostics.problem(ProblemKind::MissingResult, line);
         }
     }
+    main.builder.build(conversation, diagnostics, |compaction, conversation| {
+        let summary = as_sent(compaction, &conversation.blocks);
+        conversation.compact_all();
+        conversation.push(summary);
+    });
+    attach_subagents(&mut conversation.blocks, &mut agents, 0);
 }
 
-/// The client sends every earlier prompt word for word, and then the summary.
-fn as_sent(compaction: Compaction, earlier: &[Block]) -> Block {
-    let Compaction { summary, quotes_prompts } = compaction;
+/// The summary as the client sends it: after every earlier prompt, which it quotes word for word.
+fn as_sent(compaction: CopilotCompaction, earlier: &[Block]) -> Block {
+    let CopilotCompaction { summary, quotes_prompts } = compaction;
     if !quotes_prompts {
         return summary;
     }
@@ -50,17 +41,15 @@ fn as_sent(compaction: Compaction, earlier: &[Block]) -> Block {
     Block { content: Content::Summary(text.into()), ..summary }
 }
 
-fn with_subagent(mut block: Block, agents: &mut HashMap<String, Thread>, depth: usize) -> Block {
-    if let Content::Tool(call) = &mut block.content
-        && let Some(mut agent) = agents.remove(&call.id)
-        && depth < DEEPEST
-    {
-        agent.close();
-        for item in agent.items {
-            if let Item::Block(inner) = item {
-                call.subagent.push(with_subagent(inner, agents, depth + 1));
-            }
+/// Moves the blocks of each subagent under the call that started it. `agents` is keyed by the id of that call.
+fn attach_subagents(blocks: &mut [Block], agents: &mut HashMap<String, AgentThread>, depth: usize) {
+    for block in blocks {
+        if let Content::Tool(call) = &mut block.content
+            && let Some(agent) = agents.remove(&call.id)
+            && depth < MAX_SUBAGENT_DEPTH
+        {
+            call.subagent = agent.builder.into_blocks().collect();
+            attach_subagents(&mut call.subagent, agents, depth + 1);
         }
     }
-    block
 }

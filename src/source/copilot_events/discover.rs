@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::workspace::Workspace;
-use super::{LOG, STORE, read};
+use super::workspace::WorkspaceYaml;
+use super::{LOG_FILE, STORE, read};
 use crate::files::{self, TextFile};
 use crate::source::{self, Project, ReadDepth, SessionFile};
-use crate::{Error, ErrorCode, Progress, Result, Roots, limits};
+use crate::{Progress, Result, Roots, limits};
 
 pub const STORAGE: &str = "session-state";
 
@@ -26,32 +26,41 @@ pub fn storage(roots: &Roots) -> Result<PathBuf> {
     if folder.is_dir() {
         return Ok(folder);
     }
-    let message = format!("no Copilot sessions: {} is not a folder; name another with --copilot-dir", folder.display());
-    Err(Error::new(ErrorCode::SourceUnavailable, message))
+    Err(source::missing_folder("Copilot sessions", folder.display(), "--copilot-dir"))
 }
 
 pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
-    let mut folders = source::entries(&storage(roots)?, warnings);
+    let mut folders = source::folder_entries(&storage(roots)?, warnings);
     folders.retain(|(folder, metadata)| metadata.is_dir() && !source::file_name(folder).starts_with('.'));
-    let described: Vec<_> =
-        folders.into_par_iter().filter_map(|(folder, _)| Some((cwd_of(&folder.join(LOG))?, folder))).collect();
+    // The client makes a session's folder before the first prompt, and its log only with that prompt.
+    let has_log = |folder: &PathBuf| folder.join(LOG_FILE).symlink_metadata().is_ok();
+    let folders = folders.into_par_iter().map(|(folder, _)| folder).filter(has_log);
+    let described: Vec<SessionFolder> = folders.map(SessionFolder::read).collect();
     let mut sessions = Vec::new();
-    for ((cwd, warning), folder) in described {
+    for SessionFolder { path, cwd, warning } in described {
         warnings.extend(warning);
-        sessions.push((cwd, folder));
+        sessions.push((cwd, path));
     }
     Ok(Project::by_folder(&STORE, sessions))
 }
 
-/// The folder that a session worked in, and a warning about its description. `None` where there is no log: the client
-/// makes the folder before the first prompt.
-fn cwd_of(log: &Path) -> Option<(Option<String>, Option<String>)> {
-    log.symlink_metadata().ok()?;
-    let (cwd, warning) = match Workspace::beside(log) {
-        Ok(workspace) => (workspace.cwd, None),
-        Err(error) => (None, Some(format!("a session's title is unknown: {error}"))),
-    };
-    Some((cwd.or_else(|| logged_cwd(log)), warning))
+struct SessionFolder {
+    path: PathBuf,
+    /// The folder that the session worked in.
+    cwd: Option<String>,
+    /// Why `workspace.yaml` could not be read.
+    warning: Option<String>,
+}
+
+impl SessionFolder {
+    fn read(path: PathBuf) -> Self {
+        let log = path.join(LOG_FILE);
+        let (cwd, warning) = match WorkspaceYaml::read_beside(&log) {
+            Ok(workspace) => (workspace.cwd, None),
+            Err(error) => (None, Some(format!("a session's title is unknown: {error}"))),
+        };
+        Self { path, cwd: cwd.or_else(|| logged_cwd(&log)), warning }
+    }
 }
 
 fn logged_cwd(log: &Path) -> Option<String> {
@@ -64,19 +73,19 @@ fn logged_cwd(log: &Path) -> Option<String> {
 pub fn watched(roots: &Roots) -> Vec<PathBuf> {
     const WATCHED_SESSIONS: usize = 500;
     let Ok(storage) = storage(roots) else { return vec![roots.copilot.clone()] };
-    let mut folders = source::entries(&storage, &mut Vec::new());
+    let mut folders = source::folder_entries(&storage, &mut Vec::new());
     folders.sort_by_cached_key(|(folder, own)| {
-        std::cmp::Reverse(fs::metadata(folder.join(LOG)).as_ref().unwrap_or(own).modified().ok())
+        std::cmp::Reverse(fs::metadata(folder.join(LOG_FILE)).as_ref().unwrap_or(own).modified().ok())
     });
     folders.into_iter().take(WATCHED_SESSIONS).map(|(folder, _)| folder).chain([storage]).collect()
 }
 
 pub fn file(folder: &Path, warnings: &mut Vec<String>) -> Option<SessionFile> {
-    source::session_file(source::file_name(folder), folder.join(LOG), warnings)
+    source::session_file(source::file_name(folder), folder.join(LOG_FILE), warnings)
 }
 
 /// The file by which a client says that it has the session open.
 pub fn lock_in(folder: &Path) -> Option<PathBuf> {
-    let paths = source::entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
+    let paths = source::folder_entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
     paths.into_iter().find(|path| source::file_name(path).starts_with(LOCK))
 }

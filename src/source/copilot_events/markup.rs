@@ -19,8 +19,8 @@ const AROUND: [&str; 9] = [
 const WRAPPERS: [&str; 2] = ["userRequest", "user_query"];
 
 /// What is sent for one message, taken apart.
-pub struct Message<'a> {
-    /// Ours, in place of attachments that were cut.
+pub struct PromptMarkup<'a> {
+    /// The marks that one of our clones has in place of attachments that were cut.
     pub marks: Vec<&'a str>,
     pub typed: &'a str,
     pub before: &'a str,
@@ -29,7 +29,7 @@ pub struct Message<'a> {
     pub after: &'a str,
 }
 
-impl<'a> Message<'a> {
+impl<'a> PromptMarkup<'a> {
     pub fn new(content: &'a str, transformed: Option<&'a str>) -> Self {
         let (marks, whole) = transformed.map_or((Vec::new(), content), marks::leading);
         let typed = typed(content);
@@ -46,7 +46,7 @@ impl<'a> Message<'a> {
     }
 }
 
-/// A text that has no markup comes back unchanged.
+/// The typed text inside a message's markup. A text that has no markup comes back unchanged.
 fn typed(content: &str) -> &str {
     let mut rest = content;
     while let Some(after) = AROUND.iter().find_map(|tag| after_element(rest.trim_start(), tag)) {
@@ -66,15 +66,17 @@ fn opens(text: &str, tag: &str) -> bool {
     text.strip_prefix('<').and_then(|rest| rest.strip_prefix(tag)).is_some_and(|rest| rest.starts_with(['>', ' ', '/']))
 }
 
+/// The text after an element that starts `text`.
 fn after_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     if !opens(text, tag) {
         return None;
     }
-    let (opening, rest) = text.split_once('>')?;
-    if opening.ends_with('/') { Some(rest) } else { Some(rest.split_once(&format!("</{tag}>"))?.1) }
+    let (start_tag, rest) = text.split_once('>')?;
+    if start_tag.ends_with('/') { Some(rest) } else { Some(rest.split_once(&format!("</{tag}>"))?.1) }
 }
 
-/// Only on a line of its own: a person may quote such an element in a sentence.
+/// The text before an element that ends `text`. The element must start a line, since a person may quote one in a
+/// sentence.
 fn before_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     if !text.ends_with("/>") && !text.ends_with(&format!("</{tag}>")) {
         return None;
@@ -92,7 +94,7 @@ mod tests {
         assert_eq!(typed("Tea?\n\n<reminder>\nx\n</reminder>\n<pr_metadata uri=\"u\"/>"), "Tea?");
         assert_eq!(typed("<context>a</context>\n<userRequest>\nFix it\n</userRequest>"), "Fix it");
         assert_eq!(typed(" What is <reminder>x</reminder>\n"), " What is <reminder>x</reminder>\n");
-        let message = Message::new("go", Some("<ide_selection>\ngoing\n</ide_selection>\n\ngo"));
+        let message = PromptMarkup::new("go", Some("<ide_selection>\ngoing\n</ide_selection>\n\ngo"));
         assert_eq!((message.before, message.sent), ("<ide_selection>\ngoing\n</ide_selection>\n\n", "go"));
     }
 }

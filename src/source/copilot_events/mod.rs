@@ -3,11 +3,11 @@
 mod assemble;
 mod discover;
 mod editor;
-mod event;
 mod markup;
 mod read;
 mod thread;
 mod tools;
+mod wire;
 mod workspace;
 mod write;
 
@@ -19,9 +19,9 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use self::workspace::Workspace;
+use self::workspace::WorkspaceYaml;
 use super::{
-    Backend, CloneIdentity, Opening, Placement, Project, ReadDepth, ResumeCommand, ResumeInstructions, SessionFile,
+    Backend, CloneIdentity, Placement, Project, ReadDepth, RecordStart, ResumeCommand, ResumeInstructions, SessionFile,
     SessionPaths,
 };
 use crate::files::TextFile;
@@ -52,35 +52,35 @@ static STORE: Store = Store {
     usual_window: 272_000,
 };
 
-const LOG: &str = "events.jsonl";
+const LOG_FILE: &str = "events.jsonl";
 
-pub(super) struct CopilotEvents;
+pub(super) struct CopilotEventsBackend;
 
 /// What the writer needs of the original.
 #[derive(Debug, Default)]
-struct Log {
+struct EventLog {
     /// The `data` of `session.start`.
     start: Bytes,
     /// The events that blocks came from, indexed by `RecordPosition::record`.
-    events: Vec<Stored>,
+    events: Vec<StoredEvent>,
     /// The `data` of each `session.binary_asset`, by its id.
     assets: HashMap<String, Bytes>,
 }
 
 #[derive(Debug)]
-struct Stored {
+struct StoredEvent {
     data: Bytes,
     time: Option<Timestamp>,
 }
 
-impl Backend for CopilotEvents {
+impl Backend for CopilotEventsBackend {
     fn store(&self) -> &'static Store {
         &STORE
     }
 
-    fn recognises(&self, opening: &Opening) -> bool {
+    fn recognises(&self, start: &RecordStart) -> bool {
         let types = ["session.start", "session.resume", "user.message", "assistant.message", "tool.execution_complete"];
-        opening.has("data") && opening.name("type").is_some_and(|kind| types.contains(&kind))
+        start.has("data") && start.string("type").is_some_and(|kind| types.contains(&kind))
     }
 
     fn projects(&self, roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
@@ -96,20 +96,20 @@ impl Backend for CopilotEvents {
     }
 
     fn load_titles(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {
-        let shown = editor::sessions(roots, warnings);
+        let in_editor = editor::sessions(roots, warnings);
         files.par_iter_mut().for_each(|file| {
-            let renamed = shown.get(&file.id).and_then(|session| session.title.clone());
+            let renamed = in_editor.get(&file.id).and_then(|session| session.title.clone());
             // A description that cannot be read was reported with the projects.
-            file.title = renamed.or_else(|| Workspace::beside(&file.path).ok()?.title);
+            file.title = renamed.or_else(|| WorkspaceYaml::read_beside(&file.path).ok()?.title);
         });
     }
 
     fn aliases(&self, roots: &Roots) -> Vec<(String, String)> {
-        editor::sessions(roots, &mut Vec::new()).into_iter().map(|(own, shown)| (shown.id, own)).collect()
+        editor::sessions(roots, &mut Vec::new()).into_iter().map(|(own, in_editor)| (in_editor.id, own)).collect()
     }
 
     fn log_in_folder(&self, folder: &Path) -> Option<PathBuf> {
-        Some(folder.join(LOG)).filter(|log| log.is_file())
+        Some(folder.join(LOG_FILE)).filter(|log| log.is_file())
     }
 
     fn read(&self, path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
@@ -117,11 +117,11 @@ impl Backend for CopilotEvents {
     }
 
     fn read_neighbours(&self, conversation: &mut Conversation, roots: &Roots, _: &Progress) {
-        if !conversation.path.ends_with(LOG) {
+        if !conversation.path.ends_with(LOG_FILE) {
             return;
         }
-        match Workspace::beside(&conversation.path) {
-            Ok(Workspace { cwd, title }) => {
+        match WorkspaceYaml::read_beside(&conversation.path) {
+            Ok(WorkspaceYaml { cwd, title }) => {
                 conversation.title = title;
                 conversation.project_path = cwd.or(conversation.project_path.take());
             }
@@ -130,8 +130,8 @@ impl Backend for CopilotEvents {
                 conversation.problems.extend(workspace::problem(&error));
             }
         }
-        let shown = editor::sessions(roots, &mut conversation.warnings).remove(&conversation.id);
-        conversation.title = shown.and_then(|shown| shown.title).or(conversation.title.take());
+        let in_editor = editor::sessions(roots, &mut conversation.warnings).remove(&conversation.id);
+        conversation.title = in_editor.and_then(|in_editor| in_editor.title).or(conversation.title.take());
     }
 
     fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
@@ -141,7 +141,7 @@ impl Backend for CopilotEvents {
     fn side_files(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
         let members = |session: &&SessionFile| {
             let folder = session.path.parent().unwrap_or(&session.path);
-            let paths = super::entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
+            let paths = super::folder_entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
             // A lock that came back would say that the session is open.
             paths.filter(|path| !super::file_name(path).starts_with(discover::LOCK)).collect()
         };
@@ -160,20 +160,21 @@ impl Backend for CopilotEvents {
 
     fn clone_home(&self, original: &Conversation, roots: &Roots) -> Result<PathBuf> {
         if original.project_path.is_none() {
-            let path = original.path.display();
-            return Err(Error::invalid(format!(
-                "{path} names no project folder; choose where the clone goes with --out"
-            )));
+            return Err(super::no_project_folder(original));
         }
         discover::storage(roots)
     }
 
     fn session_paths(&self, home: &Path, id: &str, _: &Roots) -> SessionPaths {
-        SessionPaths { log: home.join(id).join(LOG), folder: home.join(id) }
+        SessionPaths { log: home.join(id).join(LOG_FILE), folder: home.join(id) }
     }
 
     fn session_folder(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
-        if session.readable_path().ends_with(LOG) { session.readable_path().parent().map(Path::to_owned) } else { None }
+        if session.readable_path().ends_with(LOG_FILE) {
+            session.readable_path().parent().map(Path::to_owned)
+        } else {
+            None
+        }
     }
 
     fn extra_files(&self, original: &Conversation, identity: &CloneIdentity) -> Vec<(&'static str, String)> {
@@ -220,11 +221,13 @@ impl Backend for CopilotEvents {
         resume_instructions.next_step =
             "Continue it in VS Code, by its link or among the External sessions, or in Copilot CLI:".to_owned();
         resume_instructions.url = cwd.and_then(|cwd| editor::link(cwd, &id));
-        resume_instructions.warnings.extend(cwd.filter(|cwd| editor::is_worktree(cwd, roots)).map(|cwd| {
-            format!(
+        if let Some(cwd) = cwd
+            && editor::is_worktree(cwd, roots)
+        {
+            resume_instructions.warnings.push(format!(
                 "{cwd} is a worktree of VS Code's: archiving the original deletes it, and the clone then fails to open"
-            )
-        }));
+            ));
+        }
         resume_instructions
     }
 }

@@ -2,79 +2,81 @@
 
 use base64::Engine;
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use jiff::Timestamp;
 
-use super::event::{Attachment, Data};
-use super::markup::Message;
+use super::markup::PromptMarkup;
 use super::tools;
+use super::wire::{EventAttachment, EventData};
 use crate::json::lenient::{self, Raw};
 use crate::model::{
     Block, ClonePolicy, Content, Diagnostics, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, ToolPurpose,
     Usage, marks,
 };
-use crate::source::NO_RESULT;
+use crate::source::builder::{BuilderEntry, ConversationBuilder};
 use crate::{json, text};
 
 /// The value of `marks::ROLE_KEY` on the message that holds a compaction's summary.
 pub const SUMMARY: &str = "summary";
 
-/// What each `RecordPosition::part` of a message is. Its attachments follow, by their index.
+/// The values of `RecordPosition::part` for the blocks of a user message. Attachments count up from the last.
 pub const TEXT: usize = 0;
 pub const CONTEXT: usize = 1;
 pub const MARK: usize = 2;
 pub const FIRST_ATTACHMENT: usize = 3;
 
 /// An event, with where it lies.
-pub struct Incoming<'a> {
-    pub data: &'a Data<'a>,
-    /// What `data` borrows.
+pub struct SourceEvent<'a> {
+    pub data: &'a EventData<'a>,
+    /// The bytes that `data` borrows.
     pub stored: &'a Bytes,
-    /// Its index among the events that the writer gets.
+    /// The event's index among those that are stored for the writer.
     pub record: usize,
-    /// Its place among the records of its file.
+    /// The event's place among the records of its file.
     pub ordinal: usize,
     pub line: usize,
     pub time: Option<Timestamp>,
-    /// `None` when they are not read.
+    /// The log's binary assets, by id. A shallow reading has none.
     pub assets: Option<&'a HashMap<String, Bytes>>,
 }
 
-pub enum Item {
-    Turn(Option<Timestamp>),
-    Step(Usage),
-    Block(Block),
-    /// Where a compaction began. It has no summary if it failed or never ended.
-    Compaction(Option<Compaction>),
-    /// Damage on a line.
-    Problem(ProblemKind, usize),
+/// The kinds of message on the user's side that nobody typed.
+#[derive(Clone, Copy)]
+enum ClientMessage {
+    Notification,
+    Skill,
+    /// A command that the user ran with `!`, and its output.
+    ShellCommand,
+    Other,
 }
 
-pub struct Compaction {
+/// An attachment names an asset that the log does not have.
+struct MissingAsset;
+
+pub struct CopilotCompaction {
     pub summary: Block,
     /// Whether the client quotes every earlier prompt before the summary.
     pub quotes_prompts: bool,
 }
 
+/// Feeds the events of one agent to a builder.
 #[derive(Default)]
-pub struct Thread {
-    pub items: Vec<Item>,
-    /// The counts of the reply that comes next.
+pub struct AgentThread {
+    pub builder: ConversationBuilder<CopilotCompaction>,
+    /// The usage of the next reply. The client records it before the reply itself.
     pub usage: Option<Usage>,
-    /// Whether calls that no reply asked for are normal.
-    pub shows_lone_calls: bool,
-    /// The item and line of each call, until its result comes.
-    open: HashMap<String, (usize, usize)>,
-    seen: HashSet<String>,
-    /// The command of each `!` that has not ended.
+    /// Whether the log is of a migrated chat, in which calls appear without a reply that asked for them.
+    pub is_migrated: bool,
+    /// The commands that the user ran with `!` and that have not ended, by call id.
     commands: HashMap<String, String>,
-    /// The item of the compaction that is running.
+    /// The entry that is reserved for the compaction which is running.
     compacting: Option<usize>,
+    /// The API call that the last reply came from.
     api_call: Option<String>,
     has_turn: bool,
 }
 
-impl Incoming<'_> {
+impl SourceEvent<'_> {
     fn block(&self, content: Content, part: usize) -> Block {
         Block::new(content, RecordPosition { record: self.record, part }, ItemId::new(self.ordinal, part, 0))
     }
@@ -83,16 +85,24 @@ impl Incoming<'_> {
         Text::encoded(self.stored.slice_ref(value.json().as_bytes()), lenient::string)
     }
 
-    /// The type and the base64 of an attachment that has bytes. `Err` when it names an asset that is not there.
-    fn bytes_of(&self, attachment: &Attachment) -> Result<Option<(String, Text)>, ()> {
+    fn call_block(&self, id: Raw, name: Raw, arguments: Raw, part: usize) -> Block {
+        let json =
+            if arguments.is_present() { self.stored.slice_ref(arguments.json().as_bytes()) } else { "{}".into() };
+        let name = name.str().map_or_else(|| "unknown".to_owned(), String::from);
+        let call = ToolCall::new(id.text().into(), name, Text::encoded(json, json::canonical), &tools::TOOL_SCHEMA);
+        self.block(Content::Tool(Box::new(call)), part)
+    }
+
+    /// The media type and the base64 of an attachment, if it has bytes. They lie in the attachment or in an asset.
+    fn bytes_of(&self, attachment: &EventAttachment) -> Result<Option<(String, Text)>, MissingAsset> {
         let Some(id) = attachment.asset_id.str() else {
-            return Ok(attachment
-                .data
-                .is_present()
-                .then(|| (attachment.mime_type.text().into(), self.string(attachment.data))));
+            if !attachment.data.is_present() {
+                return Ok(None);
+            }
+            return Ok(Some((attachment.mime_type.text().into(), self.string(attachment.data))));
         };
-        let stored = self.assets.and_then(|assets| assets.get(&*id)).ok_or(())?;
-        let asset: Attachment = json::from_bytes(stored).map_err(drop)?;
+        let stored = self.assets.and_then(|assets| assets.get(&*id)).ok_or(MissingAsset)?;
+        let asset: EventAttachment = json::from_bytes(stored).map_err(|_| MissingAsset)?;
         let data = Text::encoded(stored.slice_ref(asset.data.json().as_bytes()), lenient::string);
         Ok(Some((asset.mime_type.str().unwrap_or(attachment.mime_type.text()).into(), data)))
     }
@@ -102,37 +112,39 @@ fn injected(label: &'static str, text: impl Into<Text>) -> Content {
     Content::Injected { label, text: text.into() }
 }
 
-impl Thread {
-    pub fn add(&mut self, kind: &str, event: &Incoming, diagnostics: &mut Diagnostics) {
+impl AgentThread {
+    pub fn add(&mut self, kind: &str, event: &SourceEvent, diagnostics: &mut Diagnostics) {
         let data = event.data;
         match kind {
-            "user.message" => self.message(event, diagnostics),
-            "assistant.message" => self.reply(event),
-            "tool.execution_start" if self.shows_lone_calls && !self.seen.contains(&*data.tool_call_id.text()) => {
-                let block = self.call(event, data.tool_call_id, data.tool_name, data.arguments, TEXT);
-                self.push(block.sent_if(false));
+            "user.message" => self.add_user_message(event, diagnostics),
+            "assistant.message" => self.add_reply(event),
+            "tool.execution_start" if self.is_migrated && !self.builder.calls.has_seen(&data.tool_call_id.text()) => {
+                let block = event.call_block(data.tool_call_id, data.tool_name, data.arguments, TEXT);
+                self.builder.push_call(block.sent_if(false), Some(event.line));
             }
-            "tool.execution_complete" => self.result(event, diagnostics),
+            "tool.execution_complete" => self.add_result(event, diagnostics),
             "tool.user_requested" => {
                 let command =
                     data.arguments.parse::<serde_json::Value>()["command"].as_str().unwrap_or_default().to_owned();
                 self.commands.insert(data.tool_call_id.text().into(), command);
             }
-            "system.notification" => self.aside(event, "Notification", event.string(data.content)),
+            "system.notification" => {
+                self.add_client_message(event, ClientMessage::Notification, event.string(data.content));
+            }
             "session.error" => self.push(event.block(Content::Notice(event.string(data.message)), TEXT)),
             "session.compaction_start" => {
-                self.compacting = Some(self.items.len());
-                self.items.push(Item::Compaction(None));
+                // The summary belongs here, but comes only with a later event, and never if the compaction fails.
+                self.compacting = Some(self.builder.push(BuilderEntry::Reserved));
             }
-            "session.compaction_complete" => self.compacted(event),
+            "session.compaction_complete" => self.add_compaction(event),
             "session.context_cleared" => {
                 let summary = event.block(Content::Summary(event.string(data.initial_message)), TEXT);
                 self.compacting = None;
-                self.items.push(Item::Compaction(Some(Compaction { summary, quotes_prompts: false })));
+                self.builder.push(BuilderEntry::Compaction(CopilotCompaction { summary, quotes_prompts: false }));
             }
             "abort" => {
-                for (_, (item, _)) in std::mem::take(&mut self.open) {
-                    self.fail(item, "(interrupted by the user)");
+                for position in self.builder.calls.close_all() {
+                    self.builder.call_mut(position).output = "(interrupted by the user)".into();
                 }
             }
             _ => {}
@@ -140,39 +152,47 @@ impl Thread {
     }
 
     fn push(&mut self, block: Block) {
-        self.items.push(Item::Block(block));
+        self.builder.push_block(block);
     }
 
-    /// Text on the user's side that nobody typed.
-    fn aside(&mut self, event: &Incoming, label: &'static str, text: Text) {
-        if !text.is_blank() {
-            let purpose = if label == "Skill" { ToolPurpose::Skill } else { ToolPurpose::Other };
-            self.push(Block {
-                purpose,
-                ..event.block(injected(label, text), TEXT).with_policy(ClonePolicy::Divisible)
-            });
+    /// Adds text on the user's side that nobody typed.
+    fn add_client_message(&mut self, event: &SourceEvent, kind: ClientMessage, text: Text) {
+        if text.is_blank() {
+            return;
         }
+        let (label, purpose) = match kind {
+            ClientMessage::Notification => ("Notification", ToolPurpose::Other),
+            ClientMessage::Skill => ("Skill", ToolPurpose::Skill),
+            ClientMessage::ShellCommand => ("Shell command", ToolPurpose::Other),
+            ClientMessage::Other => ("Added by the client", ToolPurpose::Other),
+        };
+        let block = event.block(injected(label, text), TEXT).with_policy(ClonePolicy::Divisible);
+        self.push(Block { purpose, ..block });
     }
 
-    fn message(&mut self, event: &Incoming, diagnostics: &mut Diagnostics) {
+    fn add_user_message(&mut self, event: &SourceEvent, diagnostics: &mut Diagnostics) {
         let data = event.data;
         let content = data.content.text();
         let transformed = data.transformed_content.str();
         let source = data.source.text();
         // A subagent's brief comes from its parent, and is its prompt.
-        let is_brief = source.starts_with("agent-") && self.items.is_empty();
+        let is_brief = source.starts_with("agent-") && self.builder.entries.is_empty();
         if data.threadtrim.text() == SUMMARY {
-            return self.push(event.block(Content::Summary(event.string(data.content)), TEXT));
+            self.push(event.block(Content::Summary(event.string(data.content)), TEXT));
+            return;
         }
-        if !(matches!(&*source, "" | "user") || is_brief) || data.is_autopilot_continuation.is_true() {
-            let label = if source.starts_with("skill") { "Skill" } else { "Added by the client" };
-            return self.aside(event, label, (*transformed.unwrap_or(content)).into());
+        let is_from_user = matches!(&*source, "" | "user") || is_brief;
+        if !is_from_user || data.is_autopilot_continuation.is_true() {
+            let kind = if source.starts_with("skill") { ClientMessage::Skill } else { ClientMessage::Other };
+            self.add_client_message(event, kind, (*transformed.unwrap_or(content)).into());
+            return;
         }
-        let message = Message::new(&content, transformed.as_deref());
+        let message = PromptMarkup::new(&content, transformed.as_deref());
+        // A steering message is one that was typed while the model worked.
         let is_steering =
             data.threadtrim.text() == marks::TYPED || (data.delivery.text() == "steering" && self.has_turn);
         if !is_steering {
-            self.items.push(Item::Turn(event.time));
+            self.builder.push(BuilderEntry::Turn(event.time));
             self.has_turn = true;
         }
         let words = if is_steering { Content::Interjection } else { Content::Prompt };
@@ -189,7 +209,7 @@ impl Thread {
             self.push(event.block(injected("Context", context), CONTEXT));
         }
         for (index, attachment) in data.attachments.items() {
-            let content = match self.attached(event, attachment, diagnostics) {
+            let content = match self.read_attachment(event, attachment, diagnostics) {
                 Some((kind, data)) if kind.starts_with("text/") => {
                     let bytes = base64::engine::general_purpose::STANDARD.decode(&*data.get()).unwrap_or_default();
                     Content::Interjection((*text::decode(&bytes)).into())
@@ -200,25 +220,26 @@ impl Thread {
             self.push(event.block(content, FIRST_ATTACHMENT + index));
         }
         if message.sent.trim().is_empty() && data.attachments.list().is_empty() {
-            self.items.push(Item::Problem(ProblemKind::EmptyContent, event.line));
+            self.builder.push_problem(ProblemKind::EmptyContent, Some(event.line));
         }
     }
 
-    fn attached(
+    /// The media type and the base64 of an attachment. One whose asset is missing is reported as a problem.
+    fn read_attachment(
         &mut self,
-        event: &Incoming,
-        attachment: &Attachment,
+        event: &SourceEvent,
+        attachment: &EventAttachment,
         diagnostics: &mut Diagnostics,
     ) -> Option<(String, Text)> {
         let found = event.bytes_of(attachment);
         if found.is_err() && event.assets.is_some() {
             diagnostics.warn(format_args!("line {} names an attachment that is not in the log", event.line));
-            self.items.push(Item::Problem(ProblemKind::MissingAttachment, event.line));
+            self.builder.push_problem(ProblemKind::MissingAttachment, Some(event.line));
         }
         found.ok().flatten()
     }
 
-    fn reply(&mut self, event: &Incoming) {
+    fn add_reply(&mut self, event: &SourceEvent) {
         const THINKING: usize = 1;
         const FIRST_CALL: usize = 2;
         let data = event.data;
@@ -226,11 +247,11 @@ impl Thread {
         let api_call = data.api_call_id.str().map(String::from);
         if api_call.is_none() || api_call != self.api_call {
             let usage = self.usage.take().unwrap_or(Usage::new(0, data.output_tokens.count()));
-            self.items.push(Item::Step(usage));
+            self.builder.push(BuilderEntry::Step(usage));
         }
         self.api_call = api_call;
         if data.reasoning_text.is_present() || data.reasoning_opaque.is_present() {
-            // Only Anthropic's is sent again after a resume.
+            // Only the thinking of Anthropic's models is sent again after a resume.
             let is_resent =
                 data.reasoning_blocks.object().is_some_and(|blocks| blocks.provider.text().starts_with("anthropic"));
             let signature_chars =
@@ -242,42 +263,14 @@ impl Thread {
             self.push(event.block(Content::Reply(event.string(data.content)), TEXT));
         }
         for (index, request) in data.tool_requests.items() {
-            let block = self.call(event, request.tool_call_id, request.name, request.arguments, FIRST_CALL + index);
-            self.push(Block { origin: RecordPosition { record: event.record, part: index }, ..block });
+            let mut block = event.call_block(request.tool_call_id, request.name, request.arguments, FIRST_CALL + index);
+            // The writer finds the call in `toolRequests` by this index.
+            block.origin.part = index;
+            self.builder.push_call(block, Some(event.line));
         }
     }
 
-    /// Opens a call, whose block must be pushed next.
-    fn call(&mut self, event: &Incoming, id: Raw, name: Raw, arguments: Raw, part: usize) -> Block {
-        let id = id.text().into_owned();
-        if !self.seen.insert(id.clone()) {
-            self.items.push(Item::Problem(ProblemKind::ReusedId, event.line));
-        }
-        if let Some((displaced, _)) = self.open.insert(id.clone(), (self.items.len(), event.line)) {
-            self.fail(displaced, NO_RESULT);
-        }
-        let stored =
-            if arguments.is_present() { event.stored.slice_ref(arguments.json().as_bytes()) } else { "{}".into() };
-        let name = name.str().map_or_else(|| "unknown".to_owned(), String::from);
-        let call = ToolCall::new(id, name, Text::encoded(stored, json::canonical), &tools::TOOL_SCHEMA);
-        event.block(Content::Tool(Box::new(call)), part)
-    }
-
-    fn call_at(&mut self, item: usize) -> Option<&mut ToolCall> {
-        match self.items.get_mut(item)? {
-            Item::Block(Block { content: Content::Tool(call), .. }) => Some(call),
-            _ => None,
-        }
-    }
-
-    fn fail(&mut self, item: usize, why: &str) {
-        if let Some(call) = self.call_at(item) {
-            call.output = why.into();
-            call.failed = true;
-        }
-    }
-
-    fn result(&mut self, event: &Incoming, diagnostics: &mut Diagnostics) {
+    fn add_result(&mut self, event: &SourceEvent, diagnostics: &mut Diagnostics) {
         let data = event.data;
         let id = data.tool_call_id.text();
         let failed = !data.success.is_true();
@@ -289,58 +282,48 @@ impl Thread {
         });
         if let Some(command) = self.commands.remove(&*id).or(data.is_user_requested.is_true().then(String::new)) {
             let text = format!("The user ran a command:\n$ {command}\n{}", output.get());
-            return self.aside(event, "Shell command", text.into());
+            self.add_client_message(event, ClientMessage::ShellCommand, text.into());
+            return;
         }
         let mut images = Vec::new();
         for attachment in result.iter().flat_map(|result| result.binary_results_for_llm.objects()) {
-            images.extend(
-                self.attached(event, attachment, diagnostics).map(|(kind, data)| Image::from_base64(&kind, data)),
-            );
-        }
-        let item = match self.open.remove(&*id) {
-            Some((item, _)) => item,
-            // It came after an interrupt, or it is a second result. The client sends neither.
-            None if self.seen.contains(&*id) => return,
-            None => {
-                self.items.push(Item::Problem(ProblemKind::OrphanResult, event.line));
-                let block = self.call(event, data.tool_call_id, data.tool_name, Raw::default(), TEXT);
-                self.push(block.sent_if(false));
-                self.open.remove(&*id);
-                self.items.len() - 1
+            if let Some((media_type, data)) = self.read_attachment(event, attachment, diagnostics) {
+                images.push(Image::from_base64(&media_type, data));
             }
-        };
-        if let Some(call) = self.call_at(item) {
-            call.output = output;
-            call.failed = failed;
-            call.images = images;
-            call.user_words = tools::user_words(call);
-            call.result = Some(RecordPosition { record: event.record, part: 0 });
         }
+        if !self.builder.calls.has_seen(&id) {
+            // The result answers no call, so it is shown in a call of its own.
+            self.builder.push_problem(ProblemKind::OrphanResult, Some(event.line));
+            let block = event.call_block(data.tool_call_id, data.tool_name, Raw::default(), TEXT);
+            self.builder.push_call(block.sent_if(false), Some(event.line));
+        }
+        // The call is closed if this result came after an interrupt, or is a second one. The client sends neither.
+        let Some(position) = self.builder.calls.close(&id) else { return };
+        let call = self.builder.call_mut(position);
+        call.output = output;
+        call.failed = failed;
+        call.images = images;
+        call.user_words = tools::user_words(call);
+        call.result = Some(RecordPosition { record: event.record, part: 0 });
     }
 
-    fn compacted(&mut self, event: &Incoming) {
+    fn add_compaction(&mut self, event: &SourceEvent) {
         let start = self.compacting.take();
         if !event.data.success.is_true() {
             return;
         }
         let summary = event.block(Content::Summary(event.string(event.data.summary_content)), TEXT);
-        let compaction = Item::Compaction(Some(Compaction { summary, quotes_prompts: true }));
-        let Some(start) = start else { return self.items.push(compaction) };
-        self.items[start] = compaction;
-        // It ran in the background, and the requests made meanwhile still held what it replaced.
-        for item in &mut self.items[start..] {
-            if let Item::Step(usage) = item {
+        let compaction = BuilderEntry::Compaction(CopilotCompaction { summary, quotes_prompts: true });
+        let Some(start) = start else {
+            self.builder.push(compaction);
+            return;
+        };
+        self.builder.entries[start] = compaction;
+        // The compaction ran in the background, and the requests made meanwhile still held what it replaced.
+        for entry in &mut self.builder.entries[start..] {
+            if let BuilderEntry::Step(usage) = entry {
                 usage.input = None;
             }
         }
-    }
-
-    /// Fails the calls that never got a result, and returns the item and line of each.
-    pub fn close(&mut self) -> Vec<(usize, usize)> {
-        let open: Vec<(usize, usize)> = std::mem::take(&mut self.open).into_values().collect();
-        for &(item, _) in &open {
-            self.fail(item, NO_RESULT);
-        }
-        open
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use yaml_rust2::{Yaml, YamlLoader};
 
-use super::Log;
+use super::EventLog;
 use crate::json::Node;
 use crate::model::{Conversation, Problem, ProblemKind};
 use crate::source::CloneIdentity;
@@ -13,17 +13,17 @@ use crate::{Error, ErrorCode, Result, files, text};
 pub const FILE: &str = "workspace.yaml";
 
 /// The file has a dozen lines, of which one can be a whole prompt.
-const MOST_BYTES: u64 = 4 << 20;
+const MAX_BYTES: u64 = 4 << 20;
 
-pub struct Workspace {
+pub struct WorkspaceYaml {
     pub cwd: Option<String>,
     pub title: Option<String>,
 }
 
-impl Workspace {
-    pub fn beside(log: &Path) -> Result<Self> {
+impl WorkspaceYaml {
+    pub fn read_beside(log: &Path) -> Result<Self> {
         let path = log.with_file_name(FILE);
-        let documents = YamlLoader::load_from_str(&files::read_text(&path, MOST_BYTES)?);
+        let documents = YamlLoader::load_from_str(&files::read_text(&path, MAX_BYTES)?);
         let documents = documents.map_err(|error| Error::unreadable(&path, error))?;
         let members = documents.first().filter(|first| first.is_hash());
         let members = members.ok_or_else(|| Error::unreadable(&path, "it holds no keys"))?;
@@ -38,7 +38,8 @@ impl Workspace {
     }
 }
 
-/// The client resumes without the file, but not with a broken one.
+/// The problem that a failure to read the file amounts to. The client resumes without the file, but not with a broken
+/// one.
 pub fn problem(error: &Error) -> Option<Problem> {
     (error.code() == ErrorCode::Unreadable).then_some(Problem {
         kind: ProblemKind::BrokenDescription,
@@ -50,7 +51,7 @@ pub fn problem(error: &Error) -> Option<Problem> {
 /// The file of a clone. VS Code lists it only with this client's name and some repository.
 pub fn describe(original: &Conversation, identity: &CloneIdentity) -> String {
     let cwd = original.project_path.as_deref().unwrap_or_default();
-    let mut start = Node::Raw(original.store_data::<Log>().map(|log| log.start.clone()).unwrap_or_default());
+    let mut start = Node::Raw(original.store_data::<EventLog>().map(|log| log.start.clone()).unwrap_or_default());
     let recorded = start.get("context").and_then(|context| context.get_str("repository"));
     let repository = recorded.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| text::last_name(cwd).to_owned());
     let id = identity.id;
@@ -64,7 +65,7 @@ pub fn describe(original: &Conversation, identity: &CloneIdentity) -> String {
     )
 }
 
-/// A JSON string is YAML, once it has no character that YAML takes for a control or a line break.
+/// A YAML string. A JSON string is one, once the characters that YAML takes for controls or line breaks are escaped.
 fn quoted(text: &str) -> String {
     let is_special =
         |c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}');

@@ -9,50 +9,68 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::Log;
-use super::markup::Message;
+use super::EventLog;
+use super::markup::PromptMarkup;
 use super::thread::{CONTEXT, FIRST_ATTACHMENT, MARK, SUMMARY, TEXT};
 use crate::json::Node;
 use crate::model::{Content, Conversation, Image, ToolCall, marks};
 use crate::plan::{Fate, InsertionKind, KeptBlock, OutputRecord, Plan};
-use crate::source::CloneIdentity;
+use crate::source::calls::UsedCallIds;
+use crate::source::{self, CloneIdentity};
+
+/// The kinds of text on the user's side that open no turn.
+#[derive(Clone, Copy)]
+enum SideMessage {
+    TypedMidTurn,
+    Summary,
+    Injected,
+}
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
-    let log: &Log = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut writer =
-        Writer { original, log, out, parent: None, time: identity.now, step: 0, written: HashSet::default() };
-    writer.start(identity)?;
-    for passage in plan.output_records(original) {
-        match passage {
-            OutputRecord::Kept(kept) => writer.group(&kept)?,
-            OutputRecord::Inserted(insertion) => writer.insert(insertion.kind, &insertion.text.get())?,
+    let log: &EventLog = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut writer = EventLogWriter {
+        original,
+        log,
+        out,
+        parent: None,
+        time: identity.now,
+        step: 0,
+        call_ids: UsedCallIds::default(),
+        written_assets: HashSet::default(),
+    };
+    writer.write_start(identity)?;
+    for output in plan.output_records(original) {
+        match output {
+            OutputRecord::Kept(kept) => writer.write_kept(&kept)?,
+            OutputRecord::Inserted(insertion) => writer.write_insertion(insertion.kind, &insertion.text.get())?,
         }
     }
     Ok(())
 }
 
-struct Writer<'a> {
+struct EventLogWriter<'a> {
     original: &'a Conversation,
-    log: &'a Log,
+    log: &'a EventLog,
     out: &'a mut dyn Write,
     parent: Option<Uuid>,
-    /// That of the original's event which is being written.
+    /// The time of the original event that is being written.
     time: Timestamp,
     /// How many replies the present turn has had.
     step: usize,
-    /// The ids of the calls and assets so far.
-    written: HashSet<String>,
+    call_ids: UsedCallIds,
+    /// The ids of the assets that the clone has so far.
+    written_assets: HashSet<String>,
 }
 
-impl Writer<'_> {
-    fn event(&mut self, kind: &str, data: Node) -> io::Result<()> {
+impl EventLogWriter<'_> {
+    fn write_event(&mut self, kind: &str, data: Node) -> io::Result<()> {
         let id = Uuid::new_v4();
         let mut event = Node::new(json!({"type": kind}));
         event.set("data", data);
         event.set("id", Node::new(id.to_string()));
         event.set("timestamp", Node::new(format!("{:.3}", self.time)));
         event.set("parentId", Node::new(self.parent.replace(id).map(|parent| parent.to_string())));
-        // Older clients take these two for line breaks.
+        // Older clients take these two characters for line breaks, so they are escaped.
         const SEPARATORS: [char; 2] = ['\u{2028}', '\u{2029}'];
         let json = event.to_bytes();
         let mut line = crate::text::decode(&json);
@@ -64,7 +82,7 @@ impl Writer<'_> {
         writeln!(self.out, "{line}")
     }
 
-    fn start(&mut self, identity: &CloneIdentity) -> io::Result<()> {
+    fn write_start(&mut self, identity: &CloneIdentity) -> io::Result<()> {
         let mut old = Node::Raw(self.log.start.clone());
         let mut string = |key: &str, default: &str| old.get_str(key).unwrap_or_else(|| default.to_owned());
         let mut data = Node::new(json!({
@@ -85,63 +103,72 @@ impl Writer<'_> {
             context.set("cwd", Node::new(cwd.as_str()));
             data.set("context", context);
         }
-        self.event("session.start", data)
+        self.write_event("session.start", data)
     }
 
     /// Writes what is kept of one original event.
-    fn group(&mut self, kept: &[KeptBlock]) -> io::Result<()> {
+    fn write_kept(&mut self, kept: &[KeptBlock]) -> io::Result<()> {
         let Some(&(first, fate)) = kept.first() else { return Ok(()) };
-        let stored = self
-            .log
-            .events
-            .get(first.origin.record)
-            .ok_or_else(|| io::Error::other("the session was not read whole"))?;
+        let stored = self.log.events.get(first.origin.record).ok_or_else(source::not_read_whole)?;
         self.time = stored.time.unwrap_or(self.time);
         let data = Node::Raw(stored.data.clone());
         let text = || fate.text_of(first).get();
         match &first.content {
-            Content::Tool(_) if matches!(fate, Fate::Replace { .. }) => self.aside(&text(), Some(marks::TYPED)),
-            Content::Reply(_) | Content::Tool(_) => self.reply(data, kept),
+            Content::Tool(_) if matches!(fate, Fate::Replace { .. }) => {
+                self.write_side_message(&text(), SideMessage::TypedMidTurn)
+            }
+            Content::Reply(_) | Content::Tool(_) => self.write_reply(data, kept),
             Content::Summary(_) if text().trim().is_empty() => Ok(()),
-            Content::Summary(_) => self.aside(&text(), Some(SUMMARY)),
-            Content::Injected { .. } if first.origin.part == TEXT => self.aside(&text(), None),
-            _ => self.message(data, kept),
+            Content::Summary(_) => self.write_side_message(&text(), SideMessage::Summary),
+            Content::Injected { .. } if first.origin.part == TEXT => {
+                self.write_side_message(&text(), SideMessage::Injected)
+            }
+            _ => self.write_user_message(data, kept),
         }
     }
 
-    fn insert(&mut self, kind: InsertionKind, text: &str) -> io::Result<()> {
+    fn write_insertion(&mut self, kind: InsertionKind, text: &str) -> io::Result<()> {
         match kind {
-            InsertionKind::Opening => self.aside(text, None),
-            _ => self.step(Node::new(json!({"content": text, "toolRequests": []})), Vec::new()),
+            InsertionKind::Opening => self.write_side_message(text, SideMessage::Injected),
+            _ => self.write_step(Node::new(json!({"content": text, "toolRequests": []})), Vec::new()),
         }
     }
 
-    /// Text on the user's side that opens no turn.
-    fn aside(&mut self, text: &str, role: Option<&str>) -> io::Result<()> {
-        let mut data = match role {
-            Some(marks::TYPED) => Node::new(json!({"content": text, "delivery": "steering"})),
-            _ => Node::new(json!({"content": text, "source": "system"})),
+    /// Writes text on the user's side that opens no turn.
+    fn write_side_message(&mut self, text: &str, kind: SideMessage) -> io::Result<()> {
+        let data = match kind {
+            SideMessage::TypedMidTurn => {
+                json!({"content": text, "delivery": "steering", marks::ROLE_KEY: marks::TYPED})
+            }
+            SideMessage::Summary => json!({"content": text, "source": "system", marks::ROLE_KEY: SUMMARY}),
+            SideMessage::Injected => json!({"content": text, "source": "system"}),
         };
-        if let Some(role) = role {
-            data.set(marks::ROLE_KEY, Node::new(role));
-        }
-        self.event("user.message", data)
+        self.write_event("user.message", Node::new(data))
     }
 
-    fn message(&mut self, mut old: Node, kept: &[KeptBlock]) -> io::Result<()> {
+    fn write_user_message(&mut self, mut old: Node, kept: &[KeptBlock]) -> io::Result<()> {
         let part = |part: usize| kept.iter().copied().find(|(block, _)| block.origin.part == part);
         let is_whole = |(_, fate): KeptBlock| matches!(fate, Fate::Keep);
         let content = old.get_str("content").unwrap_or_default();
         let transformed = old.get_str("transformedContent");
-        let message = Message::new(&content, transformed.as_deref());
+        let message = PromptMarkup::new(&content, transformed.as_deref());
         let words = part(TEXT).map(|(block, fate)| fate.text_of(block).get()).unwrap_or_default();
         let has_context = !message.before.trim().is_empty() || !message.after.trim().is_empty();
         let keeps_context = part(CONTEXT).map_or(!has_context, is_whole);
-        let is_mark =
-            |kept: &&KeptBlock| kept.0.origin.part == MARK || (kept.0.origin.part != TEXT && !is_whole(**kept));
-        let mut sent: String =
-            kept.iter().filter(is_mark).map(|(block, fate)| fate.text_of(block).get() + "\n").collect();
-        sent.extend(if keeps_context { [message.before, &words, message.after] } else { ["", &words, ""] });
+        // `sent` is what the model gets: our marks for what was cut, then the words inside their context.
+        let mut sent = String::new();
+        for &(block, fate) in kept {
+            let is_cut_attachment = block.origin.part != TEXT && !is_whole((block, fate));
+            if block.origin.part == MARK || is_cut_attachment {
+                sent.extend([&fate.text_of(block).get(), "\n"]);
+            }
+        }
+        if keeps_context {
+            sent.extend([message.before, &words, message.after]);
+        } else {
+            sent.push_str(&words);
+        }
+        // `shown` is what the client displays.
         let shown = if !part(TEXT).is_some_and(is_whole) {
             &words
         } else if keeps_context {
@@ -150,15 +177,13 @@ impl Writer<'_> {
             message.typed
         };
         let mut attachments = Vec::new();
-        for (index, mut attachment) in
-            old.take("attachments").map(Node::into_items).unwrap_or_default().into_iter().enumerate()
-        {
+        let old_attachments = old.take("attachments").map(Node::into_items).unwrap_or_default();
+        for (index, mut attachment) in old_attachments.into_iter().enumerate() {
             let has_bytes = ["assetId", "data"].iter().any(|key| attachment.get(key).is_some_and(|own| !own.is_null()));
-            // One without bytes is a file or a selection, which belongs to the context.
-            if part(FIRST_ATTACHMENT + index).map_or(keeps_context && !has_bytes, is_whole)
-                && attachment.as_object().is_some()
-            {
-                self.asset(&mut attachment)?;
+            // An attachment without bytes is a file or a selection, which belongs to the context.
+            let is_kept = part(FIRST_ATTACHMENT + index).map_or(keeps_context && !has_bytes, is_whole);
+            if is_kept && attachment.as_object().is_some() {
+                self.write_asset(&mut attachment)?;
                 attachments.push(attachment);
             }
         }
@@ -176,19 +201,21 @@ impl Writer<'_> {
             data.set("delivery", Node::new("steering"));
             data.set(marks::ROLE_KEY, Node::new(marks::TYPED));
         }
-        self.event("user.message", data)
+        self.write_event("user.message", data)
     }
 
     /// Writes the asset that an attachment names, unless that is done.
-    fn asset(&mut self, attachment: &mut Node) -> io::Result<()> {
+    fn write_asset(&mut self, attachment: &mut Node) -> io::Result<()> {
         let Some(id) = attachment.get_str("assetId") else { return Ok(()) };
         match self.log.assets.get(&id) {
-            Some(data) if self.written.insert(id) => self.event("session.binary_asset", Node::Raw(data.clone())),
+            Some(data) if self.written_assets.insert(id) => {
+                self.write_event("session.binary_asset", Node::Raw(data.clone()))
+            }
             _ => Ok(()),
         }
     }
 
-    fn reply(&mut self, mut old: Node, kept: &[KeptBlock]) -> io::Result<()> {
+    fn write_reply(&mut self, mut old: Node, kept: &[KeptBlock]) -> io::Result<()> {
         let stored = old.take("toolRequests").map(Node::into_items).unwrap_or_default();
         let mut text = String::new();
         let mut requests = Vec::new();
@@ -200,11 +227,10 @@ impl Writer<'_> {
             };
             // The prefix marks a free-form call.
             let prefix = if call.id.starts_with("custom_") { "custom_" } else { "" };
-            let is_usable = !call.id.is_empty() && self.written.insert(call.id.clone());
-            let id = if is_usable { call.id.clone() } else { format!("{prefix}call_{}", Uuid::new_v4().simple()) };
+            let id = self.call_ids.keep_or_replace(&call.id, || format!("{prefix}call_{}", Uuid::new_v4().simple()));
             let arguments = Node::Raw(fate.input_of(block).unwrap_or(&call.input).stored().clone());
             let mut request = stored.get(block.origin.part).cloned().unwrap_or_default();
-            // It tells of the arguments, which may have been cut.
+            // This member describes the arguments, which may have been cut.
             request.remove(&["intentionSummary"]);
             request.set("toolCallId", Node::new(id.as_str()));
             request.set("name", Node::new(call.name.as_str()));
@@ -212,7 +238,7 @@ impl Writer<'_> {
             requests.push(request);
             let mut start = Node::new(json!({"toolCallId": id, "toolName": call.name}));
             start.set("arguments", arguments);
-            calls.push((start, self.result(&id, call, fate)?));
+            calls.push((start, self.result_data(&id, call, fate)?));
         }
         let mut data = Node::new(json!({"content": text}));
         data.set("toolRequests", Node::Array(requests));
@@ -221,10 +247,11 @@ impl Writer<'_> {
                 data.set(key, Node::new(value));
             }
         }
-        self.step(data, calls)
+        self.write_step(data, calls)
     }
 
-    fn result(&mut self, id: &str, call: &ToolCall, fate: &Fate) -> io::Result<Node> {
+    /// The `data` of the event that completes a call.
+    fn result_data(&mut self, id: &str, call: &ToolCall, fate: &Fate) -> io::Result<Node> {
         let (output, images) = match fate {
             Fate::Stub { output: Some(output), .. } => (output, &[][..]),
             _ => (&call.output, call.images.as_slice()),
@@ -232,7 +259,8 @@ impl Writer<'_> {
         let mut data = Node::new(json!({"toolCallId": id, "success": !call.failed}));
         let mut result = Node::new(json!({"content": output.get()}));
         if !images.is_empty() {
-            let pictures: Vec<Node> = images.iter().map(|image| self.picture(image)).collect::<io::Result<_>>()?;
+            let pictures: Vec<Node> =
+                images.iter().map(|image| self.write_picture(image)).collect::<io::Result<_>>()?;
             result.set("binaryResultsForLlm", Node::Array(pictures));
         }
         if call.failed {
@@ -245,31 +273,36 @@ impl Writer<'_> {
     }
 
     /// Writes a result's picture as an asset, which the client names by its hash, and returns the reference to it.
-    fn picture(&mut self, image: &Image) -> io::Result<Node> {
+    fn write_picture(&mut self, image: &Image) -> io::Result<Node> {
         let data = image.base64().get();
         let bytes = base64::engine::general_purpose::STANDARD.decode(&*data).unwrap_or_default();
         let id = format!("sha256:{}", crate::text::hex(&Sha256::digest(&bytes)));
         let kind = if image.media_type.starts_with("image/") { "image" } else { "resource" };
         let reference =
             Node::new(json!({"type": kind, "assetId": id, "mimeType": image.media_type, "byteLength": bytes.len()}));
-        if self.written.insert(id) {
+        if self.written_assets.insert(id) {
             let mut asset = reference.clone();
             asset.set("data", Node::new(data));
-            self.event("session.binary_asset", asset)?;
+            self.write_event("session.binary_asset", asset)?;
         }
         Ok(reference)
     }
 
-    /// One call to the model, with the start and the result of each of its calls. VS Code's display needs the frame.
-    fn step(&mut self, mut reply: Node, calls: Vec<(Node, Node)>) -> io::Result<()> {
+    /// Writes one request to the model, with the start and the result of each of its calls. VS Code displays them only
+    /// between `turn_start` and `turn_end`.
+    fn write_step(&mut self, mut reply: Node, calls: Vec<(Node, Node)>) -> io::Result<()> {
         let frame = Node::new(json!({"turnId": self.step.to_string()}));
         self.step += 1;
         reply.set("messageId", Node::new(Uuid::new_v4().to_string()));
-        self.event("assistant.turn_start", frame.clone())?;
-        self.event("assistant.message", reply)?;
+        self.write_event("assistant.turn_start", frame.clone())?;
+        self.write_event("assistant.message", reply)?;
         let (starts, results): (Vec<Node>, Vec<Node>) = calls.into_iter().unzip();
-        starts.into_iter().try_for_each(|start| self.event("tool.execution_start", start))?;
-        results.into_iter().try_for_each(|result| self.event("tool.execution_complete", result))?;
-        self.event("assistant.turn_end", frame)
+        for start in starts {
+            self.write_event("tool.execution_start", start)?;
+        }
+        for result in results {
+            self.write_event("tool.execution_complete", result)?;
+        }
+        self.write_event("assistant.turn_end", frame)
     }
 }

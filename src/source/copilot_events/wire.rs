@@ -31,13 +31,13 @@ pub fn is_bookkeeping(kind: &str) -> bool {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Event<'a> {
+pub struct CopilotEvent<'a> {
     pub r#type: Raw<'a>,
     pub data: Raw<'a>,
     pub id: Raw<'a>,
     pub agent_id: Raw<'a>,
     timestamp: Raw<'a>,
-    /// It may be null, but not absent.
+    /// The client accepts null here but not absence, so unlike a `Raw` this tells the two apart.
     #[serde(deserialize_with = "present")]
     parent_id: Option<Verbatim<'a>>,
 }
@@ -46,7 +46,7 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Verbatim
     Verbatim::deserialize(deserializer).map(Some)
 }
 
-impl Event<'_> {
+impl CopilotEvent<'_> {
     pub fn time(&self) -> Option<Timestamp> {
         self.timestamp.str()?.parse().ok()
     }
@@ -62,26 +62,26 @@ impl Event<'_> {
 /// The `data` of every type of event.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Data<'a> {
+pub struct EventData<'a> {
     pub session_id: Raw<'a>,
     pub producer: Raw<'a>,
     pub version: Raw<'a>,
     pub copilot_version: Raw<'a>,
     pub start_time: Raw<'a>,
-    pub context: Shape<'a, Context<'a>>,
+    pub context: Shape<'a, SessionContext<'a>>,
     pub cwd: Raw<'a>,
     pub selected_model: Raw<'a>,
     pub new_model: Raw<'a>,
     pub model: Raw<'a>,
     pub content: Raw<'a>,
     pub transformed_content: Raw<'a>,
-    pub attachments: Shape<'a, Attachment<'a>>,
+    pub attachments: Shape<'a, EventAttachment<'a>>,
     pub source: Raw<'a>,
     pub delivery: Raw<'a>,
     pub is_autopilot_continuation: Raw<'a>,
     pub message_id: Raw<'a>,
     pub api_call_id: Raw<'a>,
-    pub tool_requests: Shape<'a, Request<'a>>,
+    pub tool_requests: Shape<'a, ToolRequest<'a>>,
     pub reasoning_text: Raw<'a>,
     pub reasoning_opaque: Raw<'a>,
     pub reasoning_blocks: Shape<'a, Reasoning<'a>>,
@@ -92,10 +92,10 @@ pub struct Data<'a> {
     pub arguments: Raw<'a>,
     pub is_user_requested: Raw<'a>,
     pub success: Raw<'a>,
-    pub result: Shape<'a, Outcome<'a>>,
-    pub error: Shape<'a, Outcome<'a>>,
+    pub result: Shape<'a, ToolOutcome<'a>>,
+    pub error: Shape<'a, ToolOutcome<'a>>,
     pub message: Raw<'a>,
-    pub usage: Shape<'a, Counts<'a>>,
+    pub usage: Shape<'a, CopilotUsage<'a>>,
     pub token_limit: Raw<'a>,
     pub system_tokens: Raw<'a>,
     pub tool_definitions_tokens: Raw<'a>,
@@ -108,14 +108,14 @@ pub struct Data<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Context<'a> {
+pub struct SessionContext<'a> {
     pub cwd: Raw<'a>,
 }
 
 /// An attachment of a prompt or a result, or the asset that one names.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Attachment<'a> {
+pub struct EventAttachment<'a> {
     pub asset_id: Raw<'a>,
     pub mime_type: Raw<'a>,
     pub data: Raw<'a>,
@@ -123,7 +123,7 @@ pub struct Attachment<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Request<'a> {
+pub struct ToolRequest<'a> {
     pub tool_call_id: Raw<'a>,
     pub name: Raw<'a>,
     pub arguments: Raw<'a>,
@@ -138,15 +138,15 @@ pub struct Reasoning<'a> {
 /// A result, or an error.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Outcome<'a> {
+pub struct ToolOutcome<'a> {
     pub content: Raw<'a>,
     pub message: Raw<'a>,
-    pub binary_results_for_llm: Shape<'a, Attachment<'a>>,
+    pub binary_results_for_llm: Shape<'a, EventAttachment<'a>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Counts<'a> {
+pub struct CopilotUsage<'a> {
     pub input_tokens: Raw<'a>,
     pub output_tokens: Raw<'a>,
     pub reasoning_tokens: Raw<'a>,

@@ -7,7 +7,7 @@ use crate::json::lenient::{Raw, Shape};
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Line<'a> {
+pub struct RolloutLine<'a> {
     pub r#type: Raw<'a>,
     pub ordinal: Raw<'a>,
     pub payload: Raw<'a>,
@@ -16,7 +16,7 @@ pub struct Line<'a> {
     pub threadtrim: Raw<'a>,
 }
 
-impl Line<'_> {
+impl RolloutLine<'_> {
     pub fn time(&self) -> Option<Timestamp> {
         self.timestamp.str()?.parse().ok()
     }
@@ -25,7 +25,7 @@ impl Line<'_> {
 /// The payload of `session_meta`, or of `turn_context`.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Meta<'a> {
+pub struct SessionMeta<'a> {
     pub id: Raw<'a>,
     pub timestamp: Raw<'a>,
     pub cwd: Raw<'a>,
@@ -41,7 +41,7 @@ pub struct Meta<'a> {
 /// A history item: what the model is sent.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Item<'a> {
+pub struct HistoryItem<'a> {
     pub r#type: Raw<'a>,
     pub role: Raw<'a>,
     pub content: Raw<'a>,
@@ -58,23 +58,23 @@ pub struct Item<'a> {
 /// A part of a message, of a result or of a summary of reasoning.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
+pub struct ItemPart<'a> {
     pub text: Raw<'a>,
     pub image_url: Raw<'a>,
     /// Early clients wrapped a result in an object.
     pub content: Raw<'a>,
 }
 
-pub type Parts<'a> = Shape<'a, Part<'a>>;
+pub type ItemParts<'a> = Shape<'a, ItemPart<'a>>;
 
 /// The payload of `event_msg`, or of `compacted`.
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Event<'a> {
+pub struct EventPayload<'a> {
     pub r#type: Raw<'a>,
     pub message: Raw<'a>,
-    pub item: Shape<'a, Item<'a>>,
-    pub info: Shape<'a, Info<'a>>,
+    pub item: Shape<'a, HistoryItem<'a>>,
+    pub info: Shape<'a, TokenInfo<'a>>,
     pub model_context_window: Raw<'a>,
     pub num_turns: Raw<'a>,
     pub thread_name: Raw<'a>,
@@ -83,22 +83,22 @@ pub struct Event<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Info<'a> {
-    pub last_token_usage: Shape<'a, Counts<'a>>,
+pub struct TokenInfo<'a> {
+    pub last_token_usage: Shape<'a, CodexUsage<'a>>,
     pub model_context_window: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Counts<'a> {
+pub struct CodexUsage<'a> {
     pub input_tokens: Raw<'a>,
     pub output_tokens: Raw<'a>,
     pub reasoning_output_tokens: Raw<'a>,
 }
 
 /// The text of a member that is a string or a list of parts.
-pub fn text_of(json: &[u8]) -> std::borrow::Cow<'_, str> {
-    match crate::json::from_bytes::<Parts>(json).unwrap_or_default() {
+pub fn decode_text(json: &[u8]) -> std::borrow::Cow<'_, str> {
+    match crate::json::from_bytes::<ItemParts>(json).unwrap_or_default() {
         Shape::String(text) => text,
         Shape::Object(wrapped) => wrapped.content.text(),
         parts => parts.objects().filter_map(|part| part.text.str()).collect::<Vec<_>>().join("\n").into(),

@@ -49,35 +49,46 @@ fn in_token(c: char) -> bool {
     matches!(c, '_' | '.' | '/' | '\\' | ':' | '-' | '~' | '@') || (c.is_alphanumeric() && !is_unspaced(c))
 }
 
-/// Reads the token at the start of `text`, and returns what follows it.
+/// Adds the anchors of the token at the start of `text` to `found`, and returns the text after the token.
 fn take_token<'a>(text: &'a str, found: &mut Vec<(AnchorKind, &'a str)>) -> &'a str {
-    if let Some(inside) = text.strip_prefix('`') {
-        let end = inside.find(|c: char| !in_token(c) && !c.is_alphanumeric()).unwrap_or(inside.len());
-        let (code, rest) = inside.split_at(end);
-        if code.is_empty() {
-            return inside;
-        }
-        let Some(rest) = rest.strip_prefix('`') else { return inside };
-        let before = found.len();
-        classify(code, found);
-        if found.len() == before && code.len() <= LONGEST_ANCHOR_BYTES && code.contains(char::is_alphabetic) {
-            found.push((if code.contains('/') { AnchorKind::Path } else { AnchorKind::Identifier }, code));
-        }
-        return rest;
+    if let Some(after_backtick) = text.strip_prefix('`') {
+        return take_inline_code(after_backtick, found);
     }
     if text.starts_with("http://") || text.starts_with("https://") {
-        let end = text.find(|c: char| !c.is_ascii_graphic() || "<>\"'`)]".contains(c)).unwrap_or(text.len());
-        let (url, rest) = text.split_at(end);
-        if url.len() <= LONGEST_ANCHOR_BYTES {
-            found.push((AnchorKind::Path, url.trim_end_matches(['.', ',', ';', ':', '!', '?', '*'])));
-        }
-        return rest;
+        return take_url(text, found);
     }
     let (token, rest) = text.split_at(token_len(text));
-    let before = found.len();
+    let count_before = found.len();
     classify(token, found);
-    if found.len() == before && rest.starts_with("()") && token.chars().all(char::is_alphabetic) {
+    let is_plain_word = found.len() == count_before && token.chars().all(char::is_alphabetic);
+    if is_plain_word && rest.starts_with("()") {
         found.push((AnchorKind::Identifier, token));
+    }
+    rest
+}
+
+/// A single word between backticks is an anchor whatever it looks like. Longer code is left to be read token by token.
+fn take_inline_code<'a>(after_backtick: &'a str, found: &mut Vec<(AnchorKind, &'a str)>) -> &'a str {
+    let end = after_backtick.find(|c: char| !in_token(c) && !c.is_alphanumeric()).unwrap_or(after_backtick.len());
+    let (code, rest) = after_backtick.split_at(end);
+    if code.is_empty() {
+        return after_backtick;
+    }
+    let Some(rest) = rest.strip_prefix('`') else { return after_backtick };
+    let count_before = found.len();
+    classify(code, found);
+    if found.len() == count_before && code.len() <= LONGEST_ANCHOR_BYTES && code.contains(char::is_alphabetic) {
+        let kind = if code.contains('/') { AnchorKind::Path } else { AnchorKind::Identifier };
+        found.push((kind, code));
+    }
+    rest
+}
+
+fn take_url<'a>(text: &'a str, found: &mut Vec<(AnchorKind, &'a str)>) -> &'a str {
+    let end = text.find(|c: char| !c.is_ascii_graphic() || "<>\"'`)]".contains(c)).unwrap_or(text.len());
+    let (url, rest) = text.split_at(end);
+    if url.len() <= LONGEST_ANCHOR_BYTES {
+        found.push((AnchorKind::Path, url.trim_end_matches(['.', ',', ';', ':', '!', '?', '*'])));
     }
     rest
 }
@@ -145,18 +156,18 @@ fn as_number(token: &str) -> Option<&str> {
 }
 
 fn is_identifier(token: &str) -> bool {
-    let humped =
+    let is_camel_case =
         || token.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
     // Parts of one letter are abbreviations, such as "e.g".
-    let dotted = || token.contains('.') && token.split('.').all(|part| part.chars().nth(1).is_some());
+    let is_dotted = || token.contains('.') && token.split('.').all(|part| part.chars().nth(1).is_some());
     token.contains(char::is_alphabetic)
         && (token.trim_matches('_').contains('_')
             || token.starts_with("__")
             || token.starts_with("--")
             || token.contains("::")
             || token.contains(|c: char| c.is_ascii_digit())
-            || humped()
-            || dotted())
+            || is_camel_case()
+            || is_dotted())
 }
 
 /// The first path or identifier of `summary` that `source` lacks.
@@ -166,18 +177,20 @@ pub(super) fn invented<'a>(summary: &'a str, source: &str) -> Option<&'a str> {
         // Writing "TypeScript" for "typescript" invents nothing.
         let is_proper_name = anchor.starts_with(char::is_uppercase) && !anchor.contains(['_', '/']);
         let known = kind == AnchorKind::Number
-            || names(source, anchor.trim_end_matches('/'))
-            || (is_proper_name && names(&lowered, &anchor.to_ascii_lowercase()));
+            || contains_name(source, anchor.trim_end_matches('/'))
+            || (is_proper_name && contains_name(&lowered, &anchor.to_ascii_lowercase()));
         (!known).then_some(anchor)
     })
 }
 
 /// Whether `name` occurs whole: `main.ts` is not named by `main.tsx`.
-fn names(text: &str, name: &str) -> bool {
-    let joins = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    text.match_indices(name).any(|(at, _)| {
-        let runs_in = name.starts_with(joins) && text.split_at(at).0.ends_with(joins);
-        !runs_in && !text.split_at(at + name.len()).1.starts_with(joins)
+fn contains_name(text: &str, name: &str) -> bool {
+    let is_name_char = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    text.match_indices(name).any(|(start, _)| {
+        let (before, _) = text.split_at(start);
+        let (_, after) = text.split_at(start + name.len());
+        let continues_left = name.starts_with(is_name_char) && before.ends_with(is_name_char);
+        !continues_left && !after.starts_with(is_name_char)
     })
 }
 
@@ -186,7 +199,7 @@ mod tests {
     use super::AnchorKind::{Identifier, Number, Path};
     use super::*;
 
-    fn of(kind: AnchorKind, text: &str) -> Vec<&str> {
+    fn anchors_of_kind(kind: AnchorKind, text: &str) -> Vec<&str> {
         anchors(text).into_iter().filter(|anchor| anchor.0 == kind).map(|anchor| anchor.1).collect()
     }
 
@@ -203,7 +216,7 @@ mod tests {
             "docs/設計.md",
             "~/données",
         ];
-        assert_eq!(of(Path, text), paths);
+        assert_eq!(anchors_of_kind(Path, text), paths);
     }
 
     #[test]
@@ -211,8 +224,8 @@ mod tests {
         let text =
             "1. Call parse() on `cart`, max_len or getUser; io::Error E0308 --force 3f2a91c took 1,200ms (v2), -4.5%.";
         let names = ["parse", "cart", "max_len", "getUser", "io::Error", "E0308", "--force", "3f2a91c", "v2"];
-        assert_eq!(of(Identifier, text), names);
-        assert_eq!(of(Number, text), ["1,200ms", "-4.5"]);
+        assert_eq!(anchors_of_kind(Identifier, text), names);
+        assert_eq!(anchors_of_kind(Number, text), ["1,200ms", "-4.5"]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, filled};
+use super::{EnvLookup, non_blank};
 use crate::{Error, Result};
 
 /// What writes the summaries.
@@ -84,8 +84,8 @@ pub struct Choice {
 
 impl Choice {
     /// Flags beat the environment, which beats what is saved. Saved values belong to the saved provider alone.
-    pub(super) fn resolve(flags: &Self, saved: &Self, env: Env) -> Result<Self> {
-        let provider = match (flags.provider, filled(env("LLM_PROVIDER"))) {
+    pub(super) fn resolve(flags: &Self, saved: &Self, env: EnvLookup) -> Result<Self> {
+        let provider = match (flags.provider, non_blank(env("LLM_PROVIDER"))) {
             (Some(provider), _) => provider,
             (None, Some(name)) => Provider::from_str(&name, true).map_err(|_| {
                 Error::invalid(format!(
@@ -95,14 +95,14 @@ impl Choice {
             (None, None) => saved.provider.unwrap_or_default(),
         };
         let saved = if saved.provider == Some(provider) { saved.clone() } else { Self::default() };
-        let openrouter = |name| if provider == Provider::OpenRouter { filled(env(name)) } else { None };
+        let openrouter = |name| if provider == Provider::OpenRouter { non_blank(env(name)) } else { None };
         Ok(Self {
             provider: Some(provider),
-            model: filled(flags.model.clone()).or(openrouter("OPENROUTER_MODEL")).or(filled(saved.model)),
-            large_model: filled(flags.large_model.clone())
+            model: non_blank(flags.model.clone()).or(openrouter("OPENROUTER_MODEL")).or(non_blank(saved.model)),
+            large_model: non_blank(flags.large_model.clone())
                 .or(openrouter("OPENROUTER_MODEL_LARGE"))
-                .or(filled(saved.large_model)),
-            base_url: filled(flags.base_url.clone()).or(filled(saved.base_url)),
+                .or(non_blank(saved.large_model)),
+            base_url: non_blank(flags.base_url.clone()).or(non_blank(saved.base_url)),
         })
     }
 }

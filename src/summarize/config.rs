@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::{Env, Level, filled};
+use super::{EnvLookup, Level, non_blank};
 use crate::{Error, Result, tokens};
 
 const LONGEST_TIMEOUT_MS: u64 = 3_600_000;
@@ -78,7 +78,7 @@ impl Config {
         tokens::by_chars(text) < self.min_tokens || text.trim().is_empty()
     }
 
-    /// How long an attempt may take. They count from 1.
+    /// How long an attempt may take. Attempts are counted from 1.
     pub(super) fn timeout(&self, attempt: u32) -> Duration {
         let longest = Duration::from_millis(LONGEST_TIMEOUT_MS);
         let growth = self.timeout_increment.powf(f64::from(attempt.saturating_sub(1)));
@@ -86,9 +86,14 @@ impl Config {
     }
 }
 
-fn read<T: FromStr + PartialOrd + Display>(env: Env, suffix: &str, range: RangeInclusive<T>) -> Result<Option<T>> {
+/// Reads `COMPRESSION_{suffix}`, which must be unset or a number in `range`.
+fn read<T: FromStr + PartialOrd + Display>(
+    env: EnvLookup,
+    suffix: &str,
+    range: RangeInclusive<T>,
+) -> Result<Option<T>> {
     let name = format!("COMPRESSION_{suffix}");
-    let Some(text) = filled(env(&name)) else { return Ok(None) };
+    let Some(text) = non_blank(env(&name)) else { return Ok(None) };
     match text.parse() {
         Ok(value) if range.contains(&value) => Ok(Some(value)),
         _ => Err(Error::invalid(format!(

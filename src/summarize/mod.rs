@@ -23,9 +23,9 @@ pub use summarizer::Summarizer;
 pub use task::{Level, Outcome, Role, Status, Task};
 
 /// Looks up an environment variable. It is passed in, so that tests never see the real environment.
-type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+type EnvLookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// A setting without the space around it. A blank one counts as unset.
-fn filled(value: Option<String>) -> Option<String> {
+fn non_blank(value: Option<String>) -> Option<String> {
     value.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::remote::Remote;
+use super::remote::RemoteSummarizer;
 use super::{Choice, Config, Outcome, Provider, Status, Task, extract};
 use crate::{Progress, Result};
 
@@ -16,7 +16,7 @@ pub struct Summarizer {
     config: Config,
     choice: Choice,
     /// `None` is the offline summariser.
-    remote: Option<Arc<Remote>>,
+    remote: Option<Arc<RemoteSummarizer>>,
 }
 
 impl Summarizer {
@@ -38,7 +38,7 @@ impl Summarizer {
         cache_dir: &Path,
     ) -> Result<Self> {
         let choice = Choice::resolve(flags, saved, env)?;
-        let remote = Remote::new(&choice, typed_key, env, cache_dir)?.map(Arc::new);
+        let remote = RemoteSummarizer::new(&choice, typed_key, env, cache_dir)?.map(Arc::new);
         Ok(Self { config: Config::from_env(env)?, choice, remote })
     }
 
@@ -86,16 +86,16 @@ impl Summarizer {
     /// would fail every request.
     pub fn run(&self, tasks: &[Task], progress: &Progress) -> Result<Vec<Outcome>> {
         progress.check()?;
-        let (places, due): (Vec<usize>, Vec<&Task>) =
+        let (indexes, pending): (Vec<usize>, Vec<&Task>) =
             tasks.iter().enumerate().filter(|(_, task)| !self.config.skips(&task.text)).unzip();
-        progress.start(due.len());
+        progress.start(pending.len());
         let finished = match &self.remote {
-            Some(remote) if !due.is_empty() => remote.run(&due, &self.config, progress)?,
-            _ => due.par_iter().map(|task| self.run_offline(task, progress)).collect::<Result<_>>()?,
+            Some(remote) if !pending.is_empty() => remote.run(&pending, &self.config, progress)?,
+            _ => pending.par_iter().map(|task| self.run_offline(task, progress)).collect::<Result<_>>()?,
         };
         let mut outcomes = vec![Outcome::new(Status::Skipped); tasks.len()];
-        for (place, outcome) in places.into_iter().zip(finished) {
-            outcomes[place] = outcome;
+        for (index, outcome) in indexes.into_iter().zip(finished) {
+            outcomes[index] = outcome;
         }
         Ok(outcomes)
     }
@@ -104,8 +104,10 @@ impl Summarizer {
         progress.check()?;
         let started = Instant::now();
         let percent = self.config.percent(task.level);
-        let status = extract(&task.text, task.role, percent)
-            .map_or_else(|| Status::Failed(format!("nothing useful fits in {percent}% of it")), Status::Done);
+        let status = match extract(&task.text, task.role, percent) {
+            Some(summary) => Status::Done(summary),
+            None => Status::Failed(format!("nothing useful fits in {percent}% of it")),
+        };
         progress.advance();
         Ok(Outcome { attempts: 1, elapsed: started.elapsed(), ..Outcome::new(status) })
     }

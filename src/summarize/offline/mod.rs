@@ -1,25 +1,25 @@
 //! The offline summariser. It keeps the sentences, list items and table rows that say most for their length, each with
 //! its heading, and marks what it leaves out. Every word of a summary is the writer's own.
 
-mod cues;
-mod outline;
+mod scores;
+mod segments;
 mod sentences;
-mod worth;
+mod wording;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-pub use self::cues::is_error_line;
-use self::outline::{Kind, Unit};
-use self::worth::{Standing, Worth};
+use self::scores::{Priority, Scores};
+use self::segments::{Segment, SegmentKind, slice};
+pub use self::wording::is_error_line;
 use super::Role;
 
 /// Stands where text was left out.
 const GAP: &str = "[…]";
 /// A gap with the space before it.
 const GAP_CHARS: usize = 4;
-/// The most that stands between two units: an empty line.
-const JOINT_CHARS: usize = 2;
+/// The most that stands between two segments: an empty line.
+const SEPARATOR_CHARS: usize = 2;
 /// When the budget holds no whole statement, one may take the first of these shares of the message that holds any.
 /// Steps keep a small budget from ending in a longer statement than a larger one does.
 const OVERRUN_PERCENTS: [usize; 4] = [20, 35, 50, 70];
@@ -34,123 +34,145 @@ pub fn extract(text: &str, role: Role, percent: u8) -> Option<String> {
     let chars = text.chars().count();
     let share = |percent: usize| chars.saturating_mul(percent) / 100;
     let budget = share(usize::from(percent.min(99)));
-    let mut draft = Draft::new(text, role);
-    let mut rooms = std::iter::once(budget).chain(OVERRUN_PERCENTS.map(share));
-    if let Some(statement) = rooms.find_map(|room| draft.best_statement(room)) {
-        draft.keep(&draft.bundle(statement));
-        draft.fill(budget, Standing::Question);
+    let mut builder = SummaryBuilder::new(text, role);
+    let mut limits = std::iter::once(budget).chain(OVERRUN_PERCENTS.map(share));
+    if let Some(statement) = limits.find_map(|limit| builder.best_statement(limit)) {
+        builder.keep(&builder.with_dependencies(statement));
+        builder.fill(budget, Priority::Question);
     } else {
-        draft.fill(budget, Standing::Filler);
+        builder.fill(budget, Priority::LastResort);
     }
-    if draft.kept.contains(&true) { Some(draft.write()) } else { draft.fragment(budget) }
+    if builder.kept.contains(&true) { Some(builder.write()) } else { builder.fragment(budget) }
 }
 
-/// The greater is chosen first. Its fields are compared in their order.
+/// A segment's place in the queue. The greatest rank is chosen first, and the fields are compared from top to bottom.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
     is_users_rule: bool,
-    /// The score for the length. The bits of a positive float order as the number does.
+    /// The segment's score relative to its length. Floats are not `Ord`, but the bits of positive ones sort as they do.
     density_bits: u32,
-    /// The earlier unit wins a tie.
-    unit: Reverse<usize>,
+    /// The earlier segment wins a tie.
+    segment: Reverse<usize>,
 }
 
-struct Draft<'a> {
+/// A message's segments and which of them the summary keeps so far. Each list has one entry for each segment.
+struct SummaryBuilder<'a> {
     message: &'a str,
-    units: Vec<Unit>,
+    segments: Vec<Segment>,
     texts: Vec<&'a str>,
-    /// What each unit adds to the summary, gaps aside.
+    /// How many characters each segment adds to the summary, not counting gap marks.
     chars: Vec<usize>,
-    worth: Worth,
+    scores: Scores,
     kept: Vec<bool>,
-    /// No fewer than the characters that the kept units and the gaps take.
+    /// An upper bound on the characters that the kept segments and the gap marks take.
     used: usize,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> SummaryBuilder<'a> {
     fn new(message: &'a str, role: Role) -> Self {
-        let units = outline::units(message);
-        let texts: Vec<&str> = units.iter().map(|unit| message.get(unit.range.clone()).unwrap_or_default()).collect();
-        let chars = texts.iter().map(|text| text.chars().count() + JOINT_CHARS).collect();
-        let worth = Worth::new(&units, &texts, role);
-        let kept = vec![false; units.len()];
-        Self { message, units, texts, chars, worth, kept, used: GAP_CHARS }
+        let segments = segments::split(message);
+        let texts: Vec<&str> = segments.iter().map(|segment| segment.text_in(message)).collect();
+        let chars = texts.iter().map(|text| text.chars().count() + SEPARATOR_CHARS).collect();
+        let scores = Scores::new(&segments, &texts, role);
+        let kept = vec![false; segments.len()];
+        Self { message, segments, texts, chars, scores, kept, used: GAP_CHARS }
     }
 
-    /// A unit and all that it needs, less what is kept already.
-    fn bundle(&self, unit: usize) -> Vec<usize> {
-        let chain = std::iter::successors(Some(unit), |&unit| self.units[unit].needs);
-        let missing = chain.take_while(|&unit| !self.kept[unit]);
-        missing.flat_map(|unit| [Some(unit), self.units[unit].closer]).flatten().collect()
+    /// A segment and all the segments that it needs, except those that are kept already.
+    fn with_dependencies(&self, segment: usize) -> Vec<usize> {
+        let mut group = Vec::new();
+        let mut next = Some(segment);
+        while let Some(index) = next
+            && !self.kept[index]
+        {
+            group.push(index);
+            group.extend(self.segments[index].closing_fence);
+            next = self.segments[index].needs;
+        }
+        group
     }
 
-    fn rank(&self, unit: usize) -> Option<Rank> {
-        let standing = self.worth.standing(unit);
-        if self.kept[unit] || standing == Standing::Support || self.worth.score(unit) <= 0.0 {
+    /// Gives `None` for a segment that is kept already, or that is not worth keeping for its own sake.
+    fn rank(&self, segment: usize) -> Option<Rank> {
+        let priority = self.scores.priority(segment);
+        if self.kept[segment] || priority == Priority::DependencyOnly || self.scores.score(segment) <= 0.0 {
             return None;
         }
-        let bundle = self.bundle(unit);
-        let score: f32 = bundle.iter().map(|&unit| self.worth.score(unit)).sum();
-        let chars: usize = bundle.iter().map(|&unit| self.chars[unit]).sum();
+        let group = self.with_dependencies(segment);
+        let score: f32 = group.iter().map(|&segment| self.scores.score(segment)).sum();
+        let chars: usize = group.iter().map(|&segment| self.chars[segment]).sum();
         let density = score / ((chars + GAP_CHARS) as f32).powf(LENGTH_EXPONENT);
-        Some(Rank { is_users_rule: standing == Standing::Rule, density_bits: density.to_bits(), unit: Reverse(unit) })
+        Some(Rank {
+            is_users_rule: priority == Priority::Rule,
+            density_bits: density.to_bits(),
+            segment: Reverse(segment),
+        })
     }
 
     fn best_statement(&self, budget: usize) -> Option<usize> {
-        let statements = (0..self.units.len()).filter(|&unit| self.worth.standing(unit) >= Standing::Statement);
-        let fitting = statements.filter(|&unit| self.used_with(&self.bundle(unit)) <= budget);
-        fitting.filter_map(|unit| self.rank(unit)).max().map(|best| best.unit.0)
+        let statements =
+            (0..self.segments.len()).filter(|&segment| self.scores.priority(segment) >= Priority::Statement);
+        let fitting = statements.filter(|&segment| self.used_with(&self.with_dependencies(segment)) <= budget);
+        fitting.filter_map(|segment| self.rank(segment)).max().map(|best| best.segment.0)
     }
 
-    /// Takes the best unit that fits and stands no lower than `lowest`, again and again. A rank is refreshed when
-    /// it comes to the top, since it may have fallen, and when what its unit needs is kept, since it rises then.
-    fn fill(&mut self, budget: usize, lowest: Standing) {
-        let mut dependants = vec![Vec::new(); self.units.len()];
-        for (index, unit) in self.units.iter().enumerate() {
-            if let Some(needed) = unit.needs {
+    /// Keeps taking the best segment that fits in the budget and has at least the priority `lowest`.
+    ///
+    /// Keeping a segment changes the ranks of others. A rank falls when the summary comes to hold the same words, so it is
+    /// computed again when it reaches the top of the queue. A rank rises when the segment that it needs is kept, so the
+    /// dependants of a kept segment are queued again.
+    fn fill(&mut self, budget: usize, lowest: Priority) {
+        let mut dependants = vec![Vec::new(); self.segments.len()];
+        for (index, segment) in self.segments.iter().enumerate() {
+            if let Some(needed) = segment.needs {
                 dependants[needed].push(index);
             }
         }
-        let mut queue: BinaryHeap<Rank> = (0..self.units.len()).filter_map(|unit| self.rank(unit)).collect();
+        let mut queue: BinaryHeap<Rank> = (0..self.segments.len()).filter_map(|segment| self.rank(segment)).collect();
         while let Some(queued) = queue.pop() {
-            let Reverse(unit) = queued.unit;
-            let rank = self.rank(unit);
+            let Reverse(segment) = queued.segment;
+            let rank = self.rank(segment);
             if rank != Some(queued) {
                 queue.extend(rank);
                 continue;
             }
-            let bundle = self.bundle(unit);
-            if self.worth.standing(unit) >= lowest && self.used_with(&bundle) <= budget {
-                self.keep(&bundle);
-                queue.extend(bundle.iter().flat_map(|&kept| &dependants[kept]).filter_map(|&unit| self.rank(unit)));
+            let group = self.with_dependencies(segment);
+            if self.scores.priority(segment) >= lowest && self.used_with(&group) <= budget {
+                self.keep(&group);
+                queue
+                    .extend(group.iter().flat_map(|&kept| &dependants[kept]).filter_map(|&segment| self.rank(segment)));
             }
         }
     }
 
-    /// What `used` would be with these units too. Each one splits a gap in two, shortens one, or closes one.
-    fn used_with(&self, bundle: &[usize]) -> usize {
+    /// What `used` would be with these segments too. Each one splits a gap in two, shortens one, or closes one.
+    fn used_with(&self, group: &[usize]) -> usize {
         let mut used = self.used;
-        for (added, &unit) in bundle.iter().enumerate() {
-            let is_left_out = |other: &usize| self.kept.get(*other) == Some(&false) && !bundle[..added].contains(other);
-            let gaps_beside = [unit.checked_sub(1), Some(unit + 1)].into_iter().flatten().filter(is_left_out).count();
-            used = used + self.chars[unit] + gaps_beside * GAP_CHARS - GAP_CHARS;
+        for (added, &segment) in group.iter().enumerate() {
+            let is_left_out = |other: &usize| self.kept.get(*other) == Some(&false) && !group[..added].contains(other);
+            let neighbours = [segment.checked_sub(1), Some(segment + 1)];
+            let gaps_beside = neighbours.into_iter().flatten().filter(is_left_out).count();
+            used = used + self.chars[segment] + gaps_beside * GAP_CHARS - GAP_CHARS;
         }
         used
     }
 
-    fn keep(&mut self, bundle: &[usize]) {
-        self.used = self.used_with(bundle);
-        for &unit in bundle {
-            self.kept[unit] = true;
-            self.worth.cover(unit);
+    fn keep(&mut self, group: &[usize]) {
+        self.used = self.used_with(group);
+        for &segment in group {
+            self.kept[segment] = true;
+            self.scores.mark_kept(segment);
         }
     }
 
-    /// The start of a text that has no sentences to choose from. Never of a rule, since half a rule can mislead.
+    /// The start of a text that has no whole sentence to choose. A rule is never cut, since half a rule can mislead.
     fn fragment(&self, budget: usize) -> Option<String> {
-        let first = self.units.first()?;
+        let first = self.segments.first()?;
         let text = self.texts.first()?;
-        if first.kind != Kind::Sentence || sentences::is_complete(text) || self.worth.standing(0) == Standing::Rule {
+        if first.kind != SegmentKind::Sentence
+            || sentences::is_complete(text)
+            || self.scores.priority(0) == Priority::Rule
+        {
             return None;
         }
         let start = sentences::start(text.trim_start(), budget.saturating_sub(GAP_CHARS)).trim_end();
@@ -160,15 +182,15 @@ impl<'a> Draft<'a> {
     fn write(&self) -> String {
         let mut summary = String::new();
         let mut previous = None;
-        for unit in (0..self.units.len()).filter(|&unit| self.kept[unit]) {
-            if unit > previous.map_or(0, |previous| previous + 1) {
+        for segment in (0..self.segments.len()).filter(|&segment| self.kept[segment]) {
+            if segment > previous.map_or(0, |previous| previous + 1) {
                 summary.extend([self.before_gap(previous), GAP]);
             }
             if !summary.is_empty() {
-                summary += self.joint(previous, unit);
+                summary += self.separator(previous, segment);
             }
-            summary += self.texts[unit];
-            previous = Some(unit);
+            summary += self.texts[segment];
+            previous = Some(segment);
         }
         if self.kept.last() == Some(&false) {
             summary.extend([self.before_gap(previous), GAP]);
@@ -176,27 +198,30 @@ impl<'a> Draft<'a> {
         summary
     }
 
-    /// A mark on the line of a heading, a row or code would become part of it.
+    /// What goes before a gap mark. After a heading, a row or code the mark gets its own line, or it would join them.
     fn before_gap(&self, previous: Option<usize>) -> &'static str {
-        match previous.map(|unit| self.units[unit].kind) {
+        match previous.map(|segment| self.segments[segment].kind) {
             None => "",
-            Some(Kind::Sentence | Kind::Item) => " ",
-            Some(Kind::Row | Kind::Snippet | Kind::CodeLine | Kind::Frame) => "\n",
+            Some(SegmentKind::Sentence | SegmentKind::Item) => " ",
+            Some(SegmentKind::Row | SegmentKind::Snippet | SegmentKind::CodeLine | SegmentKind::Structure) => "\n",
         }
     }
 
-    /// The break that stood before a unit, or a line's end if the gap before it held one.
-    fn joint(&self, previous: Option<usize>, unit: usize) -> &'static str {
-        let start = previous.map_or(0, |previous| self.units[previous].range.end);
-        let between = self.message.get(start..self.units[unit].range.start).unwrap_or_default();
-        let space_before = between.strip_prefix(between.trim_end()).unwrap_or_default();
-        let is_prose = |unit: usize| self.units[unit].kind == Kind::Sentence;
-        match space_before.matches('\n').count() {
-            _ if previous.is_none() && is_prose(unit) => " ",
-            2.. => "\n\n",
-            0 if between.is_empty() => "",
-            0 if !between.contains('\n') => " ",
-            _ => "\n",
+    /// The break that stood before a segment, or a line's end if the gap before it held one.
+    fn separator(&self, previous: Option<usize>, segment: usize) -> &'static str {
+        let start = previous.map_or(0, |previous| self.segments[previous].range.end);
+        let between = slice(self.message, start..self.segments[segment].range.start);
+        let (_, space_before) = between.split_at(between.trim_end().len());
+        if previous.is_none() && self.segments[segment].kind == SegmentKind::Sentence {
+            " "
+        } else if space_before.matches('\n').count() >= 2 {
+            "\n\n"
+        } else if between.contains('\n') {
+            "\n"
+        } else if between.is_empty() {
+            ""
+        } else {
+            " "
         }
     }
 }
@@ -207,13 +232,13 @@ mod tests {
 
     use super::*;
 
-    const FILLER: &str = "That is roughly how the afternoon went, as far as anybody here can remember it now. \
+    const SMALL_TALK: &str = "That is roughly how the afternoon went, as far as anybody here can remember it now. \
         We talked it over at some length and then went round the same points again. \
         There was a good deal more to say about the weather and about lunch. ";
 
     #[test]
     fn a_users_rule_outlives_everything_else() {
-        let text = format!("{FILLER}Look at src/cart.rs and total_price. Never touch the tax table. {FILLER}");
+        let text = format!("{SMALL_TALK}Look at src/cart.rs and total_price. Never touch the tax table. {SMALL_TALK}");
         assert_eq!(extract(&text, Role::User, 7).unwrap(), "[…] Never touch the tax table. […]");
         let roomier = extract(&text, Role::User, 15).unwrap();
         assert_eq!(roomier, "[…] Look at src/cart.rs and total_price. Never touch the tax table. […]");
@@ -222,7 +247,7 @@ mod tests {
     #[test]
     fn names_are_kept_only_in_their_sentences() {
         let text = format!(
-            "The build failed. {FILLER}After a long and winding search through everything we came upon src/tax.rs \
+            "The build failed. {SMALL_TALK}After a long and winding search through everything we came upon src/tax.rs \
              and in the very middle of it the function round_half which is called 12 times."
         );
         assert_eq!(extract(&text, Role::Assistant, 15).unwrap(), "The build failed. […]");
@@ -232,12 +257,12 @@ mod tests {
     fn a_row_comes_with_its_head_and_an_item_with_its_heading() {
         let table = "Results:\n\n| Suite | State |\n|---|---|\n| cart | fine |\n| tax.rs | 2 failed |\n| rest | fine |";
         assert_eq!(
-            extract(&format!("{table}\n\n{FILLER}"), Role::Assistant, 25).unwrap(),
+            extract(&format!("{table}\n\n{SMALL_TALK}"), Role::Assistant, 25).unwrap(),
             "Results:\n\n| Suite | State |\n|---|---|\n[…]\n| tax.rs | 2 failed |\n[…]"
         );
         let list = "## Left to do\n\n- Tidy up a little\n- Move round_half to src/tax.rs\n- Have a rest";
         assert_eq!(
-            extract(&format!("{list}\n\n{FILLER}"), Role::Assistant, 20).unwrap(),
+            extract(&format!("{list}\n\n{SMALL_TALK}"), Role::Assistant, 20).unwrap(),
             "## Left to do\n[…]\n- Move round_half to src/tax.rs […]"
         );
     }

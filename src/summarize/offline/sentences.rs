@@ -12,7 +12,7 @@ const FULL_STOPS: [char; 3] = ['.', '!', '?'];
 /// These end a sentence with no space after them.
 const UNSPACED_STOPS: [char; 8] = ['。', '！', '？', '।', '؟', '۔', '።', '։'];
 /// What may stand between a full stop and the next sentence.
-const CLOSERS: [char; 9] = ['*', '_', ')', '"', '”', '’', '」', '』', '）'];
+const CLOSING_MARKS: [char; 9] = ['*', '_', ')', '"', '”', '’', '」', '』', '）'];
 const ABBREVIATIONS: [&str; 4] = ["e.g.", "i.e.", " vs.", " cf."];
 const CLAUSE_ENDS: [&str; 9] = [", ", "; ", ": ", "— ", "，", "、", "；", "：", "، "];
 
@@ -26,31 +26,31 @@ pub fn split(mut rest: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The text without the emphasis, quotes and brackets that close it.
-pub fn without_closers(text: &str) -> &str {
-    text.trim_end().trim_end_matches(CLOSERS)
+pub fn without_closing_marks(text: &str) -> &str {
+    text.trim_end().trim_end_matches(CLOSING_MARKS)
 }
 
 /// Whether a text ends as a sentence does.
 pub fn is_complete(text: &str) -> bool {
-    let text = without_closers(text);
+    let text = without_closing_marks(text);
     text.ends_with(FULL_STOPS) || text.ends_with(UNSPACED_STOPS)
 }
 
-/// Spans that a cut would leave open.
+/// The inline code, bold text and brackets that are open. A sentence does not end inside them.
 #[derive(Default)]
-struct Spans {
+struct OpenMarkup {
     in_code: bool,
     in_bold: bool,
     brackets: usize,
 }
 
-impl Spans {
+impl OpenMarkup {
     /// Takes in the last character of `text`.
     fn advance(&mut self, text: &str) {
         if text.ends_with('`') {
             self.in_code = !self.in_code;
         } else if self.in_code {
-            // Stars and brackets in code are not prose's.
+            // Stars and brackets inside code are not markup.
         } else if text.ends_with("**") && !text.ends_with("***") {
             self.in_bold = !self.in_bold;
         } else if text.ends_with('(') {
@@ -66,17 +66,17 @@ impl Spans {
 }
 
 fn first_sentence_len(text: &str) -> usize {
-    let mut spans = Spans::default();
+    let mut markup = OpenMarkup::default();
     for (count, (at, c)) in text.char_indices().enumerate() {
         if count == LONGEST_SENTENCE {
-            return first_run_len(text);
+            return forced_cut(text);
         }
         if c.is_ascii_alphanumeric() || c == ' ' {
             continue;
         }
         let (before, after) = text.split_at(at + c.len_utf8());
-        spans.advance(before);
-        if spans.are_closed() && ends_sentence(before, after) {
+        markup.advance(before);
+        if markup.are_closed() && ends_sentence(before, after) {
             return before.len();
         }
     }
@@ -84,10 +84,10 @@ fn first_sentence_len(text: &str) -> usize {
 }
 
 fn ends_sentence(before: &str, after: &str) -> bool {
-    if after.starts_with(CLOSERS) {
+    if after.starts_with(CLOSING_MARKS) {
         return false;
     }
-    let before = before.trim_end_matches(CLOSERS);
+    let before = before.trim_end_matches(CLOSING_MARKS);
     let is_label = || before.len() < LONGEST_LABEL && before.matches(char::is_alphabetic).count() < 2;
     before.ends_with(UNSPACED_STOPS)
         || (before.ends_with(FULL_STOPS)
@@ -96,7 +96,8 @@ fn ends_sentence(before: &str, after: &str) -> bool {
             && !ABBREVIATIONS.iter().any(|short| before.ends_with(short)))
 }
 
-fn first_run_len(text: &str) -> usize {
+/// Where to cut a text that goes on too long without a full stop.
+fn forced_cut(text: &str) -> usize {
     let window = start(text, LONGEST_SENTENCE);
     let clause_end = CLAUSE_ENDS.iter().filter_map(|mark| Some(window.rfind(mark)? + mark.len())).max();
     match clause_end {

@@ -16,18 +16,18 @@ const VERSION: u32 = 1;
 const LIFETIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct CachedSummary {
     version: u32,
     summary: String,
 }
 
 /// A cache that cannot be read or written costs requests, and never fails a run.
 #[derive(Debug)]
-pub struct Cache {
+pub struct SummaryCache {
     folder: PathBuf,
 }
 
-impl Cache {
+impl SummaryCache {
     pub fn new(cache_dir: &Path) -> Self {
         Self { folder: cache_dir.join("summaries") }
     }
@@ -37,13 +37,14 @@ impl Cache {
     }
 
     pub fn get(&self, key: &str) -> Option<String> {
-        let entry: Entry = serde_json::from_str(&files::read_text(&self.path(key), limits::REPLY_BYTES).ok()?).ok()?;
+        let json = files::read_text(&self.path(key), limits::REPLY_BYTES).ok()?;
+        let entry: CachedSummary = serde_json::from_str(&json).ok()?;
         (entry.version == VERSION).then_some(entry.summary)
     }
 
     pub fn put(&self, key: &str, summary: &str) {
         let path = self.path(key);
-        let entry = Entry { version: VERSION, summary: summary.to_owned() };
+        let entry = CachedSummary { version: VERSION, summary: summary.to_owned() };
         let written = files::create_private_dir(&self.folder)
             .and_then(|()| Staged::write(&path, |out| Ok(serde_json::to_writer(out, &entry)?)))
             .and_then(|staged| staged.publish_unsynced(Existing::Replace));
@@ -54,9 +55,8 @@ impl Cache {
 
     pub fn forget_old_entries(&self) {
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let age =
-                entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-            if age.is_some_and(|age| age > LIFETIME)
+            let Ok(modified) = entry.metadata().and_then(|metadata| metadata.modified()) else { continue };
+            if modified.elapsed().is_ok_and(|age| age > LIFETIME)
                 && let Err(error) = fs::remove_file(entry.path())
             {
                 log::warn!("cannot remove {}: {error}", entry.path().display());
@@ -81,14 +81,14 @@ mod tests {
 
     #[test]
     fn the_stored_sample_opens() {
-        let cache = Cache { folder: Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/stored") };
+        let cache = SummaryCache { folder: Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/stored") };
         assert_eq!(cache.get("summary-v1").unwrap(), "Fix the rounding in src/cart.rs. Never touch the tax table.");
     }
 
     #[test]
     fn old_damaged_and_newer_entries_are_misses() {
         let home = tempfile::tempdir().unwrap();
-        let cache = Cache::new(home.path());
+        let cache = SummaryCache::new(home.path());
         for key in ["old", "fresh"] {
             cache.put(key, "text");
         }

@@ -10,11 +10,11 @@ use serde_json::{Value, json};
 use ureq::http::HeaderMap;
 
 use super::endpoint::SERVER_KEY_VARIABLE;
-use super::failure::{Failure, Kind};
-use super::prompt::Prompt;
-use super::queue::POLL;
+use super::failure::{FailureKind, RequestFailure};
+use super::prompt::ModelPrompt;
+use super::queue::POLL_INTERVAL;
 use super::reply;
-use crate::summarize::{Env, Provider};
+use crate::summarize::{EnvLookup, Provider};
 use crate::{Progress, json, limits};
 
 pub const PROGRAM: &str = "claude";
@@ -27,8 +27,8 @@ const FILE_NAMES: &[&str] = if cfg!(windows) { &["claude.exe", "claude.cmd"] } e
 /// What `claude` says when the model declined one message.
 const REFUSALS: [&str; 5] =
     ["usage policy", "unable to respond to this request", "content filter", "safeguards", "safety measures"];
-/// What it says, with no HTTP status, of a fault that may pass. A plan's usage limit lasts for hours, and is not one.
-const PASSING_FAULTS: [&str; 12] = [
+/// How `claude` words a transient error that has no HTTP status. A plan's usage limit lasts for hours, so it is not here.
+const TRANSIENT_ERRORS: [&str; 12] = [
     "rate limit",
     "limiting requests",
     "throttl",
@@ -44,31 +44,37 @@ const PASSING_FAULTS: [&str; 12] = [
 ];
 
 #[derive(Debug)]
-pub struct Claude {
+pub struct ClaudeProgram {
     /// The `PATH` to look in.
     search_path: String,
 }
 
-impl Claude {
-    pub fn new(env: Env) -> Self {
+impl ClaudeProgram {
+    pub fn new(env: EnvLookup) -> Self {
         Self { search_path: env("PATH").unwrap_or_default() }
     }
 
     /// Relative folders are passed over: they would run whatever the current project calls `claude`.
-    pub fn locate(&self) -> Result<PathBuf, Failure> {
+    pub fn locate(&self) -> Result<PathBuf, RequestFailure> {
         std::env::split_paths(&self.search_path)
             .filter(|folder| folder.is_absolute())
             .flat_map(|folder| FILE_NAMES.iter().map(move |name| folder.join(name)))
             .find(|path| is_program(path))
-            .ok_or_else(|| Failure::fatal("not found on PATH; install Claude Code, or choose another provider"))
+            .ok_or_else(|| RequestFailure::fatal("not found on PATH; install Claude Code, or choose another provider"))
     }
 
-    pub fn ask(&self, model: &str, prompt: &Prompt, timeout: Duration, stop: &Progress) -> Result<String, Failure> {
+    pub fn ask(
+        &self,
+        model: &str,
+        prompt: &ModelPrompt,
+        timeout: Duration,
+        stop: &Progress,
+    ) -> Result<String, RequestFailure> {
         let mut command = Command::new(self.locate()?);
         command.args(["-p", "--tools", "", "--no-session-persistence", "--safe-mode", "--strict-mcp-config"]);
         command.args(["--disable-slash-commands", "--system-prompt", prompt.system]);
         command.args(["--model", model, "--output-format", "json"]).env("PATH", &self.search_path);
-        // Anthropic's key too: it would win over the login that the user chose, and be billed by the token.
+        // The program gets no API key. Anthropic's would win over the login that the user chose, and be billed by the token.
         for variable in Provider::ALL.into_iter().filter_map(Provider::key_variable).chain([SERVER_KEY_VARIABLE]) {
             command.env_remove(variable);
         }
@@ -80,8 +86,8 @@ impl Claude {
         }
         match run(command, &prompt.user, timeout, stop) {
             Ok(Some(finished)) => finished.answer(),
-            Ok(None) => Err(Failure::timed_out(timeout)),
-            Err(error) => Err(Failure::fatal(format!("cannot run it: {error}"))),
+            Ok(None) => Err(RequestFailure::timed_out(timeout)),
+            Err(error) => Err(RequestFailure::fatal(format!("cannot run it: {error}"))),
         }
     }
 }
@@ -97,24 +103,24 @@ fn is_program(path: &Path) -> bool {
 }
 
 /// A child that is killed when it is dropped.
-struct Running(Child);
+struct KillOnDrop(Child);
 
-impl Drop for Running {
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
-        // Both fail only if it has already gone.
+        // These calls fail only if the process has already ended.
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
 }
 
-struct Finished {
+struct ProgramOutput {
     status: ExitStatus,
     stdout: Vec<u8>,
     stderr: Vec<u8>,
 }
 
-/// `None` if it was killed, for taking too long or because the run stopped.
-fn run(mut command: Command, input: &str, timeout: Duration, stop: &Progress) -> io::Result<Option<Finished>> {
+/// Gives `None` if the program was killed, because it took too long or because the run stopped.
+fn run(mut command: Command, input: &str, timeout: Duration, stop: &Progress) -> io::Result<Option<ProgramOutput>> {
     // An empty folder has no project instructions to pick up. Nameless files, unlike pipes, never fill up and block.
     let folder = tempfile::tempdir()?;
     let mut stdin = tempfile::tempfile()?;
@@ -123,13 +129,13 @@ fn run(mut command: Command, input: &str, timeout: Duration, stop: &Progress) ->
     stdin.write_all(input.as_bytes())?;
     stdin.rewind()?;
     command.current_dir(folder.path()).stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = Running(command.spawn()?);
+    let mut child = KillOnDrop(command.spawn()?);
     let started = Instant::now();
     while !stop.is_cancelled() && started.elapsed() < timeout {
         if let Some(status) = child.0.try_wait()? {
-            return Ok(Some(Finished { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? }));
+            return Ok(Some(ProgramOutput { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? }));
         }
-        std::thread::sleep(POLL);
+        std::thread::sleep(POLL_INTERVAL);
     }
     Ok(None)
 }
@@ -141,8 +147,8 @@ fn read_back(mut file: File) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-impl Finished {
-    fn answer(&self) -> Result<String, Failure> {
+impl ProgramOutput {
+    fn answer(&self) -> Result<String, RequestFailure> {
         let stdout = crate::text::decode(&self.stdout);
         let output = match serde_json::from_str(&json::mend_surrogates(&stdout)).unwrap_or_default() {
             // With `verbose` in the user's settings, the result follows every message of the exchange.
@@ -153,21 +159,21 @@ impl Finished {
             output => output,
         };
         if output["stop_reason"] == "refusal" {
-            return Err(Failure::unusable("the model refused"));
+            return Err(RequestFailure::unusable("the model refused"));
         }
         let Some(result) = output["result"].as_str() else {
-            let said = String::from_utf8_lossy(if self.stderr.is_empty() { &self.stdout } else { &self.stderr });
+            let printed = String::from_utf8_lossy(if self.stderr.is_empty() { &self.stdout } else { &self.stderr });
             let kind = match self.status.code() {
-                None => Kind::Passing(None),
-                Some(_) if output.is_object() => Kind::BadRequest,
+                None => FailureKind::Transient(None),
+                Some(_) if output.is_object() => FailureKind::BadRequest,
                 // An unknown flag, say, which an older version reports in plain text.
-                Some(_) => Kind::Fatal,
+                Some(_) => FailureKind::Fatal,
             };
-            return Err(Failure::new(kind, format!("it gave no result ({}): {said}", self.status)));
+            return Err(RequestFailure::new(kind, format!("it gave no result ({}): {printed}", self.status)));
         };
         // `subtype` reads "success" even for a failure.
         if output["is_error"] == true || !self.status.success() {
-            return Err(failure(result, &output["api_error_status"]));
+            return Err(classify_error(result, &output["api_error_status"]));
         }
         if output["stop_reason"].is_string() {
             reply::check_ending(&output["stop_reason"])?;
@@ -177,28 +183,28 @@ impl Finished {
 }
 
 /// Sorts an error by its words and its HTTP status. Those with no status are mostly about the login or its limits.
-fn failure(message: &str, stated_status: &Value) -> Failure {
+fn classify_error(message: &str, stated_status: &Value) -> RequestFailure {
     let lowered = message.to_lowercase();
     let mentions = |words: &[&str]| words.iter().any(|word| lowered.contains(word));
     let status =
         stated_status.as_u64().and_then(|status| u16::try_from(status).ok()).or_else(|| quoted_status(message));
     let kind = match status {
-        _ if mentions(&REFUSALS) => Kind::Unusable,
-        _ if mentions(&["hit your", "limit reached"]) && !mentions(&["rate limit"]) => Kind::Fatal,
-        Some(status) => Failure::of_status(status, &HeaderMap::new(), &json!(message)).kind,
-        None if mentions(&PASSING_FAULTS) => Kind::Passing(None),
-        None if mentions(&["too long"]) => Kind::BadRequest,
-        None => Kind::Fatal,
+        _ if mentions(&REFUSALS) => FailureKind::Unusable,
+        _ if mentions(&["hit your", "limit reached"]) && !mentions(&["rate limit"]) => FailureKind::Fatal,
+        Some(status) => RequestFailure::from_status(status, &HeaderMap::new(), &json!(message)).kind,
+        None if mentions(&TRANSIENT_ERRORS) => FailureKind::Transient(None),
+        None if mentions(&["too long"]) => FailureKind::BadRequest,
+        None => FailureKind::Fatal,
     };
     let advice =
         if mentions(&["login", "logged in"]) { " (to use an API key, choose the provider anthropic)" } else { "" };
-    Failure::new(kind, format!("{message}{advice}"))
+    RequestFailure::new(kind, format!("{message}{advice}"))
 }
 
 /// The status in "API Error: 500 …" or "API Error: Request rejected (429)".
 fn quoted_status(message: &str) -> Option<u16> {
-    let (_, said) = message.split_once("API Error")?;
-    let mut numbers = said.split([' ', '(', ')']).filter_map(|word| word.parse().ok());
+    let (_, printed) = message.split_once("API Error")?;
+    let mut numbers = printed.split([' ', '(', ')']).filter_map(|word| word.parse().ok());
     numbers.find(|status| (400..600).contains(status))
 }
 
@@ -209,19 +215,19 @@ mod tests {
     #[test]
     fn errors_are_sorted_by_what_follows_from_them() {
         for (message, kind) in [
-            ("API Error: 529 Overloaded", Kind::Passing(None)),
-            ("API Error: Request rejected (429)", Kind::Passing(None)),
-            ("API Error: Rate limit reached", Kind::Passing(None)),
-            ("API Error: Server is temporarily limiting requests (not your usage limit)", Kind::Passing(None)),
-            ("API Error: Server error mid-response.", Kind::Passing(None)),
-            ("API Error: This request appears to violate our Usage Policy.", Kind::Unusable),
-            ("API Error: 400 Output blocked by content filtering policy", Kind::Unusable),
-            ("Prompt is too long", Kind::BadRequest),
-            ("You've hit your session limit · resets 3:45pm", Kind::Fatal),
-            ("Not logged in · Please run /login", Kind::Fatal),
+            ("API Error: 529 Overloaded", FailureKind::Transient(None)),
+            ("API Error: Request rejected (429)", FailureKind::Transient(None)),
+            ("API Error: Rate limit reached", FailureKind::Transient(None)),
+            ("API Error: Server is temporarily limiting requests (not your usage limit)", FailureKind::Transient(None)),
+            ("API Error: Server error mid-response.", FailureKind::Transient(None)),
+            ("API Error: This request appears to violate our Usage Policy.", FailureKind::Unusable),
+            ("API Error: 400 Output blocked by content filtering policy", FailureKind::Unusable),
+            ("Prompt is too long", FailureKind::BadRequest),
+            ("You've hit your session limit · resets 3:45pm", FailureKind::Fatal),
+            ("Not logged in · Please run /login", FailureKind::Fatal),
         ] {
-            assert_eq!(failure(message, &Value::Null).kind, kind, "{message}");
+            assert_eq!(classify_error(message, &Value::Null).kind, kind, "{message}");
         }
-        assert_eq!(failure("Something new", &json!(503)).kind, Kind::Passing(None));
+        assert_eq!(classify_error("Something new", &json!(503)).kind, FailureKind::Transient(None));
     }
 }

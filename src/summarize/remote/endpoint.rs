@@ -4,8 +4,8 @@ use std::fmt;
 
 use url::{Host, Url};
 
-use super::failure::Failure;
-use crate::summarize::{Env, Provider, filled};
+use super::failure::RequestFailure;
+use crate::summarize::{EnvLookup, Provider, non_blank};
 use crate::{Error, Result};
 
 /// The key for a server named by a base URL.
@@ -30,17 +30,21 @@ impl fmt::Debug for Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(provider: Provider, base_url: Option<&str>, typed_key: Option<String>, env: Env) -> Result<Self> {
-        let own = parse(provider.default_base_url().unwrap_or_default())?;
-        let url = api_root(provider, base_url.map_or_else(|| Ok(own.clone()), parse)?);
-        let mut endpoint = Self { provider, is_vendor: url.origin() == own.origin(), url, key: None };
-        endpoint.key = filled(typed_key);
+    pub fn new(provider: Provider, base_url: Option<&str>, typed_key: Option<String>, env: EnvLookup) -> Result<Self> {
+        let vendor_url = parse(provider.default_base_url().expect("only providers with an HTTP API get an endpoint"))?;
+        let given_url = match base_url {
+            Some(base_url) => parse(base_url)?,
+            None => vendor_url.clone(),
+        };
+        let url = api_root(provider, given_url);
+        let is_vendor = url.origin() == vendor_url.origin();
+        let mut endpoint = Self { provider, url, is_vendor, key: non_blank(typed_key) };
         if endpoint.key.is_none() && !endpoint.is_vendor {
-            endpoint.key = filled(env(SERVER_KEY_VARIABLE));
+            endpoint.key = non_blank(env(SERVER_KEY_VARIABLE));
         }
         // A vendor's key is in the environment for that vendor's sake. Naming another host does not hand it over.
         if endpoint.key.is_none() && (endpoint.is_vendor || endpoint.is_loopback()) {
-            endpoint.key = provider.key_variable().and_then(|name| filled(env(name)));
+            endpoint.key = provider.key_variable().and_then(|name| non_blank(env(name)));
         }
         Ok(endpoint)
     }
@@ -53,7 +57,10 @@ impl Endpoint {
     /// The host, with its port if that is not the usual one.
     pub fn host(&self) -> String {
         let host = self.url.host_str().unwrap_or_default();
-        self.url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"))
+        match self.url.port() {
+            Some(port) => format!("{host}:{port}"),
+            None => host.to_owned(),
+        }
     }
 
     pub fn is_loopback(&self) -> bool {
@@ -70,14 +77,16 @@ impl Endpoint {
     }
 
     /// Fails if a key is needed and missing, or could not stand in a header.
-    pub fn check_key(&self) -> Result<(), Failure> {
+    pub fn check_key(&self) -> Result<(), RequestFailure> {
         match (self.key(), self.provider.key_variable()) {
             (Some(key), _) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Err(Failure::fatal("the API key holds a space or a character that no key has; copy it again"))
+                Err(RequestFailure::fatal("the API key holds a space or a character that no key has; copy it again"))
             }
             (None, Some(variable)) if self.is_vendor || self.provider == Provider::OpenRouter => {
                 let variable = if self.is_vendor || self.is_loopback() { variable } else { SERVER_KEY_VARIABLE };
-                Err(Failure::fatal(format!("no API key; set {variable}, or type a key in the window's settings")))
+                Err(RequestFailure::fatal(format!(
+                    "no API key; set {variable}, or type a key in the window's settings"
+                )))
             }
             _ => Ok(()),
         }

@@ -10,9 +10,9 @@ use ureq::http::HeaderMap;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// It may pass. Try again, after the wait that the provider asked for, if any.
-    Passing(Option<Duration>),
+pub enum FailureKind {
+    /// The cause may go away. Try again, after the wait that the provider asked for, if any.
+    Transient(Option<Duration>),
     /// No connection was made. Try again, but stop the run if the server has never answered.
     Unreachable,
     /// The provider will not take this request. Fail the message, and stop the run if the cause repeats.
@@ -24,33 +24,33 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Failure {
-    pub kind: Kind,
-    /// It may quote the provider, so it goes through `Remote::presentable` before anyone sees it.
+pub struct RequestFailure {
+    pub kind: FailureKind,
+    /// The reason may quote the provider, so it goes through `RemoteSummarizer::sanitize` before anyone sees it.
     pub reason: String,
 }
 
-impl Failure {
-    pub fn new(kind: Kind, reason: impl Into<String>) -> Self {
+impl RequestFailure {
+    pub fn new(kind: FailureKind, reason: impl Into<String>) -> Self {
         Self { kind, reason: reason.into() }
     }
 
     pub fn unusable(reason: impl Into<String>) -> Self {
-        Self::new(Kind::Unusable, reason)
+        Self::new(FailureKind::Unusable, reason)
     }
 
     pub fn fatal(reason: impl Into<String>) -> Self {
-        Self::new(Kind::Fatal, reason)
+        Self::new(FailureKind::Fatal, reason)
     }
 
     pub fn timed_out(timeout: Duration) -> Self {
-        Self::new(Kind::Passing(None), format!("timed out after {:.1} s", timeout.as_secs_f64()))
+        Self::new(FailureKind::Transient(None), format!("timed out after {:.1} s", timeout.as_secs_f64()))
     }
 
     /// Sorts an HTTP error. `error` is the body's `error` member: an object, a bare string or null.
-    pub fn of_status(status: u16, headers: &HeaderMap, error: &Value) -> Self {
+    pub fn from_status(status: u16, headers: &HeaderMap, error: &Value) -> Self {
         let reason = format!("HTTP {status}: {}", message_of(error));
-        let wait = asked_wait(headers, Timestamp::now());
+        let wait = requested_wait(headers, Timestamp::now());
         let out_of_credit = error["type"] == "insufficient_quota"
             || error["code"] == "insufficient_quota"
             || error["details"]["error_code"] == "enforced_spend_limit_reached";
@@ -58,66 +58,66 @@ impl Failure {
             return Self::fatal(format!("{reason} (check the account's billing)"));
         }
         let kind = match (status, header(headers, "x-should-retry")) {
-            (_, Some("true")) => Kind::Passing(wait),
-            (408 | 409 | 429 | 500.., Some("false")) => Kind::BadRequest,
-            (408 | 409 | 429 | 500.., _) => Kind::Passing(wait),
-            (402, _) if wait.is_some() => Kind::Passing(wait),
-            (403, _) if concerns_one_message(&error["metadata"]) => Kind::Unusable,
-            (400 | 413 | 422, _) => Kind::BadRequest,
-            _ => Kind::Fatal,
+            (_, Some("true")) => FailureKind::Transient(wait),
+            (408 | 409 | 429 | 500.., Some("false")) => FailureKind::BadRequest,
+            (408 | 409 | 429 | 500.., _) => FailureKind::Transient(wait),
+            (402, _) if wait.is_some() => FailureKind::Transient(wait),
+            (403, _) if concerns_one_message(&error["metadata"]) => FailureKind::Unusable,
+            (400 | 413 | 422, _) => FailureKind::BadRequest,
+            _ => FailureKind::Fatal,
         };
         match (kind, status) {
-            (Kind::Passing(Some(wait)), _) if wait > LONGEST_WAIT => {
+            (FailureKind::Transient(Some(wait)), _) if wait > LONGEST_WAIT => {
                 Self::fatal(format!("{reason} (it asks for a wait of {} s; try again then)", wait.as_secs()))
             }
-            (Kind::Fatal, 401) => Self::fatal(format!("{reason} (check the API key)")),
-            (Kind::Fatal, 402) => Self::fatal(format!("{reason} (check the account's billing)")),
-            (Kind::Fatal, 404) => Self::fatal(format!("{reason} (check the model and the base URL)")),
+            (FailureKind::Fatal, 401) => Self::fatal(format!("{reason} (check the API key)")),
+            (FailureKind::Fatal, 402) => Self::fatal(format!("{reason} (check the account's billing)")),
+            (FailureKind::Fatal, 404) => Self::fatal(format!("{reason} (check the model and the base URL)")),
             _ => Self::new(kind, reason),
         }
     }
 
     /// Sorts an error that came under HTTP 200, by the status in its `code`.
-    pub fn of_embedded(headers: &HeaderMap, error: &Value) -> Self {
+    pub fn from_embedded(headers: &HeaderMap, error: &Value) -> Self {
         let code = error["code"].as_u64().or_else(|| error["code"].as_str()?.parse().ok());
-        let named = [&error["code"], &error["type"]].into_iter().find_map(|name| match name.as_str()? {
+        let status_by_number = code.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
+        let status_by_name = [&error["code"], &error["type"]].into_iter().find_map(|name| match name.as_str()? {
             "rate_limit_exceeded" | "rate_limit_error" | "insufficient_quota" => Some(429),
             "server_error" | "api_error" | "overloaded_error" => Some(500),
             "invalid_api_key" | "authentication_error" => Some(401),
             _ => None,
         });
-        match (code.and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code)).or(named), error)
-        {
-            (Some(status), _) => Self::of_status(status, headers, error),
+        match (status_by_number.or(status_by_name), error) {
+            (Some(status), _) => Self::from_status(status, headers, error),
             // LM Studio answers an unknown path this way.
             (None, Value::String(message)) => Self::fatal(format!("{message} (check the base URL; most end in /v1)")),
-            (None, _) => Self::new(Kind::BadRequest, message_of(error)),
+            (None, _) => Self::new(FailureKind::BadRequest, message_of(error)),
         }
     }
 
     /// Sorts a request that got no whole reply.
-    pub fn of_transport(error: &ureq::Error, timeout: Duration) -> Self {
+    pub fn from_transport(error: &ureq::Error, timeout: Duration) -> Self {
         use std::io::ErrorKind::{ConnectionRefused, HostUnreachable, InvalidData, NetworkUnreachable};
 
         use ureq::{Error, Timeout};
         let kind = match error {
             Error::Timeout(Timeout::Connect | Timeout::Resolve) | Error::HostNotFound | Error::ConnectionFailed => {
-                Kind::Unreachable
+                FailureKind::Unreachable
             }
-            Error::ConnectProxyFailed(_) => Kind::Unreachable,
+            Error::ConnectProxyFailed(_) => FailureKind::Unreachable,
             Error::Timeout(_) => return Self::timed_out(timeout),
             // A refused certificate arrives as invalid data, and a failed lookup has no kind of its own.
             Error::Io(io)
                 if matches!(io.kind(), ConnectionRefused | HostUnreachable | NetworkUnreachable | InvalidData)
                     || io.to_string().contains("lookup") =>
             {
-                Kind::Unreachable
+                FailureKind::Unreachable
             }
             Error::Tls(_) | Error::Rustls(_) | Error::BadUri(_) | Error::Http(_) | Error::InvalidProxyUrl => {
-                Kind::Fatal
+                FailureKind::Fatal
             }
             Error::BodyExceedsLimit(_) => return Self::unusable("the reply is too large"),
-            _ => return Self::new(Kind::Passing(None), format!("the connection was lost ({error})")),
+            _ => return Self::new(FailureKind::Transient(None), format!("the connection was lost ({error})")),
         };
         Self::new(kind, format!("cannot connect ({error})"))
     }
@@ -131,9 +131,13 @@ fn message_of(error: &Value) -> String {
         Value::String(body) => serde_json::from_str(body).unwrap_or_else(|_| body.as_str().into()),
         body => body.clone(),
     };
-    let said = [&upstream["error"]["message"], &upstream["error"], &upstream["message"], &upstream];
-    let cause = said.into_iter().find_map(Value::as_str).map_or_else(|| upstream.to_string(), str::to_owned);
-    format!("{message} ({}: {cause})", error["metadata"]["provider_name"].as_str().unwrap_or("upstream"))
+    let candidates = [&upstream["error"]["message"], &upstream["error"], &upstream["message"], &upstream];
+    let cause = match candidates.into_iter().find_map(Value::as_str) {
+        Some(cause) => cause.to_owned(),
+        None => upstream.to_string(),
+    };
+    let upstream_name = error["metadata"]["provider_name"].as_str().unwrap_or("upstream");
+    format!("{message} ({upstream_name}: {cause})")
 }
 
 /// Whether OpenRouter's 403 comes from moderation, a guardrail or the model's refusal, and not from the account.
@@ -147,7 +151,7 @@ pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 /// `retry-after-ms`, or else `Retry-After` in seconds or as a date.
-fn asked_wait(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
+fn requested_wait(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     let number = |name| header(headers, name)?.parse::<f64>().ok();
     let until_date = || {
         let date = jiff::fmt::rfc2822::parse(header(headers, "retry-after")?).ok()?;
@@ -172,7 +176,7 @@ mod tests {
     fn waits_are_read_in_every_form() {
         let wait = |pairs: &[(&'static str, &str)]| {
             let headers = pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-            asked_wait(&headers, "2026-10-21T07:28:00Z".parse().unwrap()).map(|wait| wait.as_millis())
+            requested_wait(&headers, "2026-10-21T07:28:00Z".parse().unwrap()).map(|wait| wait.as_millis())
         };
         assert_eq!(wait(&[("retry-after", "2")]), Some(2000));
         assert_eq!(wait(&[("retry-after", "2"), ("retry-after-ms", "250")]), Some(250));

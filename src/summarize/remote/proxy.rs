@@ -6,11 +6,11 @@
 use ureq::{Proxy, ProxyProtocol};
 
 use super::endpoint::Endpoint;
-use super::failure::Failure;
-use crate::summarize::{Env, filled};
+use super::failure::RequestFailure;
+use crate::summarize::{EnvLookup, non_blank};
 
 /// `None` means a direct connection. A proxy that cannot be used is a failure, and never a reason for one.
-pub fn choose(endpoint: &Endpoint, env: Env) -> Result<Option<Proxy>, Failure> {
+pub fn choose(endpoint: &Endpoint, env: EnvLookup) -> Result<Option<Proxy>, RequestFailure> {
     if endpoint.is_loopback() || is_exempt(endpoint, env) {
         return Ok(None);
     }
@@ -21,20 +21,23 @@ pub fn choose(endpoint: &Endpoint, env: Env) -> Result<Option<Proxy>, Failure> {
     };
     let Some((name, address)) = names.into_iter().find_map(|name| variable(name, env)) else { return Ok(None) };
     // The address is not quoted, since it may hold a password.
-    let fault = match Proxy::new(&address) {
+    let problem = match Proxy::new(&address) {
         Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => return Ok(Some(proxy)),
         Ok(_) => "names a SOCKS proxy, which is not supported",
         Err(_) => "is not a proxy's address",
     };
-    Err(Failure::fatal(format!("{name} {fault}; set {} to an HTTP proxy, or add this host to no_proxy", names[0])))
+    Err(RequestFailure::fatal(format!(
+        "{name} {problem}; set {} to an HTTP proxy, or add this host to no_proxy",
+        names[0]
+    )))
 }
 
 /// A variable's name as it is set, in either case, and its value.
-fn variable(name: &str, env: Env) -> Option<(String, String)> {
-    [name.to_owned(), name.to_uppercase()].into_iter().find_map(|name| filled(env(&name)).map(|value| (name, value)))
+fn variable(name: &str, env: EnvLookup) -> Option<(String, String)> {
+    [name.to_owned(), name.to_uppercase()].into_iter().find_map(|name| non_blank(env(&name)).map(|value| (name, value)))
 }
 
-fn is_exempt(endpoint: &Endpoint, env: Env) -> bool {
+fn is_exempt(endpoint: &Endpoint, env: EnvLookup) -> bool {
     let (Some((_, hosts)), Ok(uri)) = (variable("no_proxy", env), endpoint.base().parse()) else { return false };
     // ureq offers its matching of hosts only as a part of some proxy.
     let matcher = hosts.split(',').fold(Proxy::builder(ProxyProtocol::Http), |proxy, host| proxy.no_proxy(host.trim()));
@@ -51,7 +54,9 @@ mod tests {
     fn host_for(url: &str, variables: &[(&str, &str)]) -> Result<Option<String>, String> {
         let env = |name: &str| variables.iter().find(|set| set.0 == name).map(|set| set.1.to_owned());
         let endpoint = Endpoint::new(Provider::OpenAi, Some(url), None, &env).unwrap();
-        choose(&endpoint, &env).map(|proxy| proxy.map(|proxy| proxy.host().to_owned())).map_err(|fault| fault.reason)
+        choose(&endpoint, &env)
+            .map(|proxy| proxy.map(|proxy| proxy.host().to_owned()))
+            .map_err(|problem| problem.reason)
     }
 
     #[test]

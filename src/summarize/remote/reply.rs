@@ -2,16 +2,18 @@
 
 use serde_json::Value;
 
-use super::failure::{Failure, Kind};
-use super::prompt::Prompt;
+use super::failure::{FailureKind, RequestFailure};
+use super::prompt::ModelPrompt;
 
 /// A chat completion, from OpenAI, OpenRouter or a compatible server.
-pub fn of_chat(reply: &Value, prompt: &Prompt) -> Result<String, Failure> {
+pub fn chat_completion_text(reply: &Value, prompt: &ModelPrompt) -> Result<String, RequestFailure> {
     let choice = &reply["choices"][0];
     let message = &choice["message"];
-    expect_shape(choice.is_object())?;
+    if !choice.is_object() {
+        return Err(no_message());
+    }
     if message["refusal"].as_str().is_some_and(|refusal| !refusal.is_empty()) {
-        return Err(Failure::unusable("the model refused"));
+        return Err(RequestFailure::unusable("the model refused"));
     }
     check_ending(&choice["finish_reason"])?;
     // Some servers cut the input to their window and answer as if all were well. 0 means that they did not count.
@@ -19,37 +21,42 @@ pub fn of_chat(reply: &Value, prompt: &Prompt) -> Result<String, Failure> {
         && read < prompt.fewest_tokens()
     {
         let reason = format!("the server read only {read} tokens of the message; raise its context window");
-        return Err(Failure::unusable(reason));
+        return Err(RequestFailure::unusable(reason));
     }
     Ok(text_of(&message["content"]))
 }
 
 /// A reply of Anthropic's messages API.
-pub fn of_messages(reply: &Value) -> Result<String, Failure> {
-    expect_shape(reply["content"].is_array())?;
+pub fn anthropic_text(reply: &Value) -> Result<String, RequestFailure> {
+    if !reply["content"].is_array() {
+        return Err(no_message());
+    }
     check_ending(&reply["stop_reason"])?;
     Ok(text_of(&reply["content"]))
 }
 
 /// A reply of Ollama's own API.
-pub fn of_ollama(reply: &Value) -> Result<String, Failure> {
-    expect_shape(reply["message"].is_object())?;
+pub fn ollama_text(reply: &Value) -> Result<String, RequestFailure> {
+    if !reply["message"].is_object() {
+        return Err(no_message());
+    }
     check_ending(&reply["done_reason"])?;
     Ok(text_of(&reply["message"]["content"]))
 }
 
-fn expect_shape(has_shape: bool) -> Result<(), Failure> {
-    let reason = "the reply holds no message (check the provider and the base URL)";
-    if has_shape { Ok(()) } else { Err(Failure::new(Kind::BadRequest, reason)) }
+fn no_message() -> RequestFailure {
+    RequestFailure::new(FailureKind::BadRequest, "the reply holds no message (check the provider and the base URL)")
 }
 
-pub fn check_ending(ending: &Value) -> Result<(), Failure> {
-    Err(Failure::unusable(match ending.as_str().unwrap_or("no reason given") {
+/// Fails unless the reply's stop reason says that the model finished by itself.
+pub fn check_ending(ending: &Value) -> Result<(), RequestFailure> {
+    let reason = match ending.as_str().unwrap_or("no reason given") {
         "stop" | "end_turn" | "stop_sequence" => return Ok(()),
         cut @ ("length" | "max_tokens" | "model_context_window_exceeded") => format!("the summary was cut off ({cut})"),
         refusal @ ("content_filter" | "refusal") => format!("the model refused ({refusal})"),
         other => format!("the reply did not end cleanly ({other})"),
-    }))
+    };
+    Err(RequestFailure::unusable(reason))
 }
 
 /// A string, or the text blocks of a list. Thinking blocks are passed over.

@@ -1,23 +1,18 @@
-//! Wording that shows what a sentence does.
+//! Tells from its wording whether a sentence states a rule, a failure, a result or only the next step.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::sentences::without_closers;
+use super::sentences::without_closing_marks;
 
-/// A pattern that is compiled at its first use. The tests below show that each one compiles.
-struct Cue(LazyLock<Option<Regex>>);
-
-impl Cue {
-    fn is_in(&self, text: &str) -> bool {
-        self.0.as_ref().is_some_and(|pattern| pattern.is_match(text))
-    }
+fn compile(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is a constant, and the tests compile it")
 }
 
 // Word boundaries are ASCII ones, because Unicode ones push the regex engine off its fast path.
-static FAILURE: Cue = Cue(LazyLock::new(|| {
-    Regex::new(
+static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
         r"(?x)
         (?-u: \b(?:FAIL|FAILED|FAILURE|ERROR|FATAL|Traceback|panicked|E(?:NOENT|ACCES|PERM|CONNREFUSED|ADDRINUSE))\b
             | \b[A-Z][A-Za-z]*(?:Error|Exception)(?::\s|:$|\s\[) | \bAssertionError\b | \bException\ in\ thread\b
@@ -30,92 +25,86 @@ static FAILURE: Cue = Cue(LazyLock::new(|| {
             | \b(?i:exit(?:ed\ with)?\ (?:code|status)):?\ [1-9] )
         | [✗✘✕✖❌]",
     )
-    .ok()
-}));
+});
 
-static NO_FAILURE: Cue = Cue(LazyLock::new(|| {
-    Regex::new(r"(?i-u)\b(?:0|no) (?:tests? )?(?:fail|error)\w*|\b(?:fail|error)\w*[:=] ?0\b").ok()
-}));
+static NO_FAILURE: LazyLock<Regex> =
+    LazyLock::new(|| compile(r"(?i-u)\b(?:0|no) (?:tests? )?(?:fail|error)\w*|\b(?:fail|error)\w*[:=] ?0\b"));
 
-static TROUBLE: Cue = Cue(LazyLock::new(|| {
-    Regex::new(
+static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
         r"(?xi) (?-u:\b(?:errors?|fail(?:s|ed|ing|ure)?|bugs?|crash\w*|broken?|exceptions?|cannot|root\ cause|fehler|erreur)\b)
         | ошибк | 错误 | 失败 | 报错 | エラー | 失敗 | 오류 | 실패",
     )
-    .ok()
-}));
+});
 
-static CONSTRAINT: Cue = Cue(LazyLock::new(|| {
-    Regex::new(
+static CONSTRAINT: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
         r"(?xi) (?-u:\b)(?: must | never | always | do\ not | don['’]t | should(?:\ not|n['’]t) | only | avoid | without
             | make\ sure | ensure | required? | important | instead\ of | at\ (?:most|least) | keep
             | nunca | siempre | sempre | debes? | jamais | toujours | doit | niemals | nie | immer | muss | darf )(?-u:\b)
         | никогда | всегда | нельзя | обязательно | долж[ен] | 必须 | 必須 | 不要 | 不能 | 不得 | 禁止 | 务必
         | 必ず | 絶対 | ないで | 반드시 | 절대 | 금지",
     )
-    .ok()
-}));
+});
 
-static CONCLUSION: Cue = Cue(LazyLock::new(|| {
-    Regex::new(
+static CONCLUSION: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
         r"(?xi-u) \b(?: because | caused\ by | the\ (?:problem|issue|fix|reason|cause)\ (?:is|was) | turns\ out
             | recommend\w* | decided | confirmed | fixed | committed | pushed | merged | pass(?:es|ed|ing)
             | remain(?:s|ing)? | still | not\ yet )\b",
     )
-    .ok()
-}));
+});
 
-static NARRATION: Cue = Cue(LazyLock::new(|| {
-    Regex::new(
+static NARRATION: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
         r"(?xi) ^(?: (?:now|next|first|then|ok(?:ay)?|good|great|perfect|also)[,!]?\ (?:[—-]\ )? )*
               (?: let\ me | let['’]s | i['’]ll | i\ will | i\ need\ to | i['’]m\ going\ to )(?-u:\b)
             | ^now\ (?: the | for | add | update | run | check | verify | fix | create | write | i\ (?:have|see|understand) )(?-u:\b)
             | (?-u:\b)let\ me\ (?: check | look | read | see | verify )(?-u:\b)",
     )
-    .ok()
-}));
+});
 
-static BACK_REFERENCE: Cue = Cue(LazyLock::new(|| {
-    Regex::new(r"(?i-u)^(?:it|its|this|that|these|those|they|both|but|so|and|or|otherwise|however|instead|then)\b").ok()
-}));
+static BACK_REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    compile(r"(?i-u)^(?:it|its|this|that|these|those|they|both|but|so|and|or|otherwise|however|instead|then)\b")
+});
 
 /// Whether a line of tool output or prose reports a failure. "0 failed" and "no errors" do not.
 pub fn is_error_line(line: &str) -> bool {
-    FAILURE.is_in(line) && NO_FAILURE.0.as_ref().is_some_and(|none| FAILURE.is_in(&none.replace_all(line, "")))
+    FAILURE.is_match(line) && FAILURE.is_match(&NO_FAILURE.replace_all(line, ""))
 }
 
 /// Whether a sentence reports a failure, or talks about one.
-pub fn tells_of_trouble(sentence: &str) -> bool {
-    TROUBLE.is_in(sentence) || is_error_line(sentence)
+pub fn mentions_failure(sentence: &str) -> bool {
+    TROUBLE.is_match(sentence) || is_error_line(sentence)
 }
 
 /// Whether a sentence lays down a rule.
 pub fn is_constraint(sentence: &str) -> bool {
-    CONSTRAINT.is_in(sentence)
+    CONSTRAINT.is_match(sentence)
 }
 
 /// Whether a sentence gives a result, a reason or what is left to do.
-pub fn concludes(sentence: &str) -> bool {
-    CONCLUSION.is_in(sentence)
+pub fn is_conclusion(sentence: &str) -> bool {
+    CONCLUSION.is_match(sentence)
 }
 
 /// Whether a sentence only announces what its writer does next.
 pub fn is_narration(sentence: &str) -> bool {
-    NARRATION.is_in(sentence)
+    NARRATION.is_match(sentence)
 }
 
 /// Whether a sentence opens with a word that points at the one before.
 pub fn refers_back(sentence: &str) -> bool {
-    BACK_REFERENCE.is_in(sentence)
+    BACK_REFERENCE.is_match(sentence)
 }
 
 /// Whether a sentence leads up to what follows it.
-pub fn introduces(sentence: &str) -> bool {
-    without_closers(sentence).ends_with([':', '：'])
+pub fn is_introduction(sentence: &str) -> bool {
+    without_closing_marks(sentence).ends_with([':', '：'])
 }
 
 pub fn is_question(sentence: &str) -> bool {
-    without_closers(sentence).ends_with(['?', '？', '؟'])
+    without_closing_marks(sentence).ends_with(['?', '？', '؟'])
 }
 
 #[cfg(test)]
@@ -162,15 +151,15 @@ mod tests {
     #[test]
     fn rules_and_trouble_are_recognised_in_several_languages() {
         assert!(["Don’t push.", "不要修改它", "Никогда не удаляй"].into_iter().all(is_constraint));
-        assert!(["It crashes.", "エラーが出た"].into_iter().all(tells_of_trouble));
-        assert!(!is_constraint("Pass the mustard.") && !tells_of_trouble("Open the debugger."));
+        assert!(["It crashes.", "エラーが出た"].into_iter().all(mentions_failure));
+        assert!(!is_constraint("Pass the mustard.") && !mentions_failure("Open the debugger."));
     }
 
     #[test]
     fn the_parts_of_a_reply_are_told_apart() {
         assert!(["Now let me run it.", "I’ll add a test.", "Now the docs."].into_iter().all(is_narration));
-        assert!(!is_narration("Now it compiles.") && concludes("It fails because the key is unset."));
+        assert!(!is_narration("Now it compiles.") && is_conclusion("It fails because the key is unset."));
         assert!(refers_back("That broke it.") && !refers_back("Items are sorted."));
-        assert!(introduces("**Two ways:**") && is_question("(Shall I push?)"));
+        assert!(is_introduction("**Two ways:**") && is_question("(Shall I push?)"));
     }
 }

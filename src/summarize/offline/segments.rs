@@ -1,11 +1,12 @@
-//! A message as the units that a summary keeps or leaves out, each tied to what it makes no sense without.
+//! Splits a message into segments: the sentences, list items, table rows and code that a summary keeps or leaves out
+//! whole. A segment can depend on an earlier one, as a row does on its table's head.
 //!
 //! Lines are sorted by their look and not by a Markdown parser: prompts hold pasted terminals and indented prose,
 //! which a parser takes for code.
 
 use std::ops::Range;
 
-use super::{cues, sentences};
+use super::{sentences, wording};
 
 /// A sentence or an item brings at most this many others with it, which keeps choosing linear.
 const LONGEST_CHAIN: usize = 6;
@@ -19,7 +20,7 @@ const LONGEST_HEADING_BYTES: usize = 80;
 const LONGEST_SNIPPET_BYTES: usize = 400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum SegmentKind {
     Sentence,
     /// The start of a list item, with its marker.
     Item,
@@ -29,42 +30,54 @@ pub enum Kind {
     Snippet,
     /// One line of a long code block.
     CodeLine,
-    /// A heading, a table's head or a fence: kept only for the sake of another unit.
-    Frame,
+    /// A heading, a table's head or a fence: kept only for the sake of another segment.
+    Structure,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Unit {
-    /// Its bytes in the message. The first unit of a line includes the indentation.
+pub struct Segment {
+    /// Its bytes in the message. The first segment of a line includes the indentation.
     pub range: Range<usize>,
-    pub kind: Kind,
-    /// The earlier unit that must be kept with it.
+    pub kind: SegmentKind,
+    /// The earlier segment that must be kept with it.
     pub needs: Option<usize>,
     /// For an opening fence, the closing one.
-    pub closer: Option<usize>,
-    /// How many units `needs` leads through.
+    pub closing_fence: Option<usize>,
+    /// How many segments `needs` leads through.
     depth: usize,
 }
 
-/// The units of a message, in order.
-pub fn units(message: &str) -> Vec<Unit> {
-    let mut outline = Outline { message, units: Vec::new(), title: None, heading: None, items: Vec::new() };
+impl Segment {
+    pub fn text_in<'a>(&self, message: &'a str) -> &'a str {
+        slice(message, self.range.clone())
+    }
+}
+
+/// The part of a message between two offsets that were found in it.
+pub fn slice(message: &str, range: Range<usize>) -> &str {
+    message.get(range).expect("the offsets are in order, and are ends of the message's lines or sentences")
+}
+
+/// The segments of a message, in order.
+pub fn split(message: &str) -> Vec<Segment> {
+    let mut segmenter = Segmenter { message, segments: Vec::new(), title: None, heading: None, items: Vec::new() };
     let lines = lines(message);
     let mut rest = lines.as_slice();
     while !rest.is_empty() {
-        rest = rest.split_at(outline.take_block(rest)).1;
+        let taken = segmenter.take_block(rest);
+        rest = &rest[taken..];
     }
-    outline.units
+    segmenter.segments
 }
 
 /// A line without the space at its end.
 #[derive(Clone, Copy)]
-struct Line<'a> {
+struct MessageLine<'a> {
     start: usize,
     text: &'a str,
 }
 
-impl<'a> Line<'a> {
+impl<'a> MessageLine<'a> {
     fn end(self) -> usize {
         self.start + self.text.len()
     }
@@ -101,13 +114,17 @@ impl<'a> Line<'a> {
         is_bold || (content.starts_with('#') && content.trim_start_matches('#').starts_with(' '))
     }
 
+    /// Whether the line starts with a bullet, or with a label such as `12.` or `B)` that may be in bold.
     fn is_item(self) -> bool {
         let content = self.content().trim_start_matches("**");
-        let label = content.trim_start_matches(|c: char| c.is_ascii_digit());
-        let after_label =
-            if label.len() < content.len() { Some(label) } else { content.strip_prefix(['A', 'B', 'C', 'D', 'E']) };
-        let after_marker = after_label.and_then(|rest| rest.strip_prefix(['.', ')']));
-        after_marker.or(self.content().strip_prefix(['-', '*', '+', '•'])).is_some_and(|rest| rest.starts_with(' '))
+        let after_label = if content.starts_with(|c: char| c.is_ascii_digit()) {
+            Some(content.trim_start_matches(|c: char| c.is_ascii_digit()))
+        } else {
+            content.strip_prefix(['A', 'B', 'C', 'D', 'E'])
+        };
+        let after_number = after_label.and_then(|rest| rest.strip_prefix(['.', ')']));
+        let after_bullet = self.content().strip_prefix(['-', '*', '+', '•']);
+        after_number.or(after_bullet).is_some_and(|rest| rest.starts_with(' '))
     }
 
     /// Whether `next` goes on with a sentence that was broken at this line's end.
@@ -115,39 +132,45 @@ impl<'a> Line<'a> {
         self.text.len() >= SHORTEST_WRAPPED_BYTES
             && self.text.ends_with(|c: char| c.is_alphabetic() || c == ',')
             && next.content().starts_with(char::is_lowercase)
-            && !cues::is_error_line(next.text)
+            && !wording::is_error_line(next.text)
     }
 }
 
-fn lines(message: &str) -> Vec<Line<'_>> {
+fn lines(message: &str) -> Vec<MessageLine<'_>> {
     let mut lines = Vec::new();
     let mut start = 0;
     for line in message.split_inclusive('\n') {
-        lines.push(Line { start, text: line.trim_end() });
+        lines.push(MessageLine { start, text: line.trim_end() });
         start += line.len();
     }
     lines
 }
 
-struct Outline<'a> {
+struct Segmenter<'a> {
     message: &'a str,
-    units: Vec<Unit>,
+    segments: Vec<Segment>,
     /// What a list, a table or a code block that began here would be about: a heading, or words that end in a colon.
     title: Option<usize>,
     /// The heading that the next paragraph stands directly under.
     heading: Option<usize>,
-    /// The list items that are open, outermost first, each with its indentation.
-    items: Vec<(usize, usize)>,
+    /// The list items that are open, outermost first.
+    items: Vec<OpenItem>,
 }
 
-impl Outline<'_> {
+/// A list item that more deeply indented lines still belong to.
+struct OpenItem {
+    indent: usize,
+    segment: usize,
+}
+
+impl Segmenter<'_> {
     /// Reads the block at the start of `lines`, and returns how many lines it has.
-    fn take_block(&mut self, lines: &[Line]) -> usize {
+    fn take_block(&mut self, lines: &[MessageLine]) -> usize {
         let Some((&first, rest)) = lines.split_first() else { return 0 };
         if first.text.is_empty() {
             return 1;
         }
-        while self.items.last().is_some_and(|(indent, _)| *indent >= first.indent()) {
+        while self.items.last().is_some_and(|item| item.indent >= first.indent()) {
             self.items.pop();
         }
         if let Some(fence) = first.fence() {
@@ -163,7 +186,7 @@ impl Outline<'_> {
             return 1;
         }
         if first.is_heading() {
-            let heading = Some(self.push(first.start..first.end(), Kind::Frame, None));
+            let heading = Some(self.push(first.start..first.end(), SegmentKind::Structure, None));
             self.title = heading;
             self.heading = heading;
             return 1;
@@ -174,78 +197,86 @@ impl Outline<'_> {
     }
 
     fn open_item(&self) -> Option<usize> {
-        self.items.last().map(|(_, unit)| *unit)
+        self.items.last().map(|item| item.segment)
     }
 
-    fn push(&mut self, range: Range<usize>, kind: Kind, needs: Option<usize>) -> usize {
-        let is_prose = matches!(kind, Kind::Sentence | Kind::Item);
-        let needs = needs.filter(|&unit| !is_prose || self.units[unit].depth < LONGEST_CHAIN);
-        let depth = needs.map_or(0, |unit| self.units[unit].depth + 1);
-        self.units.push(Unit { range, kind, needs, closer: None, depth });
-        self.units.len() - 1
+    fn push(&mut self, range: Range<usize>, kind: SegmentKind, needs: Option<usize>) -> usize {
+        let is_prose = matches!(kind, SegmentKind::Sentence | SegmentKind::Item);
+        let needs = needs.filter(|&segment| !is_prose || self.segments[segment].depth < LONGEST_CHAIN);
+        let depth = needs.map_or(0, |segment| self.segments[segment].depth + 1);
+        self.segments.push(Segment { range, kind, needs, closing_fence: None, depth });
+        self.segments.len() - 1
     }
 
     /// Returns how many of the lines after the opening fence belong to the block.
-    fn take_code(&mut self, opening: Line, fence: &str, rest: &[Line]) -> usize {
-        let closes = |line: &Line| line.fence().is_some_and(|own| own == line.content() && own.starts_with(fence));
+    fn take_code(&mut self, opening: MessageLine, fence: &str, rest: &[MessageLine]) -> usize {
+        let closes =
+            |line: &MessageLine| line.fence().is_some_and(|own| own == line.content() && own.starts_with(fence));
         let (inside, after) = rest.split_at(rest.iter().position(closes).unwrap_or(rest.len()));
         let title = self.open_item().or(self.title);
         self.title = None;
         self.heading = None;
-        let opener = self.push(opening.start..opening.end(), Kind::Frame, title);
-        let filled: Vec<&Line> = inside.iter().filter(|line| !line.text.is_empty()).collect();
-        match (filled.first(), filled.last()) {
+        let opening_fence = self.push(opening.start..opening.end(), SegmentKind::Structure, title);
+        let non_empty: Vec<&MessageLine> = inside.iter().filter(|line| !line.text.is_empty()).collect();
+        match (non_empty.first(), non_empty.last()) {
             (Some(first), Some(last)) if last.end() - first.start <= LONGEST_SNIPPET_BYTES => {
-                self.push(first.start..last.end(), Kind::Snippet, Some(opener));
+                self.push(first.start..last.end(), SegmentKind::Snippet, Some(opening_fence));
             }
             _ => {
-                for line in filled {
-                    self.push(line.start..line.end(), Kind::CodeLine, Some(opener));
+                for line in non_empty {
+                    self.push(line.start..line.end(), SegmentKind::CodeLine, Some(opening_fence));
                 }
             }
         }
         let Some(closing) = after.first() else { return inside.len() };
-        self.units[opener].closer = Some(self.push(closing.start..closing.end(), Kind::Frame, None));
+        self.segments[opening_fence].closing_fence =
+            Some(self.push(closing.start..closing.end(), SegmentKind::Structure, None));
         inside.len() + 1
     }
 
     /// Returns how many of the lines after the column names belong to the table.
-    fn take_table(&mut self, names: Line, rest: &[Line]) -> usize {
+    fn take_table(&mut self, names: MessageLine, rest: &[MessageLine]) -> usize {
         let Some((rule, rest)) = rest.split_first() else { return 0 };
-        let head = self.push(names.start..rule.end(), Kind::Frame, self.title);
+        let head = self.push(names.start..rule.end(), SegmentKind::Structure, self.title);
         self.title = None;
         self.heading = None;
         let rows = rest.iter().take_while(|line| line.is_row()).count();
         for row in rest.iter().take(rows) {
-            self.push(row.start..row.end(), Kind::Row, Some(head));
+            self.push(row.start..row.end(), SegmentKind::Row, Some(head));
         }
         1 + rows
     }
 
     /// Reads a paragraph or a list item, which ends at the byte `end`.
-    fn take_prose(&mut self, first: Line, end: usize) {
+    fn take_prose(&mut self, first: MessageLine, end: usize) {
         let mut ranges = self.sentence_ranges(first.start..end).into_iter();
         let Some(mut opening) = ranges.next() else { return };
-        let (mut previous, owner);
+        let mut previous;
+        // The list item or the heading that the later sentences belong to.
+        let parent;
         if first.is_item() {
-            if opening.len() < SHORTEST_ITEM_BYTES {
-                opening.end = ranges.next().map_or(opening.end, |second| second.end);
+            if opening.len() < SHORTEST_ITEM_BYTES
+                && let Some(second) = ranges.next()
+            {
+                opening.end = second.end;
             }
-            previous = self.push(opening, Kind::Item, self.open_item().or(self.title));
-            self.items.push((first.indent(), previous));
-            owner = Some(previous);
+            previous = self.push(opening, SegmentKind::Item, self.open_item().or(self.title));
+            self.items.push(OpenItem { indent: first.indent(), segment: previous });
+            parent = Some(previous);
         } else {
-            owner = self.open_item().or(self.heading);
-            previous = self.push(opening, Kind::Sentence, owner);
+            parent = self.open_item().or(self.heading);
+            previous = self.push(opening, SegmentKind::Sentence, parent);
         }
         for range in ranges {
-            let before = self.text(self.units[previous].range.clone());
-            let leans = !sentences::is_complete(before) || cues::refers_back(self.text(range.clone()));
-            previous = self.push(range, Kind::Sentence, if leans { Some(previous) } else { owner });
+            let before = self.segments[previous].text_in(self.message);
+            let sentence = slice(self.message, range.clone());
+            let continues_previous = !sentences::is_complete(before) || wording::refers_back(sentence);
+            let needs = if continues_previous { Some(previous) } else { parent };
+            previous = self.push(range, SegmentKind::Sentence, needs);
         }
         if self.items.is_empty() {
-            let introduces = cues::introduces(self.text(self.units[previous].range.clone()));
-            self.title = if introduces { Some(previous) } else { self.heading };
+            let is_introduction = wording::is_introduction(self.segments[previous].text_in(self.message));
+            self.title = if is_introduction { Some(previous) } else { self.heading };
         }
         self.heading = None;
     }
@@ -253,7 +284,7 @@ impl Outline<'_> {
     fn sentence_ranges(&self, prose: Range<usize>) -> Vec<Range<usize>> {
         let mut ranges = Vec::new();
         let mut at = prose.start;
-        for sentence in sentences::split(self.text(prose)) {
+        for sentence in sentences::split(slice(self.message, prose)) {
             let space = if ranges.is_empty() { 0 } else { sentence.len() - sentence.trim_start().len() };
             if !sentence.trim().is_empty() {
                 ranges.push(at + space..at + sentence.trim_end().len());
@@ -262,25 +293,21 @@ impl Outline<'_> {
         }
         ranges
     }
-
-    fn text(&self, range: Range<usize>) -> &str {
-        self.message.get(range).unwrap_or_default()
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The text that the unit `text` needs.
+    /// The text that the segment `text` needs.
     fn needed_by<'a>(message: &'a str, text: &str) -> Option<&'a str> {
-        let units = units(message);
-        let text_of = |unit: &Unit| message.get(unit.range.clone()).unwrap().trim();
-        units.iter().find(|unit| text_of(unit) == text).unwrap().needs.map(|needed| text_of(&units[needed]))
+        let segments = split(message);
+        let text_of = |segment: &Segment| message.get(segment.range.clone()).unwrap().trim();
+        segments.iter().find(|segment| text_of(segment) == text).unwrap().needs.map(|needed| text_of(&segments[needed]))
     }
 
     #[test]
-    fn units_know_what_they_depend_on() {
+    fn segments_know_what_they_depend_on() {
         let message = "## Tax\n\nRates moved. This broke the cart. Tests agree.\n\nTwo ways:\n\n1. Round early\n   \
             - as before\n2. Round late\n\nPick one.\n\n| Way | Cost |\n|---|---|\n| early | 3 |\n\n```sh\nmake\n```";
         for (text, needed) in [
@@ -298,7 +325,7 @@ mod tests {
     }
 
     #[test]
-    fn a_sentence_that_was_wrapped_is_one_unit() {
+    fn a_sentence_that_was_wrapped_is_one_segment() {
         let sentence = "The total is rounded once for each line of the cart and\nthen once more at the end.";
         assert_eq!(needed_by(&format!("{sentence} It is wrong."), "It is wrong."), Some(sentence));
     }

@@ -117,7 +117,7 @@ fn list(roots: &Roots, output: Output) -> Result<()> {
             return "No recordings. Make one with `threadtrim recording record DIR`.".into();
         }
         let rows = listing.recordings.iter().map(|found| {
-            let modified = if found.running { "recording now".into() } else { local(found.modified) };
+            let modified = if found.running { "recording now".into() } else { local_time(found.modified) };
             let project = found.project_path.clone().unwrap_or_default();
             [
                 found.origin.name().into(),
@@ -161,10 +161,10 @@ fn info(recording: &Recording, output: Output) -> Result<()> {
         let mut lines =
             vec![format!("{} in {}", text::count(operations.len(), "step"), text::count(steps.len(), "document"))];
         lines.extend(recording.root_uri().map(|uri| format!("Folder    {}", recording::root_path(uri))));
-        lines.extend(span.map(|(start, end)| format!("Time      {} to {}", local(start), local(end))));
+        lines.extend(span.map(|(start, end)| format!("Time      {} to {}", local_time(start), local_time(end))));
         lines.extend(recording.bookmarks().iter().map(|mark| {
             let place = step_before(mark).map_or("before the first step".into(), |step| format!("after step {step}"));
-            format!("Bookmark  {}, {place}", local(mark.time))
+            format!("Bookmark  {}, {place}", local_time(mark.time))
         }));
         let rows = documents().map(|((document, steps), deleted)| {
             let length = if deleted { "deleted".into() } else { document.final_text().len().to_string() };
@@ -176,11 +176,13 @@ fn info(recording: &Recording, output: Output) -> Result<()> {
 
 fn print_text(recording: &Recording, step: usize, path: Option<&str>, output: Output) -> Result<()> {
     let touched = recording.operation(step)?.document;
-    let document = path.map_or(Ok(touched), |path| {
-        let absent = || Error::not_found(format!("the recording has no document {path}; `recording info` lists them"));
-        recording.find_document(path, step).ok_or_else(absent)
-    })?;
-    let state = recording.state_of(document, step).unwrap_or_default();
+    let document = match path {
+        Some(path) => recording.find_document(path, step).ok_or_else(|| {
+            Error::not_found(format!("the recording has no document {path}; `recording info` lists them"))
+        })?,
+        None => touched,
+    };
+    let state = recording.state_of(document, step).expect("the step and the document were both found above");
     let content = state.text.to_string();
     let selection: Vec<_> = state.selection.iter().map(|range| [range.start, range.end]).collect();
     let data = json!({
@@ -192,9 +194,8 @@ fn print_text(recording: &Recording, step: usize, path: Option<&str>, output: Ou
         return Ok(());
     }
     // A file or a pipe gets the exact text. A terminal would obey the escapes in it.
-    output::print_exact(
-        if io::stdout().is_terminal() { text::plain(&content) } else { content.as_str().into() }.as_bytes(),
-    )
+    let printed = if io::stdout().is_terminal() { text::plain(&content) } else { content.as_str().into() };
+    output::print_exact(printed.as_bytes())
 }
 
 fn slice(recording: &Recording, args: &SliceArgs, output: Output) -> Result<()> {
@@ -214,15 +215,15 @@ fn slice(recording: &Recording, args: &SliceArgs, output: Output) -> Result<()> 
 }
 
 fn record(dir: &Path, options: &RecordOptions, roots: &Roots, output: Output) -> Result<()> {
-    enum Wake {
-        Signal,
-        Status,
+    enum Notification {
+        CtrlC,
+        StatusChanged,
     }
-    let (wake, woken) = mpsc::channel();
-    let on_signal = wake.clone();
-    ctrlc::set_handler(move || drop(on_signal.send(Wake::Signal)))
+    let (status_sender, notifications) = mpsc::channel();
+    let ctrl_c_sender = status_sender.clone();
+    ctrlc::set_handler(move || drop(ctrl_c_sender.send(Notification::CtrlC)))
         .map_err(|error| Error::io("listen for", Path::new("Ctrl-C"), error))?;
-    let recorder = Recorder::start(dir, roots, options, move || drop(wake.send(Wake::Status)))?;
+    let recorder = Recorder::start(dir, roots, options, move || drop(status_sender.send(Notification::StatusChanged)))?;
     let folder = recorder.output().to_owned();
     output::note(&format!(
         "Recording {} in {} to {}\nCtrl-C stops. `threadtrim recording bookmark` marks a moment.",
@@ -240,7 +241,7 @@ fn record(dir: &Path, options: &RecordOptions, roots: &Roots, output: Output) ->
                 shown += 1;
             }
         }
-        if status.ended || !matches!(woken.recv(), Ok(Wake::Status)) {
+        if status.ended || !matches!(notifications.recv(), Ok(Notification::StatusChanged)) {
             break;
         }
     }
@@ -255,7 +256,7 @@ fn rfc3339(unix_ms: i64) -> Option<String> {
     jiff::Timestamp::from_millisecond(unix_ms).ok().map(|time| time.to_string())
 }
 
-fn local(unix_ms: i64) -> String {
+fn local_time(unix_ms: i64) -> String {
     let time = jiff::Timestamp::from_millisecond(unix_ms).unwrap_or_default();
     time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }

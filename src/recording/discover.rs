@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use super::entry::Entry;
+use super::entry::LogEntry;
 use super::{label, open, parse, recorder};
 use crate::{Error, Result, Roots};
 
@@ -111,14 +111,13 @@ pub(crate) fn locate(path: &Path, roots: &Roots) -> PathBuf {
     // The recorded folder may be gone by now.
     let resolved = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
     let Some(wanted) = resolved(path) else { return path.to_owned() };
-    let records_it = |found: &Summary| {
-        found
-            .project_path
-            .as_ref()
-            .and_then(|project| resolved(project.as_ref()))
-            .is_some_and(|project| project == wanted)
-    };
-    list(roots).recordings.into_iter().find(records_it).map_or_else(|| path.to_owned(), |found| found.path)
+    for found in list(roots).recordings {
+        let project = found.project_path.and_then(|project| resolved(project.as_ref()));
+        if project.as_ref() == Some(&wanted) {
+            return found.path;
+        }
+    }
+    path.to_owned()
 }
 
 /// Where our own recordings are kept.
@@ -126,12 +125,15 @@ pub(crate) fn own_folder(roots: &Roots) -> PathBuf {
     roots.data.join("recordings")
 }
 
-/// `None` for something that is no recording.
+/// Gives `None` if the path is not a recording.
 fn summarize(path: PathBuf, origin: Origin) -> Result<Option<Summary>> {
-    let logs = match fs::metadata(&path).map_err(|error| Error::reading(&path, &error))? {
-        metadata if metadata.is_dir() => open::logs_in(&path)?,
-        _ if open::sniff(&path) => vec![path.clone()],
-        _ => Vec::new(),
+    let metadata = fs::metadata(&path).map_err(|error| Error::reading(&path, &error))?;
+    let logs = if metadata.is_dir() {
+        open::logs_in(&path)?
+    } else if open::sniff(&path) {
+        vec![path.clone()]
+    } else {
+        Vec::new()
     };
     if logs.is_empty() {
         return Ok(None);
@@ -158,13 +160,14 @@ fn summarize(path: PathBuf, origin: Origin) -> Result<Option<Summary>> {
     Ok(Some(summary))
 }
 
+/// Fills in the start time and the recorded folder from the first entries of a log.
 fn read_opening(log: &Path, summary: &mut Summary) -> Result<()> {
-    // The head ends mid-entry, and faults are for whoever opens the recording to report.
+    // Errors are ignored: the head ends in the middle of an entry, and opening the recording reports real damage.
     let _ = parse::entries(&String::from_utf8_lossy(&open::head(log)?), |entry, _| {
-        if let Entry::Header { time, .. } | Entry::Start { time } | Entry::Document { time, .. } = entry {
+        if let LogEntry::Header { time, .. } | LogEntry::Start { time } | LogEntry::Document { time, .. } = entry {
             summary.started = Some(summary.started.map_or(time, |started| started.min(time)));
         }
-        if let Entry::Header { root_uri: Some(uri), .. } | Entry::Origin { root_uri: Some(uri), .. } = entry {
+        if let LogEntry::Header { root_uri: Some(uri), .. } | LogEntry::Origin { root_uri: Some(uri), .. } = entry {
             summary.project_path = Some(label::root_path(&uri));
         }
         Ok(())

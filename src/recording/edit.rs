@@ -20,7 +20,7 @@ pub struct Edit(pub(super) Vec<Replacement>);
 
 /// Where one replacement lies in the text before an edit, and in the text after it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Span {
+pub(crate) struct EditSpan {
     pub old: Range<usize>,
     pub new: Range<usize>,
 }
@@ -45,13 +45,10 @@ impl Edit {
     }
 
     /// The edit that puts the `new` part of each span, as found in `after`, in place of its `old` part.
-    pub(super) fn from_spans(spans: &[Span], after: &Text) -> Self {
-        Self(
-            spans
-                .iter()
-                .map(|span| Replacement { range: span.old.clone(), text: after.units(span.new.clone()) })
-                .collect(),
-        )
+    pub(super) fn from_spans(spans: &[EditSpan], after: &Text) -> Self {
+        let replacement =
+            |span: &EditSpan| Replacement { range: span.old.clone(), text: after.units(span.new.clone()) };
+        Self(spans.iter().map(replacement).collect())
     }
 
     pub(super) fn clamp(&mut self, len: usize) {
@@ -65,65 +62,75 @@ impl Edit {
         self.0.iter().map(|replacement| replacement.text.len()).sum()
     }
 
-    pub(crate) fn spans(&self) -> Vec<Span> {
+    pub(crate) fn spans(&self) -> Vec<EditSpan> {
         let mut old_end = 0;
         let mut new_end = 0;
-        let span = |Replacement { range, text }: &Replacement| {
-            let start = new_end + (range.start - old_end);
+        let mut spans = Vec::with_capacity(self.0.len());
+        for Replacement { range, text } in &self.0 {
+            let new_start = new_end + (range.start - old_end);
             old_end = range.end;
-            new_end = start + text.len();
-            Span { old: range.clone(), new: start..new_end }
-        };
-        self.0.iter().map(span).collect()
+            new_end = new_start + text.len();
+            spans.push(EditSpan { old: range.clone(), new: new_start..new_end });
+        }
+        spans
     }
 }
 
 /// Whether each of `second` touches or overlaps something that `first` produced.
-pub(super) fn continues(first: &[Span], second: &[Span]) -> bool {
+pub(super) fn continues(first: &[EditSpan], second: &[EditSpan]) -> bool {
     second.iter().all(|span| {
         let nearest = first.partition_point(|earlier| earlier.new.end < span.old.start);
         first.get(nearest).is_some_and(|earlier| earlier.new.start <= span.old.end)
     })
 }
 
-/// The spans of two edits made one after the other. Touching spans join, and those that come to nothing go.
-pub(super) fn compose(first: &[Span], second: &[Span]) -> Vec<Span> {
-    /// A span placed in the text between the two edits, with the lengths that it has outside that text.
-    struct Part<'a> {
-        between: &'a Range<usize>,
-        old_len: usize,
-        new_len: usize,
-    }
-    let first = first.iter().map(|span| Part { between: &span.new, old_len: span.old.len(), new_len: span.new.len() });
-    let second =
-        second.iter().map(|span| Part { between: &span.old, old_len: span.old.len(), new_len: span.new.len() });
-    let mut parts: Vec<_> = first.map(|part| (part, true)).chain(second.map(|part| (part, false))).collect();
-    parts.sort_by_key(|(part, _)| part.between.start);
+/// A span of one of two consecutive edits.
+enum ComposedSpan<'a> {
+    First(&'a EditSpan),
+    Second(&'a EditSpan),
+}
 
+impl ComposedSpan<'_> {
+    /// Its range in the middle text, which is the result of the first edit and the input of the second.
+    fn middle(&self) -> &Range<usize> {
+        match self {
+            Self::First(span) => &span.new,
+            Self::Second(span) => &span.old,
+        }
+    }
+}
+
+/// The spans of two edits made one after the other. Spans that touch are joined, and those that cancel out are dropped.
+pub(super) fn compose(first: &[EditSpan], second: &[EditSpan]) -> Vec<EditSpan> {
+    let mut spans: Vec<_> =
+        first.iter().map(ComposedSpan::First).chain(second.iter().map(ComposedSpan::Second)).collect();
+    spans.sort_by_key(|span| span.middle().start);
+
+    // The loop walks through the middle text, and keeps the matching offsets in the old text and in the new one.
     let mut composed = Vec::new();
-    let mut end = 0;
+    let mut middle_end = 0;
     let mut old_end = 0;
     let mut new_end = 0;
-    let mut parts = parts.into_iter().peekable();
-    while let Some(start) = parts.peek().map(|(part, _)| part.between.start) {
-        let old_start = old_end + (start - end);
-        let new_start = new_end + (start - end);
-        end = start;
+    let mut spans = spans.into_iter().peekable();
+    while let Some(middle_start) = spans.peek().map(|span| span.middle().start) {
+        let unchanged = middle_start - middle_end;
+        let old_start = old_end + unchanged;
+        let new_start = new_end + unchanged;
+        middle_end = middle_start;
         old_end = old_start;
         new_end = new_start;
-        while let Some((part, is_first)) = parts.next_if(|(part, _)| part.between.start <= end) {
-            let further = part.between.end.saturating_sub(end);
-            end = end + further;
-            old_end = old_end + further;
-            new_end = new_end + further;
-            if is_first {
-                old_end = old_end + part.old_len - part.new_len;
-            } else {
-                new_end = new_end + part.new_len - part.old_len;
+        while let Some(span) = spans.next_if(|span| span.middle().start <= middle_end) {
+            let further = span.middle().end.saturating_sub(middle_end);
+            middle_end += further;
+            old_end += further;
+            new_end += further;
+            match span {
+                ComposedSpan::First(span) => old_end = old_end + span.old.len() - span.new.len(),
+                ComposedSpan::Second(span) => new_end = new_end + span.new.len() - span.old.len(),
             }
         }
         if old_start < old_end || new_start < new_end {
-            composed.push(Span { old: old_start..old_end, new: new_start..new_end });
+            composed.push(EditSpan { old: old_start..old_end, new: new_start..new_end });
         }
     }
     composed

@@ -18,7 +18,7 @@ pub const REASON_SOURCE: &str = "TextModel.setChangeReason";
 
 /// One line of a log.
 #[derive(Debug, Clone)]
-pub enum Entry {
+pub enum LogEntry {
     Header {
         time: i64,
         root_uri: Option<String>,
@@ -41,28 +41,32 @@ pub enum Entry {
         time: i64,
         id: i64,
         version: Option<i64>,
-        event: Event,
+        event: DocumentEvent,
     },
     /// An `event` or `documentEvent` that does not bear on replay.
-    Aside,
+    Other,
 }
 
 /// What an entry says about a document.
 #[derive(Debug, Clone)]
-pub enum Event {
+pub enum DocumentEvent {
+    /// Gives the document's path. It comes before the document's other events.
     Encountered(String),
     Set(Text),
+    /// Keeps the document's present text under this content id.
     Store(String),
+    /// Gives the document the text that was kept under this content id.
     Restore(String),
     Changed(Edit),
     Selected(Vec<Range<usize>>),
+    /// Says what caused the edit that has the same version.
     Reason(String),
     Focused,
     Opened,
     Closed,
 }
 
-impl Entry {
+impl LogEntry {
     /// Writes one JSON object with no line break.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let value = match self {
@@ -83,13 +87,13 @@ impl Entry {
             }
             Self::Start { time } => json!({ "kind": "applicationStart", "time": time }),
             Self::Bookmark { time } => json!({ "kind": "bookmark", "time": time }),
-            Self::Aside => json!({ "kind": "meta", "data": {} }),
+            Self::Other => json!({ "kind": "meta", "data": {} }),
         };
         write!(out, "{value}")
     }
 }
 
-impl Event {
+impl DocumentEvent {
     fn kind(&self) -> &'static str {
         match self {
             Self::Encountered(_) => "documentEncountered",
@@ -105,7 +109,7 @@ impl Event {
         }
     }
 
-    fn write(&self, time: i64, id: i64, mut version: Option<i64>, out: &mut dyn Write) -> io::Result<()> {
+    fn write(&self, time: i64, id: i64, version: Option<i64>, out: &mut dyn Write) -> io::Result<()> {
         write!(out, r#"{{"kind":"{}","id":{id},"time":{time}"#, self.kind())?;
         match self {
             Self::Encountered(path) => write!(out, r#","relativePath":{}"#, json!(path))?,
@@ -123,11 +127,9 @@ impl Event {
                 write!(out, r#","selection":{}"#, json!(pairs))?;
             }
             Self::Reason(source) => {
-                write!(
-                    out,
-                    r#","data":{}"#,
-                    json!({ "sourceId": REASON_SOURCE, "source": source, "v": version.take() })
-                )?;
+                // A reason has its version inside `data`, and none beside it.
+                let data = json!({ "sourceId": REASON_SOURCE, "source": source, "v": version });
+                return write!(out, r#","data":{data}}}"#);
             }
             Self::Focused | Self::Opened | Self::Closed => {}
         }

@@ -1,4 +1,6 @@
 //! Recorded paths and folder URIs, which are text to show and compare, never files to open.
+//!
+//! A *label* is a file's path as a log holds it: relative to the recorded folder, and percent-encoded.
 
 use std::path::Path;
 
@@ -25,8 +27,13 @@ pub fn is_within(label: &str, folder: &str) -> bool {
 
 /// The path in a folder's URI: `/home/dev/app`, `c:/code`. A remote folder's host is left out.
 pub fn root_path(uri: &str) -> String {
-    let path =
-        uri.split_once("://").map_or(uri, |(_, rest)| rest.find('/').and_then(|at| rest.get(at..)).unwrap_or(rest));
+    let path = match uri.split_once("://") {
+        Some((_, host_and_path)) => {
+            let path_start = host_and_path.find('/').unwrap_or(0);
+            host_and_path.split_at(path_start).1
+        }
+        None => uri,
+    };
     let path = decode(path);
     match path.strip_prefix('/') {
         Some(windows) if windows.as_bytes().get(1) == Some(&b':') => windows.to_owned(),

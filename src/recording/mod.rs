@@ -1,8 +1,8 @@
 //! Workspace recordings: logs of how a folder's files changed, in the format of Copilot Chat's recorder.
 //!
 //! ```text
-//! files ─ open ─ parse ─▶ Entry ─ build ─▶ Recording ─ slice ─▶ Entry ─▶ file
-//! folder ─ recorder ─▶ Entry ─▶ files
+//! files ─ open ─ parse ─▶ LogEntry ─ build ─▶ Recording ─ slice ─▶ LogEntry ─▶ file
+//! folder ─ recorder ─▶ LogEntry ─▶ files
 //! ```
 //!
 //! Only `open`, `discover`, `recorder` and [`Slice::save`] touch the disk. Offsets count UTF-16 units, as the format's
@@ -16,11 +16,11 @@ mod entry;
 mod label;
 mod open;
 mod parse;
+mod raw_entry;
 mod recorder;
 mod replay;
 mod slice;
 mod text;
-mod wire;
 
 pub use discover::{Listing, Origin, Summary, list};
 pub(crate) use discover::{locate, own_folder};

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::build::Builder;
+use super::build::RecordingBuilder;
 use super::{Recording, parse};
 use crate::{Error, Progress, Result, files, limits};
 
@@ -40,11 +40,11 @@ impl Recording {
             return Err(Error::too_large(path, format_args!("{bytes} bytes is over the limit of {limit}{advice}")));
         }
         progress.start(sources.len());
-        let mut builder = Builder::default();
+        let mut builder = RecordingBuilder::default();
         let mut warnings = Vec::new();
         for log in &sources {
             // A crash can leave a log with nothing whole in it, which must not cost the folder its other logs.
-            if is_folder && sources.len() > 1 && head(log).is_ok_and(|head| is_stub(&head)) {
+            if is_folder && sources.len() > 1 && head(log).is_ok_and(|head| has_no_entry(&head)) {
                 warnings.push(format!("{}: skipped, since it holds no entry", log.display()));
             } else {
                 warnings.extend(read_log(log, &mut builder, progress)?);
@@ -56,19 +56,25 @@ impl Recording {
 }
 
 /// Feeds one file to the builder, and returns its warnings.
-pub fn read_log(path: &Path, builder: &mut Builder, progress: &Progress) -> Result<Vec<String>> {
+pub fn read_log(path: &Path, builder: &mut RecordingBuilder, progress: &Progress) -> Result<Vec<String>> {
     let file = files::open_text(path, limits::RECORDING_BYTES)?;
     if file.metadata.len() > limits::SMALL_FILE_BYTES && !sniff(path) {
         return Err(Error::unreadable(path, "not a workspace recording"));
     }
     let bytes = file.into_bytes(path)?;
     let (text, had_errors) = crate::text::decode_checked(&bytes);
-    let warnings = had_errors.then(|| "bytes that are not UTF-8 were read as U+FFFD".to_owned());
+    let mut warnings = Vec::new();
+    if had_errors {
+        warnings.push("bytes that are not UTF-8 were read as U+FFFD".to_owned());
+    }
     builder.begin_log(text.len());
-    let outcome =
-        parse::entries_ahead(&text, |entry, index| progress.check().and_then(|()| builder.push(entry, index)))
-            .map_err(|error| Error::new(error.code(), format!("{}: {error}", path.display())))?;
-    Ok(warnings.iter().chain(&outcome.warnings).map(|warning| format!("{}: {warning}", path.display())).collect())
+    let parsed = parse::entries_pipelined(&text, |entry, index| {
+        progress.check()?;
+        builder.push(entry, index)
+    });
+    let report = parsed.map_err(|error| Error::new(error.code(), format!("{}: {error}", path.display())))?;
+    warnings.extend(report.warnings);
+    Ok(warnings.iter().map(|warning| format!("{}: {warning}", path.display())).collect())
 }
 
 /// A folder's archives by time, then its current log. Only regular files count.
@@ -101,8 +107,8 @@ pub fn head(path: &Path) -> Result<Vec<u8>> {
     Ok(head)
 }
 
-/// Whether a log that starts so is short, and has not one whole entry.
-pub fn is_stub(head: &[u8]) -> bool {
+/// Whether `head` is all of its log, and holds no whole entry.
+fn has_no_entry(head: &[u8]) -> bool {
     let mut found = false;
     let _ = parse::entries(&String::from_utf8_lossy(head), |_, _| {
         found = true;
@@ -114,17 +120,16 @@ pub fn is_stub(head: &[u8]) -> bool {
 /// Whether a file or folder is a recording. Reads only the start of a file, and never waits on a pipe.
 pub fn sniff(path: &Path) -> bool {
     // Inside a string these quotes would be escaped, so a chat that merely quotes a recording does not match.
-    static MARK: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
         let kinds = "documentEncountered|applicationStart|log-origin";
-        Regex::new(&format!(
-            r#"(?-u)"(documentType"\s*:\s*"workspaceRecording@|kind"\s*:\s*"({kinds})"|scoreCategory"\s*:)"#
-        ))
-        .ok()
+        let pattern =
+            format!(r#"(?-u)"(documentType"\s*:\s*"workspaceRecording@|kind"\s*:\s*"({kinds})"|scoreCategory"\s*:)"#);
+        Regex::new(&pattern).expect("the pattern is a constant, and the tests compile it")
     });
     if path.is_dir() {
         return logs_in(path).is_ok_and(|logs| !logs.is_empty());
     }
-    head(path).is_ok_and(|head| MARK.as_ref().is_some_and(|mark| mark.is_match(&head)))
+    head(path).is_ok_and(|head| MARK.is_match(&head))
 }
 
 #[cfg(test)]

@@ -3,24 +3,24 @@
 use std::sync::mpsc;
 use std::thread;
 
-use super::entry::Entry;
-use super::wire::{self, Fault, Wire};
+use super::entry::LogEntry;
+use super::raw_entry::{self, EntryError, RawLogEntry};
 use crate::json::Verbatim;
 use crate::json::records::{self, Record, Refusal, Sink, Standing};
 use crate::{Error, ErrorCode, Result};
 
-/// Enough to keep both threads busy. More would only take memory.
+/// This many parsed batches keep both threads busy. More would only take memory.
 const BATCHES_AHEAD: usize = 4;
 
 /// Skipped entries past this many are only counted.
-const NAMED_SKIPS: usize = 20;
+const LISTED_SKIPS: usize = 20;
 
 /// Entries that pass between threads at once.
-const BATCH: usize = 1024;
+const BATCH_ENTRIES: usize = 1024;
 
 /// What came of reading one file.
 #[derive(Default)]
-pub struct Outcome {
+pub struct ParseReport {
     /// Entries read.
     pub entries: usize,
     pub warnings: Vec<String>,
@@ -28,16 +28,19 @@ pub struct Outcome {
 
 /// Hands each entry and its index to `accept`, while another thread parses those after it. An error, from there or
 /// here, names the entry and its line.
-pub fn entries_ahead(text: &str, mut accept: impl FnMut(Entry, usize) -> Result<()>) -> Result<Outcome> {
+pub fn entries_pipelined(text: &str, mut accept: impl FnMut(LogEntry, usize) -> Result<()>) -> Result<ParseReport> {
     let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
     let parse = move || {
         let send = |batch| sender.send(batch).map_err(|_| Error::new(ErrorCode::Cancelled, "no more was wanted"));
         let mut batch = Vec::new();
-        let outcome = entries(text, |entry, offset| {
+        let report = entries(text, |entry, offset| {
             batch.push((entry, offset));
-            if batch.len() == BATCH { send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH))) } else { Ok(()) }
+            if batch.len() == BATCH_ENTRIES {
+                send(std::mem::replace(&mut batch, Vec::with_capacity(BATCH_ENTRIES)))?;
+            }
+            Ok(())
         });
-        send(batch).and(outcome)
+        send(batch).and(report)
     };
     thread::scope(|scope| {
         let parser = (thread::Builder::new().spawn_scoped(scope, parse))
@@ -54,82 +57,84 @@ fn located(error: &Error, index: usize, line: usize) -> Error {
 }
 
 /// Hands each entry and its offset in `text` to `accept`.
-pub fn entries(text: &str, accept: impl FnMut(Entry, usize) -> Result<()>) -> Result<Outcome> {
-    let mut parser = Parser { text, accept, clock: 0, skipped: 0, is_wrapped: false, outcome: Outcome::default() };
+pub fn entries(text: &str, accept: impl FnMut(LogEntry, usize) -> Result<()>) -> Result<ParseReport> {
+    let mut parser =
+        LogParser { text, accept, clock: 0, skipped: 0, is_wrapped: false, report: ParseReport::default() };
     records::split(text, &mut parser)?;
-    let Parser { mut outcome, skipped, is_wrapped, .. } = parser;
-    if outcome.entries == 0 && !is_wrapped {
-        let cause = outcome.warnings.first().map_or("it is empty", |first| first.trim_start_matches("skipped "));
+    let LogParser { mut report, skipped, is_wrapped, .. } = parser;
+    if report.entries == 0 && !is_wrapped {
+        let cause = report.warnings.first().map_or("it is empty", |first| first.trim_start_matches("skipped "));
         return Err(Error::new(ErrorCode::Unreadable, format!("not a workspace recording ({cause})")));
     }
-    if skipped > NAMED_SKIPS {
-        outcome.warnings.push(format!("skipped {} more", skipped - NAMED_SKIPS));
+    if skipped > LISTED_SKIPS {
+        report.warnings.push(format!("skipped {} more", skipped - LISTED_SKIPS));
     }
-    Ok(outcome)
+    Ok(report)
 }
 
-struct Parser<'a, F> {
+struct LogParser<'a, F> {
     text: &'a str,
     accept: F,
+    /// The time of the latest entry, which an entry without a time takes.
     clock: i64,
     skipped: usize,
     /// Whether the entries stand under `log`, where there may be none.
     is_wrapped: bool,
-    outcome: Outcome,
+    report: ParseReport,
 }
 
-impl<'a, F: FnMut(Entry, usize) -> Result<()>> Sink<'a> for Parser<'a, F> {
+impl<'a, F: FnMut(LogEntry, usize) -> Result<()>> Sink<'a> for LogParser<'a, F> {
     fn take(&mut self, record: Record<'a>) -> Result<(), Refusal> {
         // An entry builds on the one before it, so one that follows a tear cannot be trusted.
         if record.standing == Standing::Salvaged {
             return Ok(());
         }
-        let mut wire: Wire = serde_json::from_str(record.json)?;
-        let Some(log) = wire.take_log() else { return Ok(self.entry(record.json, wire)?) };
+        let mut raw: RawLogEntry = serde_json::from_str(record.json)?;
+        let Some(log) = raw.take_log() else { return Ok(self.accept_entry(record.json, raw)?) };
         self.is_wrapped = true;
         for element in log.into_iter().map(Verbatim::get) {
             match serde_json::from_str(element) {
-                Ok(wire) => self.entry(element, wire)?,
-                Err(error) => self.fault(element, wire::misshapen(element, &error))?,
+                Ok(raw) => self.accept_entry(element, raw)?,
+                Err(error) => self.reject(element, raw_entry::misshapen(element, &error))?,
             }
         }
         Ok(())
     }
 
     fn torn(&mut self, line: usize, cause: String) {
-        if self.skipped < NAMED_SKIPS {
-            self.outcome.warnings.push(format!("skipped line {line}: {cause}"));
+        if self.skipped < LISTED_SKIPS {
+            self.report.warnings.push(format!("skipped line {line}: {cause}"));
         }
         self.skipped += 1;
     }
 
     fn misshapen(&mut self, record: Record<'a>, error: &serde_json::Error) -> Result<()> {
-        self.fault(record.json, wire::misshapen(record.json, error))
+        self.reject(record.json, raw_entry::misshapen(record.json, error))
     }
 }
 
 /// Each method takes `at`, a part of `text` that starts where the entry does.
-impl<F: FnMut(Entry, usize) -> Result<()>> Parser<'_, F> {
-    fn entry(&mut self, at: &str, wire: Wire) -> Result<()> {
-        match wire.into_entry(&mut self.clock) {
+impl<F: FnMut(LogEntry, usize) -> Result<()>> LogParser<'_, F> {
+    fn accept_entry(&mut self, at: &str, raw: RawLogEntry) -> Result<()> {
+        match raw.into_entry(&mut self.clock) {
             Ok(entry) => {
                 let offset = self.offset(at);
                 (self.accept)(entry, offset)?;
-                self.outcome.entries += 1;
+                self.report.entries += 1;
                 Ok(())
             }
-            Err(fault) => self.fault(at, fault),
+            Err(error) => self.reject(at, error),
         }
     }
 
-    fn fault(&mut self, at: &str, fault: Fault) -> Result<()> {
+    fn reject(&mut self, at: &str, error: EntryError) -> Result<()> {
         let line = || line_at(self.text, self.offset(at));
-        match fault {
-            Fault::Fatal(cause) => {
-                return Err(located(&Error::new(ErrorCode::Unreadable, cause), self.outcome.entries, line()));
+        match error {
+            EntryError::Fatal(cause) => {
+                return Err(located(&Error::new(ErrorCode::Unreadable, cause), self.report.entries, line()));
             }
-            Fault::Skipped(cause) if self.skipped < NAMED_SKIPS => self.torn(line(), cause),
-            Fault::Skipped(_) => self.skipped += 1,
+            EntryError::Skipped(cause) if self.skipped < LISTED_SKIPS => self.torn(line(), cause),
+            EntryError::Skipped(_) => self.skipped += 1,
         }
         Ok(())
     }

@@ -86,10 +86,18 @@ pub struct Document {
     pub(super) id: i64,
     pub(super) relative_path: String,
     pub(super) text: Text,
-    /// Each step that changed the text, some with the text after it as a checkpoint.
-    pub(super) changes: Vec<(usize, Option<Text>)>,
+    /// Each step that changed the text.
+    pub(super) changes: Vec<TextChange>,
     /// Each step that changed the selection.
     pub(super) selections: Vec<usize>,
+}
+
+/// A step that changed a document's text.
+#[derive(Debug)]
+pub(super) struct TextChange {
+    pub step: usize,
+    /// The whole text after the step. Only some changes keep it, and a replay starts from the nearest that does.
+    pub checkpoint: Option<Text>,
 }
 
 impl Document {
@@ -114,8 +122,8 @@ impl Document {
     }
 
     /// The changes made before step `end`.
-    fn changes_before(&self, end: usize) -> &[(usize, Option<Text>)] {
-        &self.changes[..self.changes.partition_point(|(step, _)| *step < end)]
+    fn changes_before(&self, end: usize) -> &[TextChange] {
+        &self.changes[..self.changes.partition_point(|change| change.step < end)]
     }
 }
 
@@ -203,11 +211,14 @@ impl Recording {
     /// As [`text_before`](Self::text_before), with the bytes of it that no checkpoint shares.
     pub(super) fn replay(&self, document: usize, end: usize) -> (Text, usize) {
         let changes = self.documents[document].changes_before(end);
-        let checkpoint = changes.iter().enumerate().rev().find_map(|(at, (_, text))| Some((at + 1, text.clone()?)));
-        let (next, mut text) = checkpoint.unwrap_or_default();
+        let last_checkpoint = changes.iter().rposition(|change| change.checkpoint.is_some());
+        let changes = &changes[last_checkpoint.unwrap_or(0)..];
+        let mut text = Text::default();
         let mut copied = 0;
-        for (step, _) in &changes[next..] {
-            if let Action::Change(edit) = &self.operations[*step].action {
+        for change in changes {
+            if let Some(checkpoint) = &change.checkpoint {
+                text = checkpoint.clone();
+            } else if let Action::Change(edit) = &self.operations[change.step].action {
                 copied += edit.apply(&mut text);
             }
         }
@@ -216,7 +227,8 @@ impl Recording {
 
     /// The first step at or after a time in Unix milliseconds, by [`time_of`](Self::time_of).
     pub fn first_step_after(&self, time: i64) -> Option<usize> {
-        Some(self.clock.partition_point(|clock| *clock < time)).filter(|step| *step < self.clock.len())
+        let step = self.clock.partition_point(|clock| *clock < time);
+        (step < self.clock.len()).then_some(step)
     }
 
     /// When a step happened, on a clock that never runs backwards: an operation logged with an earlier time takes that
@@ -244,7 +256,7 @@ impl Recording {
         let latest = |matches: &dyn Fn(&Document) -> bool| {
             let named = self.documents.iter().enumerate().filter(|(_, document)| matches(document));
             named.max_by_key(|(_, document)| {
-                document.changes_before(step.saturating_add(1)).last().map(|(step, _)| *step)
+                document.changes_before(step.saturating_add(1)).last().map(|change| change.step)
             })
         };
         let found =

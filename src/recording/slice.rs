@@ -6,16 +6,16 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::edit::{self, Span};
-use super::entry::{Entry, Event};
-use super::{Action, Edit, Operation, Recording, Text};
+use super::edit::{self, EditSpan};
+use super::entry::{DocumentEvent, LogEntry};
+use super::{Action, Edit, Operation, Recording};
 use crate::files::{self, Existing, Staged};
 use crate::{Error, ErrorCode, Result, limits};
 
 /// Edits this far apart, or further, stay apart.
 const MERGE_WITHIN_MS: u64 = 1000;
 
-/// An edit in more places than this takes no more in, since each merge costs as much as the places.
+/// Nothing more is merged into an edit with more spans than this, since a merge takes time for each span.
 const MERGED_SPANS: usize = 1024;
 
 /// What a slice holds.
@@ -43,7 +43,7 @@ impl SliceOptions {
 #[derive(Debug)]
 pub struct Slice {
     steps: Range<usize>,
-    entries: Vec<Entry>,
+    entries: Vec<LogEntry>,
     sources: Vec<PathBuf>,
 }
 
@@ -53,17 +53,23 @@ impl Recording {
         let time = self.operation(step)?.time;
         let steps = self.window_start(step, options.window_ms)..step + 1;
         let origin =
-            Entry::Origin { root_uri: self.root_uri.clone(), uuid: self.uuid.clone(), steps: Some(steps.clone()) };
-        let mut cutter =
-            Cutter { recording: self, options, time, entries: vec![origin], documents: HashMap::default(), run: None };
+            LogEntry::Origin { root_uri: self.root_uri.clone(), uuid: self.uuid.clone(), steps: Some(steps.clone()) };
+        let mut builder = SliceBuilder {
+            recording: self,
+            options,
+            time,
+            entries: vec![origin],
+            documents: HashMap::default(),
+            pending: None,
+        };
         for step in steps.clone() {
-            cutter.take(step);
+            builder.take(step);
         }
-        cutter.end_run();
+        builder.flush_edit();
 
         // Each restore is written out in full.
-        let units = cutter.entries.iter().map(|entry| match entry {
-            Entry::Document { event: Event::Set(text), .. } => text.len() as u64,
+        let units = builder.entries.iter().map(|entry| match entry {
+            LogEntry::Document { event: DocumentEvent::Set(text), .. } => text.len() as u64,
             _ => 0,
         });
         if units.sum::<u64>() > limits::RECORDING_TEXT_UNITS {
@@ -72,7 +78,7 @@ impl Recording {
                 format!("the slice is over the limit of {limit} UTF-16 units of text; choose a shorter window");
             return Err(Error::new(ErrorCode::TooLarge, message));
         }
-        Ok(Slice { steps, entries: cutter.entries, sources: self.sources.clone() })
+        Ok(Slice { steps, entries: builder.entries, sources: self.sources.clone() })
     }
 
     /// The operation at a step that the user named.
@@ -87,9 +93,15 @@ impl Recording {
     /// or restore does not end the search: its time says when the file was opened, not when it was logged.
     pub(crate) fn window_start(&self, step: usize, window_ms: u64) -> usize {
         let earliest = self.operations[step].time.saturating_sub_unsigned(window_ms);
-        let earlier = self.operations[..step].iter().enumerate().rev();
-        let reached = earlier.take_while(|(_, operation)| operation.time >= earliest || operation.action.is_baseline());
-        reached.filter(|(_, operation)| operation.time >= earliest).last().map_or(step, |(start, _)| start)
+        let mut start = step;
+        for (index, operation) in self.operations[..step].iter().enumerate().rev() {
+            if operation.time >= earliest {
+                start = index;
+            } else if !operation.action.is_baseline() {
+                break;
+            }
+        }
+        start
     }
 }
 
@@ -110,61 +122,78 @@ impl Slice {
         if self.sources.iter().any(|source| files::same_file(source, path)) {
             return Err(Error::invalid(format!("{} is the recording itself; choose another name", path.display())));
         }
-        let as_lines = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"));
-        let staged = Staged::write(path, |out| self.write(as_lines, out))?;
+        let is_jsonl = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl"));
+        let framing = if is_jsonl { JSON_LINES } else { JSON_OBJECT };
+        let staged = Staged::write(path, |out| self.write(&framing, out))?;
         staged.publish(if replace { Existing::Replace } else { Existing::Refuse })
     }
 
-    fn write(&self, as_lines: bool, out: &mut dyn Write) -> io::Result<()> {
-        let (open, between, close) = if as_lines { ("", "\n", "\n") } else { ("{\"log\":[\n", ",\n", "\n]}\n") };
+    fn write(&self, framing: &Framing, out: &mut dyn Write) -> io::Result<()> {
+        out.write_all(framing.start.as_bytes())?;
         for (index, entry) in self.entries.iter().enumerate() {
-            out.write_all(if index == 0 { open } else { between }.as_bytes())?;
+            if index > 0 {
+                out.write_all(framing.separator.as_bytes())?;
+            }
             entry.write(out)?;
         }
-        out.write_all(close.as_bytes())
+        out.write_all(framing.end.as_bytes())
     }
 }
 
-struct Cutter<'a> {
+/// The text around and between the entries of a file.
+struct Framing {
+    start: &'static str,
+    separator: &'static str,
+    end: &'static str,
+}
+
+const JSON_LINES: Framing = Framing { start: "", separator: "\n", end: "\n" };
+const JSON_OBJECT: Framing = Framing { start: "{\"log\":[\n", separator: ",\n", end: "\n]}\n" };
+
+/// Turns a recording's steps back into entries, merging quick edits on the way.
+struct SliceBuilder<'a> {
     recording: &'a Recording,
     options: SliceOptions,
     /// The time of the last step, which whole texts take.
     time: i64,
-    entries: Vec<Entry>,
-    /// By their index in the recording.
-    documents: HashMap<usize, Renumbered>,
-    run: Option<Run<'a>>,
+    entries: Vec<LogEntry>,
+    /// The documents seen so far, by their index in the recording.
+    documents: HashMap<usize, SliceDocument>,
+    pending: Option<PendingEdit<'a>>,
 }
 
-struct Renumbered {
+struct SliceDocument {
+    /// The document's id in the slice.
     id: i64,
+    /// Whether the slice has the entries that give its path and its first text.
     announced: bool,
 }
 
 /// Edits to one document, with nothing emitted between them, that will be one entry.
-struct Run<'a> {
+struct PendingEdit<'a> {
     id: i64,
     last_step: usize,
-    spans: Vec<Span>,
+    spans: Vec<EditSpan>,
     /// The edit as it was logged, until another joins it.
-    alone: Option<&'a Edit>,
+    unmerged: Option<&'a Edit>,
 }
 
-impl<'a> Cutter<'a> {
+impl<'a> SliceBuilder<'a> {
     fn take(&mut self, step: usize) {
         let operation = &self.recording.operations[step];
         let next_id = self.documents.len() as i64;
-        let document = self.documents.entry(operation.document).or_insert(Renumbered { id: next_id, announced: false });
+        let document =
+            self.documents.entry(operation.document).or_insert(SliceDocument { id: next_id, announced: false });
         let id = document.id;
         let announced = document.announced;
         let version = Some(operation.state_id as i64);
         match &operation.action {
             Action::Set(text) | Action::Restore(text) if announced => {
-                self.emit(id, self.time, version, Event::Set(text.clone()));
+                self.emit(id, self.time, version, DocumentEvent::Set(text.clone()));
             }
             Action::Select(ranges) if self.options.selections => {
                 self.announce(step);
-                self.emit(id, operation.time, None, Event::Selected(ranges.clone()));
+                self.emit(id, operation.time, None, DocumentEvent::Selected(ranges.clone()));
             }
             Action::Change(edit) => {
                 self.announce(step);
@@ -172,7 +201,7 @@ impl<'a> Cutter<'a> {
                 if let Some(reason) = operation.reason.as_ref()
                     && self.options.reasons
                 {
-                    self.emit(id, operation.time, version, Event::Reason(reason.to_string()));
+                    self.emit(id, operation.time, version, DocumentEvent::Reason(reason.to_string()));
                 }
             }
             _ => {}
@@ -182,42 +211,57 @@ impl<'a> Cutter<'a> {
     /// Gives the step's document its name and its text before the step, the first time.
     fn announce(&mut self, step: usize) {
         let Operation { document, state_id, .. } = self.recording.operations[step];
-        let Some(renumbered) = self.documents.get_mut(&document).filter(|renumbered| !renumbered.announced) else {
+        let Some(slice_document) = self.documents.get_mut(&document).filter(|slice_document| !slice_document.announced)
+        else {
             return;
         };
-        renumbered.announced = true;
-        let id = renumbered.id;
-        self.emit(id, self.time, None, Event::Encountered(self.recording.documents[document].relative_path.clone()));
-        self.emit(id, self.time, Some(state_id as i64 - 1), Event::Set(self.recording.text_before(document, step)));
+        slice_document.announced = true;
+        let id = slice_document.id;
+        self.emit(
+            id,
+            self.time,
+            None,
+            DocumentEvent::Encountered(self.recording.documents[document].relative_path.clone()),
+        );
+        self.emit(
+            id,
+            self.time,
+            Some(state_id as i64 - 1),
+            DocumentEvent::Set(self.recording.text_before(document, step)),
+        );
     }
 
     fn edit(&mut self, id: i64, step: usize, edit: &'a Edit) {
         let spans = edit.spans();
         let time = |step: usize| self.recording.operations[step].time;
-        if let Some(run) = &mut self.run
+        if let Some(pending) = &mut self.pending
             && self.options.merge_edits
-            && run.id == id
-            && time(step).abs_diff(time(run.last_step)) < MERGE_WITHIN_MS
-            && run.spans.len() <= MERGED_SPANS
-            && edit::continues(&run.spans, &spans)
+            && pending.id == id
+            && time(step).abs_diff(time(pending.last_step)) < MERGE_WITHIN_MS
+            && pending.spans.len() <= MERGED_SPANS
+            && edit::continues(&pending.spans, &spans)
         {
-            *run = Run { id, last_step: step, spans: edit::compose(&run.spans, &spans), alone: None };
+            *pending =
+                PendingEdit { id, last_step: step, spans: edit::compose(&pending.spans, &spans), unmerged: None };
         } else {
-            self.end_run();
-            self.run = Some(Run { id, last_step: step, spans, alone: Some(edit) });
+            self.flush_edit();
+            self.pending = Some(PendingEdit { id, last_step: step, spans, unmerged: Some(edit) });
         }
     }
 
-    fn end_run(&mut self) {
-        let Some(Run { id, last_step, spans, alone }) = self.run.take() else { return };
+    fn flush_edit(&mut self) {
+        let Some(PendingEdit { id, last_step, spans, unmerged }) = self.pending.take() else { return };
         let last = &self.recording.operations[last_step];
-        let after = || -> Text { self.recording.text_before(last.document, last_step + 1) };
-        let event = Event::Changed(alone.cloned().unwrap_or_else(|| Edit::from_spans(&spans, &after())));
-        self.entries.push(Entry::Document { time: last.time, id, version: Some(last.state_id as i64), event });
+        let edit = match unmerged {
+            Some(edit) => edit.clone(),
+            None => Edit::from_spans(&spans, &self.recording.text_before(last.document, last_step + 1)),
+        };
+        let event = DocumentEvent::Changed(edit);
+        self.entries.push(LogEntry::Document { time: last.time, id, version: Some(last.state_id as i64), event });
     }
 
-    fn emit(&mut self, id: i64, time: i64, version: Option<i64>, event: Event) {
-        self.end_run();
-        self.entries.push(Entry::Document { time, id, version, event });
+    fn emit(&mut self, id: i64, time: i64, version: Option<i64>, event: DocumentEvent) {
+        self.flush_edit();
+        self.entries.push(LogEntry::Document { time, id, version, event });
     }
 }

@@ -16,11 +16,11 @@ const BRANCH_CHILDREN: usize = 16;
 #[derive(Debug, Clone)]
 pub struct Text {
     len: usize,
-    node: Arc<Node>,
+    node: Arc<RopeNode>,
 }
 
 #[derive(Debug, Clone)]
-enum Node {
+enum RopeNode {
     Leaf(Vec<u16>),
     Branch(Vec<Text>),
 }
@@ -56,8 +56,8 @@ impl Text {
     fn collect(&self, range: Range<usize>, units: &mut Vec<u16>) {
         let mut range = within(&range, 0, self.len);
         match &*self.node {
-            Node::Leaf(leaf) => units.extend_from_slice(&leaf[range]),
-            Node::Branch(children) => {
+            RopeNode::Leaf(leaf) => units.extend_from_slice(&leaf[range]),
+            RopeNode::Branch(children) => {
                 for child in children {
                     if range.start < child.len && !range.is_empty() {
                         child.collect(range.clone(), units);
@@ -80,13 +80,14 @@ impl Text {
         let shared = Arc::strong_count(&self.node) > 1;
         self.len = self.len - range.len() + insert.len();
         let children = match Arc::make_mut(&mut self.node) {
-            Node::Leaf(leaf) => {
+            RopeNode::Leaf(leaf) => {
                 leaf.splice(range, insert.iter().copied());
                 return if shared { 2 * LEAF_UNITS } else { 0 };
             }
-            Node::Branch(children) => children,
+            RopeNode::Branch(children) => children,
         };
         let mut copied = if shared { size_of_val(children.as_slice()) } else { 0 };
+        // The first child that the range touches takes all of the new text, and the later ones only lose text.
         let mut insert = Some(insert);
         let mut offset = 0;
         for child in children.iter_mut() {
@@ -114,6 +115,7 @@ impl Text {
         copied
     }
 
+    /// Adds levels at the top until the root is no longer overfull.
     fn grow(&mut self) {
         while self.is_overfull() {
             *self = Self::branch(self.clone().split());
@@ -122,30 +124,36 @@ impl Text {
 
     fn is_overfull(&self) -> bool {
         match &*self.node {
-            Node::Leaf(leaf) => leaf.len() > LEAF_UNITS,
-            Node::Branch(children) => children.len() > BRANCH_CHILDREN,
+            RopeNode::Leaf(leaf) => leaf.len() > LEAF_UNITS,
+            RopeNode::Branch(children) => children.len() > BRANCH_CHILDREN,
         }
     }
 
     /// Nodes of even size, none empty or overfull, that hold this one's text.
     fn split(self) -> Vec<Self> {
         let even = |len: usize, most: usize| len.div_ceil(len.div_ceil(most));
+        if self.is_empty() {
+            return Vec::new();
+        }
+        if !self.is_overfull() {
+            return vec![self];
+        }
         match &*self.node {
-            _ if self.is_empty() => Vec::new(),
-            _ if !self.is_overfull() => vec![self],
-            Node::Leaf(leaf) => leaf.chunks(even(leaf.len(), LEAF_UNITS)).map(|part| Self::leaf(part.into())).collect(),
-            Node::Branch(children) => {
+            RopeNode::Leaf(leaf) => {
+                leaf.chunks(even(leaf.len(), LEAF_UNITS)).map(|part| Self::leaf(part.into())).collect()
+            }
+            RopeNode::Branch(children) => {
                 children.chunks(even(children.len(), BRANCH_CHILDREN)).map(|part| Self::branch(part.into())).collect()
             }
         }
     }
 
     fn leaf(units: Vec<u16>) -> Self {
-        Self { len: units.len(), node: Arc::new(Node::Leaf(units)) }
+        Self { len: units.len(), node: Arc::new(RopeNode::Leaf(units)) }
     }
 
     fn branch(children: Vec<Self>) -> Self {
-        Self { len: children.iter().map(Self::len).sum(), node: Arc::new(Node::Branch(children)) }
+        Self { len: children.iter().map(Self::len).sum(), node: Arc::new(RopeNode::Branch(children)) }
     }
 }
 
@@ -156,9 +164,9 @@ fn within(range: &Range<usize>, offset: usize, len: usize) -> Range<usize> {
 
 /// The name under which a log stores a text.
 pub(super) fn content_id(text: &str) -> String {
-    let mut id = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text));
-    /// 144 bits, so no two texts share one.
+    /// These hold 144 bits of the hash, so no two texts share an id.
     const ID_CHARS: usize = 24;
+    let mut id = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(text));
     id.truncate(ID_CHARS);
     id
 }

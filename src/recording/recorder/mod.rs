@@ -1,8 +1,8 @@
 //! Records a folder from outside any editor, by watching its files. It sees saves, not keystrokes.
 
+mod gitignore;
 mod journal;
-mod rules;
-mod store;
+mod log_writer;
 mod tree;
 mod worker;
 
@@ -15,16 +15,16 @@ use std::time::SystemTime;
 
 use journal::Journal;
 pub(crate) use journal::deleted_documents;
-use store::Store;
-pub(super) use store::is_running;
-use tree::Tree;
-use worker::{Message, Worker};
+use log_writer::LogWriter;
+pub(super) use log_writer::is_running;
+use tree::RecordedTree;
+use worker::{RecorderWorker, WorkerMessage};
 
 use super::discover::{own_folder, unix_ms};
 use crate::files::{self, Existing};
 use crate::{Error, Result, Roots};
 
-/// Well within what any file system allows for a name.
+/// How much of a project's name goes into its recording folder's name. Any file system allows this much.
 const NAME_CHARS: usize = 64;
 
 /// A file with this extension in a recording folder asks its recorder for a bookmark.
@@ -76,7 +76,7 @@ pub struct RecorderStatus {
 pub struct Recorder {
     root: PathBuf,
     output: PathBuf,
-    sender: Sender<Message>,
+    sender: Sender<WorkerMessage>,
     status: Arc<Mutex<RecorderStatus>>,
     thread: Option<JoinHandle<Result<()>>>,
 }
@@ -102,15 +102,17 @@ impl Recorder {
             let message = format!("{} holds the folder to record; keep the recording somewhere else", output.display());
             return Err(Error::invalid(message));
         }
-        let own = [&roots.data, &roots.cache].into_iter().filter_map(|own| canonical(own).ok());
-        let excluded = own.filter(|own| !root.starts_with(own)).chain([output.clone()]).collect();
-        let tree = Tree::new(root.clone(), excluded, options);
+        // Threadtrim's own folders are left out of the recording, unless the recorded folder is inside one.
+        let own_folders = [&roots.data, &roots.cache].into_iter().filter_map(|own| canonical(own).ok());
+        let mut excluded: Vec<PathBuf> = own_folders.filter(|own| !root.starts_with(own)).collect();
+        excluded.push(output.clone());
+        let tree = RecordedTree::new(root.clone(), excluded, options);
         let root_uri = uri.as_str().trim_end_matches('/').to_owned();
-        let journal = Journal::resume(Store::lock(&output)?, root_uri, options.rotate_bytes, now())?;
+        let journal = Journal::resume(LogWriter::lock(&output)?, root_uri, options.rotate_bytes, now())?;
 
         let (sender, messages) = mpsc::channel();
         let status = Arc::<Mutex<RecorderStatus>>::default();
-        let worker = Worker::start(tree, journal, output.clone(), sender.clone(), Arc::clone(&status))?;
+        let worker = RecorderWorker::start(tree, journal, output.clone(), sender.clone(), Arc::clone(&status))?;
         let shared = Arc::clone(&status);
         let thread = std::thread::Builder::new().name("recorder".into()).spawn(move || {
             let result = worker.run(&messages, &on_change);
@@ -139,41 +141,46 @@ impl Recorder {
 
     /// Marks this moment.
     pub fn bookmark(&self) {
-        self.send(Message::Bookmark);
+        self.send(WorkerMessage::Bookmark);
     }
 
     /// Waits until every save made so far is in the log on disk, or the recorder has ended.
     pub fn sync(&self) {
         let (done, wait) = mpsc::channel();
-        self.send(Message::Sync(done));
+        self.send(WorkerMessage::Sync(done));
         let _ = wait.recv();
     }
 
     /// Logs the last saves, writes everything and frees the lock. Fails with whatever ended the recording early.
     pub fn stop(mut self) -> Result<RecorderStatus> {
-        self.join().map(|()| self.status())
+        self.join()?;
+        Ok(self.status())
     }
 
     /// Asks the recorder of `folder`, in whichever process it runs, for a bookmark. Returns its recording folder.
     pub(crate) fn request_bookmark(folder: &Path, roots: &Roots, output: Option<PathBuf>) -> Result<PathBuf> {
         let root = canonical(folder)?;
-        // The folder may be the recording itself, and not the one that is recorded.
-        let output =
-            output.unwrap_or_else(|| if is_running(&root) { root.clone() } else { default_output(&root, roots) });
+        let output = match output {
+            Some(output) => output,
+            // The folder may be the recording itself, and not the one that is recorded.
+            None if is_running(&root) => root,
+            None => default_output(&root, roots),
+        };
         if !is_running(&output) {
             return Err(Error::not_found(format!("no recorder is writing to {}", output.display())));
         }
         let request = output.join(format!("{}.{BOOKMARK_REQUEST}", uuid::Uuid::new_v4()));
-        files::write_atomic(&request, Existing::Refuse, b"").map(|()| output)
+        files::write_atomic(&request, Existing::Refuse, b"")?;
+        Ok(output)
     }
 
-    fn send(&self, message: Message) {
+    fn send(&self, message: WorkerMessage) {
         // A recorder that has ended says why when it is stopped.
         let _ = self.sender.send(message);
     }
 
     fn join(&mut self) -> Result<()> {
-        self.send(Message::Stop);
+        self.send(WorkerMessage::Stop);
         let Some(thread) = self.thread.take() else { return Ok(()) };
         thread.join().unwrap_or_else(|_| Err(Error::io("record", &self.root, "the recorder crashed")))
     }

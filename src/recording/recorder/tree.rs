@@ -10,19 +10,19 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use foldhash::{HashMap, HashSet};
 
 use super::RecordOptions;
-use super::rules::Rules;
+use super::gitignore::IgnoreRules;
 use crate::recording::label;
 use crate::{Error, Result, limits, secrets, text};
 
 /// A file written this recently can change again without its size or time changing.
-const TIME_GRAIN: Duration = Duration::from_secs(3);
+const MTIME_RESOLUTION: Duration = Duration::from_secs(3);
 
 /// Of an oversized file, enough is read to tell whether it is text that someone might miss.
 const SAMPLE_BYTES: u64 = 1024;
 
 /// Why a file that git would keep is not recorded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Refusal {
+pub enum SkipReason {
     Binary,
     /// Links are never followed: one that stays inside the folder leads to a file that is recorded under its own name.
     NotRegular,
@@ -31,14 +31,14 @@ pub enum Refusal {
     Secret,
 }
 
-impl Refusal {
-    /// Whether nobody would expect such a file in a recording, so that skipping it needs no warning.
-    fn goes_without_saying(self) -> bool {
-        matches!(self, Self::Binary | Self::NotRegular)
+impl SkipReason {
+    /// Nobody expects binary files or links in a recording, so skipping them needs no warning.
+    fn needs_warning(self) -> bool {
+        !matches!(self, Self::Binary | Self::NotRegular)
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for SkipReason {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Binary => formatter.write_str("it is binary"),
@@ -51,35 +51,35 @@ impl fmt::Display for Refusal {
 }
 
 /// What stands at one path.
-enum Found {
+enum PathContent {
     Text(String),
     /// Boxed, since it is large on Windows.
     Folder(Box<fs::ReadDir>),
     /// Ignored, or unchanged.
-    PassedOver,
-    Refused(Refusal),
+    NotRead,
+    Skipped(SkipReason),
 }
 
-/// What one look at a part of the folder found. Whatever was known there and is in none of the lists is gone.
+/// What a scan of a part of the folder found. Whatever was known there and is in none of the lists is gone.
 #[derive(Default)]
 pub struct Scan {
     /// Labels and texts.
     pub read: Vec<(String, String)>,
     /// Files and whole folders that exist but were not read: ignored, unchanged or unreadable.
-    passed_over: HashSet<String>,
-    refused: HashMap<String, Refusal>,
+    not_read: HashSet<String>,
+    skipped: HashMap<String, SkipReason>,
     pub warnings: Vec<String>,
     bytes: u64,
 }
 
 impl Scan {
-    pub fn passes_over(&self, label: &str) -> bool {
-        with_folders(label).any(|part| self.passed_over.contains(part))
+    pub fn was_not_read(&self, label: &str) -> bool {
+        with_folders(label).any(|part| self.not_read.contains(part))
     }
 
     /// Why a file that was recorded can no longer be.
-    pub fn refusal(&self, label: &str) -> Option<Refusal> {
-        with_folders(label).find_map(|part| self.refused.get(part).copied())
+    pub fn skip_reason(&self, label: &str) -> Option<SkipReason> {
+        with_folders(label).find_map(|part| self.skipped.get(part).copied())
     }
 }
 
@@ -88,20 +88,20 @@ fn with_folders(label: &str) -> impl Iterator<Item = &str> {
     label.match_indices('/').filter_map(|(at, _)| label.get(..at)).chain(["", label])
 }
 
-pub struct Tree {
+pub struct RecordedTree {
     root: PathBuf,
-    /// Our own output.
+    /// The folders that Threadtrim itself writes to.
     excluded: Vec<PathBuf>,
     secret_files: bool,
-    rules: Rules,
+    rules: IgnoreRules,
     /// The size and time of files that had been still for a while when they were read.
     settled: HashMap<String, (u64, SystemTime)>,
 }
 
-impl Tree {
+impl RecordedTree {
     /// All paths must be canonical.
     pub fn new(root: PathBuf, excluded: Vec<PathBuf>, options: &RecordOptions) -> Self {
-        let rules = Rules::new(root.clone(), options.global_gitignore);
+        let rules = IgnoreRules::new(root.clone(), options.global_gitignore);
         Self { root, excluded, secret_files: options.secret_files, rules, settled: HashMap::default() }
     }
 
@@ -119,9 +119,9 @@ impl Tree {
         self.settled.remove(label);
     }
 
-    /// Reads a file, or everything below a folder. `entering` is called before each folder is listed, so that a watch
+    /// Reads a file, or everything below a folder. `on_folder` is called before each folder is listed, so that a watch
     /// set there misses nothing.
-    pub fn scan(&mut self, relative: &Path, mut entering: impl FnMut(&Path) -> Result<()>) -> Result<Scan> {
+    pub fn scan(&mut self, relative: &Path, mut on_folder: impl FnMut(&Path) -> Result<()>) -> Result<Scan> {
         let mut scan = Scan::default();
         // An event can name a path whose folder has since become a link to somewhere else.
         let parent = relative.parent().map(|parent| self.root.join(parent));
@@ -129,7 +129,7 @@ impl Tree {
             return Ok(scan);
         }
         if relative.ancestors().skip(1).any(|folder| self.is_ignored(folder, true)) {
-            scan.passed_over.insert(label::encode(relative));
+            scan.not_read.insert(label::encode(relative));
             return Ok(scan);
         }
         let mut pending = vec![relative.to_owned()];
@@ -137,33 +137,35 @@ impl Tree {
             let path = self.root.join(&relative);
             let label = label::encode(&relative);
             let found = match fs::symlink_metadata(&path) {
-                Ok(metadata) if self.is_ignored(&relative, metadata.is_dir()) => Ok(Found::PassedOver),
+                Ok(metadata) if self.is_ignored(&relative, metadata.is_dir()) => Ok(PathContent::NotRead),
                 Ok(metadata) if metadata.is_dir() => {
-                    entering(&path)?;
-                    fs::read_dir(&path).map(Box::new).map(Found::Folder)
+                    on_folder(&path)?;
+                    fs::read_dir(&path).map(Box::new).map(PathContent::Folder)
                 }
                 Ok(metadata) => self.read(&path, &label, &metadata),
                 Err(error) => Err(error),
             };
             match found {
-                Ok(Found::Text(text)) => {
+                Ok(PathContent::Text(text)) => {
                     scan.bytes += text.len() as u64;
                     scan.read.push((label, text));
                 }
-                Ok(Found::Folder(entries)) => {
+                Ok(PathContent::Folder(entries)) => {
                     pending.extend(entries.flatten().map(|entry| relative.join(entry.file_name())));
                 }
-                Ok(Found::PassedOver) => drop(scan.passed_over.insert(label)),
-                Ok(Found::Refused(refusal)) => {
-                    if !refusal.goes_without_saying() {
-                        scan.warnings.push(self.warning(&label, refusal));
+                Ok(PathContent::NotRead) => {
+                    scan.not_read.insert(label);
+                }
+                Ok(PathContent::Skipped(skip_reason)) => {
+                    if skip_reason.needs_warning() {
+                        scan.warnings.push(self.warning(&label, skip_reason));
                     }
-                    scan.refused.insert(label, refusal);
+                    scan.skipped.insert(label, skip_reason);
                 }
                 Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {}
                 Err(error) => {
                     scan.warnings.push(Error::reading(&path, &error).to_string());
-                    scan.passed_over.insert(label);
+                    scan.not_read.insert(label);
                 }
             }
             if scan.bytes > limits::RECORDED_FOLDER_BYTES {
@@ -177,54 +179,57 @@ impl Tree {
         Ok(scan)
     }
 
-    pub fn warning(&self, label: &str, refusal: Refusal) -> String {
-        format!("{}: not recorded, since {refusal}", self.root.join(label::decode(label)).display())
+    pub fn warning(&self, label: &str, skip_reason: SkipReason) -> String {
+        format!("{}: not recorded, since {skip_reason}", self.root.join(label::decode(label)).display())
     }
 
     fn is_ignored(&mut self, relative: &Path, is_dir: bool) -> bool {
         let path = self.root.join(relative);
         relative.iter().any(|part| part == ".git")
             || self.excluded.iter().any(|excluded| path.starts_with(excluded))
-            || self.rules.ignore(relative, is_dir)
+            || self.rules.is_ignored(relative, is_dir)
     }
 
-    fn read(&mut self, path: &Path, label: &str, metadata: &Metadata) -> io::Result<Found> {
+    fn read(&mut self, path: &Path, label: &str, metadata: &Metadata) -> io::Result<PathContent> {
         if !metadata.is_file() {
-            return Ok(Found::Refused(Refusal::NotRegular));
+            return Ok(PathContent::Skipped(SkipReason::NotRegular));
         }
         if !self.secret_files && path.file_name().is_some_and(|name| secrets::is_secret_file(&name.to_string_lossy())) {
-            return Ok(Found::Refused(Refusal::Secret));
+            return Ok(PathContent::Skipped(SkipReason::Secret));
         }
-        let stamp = (metadata.len(), metadata.modified()?);
+        let modified = metadata.modified()?;
+        let stamp = (metadata.len(), modified);
         if self.settled.get(label) == Some(&stamp) {
-            return Ok(Found::PassedOver);
+            return Ok(PathContent::NotRead);
         }
         let text = read_text(path, metadata)?;
-        if stamp.1.elapsed().is_ok_and(|age| age > TIME_GRAIN) {
+        if modified.elapsed().is_ok_and(|age| age > MTIME_RESOLUTION) {
             self.settled.insert(label.to_owned(), stamp);
         } else {
             self.settled.remove(label);
         }
         Ok(match text {
-            Ok(text) if !self.secret_files && secrets::holds_private_key(&text) => Found::Refused(Refusal::Secret),
-            Ok(text) => Found::Text(text),
-            Err(refusal) => Found::Refused(refusal),
+            Ok(text) if !self.secret_files && secrets::holds_private_key(&text) => {
+                PathContent::Skipped(SkipReason::Secret)
+            }
+            Ok(text) => PathContent::Text(text),
+            Err(skip_reason) => PathContent::Skipped(skip_reason),
         })
     }
 }
 
 /// UTF-8 exactly as it is, or UTF-16 by its byte-order mark.
-fn read_text(path: &Path, metadata: &Metadata) -> io::Result<Result<String, Refusal>> {
+fn read_text(path: &Path, metadata: &Metadata) -> io::Result<Result<String, SkipReason>> {
     let most =
         if metadata.len() > limits::RECORDED_FILE_BYTES { SAMPLE_BYTES } else { limits::RECORDED_FILE_BYTES + 1 };
     let mut file = File::open(path)?.take(most);
     let mut bytes = Vec::new();
     DecodeReaderBytesBuilder::new().utf8_passthru(true).build(&mut file).read_to_end(&mut bytes)?;
     Ok(if memchr::memchr(0, &bytes).is_some() {
-        Err(Refusal::Binary)
+        Err(SkipReason::Binary)
     } else if file.limit() == 0 {
-        Err(Refusal::Oversized)
+        Err(SkipReason::Oversized)
     } else {
-        String::from_utf8(bytes).map_err(|_| Refusal::NotUnicode)
+        String::from_utf8(bytes).map_err(|_| SkipReason::NotUnicode)
     })
 }

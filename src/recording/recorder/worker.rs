@@ -12,17 +12,17 @@ use foldhash::HashSet;
 use notify::event::ModifyKind;
 use notify::{EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use super::journal::{Journal, Sight};
-use super::tree::Tree;
+use super::journal::{FileState, Journal, ScanKind};
+use super::tree::RecordedTree;
 use super::{BOOKMARK_REQUEST, LISTED_WARNINGS, RecorderStatus, now};
 use crate::recording::label;
 use crate::{Error, Result};
 
 /// A save is several events: truncate and write, or write and rename. A file is read once it has been still this long.
-const STILL_FOR: Duration = Duration::from_millis(100);
+const DEBOUNCE: Duration = Duration::from_millis(100);
 
 /// A file that is never still is read this often.
-const AT_LEAST_EVERY: Duration = Duration::from_secs(2);
+const MAX_DEBOUNCE: Duration = Duration::from_secs(2);
 
 /// The queue is written this long after its first entry. Later entries do not put that off.
 const FLUSH_AFTER: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ const FLUSH_AFTER: Duration = Duration::from_secs(1);
 /// watch covers a tree.
 const WATCH_EACH_FOLDER: bool = cfg!(target_os = "linux");
 
-pub enum Message {
+pub enum WorkerMessage {
     Event(notify::Result<notify::Event>),
     Bookmark,
     /// Catch up with the disk, write everything, and answer.
@@ -40,26 +40,26 @@ pub enum Message {
 }
 
 /// A path that changed and has not been read since.
-struct Dirty {
+struct DirtyPath {
     first: Instant,
     last: Instant,
     /// The time of the last event, in Unix milliseconds.
     time: i64,
 }
 
-impl Dirty {
+impl DirtyPath {
     fn due(&self) -> Instant {
-        (self.last + STILL_FOR).min(self.first + AT_LEAST_EVERY)
+        (self.last + DEBOUNCE).min(self.first + MAX_DEBOUNCE)
     }
 }
 
-pub struct Worker {
-    tree: Tree,
+pub struct RecorderWorker {
+    tree: RecordedTree,
     journal: Journal,
     watcher: RecommendedWatcher,
     output: PathBuf,
-    /// By path below the root.
-    dirty: BTreeMap<PathBuf, Dirty>,
+    /// The paths that wait to be read, relative to the root.
+    dirty: BTreeMap<PathBuf, DirtyPath>,
     flush_due: Option<Instant>,
     /// Entries never go back in time, though files are not read in the order in which they changed.
     clock: i64,
@@ -68,17 +68,17 @@ pub struct Worker {
     status: Arc<Mutex<RecorderStatus>>,
 }
 
-impl Worker {
+impl RecorderWorker {
     /// Returns once the folder is watched and the files in it are on disk in the log.
     pub fn start(
-        tree: Tree,
+        tree: RecordedTree,
         journal: Journal,
         output: PathBuf,
-        sender: Sender<Message>,
+        sender: Sender<WorkerMessage>,
         status: Arc<Mutex<RecorderStatus>>,
     ) -> Result<Self> {
         let config = notify::Config::default().with_follow_symlinks(false).with_event_kinds(EventKindMask::CORE);
-        let forward = move |event| drop(sender.send(Message::Event(event)));
+        let forward = move |event| drop(sender.send(WorkerMessage::Event(event)));
         let mut watcher =
             RecommendedWatcher::new(forward, config).map_err(|error| Error::io("watch", tree.root(), error))?;
         if !WATCH_EACH_FOLDER {
@@ -96,51 +96,51 @@ impl Worker {
             warned: HashSet::default(),
             status,
         };
-        worker.look(&[(PathBuf::new(), now())], true)?;
+        worker.scan_and_log(&[(PathBuf::new(), now())], ScanKind::Initial)?;
         worker.journal.save(now())?;
-        worker.publish();
+        worker.update_status();
         Ok(worker)
     }
 
     /// Runs until told to stop. `on_change` is called whenever the status has changed.
-    pub fn run(mut self, messages: &Receiver<Message>, on_change: &dyn Fn()) -> Result<()> {
-        let result = self.serve(messages, on_change);
+    pub fn run(mut self, messages: &Receiver<WorkerMessage>, on_change: &dyn Fn()) -> Result<()> {
+        let result = self.event_loop(messages, on_change);
         // Whatever went wrong, what is queued is still sound.
         let saved = self.journal.save(now());
-        self.publish();
+        self.update_status();
         result.and(saved)
     }
 
-    fn serve(&mut self, messages: &Receiver<Message>, on_change: &dyn Fn()) -> Result<()> {
-        let mut next_look = None;
+    fn event_loop(&mut self, messages: &Receiver<WorkerMessage>, on_change: &dyn Fn()) -> Result<()> {
+        let mut next_scan = None;
         loop {
-            let message = match [next_look, self.flush_due].into_iter().flatten().min() {
+            let message = match [next_scan, self.flush_due].into_iter().flatten().min() {
                 Some(due) => messages.recv_timeout(due.saturating_duration_since(Instant::now())),
                 None => messages.recv().map_err(RecvTimeoutError::from),
             };
             let mut synced = None;
             match message {
-                Ok(Message::Event(event)) => self.note(event)?,
-                Ok(Message::Bookmark) => self.bookmark()?,
-                Ok(Message::Sync(done)) => {
+                Ok(WorkerMessage::Event(event)) => self.handle_event(event)?,
+                Ok(WorkerMessage::Bookmark) => self.bookmark()?,
+                Ok(WorkerMessage::Sync(done)) => {
                     self.catch_up()?;
                     self.flush_due = Some(Instant::now());
                     synced = Some(done);
                 }
-                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return self.catch_up(),
+                Ok(WorkerMessage::Stop) | Err(RecvTimeoutError::Disconnected) => return self.catch_up(),
                 Err(RecvTimeoutError::Timeout) => {}
             }
             let instant = Instant::now();
-            if next_look.is_some_and(|due| due <= instant) {
+            if next_scan.is_some_and(|due| due <= instant) {
                 self.read_dirty(|dirty| dirty.due() <= instant)?;
-                next_look = self.dirty.values().map(Dirty::due).min().map(|due| due.max(instant + STILL_FOR / 4));
-            } else if next_look.is_none() && !self.dirty.is_empty() {
-                next_look = Some(instant + STILL_FOR);
+                next_scan = self.dirty.values().map(DirtyPath::due).min().map(|due| due.max(instant + DEBOUNCE / 4));
+            } else if next_scan.is_none() && !self.dirty.is_empty() {
+                next_scan = Some(instant + DEBOUNCE);
             }
             if self.flush_due.is_some_and(|due| due <= instant) {
                 self.journal.flush(now())?;
                 self.flush_due = None;
-                self.publish();
+                self.update_status();
                 on_change();
             } else if self.journal.has_queue() || !self.journal.warnings.is_empty() {
                 self.flush_due.get_or_insert(instant + FLUSH_AFTER);
@@ -152,12 +152,12 @@ impl Worker {
         }
     }
 
-    fn note(&mut self, event: notify::Result<notify::Event>) -> Result<()> {
+    fn handle_event(&mut self, event: notify::Result<notify::Event>) -> Result<()> {
         let event = match event {
             Ok(event) if !event.need_rescan() => event,
-            // Events were lost.
+            // Events were lost, so the whole folder is read again.
             _ => {
-                self.mark(PathBuf::new());
+                self.mark_dirty(PathBuf::new());
                 return Ok(());
             }
         };
@@ -172,22 +172,22 @@ impl Worker {
                 let is_touch = matches!(event.kind, EventKind::Modify(kind) if !matches!(kind, ModifyKind::Name(_)));
                 if relative.ends_with(".gitignore") {
                     self.tree.forget_rules();
-                    self.mark(relative.parent().map(Path::to_owned).unwrap_or_default());
+                    self.mark_dirty(relative.parent().map(Path::to_owned).unwrap_or_default());
                 }
                 if !(is_touch && path.is_dir()) {
                     self.tree.forget_file(&label::encode(&relative));
-                    self.mark(relative);
+                    self.mark_dirty(relative);
                 }
             }
         }
         Ok(())
     }
 
-    fn mark(&mut self, relative: PathBuf) {
+    fn mark_dirty(&mut self, relative: PathBuf) {
         let instant = Instant::now();
         let time = now();
         let first = self.dirty.get(&relative).map_or(instant, |dirty| dirty.first);
-        self.dirty.insert(relative, Dirty { first, last: instant, time });
+        self.dirty.insert(relative, DirtyPath { first, last: instant, time });
     }
 
     /// Saves made before a bookmark come before it in the log.
@@ -203,18 +203,18 @@ impl Worker {
     fn catch_up(&mut self) -> Result<()> {
         self.tree.forget_rules();
         self.read_dirty(|_| true)?;
-        self.look(&[(PathBuf::new(), now())], false)
+        self.scan_and_log(&[(PathBuf::new(), now())], ScanKind::WhileRecording)
     }
 
-    fn read_dirty(&mut self, is_due: impl Fn(&Dirty) -> bool) -> Result<()> {
+    fn read_dirty(&mut self, is_due: impl Fn(&DirtyPath) -> bool) -> Result<()> {
         let due = self.dirty.extract_if(.., |_, dirty| is_due(dirty));
         let mut due: Vec<_> = due.map(|(path, dirty)| (path, dirty.time)).collect();
         due.sort_by_key(|(_, time)| *time);
-        self.look(&due, false)
+        self.scan_and_log(&due, ScanKind::WhileRecording)
     }
 
     /// Logs how these files and folders differ from what the logs say.
-    fn look(&mut self, places: &[(PathBuf, i64)], at_start: bool) -> Result<()> {
+    fn scan_and_log(&mut self, places: &[(PathBuf, i64)], scan_kind: ScanKind) -> Result<()> {
         if !self.tree.root().is_dir() {
             return Err(Error::not_found(format!(
                 "{} was moved or removed while recording",
@@ -224,46 +224,49 @@ impl Worker {
         let mut gone = Vec::new();
         let mut present = Vec::new();
         for (relative, time) in places {
-            let mut entering = |folder: &Path| {
+            let mut on_folder = |folder: &Path| {
                 if WATCH_EACH_FOLDER { watch(&mut self.watcher, folder, RecursiveMode::NonRecursive) } else { Ok(()) }
             };
             // A folder that has just appeared can bring its own ignore files.
             if self.tree.root().join(relative).is_dir() {
                 self.tree.forget_rules();
             }
-            let mut scan = self.tree.scan(relative, &mut entering)?;
+            let mut scan = self.tree.scan(relative, &mut on_folder)?;
             let read: HashSet<&String> = scan.read.iter().map(|(label, _)| label).collect();
             let folder = label::encode(relative);
             let missing: Vec<&String> = self
                 .journal
                 .labels_within(&folder)
-                .filter(|label| !read.contains(label) && !scan.passes_over(label))
+                .filter(|label| !read.contains(label) && !scan.was_not_read(label))
                 .collect();
             for label in missing {
-                let refusal = scan.refusal(label);
-                scan.warnings.extend(refusal.map(|refusal| self.tree.warning(label, refusal)));
-                gone.push((label.clone(), if refusal.is_some() { Sight::Skipped } else { Sight::Deleted }, *time));
+                let skip_reason = scan.skip_reason(label);
+                scan.warnings.extend(skip_reason.map(|skip_reason| self.tree.warning(label, skip_reason)));
+                let state = if skip_reason.is_some() { FileState::Skipped } else { FileState::Deleted };
+                gone.push((label.clone(), state, *time));
             }
             self.journal.warnings.append(&mut scan.warnings);
-            present.extend(scan.read.into_iter().map(|(label, text)| (label, Sight::Text(text), *time)));
+            present.extend(scan.read.into_iter().map(|(label, text)| (label, FileState::Text(text), *time)));
         }
-        // Deletions first: they store their text, which a renamed file then restores.
-        for (label, sight, time) in gone.into_iter().chain(present) {
-            if matches!(sight, Sight::Deleted) {
+        // Deletions are logged first, because they store their text, which a renamed file then restores.
+        for (label, state, time) in gone.into_iter().chain(present) {
+            if matches!(state, FileState::Deleted) {
                 self.tree.forget_file(&label);
             }
             self.clock = self.clock.max(time);
-            self.journal.observe(&label, sight, self.clock, at_start)?;
+            self.journal.observe(&label, state, self.clock, scan_kind)?;
         }
         Ok(())
     }
 
-    fn publish(&mut self) {
+    fn update_status(&mut self) {
         let mut status = self.status.lock().unwrap_or_else(PoisonError::into_inner);
         status.files = self.journal.labels_within("").count();
         status.changes = self.journal.changes;
         for warning in self.journal.warnings.drain(..) {
-            if self.warned.insert(self.warned.hasher().hash_one(&warning)) && self.warned.len() <= LISTED_WARNINGS {
+            let hash = self.warned.hasher().hash_one(&warning);
+            let is_new = self.warned.insert(hash);
+            if is_new && self.warned.len() <= LISTED_WARNINGS {
                 status.warnings.push(warning);
             }
         }

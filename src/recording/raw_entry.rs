@@ -1,4 +1,4 @@
-//! An entry's JSON, read tolerantly, and checked into an [`Entry`].
+//! An entry's JSON, read tolerantly, and checked into an [`LogEntry`].
 
 use std::fmt;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
 
-use super::entry::{Entry, Event, REASON_SOURCE};
+use super::entry::{DocumentEvent, LogEntry, REASON_SOURCE};
 use super::{Edit, Replacement};
 use crate::json::Str;
 use crate::json::Verbatim;
@@ -15,7 +15,7 @@ use crate::json::Verbatim;
 const LATEST_MS: i64 = 221_845_392_000_000;
 
 /// Why a JSON value gave no entry.
-pub enum Fault {
+pub enum EntryError {
     /// The rest of the log is sound without it.
     Skipped(String),
     /// Later text would be wrong without it.
@@ -26,13 +26,13 @@ pub enum Fault {
 /// wherever `kind` stands.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub struct Wire<'a> {
+pub struct RawLogEntry<'a> {
     kind: Option<Str<'a>>,
-    time: Option<Number>,
-    id: Option<Number>,
-    v: Option<Number>,
-    edit: Option<Vec<(Number, Number, Utf16)>>,
-    selection: Option<Vec<(Number, Number)>>,
+    time: Option<LenientInteger>,
+    id: Option<LenientInteger>,
+    v: Option<LenientInteger>,
+    edit: Option<Vec<(LenientInteger, LenientInteger, Utf16)>>,
+    selection: Option<Vec<(LenientInteger, LenientInteger)>>,
     content: Option<Utf16>,
     content_id: Option<Str<'a>>,
     relative_path: Option<Str<'a>>,
@@ -46,11 +46,11 @@ pub struct Wire<'a> {
 #[derive(Deserialize)]
 struct ScoringContext<'a> {
     #[serde(borrow)]
-    recording: Nested<'a>,
+    recording: NestedRecording<'a>,
 }
 
 #[derive(Deserialize)]
-struct Nested<'a> {
+struct NestedRecording<'a> {
     #[serde(borrow)]
     log: Vec<Verbatim<'a>>,
 }
@@ -58,17 +58,17 @@ struct Nested<'a> {
 /// What matters in the free-form `data` of `meta` and `documentEvent`.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct Data<'a> {
+struct RawLogData<'a> {
     source_id: Option<Str<'a>>,
     source: Option<Str<'a>>,
-    v: Option<Number>,
+    v: Option<LenientInteger>,
     repo_root_uri: Option<Str<'a>>,
     uuid: Option<Str<'a>>,
     op_start: Option<usize>,
     op_end_ex: Option<usize>,
 }
 
-impl<'a> Wire<'a> {
+impl<'a> RawLogEntry<'a> {
     /// The entries inside, if this is a whole `.w.json` file.
     pub fn take_log(&mut self) -> Option<Vec<Verbatim<'a>>> {
         if self.kind.is_some() {
@@ -78,80 +78,83 @@ impl<'a> Wire<'a> {
     }
 
     /// `clock` is the time of the entry before, which stands in for a missing one.
-    pub fn into_entry(self, clock: &mut i64) -> Result<Entry, Fault> {
-        let Some(kind) = self.kind else { return Err(Fault::Skipped("it has no kind".into())) };
+    pub fn into_entry(self, clock: &mut i64) -> Result<LogEntry, EntryError> {
+        let Some(kind) = self.kind else { return Err(EntryError::Skipped("it has no kind".into())) };
         *clock = self.time.map_or(*clock, |time| time.0.clamp(0, LATEST_MS));
         let time = *clock;
-        let missing = |field: &str| fault(&kind, format_args!("it has no `{field}`"));
+        let missing = |field: &str| malformed(&kind, format_args!("it has no `{field}`"));
         let required = |text: Option<Str>, field| owned(text).ok_or_else(|| missing(field));
         let data = || {
             let object = self.data.map(Verbatim::get).filter(|json| json.starts_with('{'));
-            object.and_then(|json| serde_json::from_str::<Data>(json).ok()).unwrap_or_default()
+            object.and_then(|json| serde_json::from_str::<RawLogData>(json).ok()).unwrap_or_default()
         };
         let mut version = self.v;
         let event = match &*kind {
-            "changed" => Event::Changed(edit(self.edit.ok_or_else(|| missing("edit"))?)?),
+            "changed" => DocumentEvent::Changed(edit(self.edit.ok_or_else(|| missing("edit"))?)?),
             "selectionChanged" => {
                 let pairs = self.selection.ok_or_else(|| missing("selection"))?;
-                Event::Selected(pairs.into_iter().map(|(start, end)| range(start, end)).collect::<Result<_, _>>()?)
+                DocumentEvent::Selected(
+                    pairs.into_iter().map(|(start, end)| range(start, end)).collect::<Result<_, _>>()?,
+                )
             }
-            "setContent" => Event::Set(self.content.ok_or_else(|| missing("content"))?.0.into()),
-            "storeContent" => Event::Store(required(self.content_id, "contentId")?),
-            "restoreContent" => Event::Restore(required(self.content_id, "contentId")?),
-            "documentEncountered" => Event::Encountered(required(self.relative_path, "relativePath")?),
-            "focused" => Event::Focused,
-            "opened" => Event::Opened,
-            "closed" => Event::Closed,
+            "setContent" => DocumentEvent::Set(self.content.ok_or_else(|| missing("content"))?.0.into()),
+            "storeContent" => DocumentEvent::Store(required(self.content_id, "contentId")?),
+            "restoreContent" => DocumentEvent::Restore(required(self.content_id, "contentId")?),
+            "documentEncountered" => DocumentEvent::Encountered(required(self.relative_path, "relativePath")?),
+            "focused" => DocumentEvent::Focused,
+            "opened" => DocumentEvent::Opened,
+            "closed" => DocumentEvent::Closed,
             "documentEvent" => match data() {
-                Data { source_id: Some(id), source: Some(source), v, .. } if &*id == REASON_SOURCE => {
+                RawLogData { source_id: Some(id), source: Some(source), v, .. } if &*id == REASON_SOURCE => {
                     version = v;
-                    Event::Reason(source.0.into_owned())
+                    DocumentEvent::Reason(source.0.into_owned())
                 }
-                _ => return Ok(Entry::Aside),
+                _ => return Ok(LogEntry::Other),
             },
-            "event" => return Ok(Entry::Aside),
-            "header" => return Ok(Entry::Header { time, root_uri: owned(self.repo_root_uri), uuid: owned(self.uuid) }),
+            "event" => return Ok(LogEntry::Other),
+            "header" => {
+                return Ok(LogEntry::Header { time, root_uri: owned(self.repo_root_uri), uuid: owned(self.uuid) });
+            }
             "meta" => {
                 let data = data();
                 let steps = data.op_start.zip(data.op_end_ex).map(|(start, end)| start..end);
-                return Ok(Entry::Origin { root_uri: owned(data.repo_root_uri), uuid: owned(data.uuid), steps });
+                return Ok(LogEntry::Origin { root_uri: owned(data.repo_root_uri), uuid: owned(data.uuid), steps });
             }
-            "applicationStart" => return Ok(Entry::Start { time }),
-            "bookmark" => return Ok(Entry::Bookmark { time }),
+            "applicationStart" => return Ok(LogEntry::Start { time }),
+            "bookmark" => return Ok(LogEntry::Bookmark { time }),
             unknown => {
-                return Err(Fault::Skipped(format!(
-                    "unknown kind `{}`",
-                    crate::text::one_line(unknown, crate::text::WORD_CHARS)
-                )));
+                let unknown = crate::text::one_line(unknown, crate::text::WORD_CHARS);
+                return Err(EntryError::Skipped(format!("unknown kind `{unknown}`")));
             }
         };
         let id = self.id.ok_or_else(|| missing("id"))?.0;
-        Ok(Entry::Document { time, id, version: version.map(|version| version.0), event })
+        Ok(LogEntry::Document { time, id, version: version.map(|version| version.0), event })
     }
 }
 
-/// Judges valid JSON that does not have an entry's shape.
-pub fn misshapen(json: &str, error: &serde_json::Error) -> Fault {
+/// The error for valid JSON that does not have an entry's shape.
+pub fn misshapen(json: &str, error: &serde_json::Error) -> EntryError {
     #[derive(Deserialize)]
-    struct Tag {
+    struct KindOnly {
         kind: String,
     }
-    match serde_json::from_str::<Tag>(json) {
-        Ok(Tag { kind }) => {
+    match serde_json::from_str::<KindOnly>(json) {
+        Ok(KindOnly { kind }) => {
             // serde counts lines from the start of the entry, which would mislead.
             let cause = error.to_string();
             let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-            fault(&kind, crate::text::one_line(cause, 120))
+            malformed(&kind, crate::text::one_line(cause, 120))
         }
-        Err(_) => Fault::Skipped("it is not an entry".into()),
+        Err(_) => EntryError::Skipped("it is not an entry".into()),
     }
 }
 
-fn fault(kind: &str, cause: impl fmt::Display) -> Fault {
+/// A malformed entry is fatal if it is of a kind that the documents' texts depend on.
+fn malformed(kind: &str, cause: impl fmt::Display) -> EntryError {
     let message = format!("a malformed `{}`: {cause}", crate::text::one_line(kind, crate::text::WORD_CHARS));
     match kind {
-        "changed" | "setContent" | "restoreContent" | "documentEncountered" => Fault::Fatal(message),
-        _ => Fault::Skipped(message),
+        "changed" | "setContent" | "restoreContent" | "documentEncountered" => EntryError::Fatal(message),
+        _ => EntryError::Skipped(message),
     }
 }
 
@@ -159,21 +162,24 @@ fn owned(text: Option<Str>) -> Option<String> {
     text.map(|text| text.0.into_owned())
 }
 
-fn range(Number(start): Number, Number(end): Number) -> Result<Range<usize>, Fault> {
+fn range(
+    LenientInteger(start): LenientInteger,
+    LenientInteger(end): LenientInteger,
+) -> Result<Range<usize>, EntryError> {
     if start < 0 || end < start {
         let flaw = if start < 0 { "negative" } else { "reversed" };
-        return Err(Fault::Fatal(format!("the range [{start}, {end}] is {flaw}")));
+        return Err(EntryError::Fatal(format!("the range [{start}, {end}] is {flaw}")));
     }
     let offset = |offset| usize::try_from(offset).unwrap_or(usize::MAX);
     Ok(offset(start)..offset(end))
 }
 
-fn edit(parts: Vec<(Number, Number, Utf16)>) -> Result<Edit, Fault> {
+fn edit(parts: Vec<(LenientInteger, LenientInteger, Utf16)>) -> Result<Edit, EntryError> {
     let mut replacements = Vec::<Replacement>::with_capacity(parts.len());
     for (start, end, Utf16(text)) in parts {
         let range = range(start, end)?;
         if replacements.last().is_some_and(|last| range.start < last.range.end) {
-            return Err(Fault::Fatal("the edit's replacements are unsorted or overlap".into()));
+            return Err(EntryError::Fatal("the edit's replacements are unsorted or overlap".into()));
         }
         replacements.push(Replacement { range, text });
     }
@@ -182,13 +188,13 @@ fn edit(parts: Vec<(Number, Number, Utf16)>) -> Result<Edit, Fault> {
 
 /// A whole number, also when a tool has rewritten it as `12.0`, `1.2e1` or `"12"`.
 #[derive(Clone, Copy)]
-struct Number(i64);
+struct LenientInteger(i64);
 
-impl<'de> Deserialize<'de> for Number {
+impl<'de> Deserialize<'de> for LenientInteger {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct NumberVisitor;
+        struct IntegerVisitor;
 
-        impl Visitor<'_> for NumberVisitor {
+        impl Visitor<'_> for IntegerVisitor {
             type Value = i64;
 
             fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -212,7 +218,7 @@ impl<'de> Deserialize<'de> for Number {
             }
         }
 
-        deserializer.deserialize_any(NumberVisitor).map(Self)
+        deserializer.deserialize_any(IntegerVisitor).map(Self)
     }
 }
 

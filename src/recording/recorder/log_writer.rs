@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::files::{self, Existing};
-use crate::recording::entry::{Entry, REVISION};
+use crate::recording::entry::{LogEntry, REVISION};
 use crate::recording::open::{self, CURRENT_LOG, LOG_SUFFIX};
 use crate::{Error, Result};
 
@@ -29,14 +29,14 @@ pub struct DocumentState {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct State<'a> {
+struct StateFile<'a> {
     version: u32,
     log_count: u64,
     documents: BTreeMap<&'a str, DocumentState>,
 }
 
 /// The sole writer of a recording folder. The system frees the lock when the process ends, however it ends.
-pub struct Store {
+pub struct LogWriter {
     folder: PathBuf,
     _lock: File,
     /// Entries not yet written, in order.
@@ -49,7 +49,7 @@ pub struct Store {
     archived_at: i64,
 }
 
-impl Store {
+impl LogWriter {
     pub fn lock(folder: &Path) -> Result<Self> {
         let path = folder.join(LOCK);
         let lock = append_to(&path)?;
@@ -90,10 +90,9 @@ impl Store {
     }
 
     /// The line break goes first, so that an entry never shares a line with one that a crash cut short.
-    pub fn push(&mut self, entry: &Entry) {
+    pub fn push(&mut self, entry: &LogEntry) {
         self.queue.push(b'\n');
-        // Writing to memory cannot fail.
-        let _ = entry.write(&mut self.queue);
+        entry.write(&mut self.queue).expect("writing to memory cannot fail");
     }
 
     /// Whether the current log is still as it was left.
@@ -116,7 +115,7 @@ impl Store {
     /// Turns the current log into an archive. Flush first.
     pub fn archive(&mut self, time: i64) -> Result<()> {
         self.archived_at = self.archived_at.max(time);
-        self.retire(&format!("{}.{}{LOG_SUFFIX}", self.log_count, stamp(self.archived_at)))?;
+        self.rename_current_log(&format!("{}.{}{LOG_SUFFIX}", self.log_count, stamp(self.archived_at)))?;
         self.log_count = self.log_count.saturating_add(1);
         Ok(())
     }
@@ -125,10 +124,13 @@ impl Store {
     pub fn set_aside(&mut self, time: i64) -> Result<Option<PathBuf>> {
         self.queue.clear();
         self.written = 0;
-        self.current_log().exists().then(|| self.retire(&format!("damaged.{}.jsonl", stamp(time)))).transpose()
+        if !self.current_log().exists() {
+            return Ok(None);
+        }
+        self.rename_current_log(&format!("damaged.{}.jsonl", stamp(time))).map(Some)
     }
 
-    fn retire(&mut self, name: &str) -> Result<PathBuf> {
+    fn rename_current_log(&mut self, name: &str) -> Result<PathBuf> {
         let current = self.current_log();
         let retired = self.folder.join(name);
         fs::rename(&current, &retired).map_err(|error| Error::io("rename", &current, error))?;
@@ -136,10 +138,10 @@ impl Store {
         Ok(retired)
     }
 
-    /// For other readers of the format. We never read it back: the logs are the truth, and it could disagree with them.
+    /// Writes `state.json` for other readers of the format. We never read it back, since it could disagree with the logs.
     pub fn write_state(&self, documents: BTreeMap<&str, DocumentState>) -> Result<()> {
         let path = self.folder.join("state.json");
-        let state = State { version: REVISION, log_count: self.log_count, documents };
+        let state = StateFile { version: REVISION, log_count: self.log_count, documents };
         let json = serde_json::to_vec_pretty(&state).map_err(|error| Error::io("write", &path, error))?;
         files::write_atomic(&path, Existing::Replace, &json)
     }

@@ -7,9 +7,9 @@ use base64::engine::general_purpose::STANDARD;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::filler::Filler;
-use super::script::{Outcome, Script, Tool, Turn};
-use super::{Meter, json_lines, write_dated};
+use super::generator::Generator;
+use super::script::{LiteralCall, Script, ScriptTool, ScriptTurn, ShellResult};
+use super::{UsageCounter, json_lines, write_dated};
 use crate::Result;
 
 const SCREENSHOT: &[u8] = include_bytes!("../../assets/demo/phone.png");
@@ -18,9 +18,9 @@ const SIGNATURE_BYTES: usize = 900;
 
 /// Writes the session and the logs of its subagents below Claude Code's config folder.
 pub fn write(config: &Path, script: &Script) -> Result<()> {
-    let mut filler = script.filler();
-    let id = filler.uuid();
-    let mut log = Log::new(script, &id, filler, None);
+    let mut generator = script.generator();
+    let id = generator.uuid();
+    let mut log = DemoClaudeLog::new(script, &id, generator, None);
     for (index, turn) in script.turns.iter().enumerate() {
         log.clock = script.time_of(index);
         log.turn(turn, script.turns.get(index + 1));
@@ -35,14 +35,30 @@ pub fn write(config: &Path, script: &Script) -> Result<()> {
     write_dated(&folder.join(format!("{id}.jsonl")), &json_lines(&log.entries), script.ended)
 }
 
+#[derive(Clone, Copy)]
+enum DemoThinking {
+    Shown(&'static str),
+    /// The log has only a long signature, and no text.
+    Hidden,
+}
+
+impl DemoThinking {
+    fn text(self) -> &'static str {
+        match self {
+            Self::Shown(text) => text,
+            Self::Hidden => "",
+        }
+    }
+}
+
 /// One chain of entries being written.
-struct Log<'a> {
+struct DemoClaudeLog<'a> {
     script: &'a Script,
     session_id: &'a str,
     /// Set in a subagent's log.
     agent_id: Option<String>,
-    filler: Filler,
-    meter: Meter,
+    generator: Generator,
+    usage: UsageCounter,
     clock: Timestamp,
     /// The uuid of the latest entry.
     leaf: Option<String>,
@@ -52,17 +68,24 @@ struct Log<'a> {
     subagents: Vec<(String, Vec<Value>)>,
 }
 
-impl<'a> Log<'a> {
-    fn new(script: &'a Script, session_id: &'a str, filler: Filler, agent_id: Option<String>) -> Self {
-        let entries = Vec::new();
-        let subagents = Vec::new();
-        let meter = Meter::new();
-        let clock = script.ended;
-        Self { script, session_id, agent_id, filler, meter, clock, leaf: None, narration: None, entries, subagents }
+impl<'a> DemoClaudeLog<'a> {
+    fn new(script: &'a Script, session_id: &'a str, generator: Generator, agent_id: Option<String>) -> Self {
+        Self {
+            script,
+            session_id,
+            agent_id,
+            generator,
+            usage: UsageCounter::new(),
+            clock: script.ended,
+            leaf: None,
+            narration: None,
+            entries: Vec::new(),
+            subagents: Vec::new(),
+        }
     }
 
-    fn prompt(&mut self, turn: &Turn) {
-        self.meter.add_text(turn.prompt);
+    fn prompt(&mut self, turn: &ScriptTurn) {
+        self.usage.add_text(turn.prompt);
         let content = if turn.has_image {
             let source = json!({"type": "base64", "media_type": "image/png", "data": STANDARD.encode(SCREENSHOT)});
             json!([{"type": "text", "text": turn.prompt}, {"type": "image", "source": source}])
@@ -72,29 +95,29 @@ impl<'a> Log<'a> {
         self.push(json!({"type": "user", "message": {"role": "user", "content": content}}));
     }
 
-    fn turn(&mut self, turn: &Turn, next: Option<&Turn>) {
-        let mut thinking = turn.thinking;
+    fn turn(&mut self, turn: &ScriptTurn, next: Option<&ScriptTurn>) {
+        let mut thinking = turn.thinking.map(DemoThinking::Shown);
         if turn.prompt.is_empty() {
-            thinking = thinking.or(Some(""));
+            thinking = thinking.or(Some(DemoThinking::Hidden));
         } else {
             self.prompt(turn);
         }
-        for [name, input, output] in &turn.calls {
-            let id = self.filler.id("toolu_01");
-            let input = serde_json::from_str::<Value>(input).unwrap_or_default();
+        for LiteralCall { name, input, output } in &turn.calls {
+            let id = self.generator.id("toolu_01");
+
             self.reply(
                 thinking.take(),
                 vec![json!({"type": "tool_use", "id": id, "name": name, "input": input})],
                 "tool_use",
             );
-            self.meter.add_text(output);
+            self.usage.add_text(output);
             let result = json!({"tool_use_id": id, "type": "tool_result", "content": output});
             self.push(json!({"type": "user", "message": {"role": "user", "content": [result]}}));
         }
         for round in &turn.rounds {
             self.round(thinking.take(), round);
         }
-        let reply = self.filler.reply(turn);
+        let reply = self.generator.reply(turn);
         if next.is_some_and(|next| next.prompt.is_empty()) {
             self.narration = Some(reply);
         } else if !reply.is_empty() {
@@ -105,17 +128,17 @@ impl<'a> Log<'a> {
         }
     }
 
-    fn round(&mut self, thinking: Option<&str>, tools: &[Tool]) {
+    fn round(&mut self, thinking: Option<DemoThinking>, tools: &[ScriptTool]) {
         let calls: Vec<Value> = tools.iter().map(|tool| self.call(tool)).collect();
         let uuids = self.reply(thinking, calls.clone(), "tool_use");
         for ((tool, call), uuid) in tools.iter().zip(calls).zip(uuids) {
-            let Some(output) = self.filler.output(tool) else { continue };
-            self.meter.add_text(&output);
-            let failed = matches!(tool, Tool::Shell { outcome: Outcome::TestsFail(_), .. });
+            let Some(output) = self.generator.output(tool) else { continue };
+            self.usage.add_text(&output);
+            let failed = matches!(tool, ScriptTool::Shell { outcome: ShellResult::TestsFail(_), .. });
             let result =
                 json!({"tool_use_id": call["id"], "type": "tool_result", "content": output, "is_error": failed});
             let mut entry = json!({"type": "user", "message": {"role": "user", "content": [result]}});
-            if let Tool::Agent { task, answer } = tool {
+            if let ScriptTool::Agent { task, answer } = tool {
                 entry["toolUseResult"] = json!({"status": "completed", "agentId": self.subagent(task, answer)});
             }
             // Each parallel result hangs off its own call.
@@ -124,42 +147,48 @@ impl<'a> Log<'a> {
         }
     }
 
-    fn call(&mut self, tool: &Tool) -> Value {
+    fn call(&mut self, tool: &ScriptTool) -> Value {
         let absolute = |path| self.script.absolute(path);
         let (name, input) = match tool {
-            Tool::Read(path) => ("Read", json!({"file_path": absolute(path)})),
-            Tool::Grep(word) => ("Grep", json!({"pattern": word, "output_mode": "content"})),
-            Tool::Write(path) => ("Write", json!({"file_path": absolute(path), "content": self.filler.file(path)})),
-            Tool::Edit { path, old, new } => {
+            ScriptTool::Read(path) => ("Read", json!({"file_path": absolute(path)})),
+            ScriptTool::Grep(word) => ("Grep", json!({"pattern": word, "output_mode": "content"})),
+            ScriptTool::Write(path) => {
+                ("Write", json!({"file_path": absolute(path), "content": self.generator.file(path)}))
+            }
+            ScriptTool::Edit { path, old, new } => {
                 ("Edit", json!({"file_path": absolute(path), "old_string": old, "new_string": new}))
             }
-            Tool::Shell { command, .. } => ("Bash", json!({"command": command})),
-            Tool::Agent { task, .. } => {
+            ScriptTool::Shell { command, .. } => ("Bash", json!({"command": command})),
+            ScriptTool::Agent { task, .. } => {
                 ("Agent", json!({"description": task, "prompt": task, "subagent_type": "general-purpose"}))
             }
         };
-        json!({"type": "tool_use", "id": self.filler.id("toolu_01"), "name": name, "input": input})
+        json!({"type": "tool_use", "id": self.generator.id("toolu_01"), "name": name, "input": input})
     }
 
     /// Writes one reply, a line for each block, and returns the uuids of the lines of `blocks`.
-    fn reply(&mut self, thinking: Option<&str>, blocks: Vec<Value>, stop_reason: &str) -> Vec<String> {
-        let sent = self.meter.tokens();
-        let id = self.filler.id("msg_01");
-        let signature = match thinking {
-            Some("") => self.filler.uuid().repeat(SIGNATURE_BYTES / uuid::fmt::Hyphenated::LENGTH),
-            _ => self.filler.uuid(),
-        };
-        self.meter.add_text(if thinking == Some("") { &signature } else { thinking.unwrap_or_default() });
+    fn reply(&mut self, thinking: Option<DemoThinking>, blocks: Vec<Value>, stop_reason: &str) -> Vec<String> {
+        let sent = self.usage.tokens();
+        let id = self.generator.id("msg_01");
+        let mut signature = self.generator.uuid();
+        match thinking {
+            Some(DemoThinking::Shown(text)) => self.usage.add_text(text),
+            Some(DemoThinking::Hidden) => {
+                signature = signature.repeat(SIGNATURE_BYTES / signature.len());
+                self.usage.add_text(&signature);
+            }
+            None => {}
+        }
         let narration = self.narration.take().map(|text| json!({"type": "text", "text": text}));
         for block in narration.iter().chain(&blocks) {
             match block["text"].as_str() {
-                Some(text) => self.meter.add_text(text),
-                None => self.meter.add_call(&block["input"]),
+                Some(text) => self.usage.add_text(text),
+                None => self.usage.add_call(&block["input"]),
             }
         }
         let usage = json!({
             "input_tokens": 4, "cache_creation_input_tokens": 600, "cache_read_input_tokens": sent - 604,
-            "output_tokens": self.meter.tokens() - sent,
+            "output_tokens": self.usage.tokens() - sent,
         });
         let signature = STANDARD.encode(signature);
         let mut line = |block: Value| {
@@ -169,7 +198,7 @@ impl<'a> Log<'a> {
             }}))
         };
         if let Some(thinking) = thinking {
-            line(json!({"type": "thinking", "thinking": thinking, "signature": signature}));
+            line(json!({"type": "thinking", "thinking": thinking.text(), "signature": signature}));
         }
         if let Some(narration) = narration {
             line(narration);
@@ -178,11 +207,11 @@ impl<'a> Log<'a> {
     }
 
     fn subagent(&mut self, task: &'static str, answer: &str) -> String {
-        let agent = self.filler.id("a");
-        let mut log = Log::new(self.script, self.session_id, Filler::new(task, 50), Some(agent.clone()));
+        let agent = self.generator.id("a");
+        let mut log = DemoClaudeLog::new(self.script, self.session_id, Generator::new(task, 50), Some(agent.clone()));
         log.clock = self.clock;
-        let rounds = vec![vec![Tool::Grep("paidAt")], vec![Tool::Read("src/email/receipt.ts")]];
-        log.turn(&Turn { prompt: task, rounds, reply: answer.to_owned(), ..Turn::default() }, None);
+        let rounds = vec![vec![ScriptTool::Grep("paidAt")], vec![ScriptTool::Read("src/email/receipt.ts")]];
+        log.turn(&ScriptTurn { prompt: task, rounds, reply: answer.to_owned(), ..ScriptTurn::default() }, None);
         self.subagents.push((agent.clone(), log.entries));
         agent
     }
@@ -191,11 +220,11 @@ impl<'a> Log<'a> {
         let earlier = self.leaf.take();
         self.push(json!({
             "type": "system", "subtype": "compact_boundary", "content": "Conversation compacted", "level": "info",
-            "logicalParentUuid": earlier, "compactMetadata": {"trigger": "manual", "preTokens": self.meter.tokens()},
+            "logicalParentUuid": earlier, "compactMetadata": {"trigger": "manual", "preTokens": self.usage.tokens()},
         }));
         let content = format!("This session is being continued from a previous conversation. Summary:\n\n{summary}");
-        self.meter = Meter::new();
-        self.meter.add_text(&content);
+        self.usage = UsageCounter::new();
+        self.usage.add_text(&content);
         self.push(json!({
             "type": "user", "message": {"role": "user", "content": content},
             "isCompactSummary": true, "isVisibleInTranscriptOnly": true,
@@ -204,7 +233,7 @@ impl<'a> Log<'a> {
 
     /// Chains an entry to the latest one, and returns its uuid.
     fn push(&mut self, mut entry: Value) -> String {
-        let uuid = self.filler.uuid();
+        let uuid = self.generator.uuid();
         self.clock = self.clock.checked_add(SignedDuration::from_secs(7)).unwrap_or(self.clock);
         let envelope = [
             ("parentUuid", json!(self.leaf.replace(uuid.clone()))),

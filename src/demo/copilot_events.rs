@@ -5,18 +5,23 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::filler::Filler;
-use super::script::{Script, Tool};
-use super::{Meter, json_lines, write_dated};
+use super::generator::Generator;
+use super::script::{Script, ScriptTool};
+use super::{UsageCounter, json_lines, write_dated};
 use crate::Result;
 
 const MODEL: &str = "claude-sonnet-4.5";
 
 /// Writes one session below Copilot's folder.
 pub fn write(home: &Path, script: &Script) -> Result<()> {
-    let mut log =
-        Log { script, filler: script.filler(), meter: Meter::new(), time: script.time_of(0), events: Vec::new() };
-    let id = log.filler.uuid();
+    let mut log = DemoEventLog {
+        script,
+        generator: script.generator(),
+        usage: UsageCounter::new(),
+        time: script.time_of(0),
+        events: Vec::new(),
+    };
+    let id = log.generator.uuid();
     log.push(
         "session.start",
         json!({
@@ -27,12 +32,12 @@ pub fn write(home: &Path, script: &Script) -> Result<()> {
     for (index, turn) in script.turns.iter().enumerate() {
         log.time = script.time_of(index);
         let sent = format!("<current_datetime>{}</current_datetime>\n\n{}", log.time, turn.prompt);
-        log.meter.add_text(&sent);
+        log.usage.add_text(&sent);
         log.push("user.message", json!({"content": turn.prompt, "transformedContent": sent}));
         for tools in &turn.rounds {
             log.step("", tools);
         }
-        let reply = log.filler.reply(turn);
+        let reply = log.generator.reply(turn);
         log.step(&reply, &[]);
     }
     let folder = home.join("session-state").join(&id);
@@ -42,41 +47,41 @@ pub fn write(home: &Path, script: &Script) -> Result<()> {
     write_dated(&folder.join("events.jsonl"), &json_lines(&log.events), script.ended)
 }
 
-struct Log<'a> {
+struct DemoEventLog<'a> {
     script: &'a Script,
-    filler: Filler,
-    meter: Meter,
+    generator: Generator,
+    usage: UsageCounter,
     time: Timestamp,
     events: Vec<Value>,
 }
 
-impl Log<'_> {
+impl DemoEventLog<'_> {
     fn push(&mut self, kind: &str, data: Value) {
         let parent = self.events.last().map(|last| last["id"].clone());
         self.events.push(
-            json!({"type": kind, "data": data, "id": self.filler.uuid(), "timestamp": self.time, "parentId": parent}),
+            json!({"type": kind, "data": data, "id": self.generator.uuid(), "timestamp": self.time, "parentId": parent}),
         );
     }
 
-    fn step(&mut self, text: &str, tools: &[Tool]) {
+    fn step(&mut self, text: &str, tools: &[ScriptTool]) {
         let calls: Vec<(String, (&str, Value))> =
-            tools.iter().map(|tool| (self.filler.id("toolu_01"), self.describe(tool))).collect();
-        let input = self.meter.tokens();
-        self.meter.add_text(text);
+            tools.iter().map(|tool| (self.generator.id("toolu_01"), self.describe(tool))).collect();
+        let input = self.usage.tokens();
+        self.usage.add_text(text);
         for (_, (_, arguments)) in &calls {
-            self.meter.add_call(arguments);
+            self.usage.add_call(arguments);
         }
         let usage =
-            json!({"inputTokens": input, "outputTokens": self.meter.tokens() - input, "maxPromptTokens": 168_000});
+            json!({"inputTokens": input, "outputTokens": self.usage.tokens() - input, "maxPromptTokens": 168_000});
         let requests =
             calls.iter().map(|(id, (name, arguments))| json!({"toolCallId": id, "name": name, "arguments": arguments}));
-        let reply = json!({"messageId": self.filler.uuid(), "model": MODEL, "content": text, "toolRequests": requests.collect::<Value>()});
+        let reply = json!({"messageId": self.generator.uuid(), "model": MODEL, "content": text, "toolRequests": requests.collect::<Value>()});
         self.push("assistant.turn_start", json!({"turnId": "0"}));
         self.push("session.usage_record", json!({"usage": usage}));
         self.push("assistant.message", reply);
         for (tool, (id, _)) in tools.iter().zip(calls) {
-            let output = self.filler.output(tool).unwrap_or_default();
-            self.meter.add_text(&output);
+            let output = self.generator.output(tool).unwrap_or_default();
+            self.usage.add_text(&output);
             self.push(
                 "tool.execution_complete",
                 json!({"toolCallId": id, "success": true, "result": {"content": output}}),
@@ -86,15 +91,19 @@ impl Log<'_> {
     }
 
     /// A tool's name and its arguments.
-    fn describe(&self, tool: &Tool) -> (&'static str, Value) {
+    fn describe(&self, tool: &ScriptTool) -> (&'static str, Value) {
         let absolute = |path| self.script.absolute(path);
         match tool {
-            Tool::Read(path) => ("view", json!({"path": absolute(path)})),
-            Tool::Grep(word) => ("grep", json!({"pattern": word})),
-            Tool::Write(path) => ("create", json!({"path": absolute(path), "file_text": self.filler.file(path)})),
-            Tool::Edit { path, old, new } => ("edit", json!({"path": absolute(path), "old_str": old, "new_str": new})),
-            Tool::Shell { command, .. } => ("bash", json!({"command": command})),
-            Tool::Agent { task, .. } => ("task", json!({"description": task, "prompt": task})),
+            ScriptTool::Read(path) => ("view", json!({"path": absolute(path)})),
+            ScriptTool::Grep(word) => ("grep", json!({"pattern": word})),
+            ScriptTool::Write(path) => {
+                ("create", json!({"path": absolute(path), "file_text": self.generator.file(path)}))
+            }
+            ScriptTool::Edit { path, old, new } => {
+                ("edit", json!({"path": absolute(path), "old_str": old, "new_str": new}))
+            }
+            ScriptTool::Shell { command, .. } => ("bash", json!({"command": command})),
+            ScriptTool::Agent { task, .. } => ("task", json!({"description": task, "prompt": task})),
         }
     }
 }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use pulldown_cmark::{CodeBlockKind, CowStr, Event, Tag, TagEnd};
 
-use super::document::Document;
+use super::view::ExportView;
 use super::{chart, reply};
 use crate::model::{Block, Content};
 use crate::text;
@@ -14,8 +14,8 @@ use crate::tokens::Category;
 
 const STYLE: &str = include_str!("../../assets/export.css");
 
-pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
-    let title = escaped(&document.title());
+pub fn write(view: ExportView, out: &mut dyn Write) -> io::Result<()> {
+    let title = escaped(&view.title());
     write!(
         out,
         "<!doctype html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n\
@@ -23,45 +23,49 @@ pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>\n<dl>"
     )?;
-    for (name, value) in document.facts() {
+    for (name, value) in view.metadata() {
         write!(out, "<div><dt>{name}</dt><dd>{}</dd></div>", escaped(&value))?;
     }
     writeln!(out, "</dl>")?;
-    chart::write(document, out)?;
-    for (index, turn) in document.turns() {
-        let heading = document.heading(turn);
-        let tokens = text::tokens(document.ledger.turns[index].own.total());
-        writeln!(out, "<section id=\"t{index}\"><h2>{heading}<small>{tokens} tokens</small></h2>")?;
-        document.blocks(turn).try_for_each(|(_, block)| write_block(document, block, out))?;
+    chart::write(view, out)?;
+    for (index, turn) in view.turns() {
+        let heading = view.heading(turn);
+        let tokens = text::tokens(view.ledger.turns[index].own.total());
+        writeln!(out, "<section id=\"t{}\"><h2>{heading}<small>{tokens} tokens</small></h2>", index.0)?;
+        for (_, block) in view.blocks(turn) {
+            write_block(view, block, out)?;
+        }
         writeln!(out, "</section>")?;
     }
     writeln!(out, "</body>\n</html>")
 }
 
-fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Result<()> {
-    let caption = escaped(&document.caption(block));
+fn write_block(view: ExportView, block: &Block, out: &mut dyn Write) -> io::Result<()> {
+    let caption = escaped(&view.caption(block));
     let text = block.text().get();
-    let text = document.shown(&text);
+    let text = view.shown(&text);
     let class = Category::of(block).name();
     match &block.content {
         Content::Prompt(_) | Content::Interjection(_) => {
             writeln!(out, "<div class=\"prompt\">{}</div>", escaped(&text))
         }
-        Content::Reply(_) => writeln!(out, "<div class=\"reply\">{}</div>", rendered(&text)),
+        Content::Reply(_) => writeln!(out, "<div class=\"reply\">{}</div>", render_markdown(&text)),
         Content::Tool(call) => {
             write!(
                 out,
                 "<details class=\"{class}\"><summary>{caption}</summary><pre>{}</pre>",
-                escaped(&document.shown_input(call))
+                escaped(&view.shown_input(call))
             )?;
-            call.subagent.iter().try_for_each(|block| write_block(document, block, out))?;
-            writeln!(out, "<pre>{}</pre>{}</details>", escaped(&text), pictures(document, block))
+            for inner in &call.subagent {
+                write_block(view, inner, out)?;
+            }
+            writeln!(out, "<pre>{}</pre>{}</details>", escaped(&text), pictures(view, block))
         }
         Content::Image(_) => {
             writeln!(
                 out,
                 "<details open class=\"{class}\"><summary>{caption}</summary>{}</details>",
-                pictures(document, block)
+                pictures(view, block)
             )
         }
         content => {
@@ -76,11 +80,11 @@ fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Re
 }
 
 /// A block's pictures, inside the page. Secrets in a picture cannot be recognised, so a redacted page has none.
-fn pictures(document: Document, block: &Block) -> String {
+fn pictures(view: ExportView, block: &Block) -> String {
     /// SVG is not among them, since it can hold scripts.
     const DRAWN: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
     let mut html = String::new();
-    if document.options.redact {
+    if view.options.redact {
         return html;
     }
     for image in block.images() {
@@ -96,11 +100,11 @@ fn pictures(document: Document, block: &Block) -> String {
 }
 
 /// Markdown with its HTML shown as text. Only web links stay links: other links, and pictures, show their target.
-fn rendered(markdown: &str) -> String {
-    let markdown = reply::with_whole_rows(markdown);
-    // What closes each link or picture that is open.
+fn render_markdown(markdown: &str) -> String {
+    let markdown = reply::escape_surplus_pipes(markdown);
     let mut events = Vec::new();
-    let mut closers = Vec::new();
+    // Links and pictures can nest, so this is a stack.
+    let mut open_links = Vec::new();
     for event in reply::parse(&markdown) {
         match event {
             Event::Html(html) | Event::InlineHtml(html) => events.push(Event::Text(html)),
@@ -113,16 +117,17 @@ fn rendered(markdown: &str) -> String {
             }
             Event::End(TagEnd::Heading(level)) => events.push(Event::End(TagEnd::Heading(reply::demoted(level)))),
             Event::Start(Tag::Link { ref dest_url, .. }) if reply::is_web_link(dest_url) => {
-                closers.push(Closer::Link);
+                open_links.push(OpenLink::Kept);
                 events.push(event);
             }
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                closers.push(Closer::Target(dest_url));
+                open_links.push(OpenLink::Target(dest_url));
             }
-            Event::End(TagEnd::Link | TagEnd::Image) => match (closers.pop(), events.last()) {
-                (Some(Closer::Link), _) => events.push(event),
-                (Some(Closer::Target(target)), Some(Event::Text(label) | Event::Code(label))) if *label == target => {}
-                (Some(Closer::Target(target)), _) => events.push(Event::Text(format!(" ({target})").into())),
+            Event::End(TagEnd::Link | TagEnd::Image) => match (open_links.pop(), events.last()) {
+                (Some(OpenLink::Kept), _) => events.push(event),
+                (Some(OpenLink::Target(target)), Some(Event::Text(label) | Event::Code(label))) if *label == target => {
+                }
+                (Some(OpenLink::Target(target)), _) => events.push(Event::Text(format!(" ({target})").into())),
                 (None, _) => {}
             },
             event => events.push(event),
@@ -133,8 +138,11 @@ fn rendered(markdown: &str) -> String {
     html
 }
 
-enum Closer<'a> {
-    Link,
+/// A link or a picture whose end has not come yet.
+enum OpenLink<'a> {
+    /// It stays a link.
+    Kept,
+    /// It becomes plain text, followed by this target unless the text says the same.
     Target(CowStr<'a>),
 }
 

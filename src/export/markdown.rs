@@ -2,33 +2,37 @@
 
 use std::io::{self, Write};
 
-use super::document::Document;
 use super::reply;
+use super::view::ExportView;
 use crate::model::{Block, Content};
 use crate::text;
 
-pub fn write(document: Document, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "# {}\n", escaped(&document.title()))?;
-    for (name, value) in document.facts() {
+pub fn write(view: ExportView, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "# {}\n", escaped(&view.title()))?;
+    for (name, value) in view.metadata() {
         writeln!(out, "- {name}: {}", escaped(&value))?;
     }
-    for (_, turn) in document.turns() {
-        writeln!(out, "\n## {}", document.heading(turn))?;
-        document.blocks(turn).try_for_each(|(_, block)| write_block(document, block, out))?;
+    for (_, turn) in view.turns() {
+        writeln!(out, "\n## {}", view.heading(turn))?;
+        for (_, block) in view.blocks(turn) {
+            write_block(view, block, out)?;
+        }
     }
     Ok(())
 }
 
-fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "\n**{}**\n", escaped(&document.caption(block)))?;
+fn write_block(view: ExportView, block: &Block, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\n**{}**\n", escaped(&view.caption(block)))?;
     let text = block.text().get();
-    let text = document.shown(&text);
+    let text = view.shown(&text);
     match &block.content {
         Content::Tool(call) => {
-            write!(out, "{}\n{}", text::fenced("json", &document.shown_input(call)), text::fenced("text", &text))?;
+            write!(out, "{}\n{}", text::fenced("json", &view.shown_input(call)), text::fenced("text", &text))?;
             if !call.subagent.is_empty() {
                 writeln!(out, "\n*The subagent's work:*")?;
-                call.subagent.iter().try_for_each(|block| write_block(document, block, out))?;
+                for inner in &call.subagent {
+                    write_block(view, inner, out)?;
+                }
                 writeln!(out, "\n*End of the subagent's work.*")?;
             }
             Ok(())
@@ -43,5 +47,12 @@ fn write_block(document: Document, block: &Block, out: &mut dyn Write) -> io::Re
 }
 
 fn escaped(line: &str) -> String {
-    line.chars().flat_map(|c| r"\`*_[]<>&#!|~".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    let mut escaped = String::new();
+    for c in line.chars() {
+        if r"\`*_[]<>&#!|~".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }

@@ -1,16 +1,16 @@
 //! A session as a document. Whatever the session says stays text: it cannot run, fetch or compute anything.
 
 mod chart;
-mod document;
 mod html;
 mod markdown;
 mod reply;
 mod tables;
+mod view;
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use self::document::Document;
+use self::view::ExportView;
 use crate::files::{self, Staged};
 use crate::model::Conversation;
 use crate::plan::TurnSet;
@@ -70,12 +70,12 @@ pub fn write_with(
     options: &ExportOptions,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let document = Document { conversation, ledger, options };
+    let view = ExportView { conversation, ledger, options };
     match format {
-        Format::Markdown => markdown::write(document, out),
-        Format::Html => html::write(document, out),
-        Format::Json => tables::json(document, out),
-        Format::Csv => tables::csv(document, out),
+        Format::Markdown => markdown::write(view, out),
+        Format::Html => html::write(view, out),
+        Format::Json => tables::json(view, out),
+        Format::Csv => tables::csv(view, out),
     }
 }
 
@@ -111,7 +111,7 @@ pub fn check(
         absent.remove(1..=conversation.turn_count());
         let held = text::count(conversation.turn_count(), "turn");
         if absent == *turns {
-            return Err(Error::invalid(format!("--turns names no turn of this session, which has {held}")));
+            return Err(Error::invalid(format!("none of the chosen turns is in this session, which has {held}")));
         }
         if !absent.is_empty() {
             warnings.push(format!("the session has {held}, and so no {absent}"));
@@ -132,11 +132,13 @@ pub(crate) fn count_secrets(
     format: Format,
     options: &ExportOptions,
 ) -> usize {
-    let document = Document { conversation, ledger, options };
+    if options.redact {
+        return 0;
+    }
+    let view = ExportView { conversation, ledger, options };
     match format {
-        _ if options.redact => 0,
-        Format::Csv => tables::count_csv_secrets(document),
-        Format::Markdown | Format::Html | Format::Json => document.count_secrets(),
+        Format::Csv => tables::count_csv_secrets(view),
+        Format::Markdown | Format::Html | Format::Json => view.count_secrets(),
     }
 }
 

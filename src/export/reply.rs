@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::document::OWN_LABELS;
+use super::view::OWN_LABELS;
 
 /// The title and the turns take this many levels of heading.
 const OWN_LEVELS: usize = 2;
@@ -27,7 +27,7 @@ pub fn demoted(level: HeadingLevel) -> HeadingLevel {
 
 /// The reply with its headings below ours, if it can stand as Markdown at all.
 pub fn as_markdown(reply: &str) -> Option<String> {
-    let reply = with_whole_rows(reply);
+    let reply = escape_surplus_pipes(reply);
     let mut hashes = Vec::new();
     for (event, range) in parse(&reply).into_offset_iter() {
         if let Event::Start(Tag::Heading { level, .. }) = event {
@@ -40,10 +40,12 @@ pub fn as_markdown(reply: &str) -> Option<String> {
             hashes.extend(std::iter::repeat_n(range.start + start, demoted(level) as usize - level as usize));
         }
     }
-    // The reader's renderer may know tables or not, and the two read a row differently.
+
+    // A paragraph is added to see whether the reply leaves a code block open, which would swallow it.
     let followed = format!("{reply}\n\nEnd");
+    // It is parsed with tables and without, since the reader's renderer may do either.
     let is_harmless = is_inert(parse(&followed)) && is_inert(Parser::new(&followed)) && !reply.contains("![");
-    (is_harmless && !imitates_us(&reply)).then(|| with_inserted(&reply, &hashes, "#"))
+    (is_harmless && !imitates_own_labels(&reply)).then(|| with_inserted(&reply, &hashes, "#"))
 }
 
 /// Whether Markdown has no HTML, picture or odd link, and ends in a paragraph, so that it leaves no code block open.
@@ -66,7 +68,7 @@ fn is_inert(parser: Parser) -> bool {
 }
 
 /// Whether a heading or a line in bold reads like one of ours, and so could put words in the user's mouth.
-fn imitates_us(reply: &str) -> bool {
+fn imitates_own_labels(reply: &str) -> bool {
     let is_ours = |words: &str| {
         let rest = OWN_LABELS.into_iter().find_map(|label| words.trim().strip_prefix(label));
         rest.is_some_and(|rest| {
@@ -86,7 +88,10 @@ fn imitates_us(reply: &str) -> bool {
                 return true;
             }
             Event::End(TagEnd::Strong | TagEnd::Emphasis | TagEnd::Link) => {}
-            Event::End(_) | Event::SoftBreak | Event::HardBreak => (words, stands_out) = (String::new(), false),
+            Event::End(_) | Event::SoftBreak | Event::HardBreak => {
+                words.clear();
+                stands_out = false;
+            }
             _ => {}
         }
     }
@@ -94,7 +99,7 @@ fn imitates_us(reply: &str) -> bool {
 }
 
 /// Escapes the pipes that would give a row more cells than its table has columns, since renderers drop those cells.
-pub fn with_whole_rows(markdown: &str) -> String {
+pub fn escape_surplus_pipes(markdown: &str) -> String {
     let mut columns = 0;
     let mut surplus = Vec::new();
     for (event, range) in parse(markdown).into_offset_iter() {
@@ -112,9 +117,11 @@ pub fn with_whole_rows(markdown: &str) -> String {
 
 /// In a row with too many cells: the pipes inside code, which were never meant to part cells, and then the last ones.
 fn surplus_pipes(row: &str, columns: usize) -> Vec<usize> {
-    let inside = row.len() - row.trim_start().len() + 1..row.trim_end().len().saturating_sub(1);
-    let parts_cells = |at: &usize| inside.contains(at) && !row.as_bytes()[..*at].ends_with(b"\\");
-    let pipes: Vec<usize> = row.match_indices('|').map(|(at, _)| at).filter(parts_cells).collect();
+    // The row's first and last characters are its outer pipes, which separate no cells.
+    let indent = row.len() - row.trim_start().len();
+    let inside = indent + 1..row.trim_end().len().saturating_sub(1);
+    let separates_cells = |at: &usize| inside.contains(at) && !row.as_bytes()[..*at].ends_with(b"\\");
+    let pipes: Vec<usize> = row.match_indices('|').map(|(at, _)| at).filter(separates_cells).collect();
     if pipes.len() < columns {
         return Vec::new();
     }
@@ -128,10 +135,16 @@ fn surplus_pipes(row: &str, columns: usize) -> Vec<usize> {
     surplus
 }
 
-/// `offsets` ascend.
+/// The text with `mark` inserted at each of the byte offsets, which are in ascending order.
 fn with_inserted(text: &str, offsets: &[usize], mark: &str) -> String {
-    let starts = std::iter::once(&0).chain(offsets);
-    let parts =
-        starts.zip(offsets.iter().copied().chain([text.len()])).filter_map(|(start, end)| text.get(*start..end));
-    parts.collect::<Vec<_>>().join(mark)
+    let mut marked = String::new();
+    let mut rest = text;
+    for offset in offsets {
+        let copied = text.len() - rest.len();
+        let (before, after) = rest.split_at(offset - copied);
+        marked.push_str(before);
+        marked.push_str(mark);
+        rest = after;
+    }
+    marked + rest
 }

@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Refusal, body};
+use super::{HttpError, body};
 use crate::clone::{self, CloneOptions, Destination};
 use crate::model::SourceKind;
 use crate::plan::{Band, Planner, Recipe};
@@ -22,7 +22,7 @@ pub(super) fn answer(
     uri: &Uri,
     body: &[u8],
     progress: &Progress,
-) -> std::result::Result<String, Refusal> {
+) -> std::result::Result<String, HttpError> {
     let segments: Vec<_> =
         uri.path().trim_matches('/').split('/').map(|s| percent_decode_str(s).decode_utf8_lossy()).collect();
     let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
@@ -32,33 +32,33 @@ pub(super) fn answer(
         _ => (SourceKind::Claude, [].as_slice()),
     };
     let roots = setup.roots();
-    let wants = |wanted: Method| {
+    let require_method = |wanted: Method| {
         if *method == wanted {
             Ok(())
         } else {
-            Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, Error::invalid(format!("this route takes {wanted}"))))
+            Err(HttpError::invalid(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes {wanted}")))
         }
     };
     match route {
         ["projects"] => {
-            wants(Method::GET)?;
+            require_method(Method::GET)?;
             let found = catalog::projects(&roots, Some(source))?;
             success(&json!({"projects": found.items}), &found.warnings)
         }
         ["projects", project, "sessions"] => {
-            wants(Method::GET)?;
+            require_method(Method::GET)?;
             let found = catalog::sessions(&roots, Some(source), Some(project), progress)?;
             success(&json!({"sessions": found.items}), &found.warnings)
         }
         ["session", id, "turns"] => {
-            wants(Method::GET)?;
+            require_method(Method::GET)?;
             let source = query(uri, "source")?.or((source == SourceKind::Copilot).then_some(source));
             let estimator = query(uri, "estimator")?.unwrap_or(setup.estimator());
             let conversation = setup.open(&catalog::session_in(&roots, id, source, None)?, progress)?;
             success(&report::show(&conversation, &Ledger::new(&conversation, estimator)), &conversation.warnings)
         }
         ["clone"] => {
-            wants(Method::POST)?;
+            require_method(Method::POST)?;
             let cloned = clone(setup, source, body, progress)?;
             success(&report::clone(&cloned), &cloned.warnings)
         }
@@ -66,16 +66,18 @@ pub(super) fn answer(
     }
 }
 
-fn success(data: &impl Serialize, warnings: &[String]) -> std::result::Result<String, Refusal> {
+fn success(data: &impl Serialize, warnings: &[String]) -> std::result::Result<String, HttpError> {
     report::to_json(&Success { data, warnings })
         .map_err(|error| Error::io("write", "the answer".as_ref(), error).into())
 }
 
 fn query<T: ValueEnum>(uri: &Uri, name: &str) -> Result<Option<T>> {
-    let value = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).find(|(key, _)| key == name);
-    value
-        .map(|(_, value)| T::from_str(&value, true).map_err(|cause| Error::invalid(format!("{name}: {cause}"))))
-        .transpose()
+    let mut pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let Some((_, value)) = pairs.find(|(key, _)| key == name) else { return Ok(None) };
+    match T::from_str(&value, true) {
+        Ok(value) => Ok(Some(value)),
+        Err(cause) => Err(Error::invalid(format!("{name}: {cause}"))),
+    }
 }
 
 #[derive(Deserialize)]
@@ -83,13 +85,13 @@ fn query<T: ValueEnum>(uri: &Uri, name: &str) -> Result<Option<T>> {
 struct CloneRequest {
     session_id: String,
     workspace_hash: Option<String>,
-    options: Option<Options>,
+    options: Option<RequestOptions>,
 }
 
 /// Other fields are ignored with a warning, so that a request cannot name a file or a provider.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Options {
+struct RequestOptions {
     remove_tool_calls: Option<bool>,
     remove_thinking: Option<bool>,
     compress_percent: Option<f64>,

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::script::{Outcome, Tool, Turn};
+use super::script::{ScriptTool, ScriptTurn, ShellResult};
 
 const CODE: &str = include_str!("../../assets/demo/code.txt");
 const NOUNS: [&str; 14] = [
@@ -21,16 +21,16 @@ const BEHAVIOURS: [&str; 8] = [
 ];
 
 /// Makes up everything that a script leaves out.
-pub struct Filler {
+pub struct Generator {
     rng: Rng,
-    bulk_percent: usize,
+    size_percent: usize,
     /// How many tests the latest run passed, if it passed.
     passed: Option<usize>,
 }
 
-impl Filler {
-    pub fn new(seed: &str, bulk_percent: usize) -> Self {
-        Self { rng: seeded(seed), bulk_percent, passed: None }
+impl Generator {
+    pub fn new(seed: &str, size_percent: usize) -> Self {
+        Self { rng: seeded(seed), size_percent, passed: None }
     }
 
     pub fn uuid(&mut self) -> String {
@@ -45,7 +45,7 @@ impl Filler {
     /// A file's content, which is the same each time that it is read.
     pub fn file(&self, path: &str) -> String {
         let mut rng = seeded(path);
-        let parts = (rng.usize(9..40) * self.bulk_percent / 100).max(3);
+        let parts = (rng.usize(9..40) * self.size_percent / 100).max(3);
         let (parts, templates): (usize, Vec<&str>) = match path.rsplit('.').next() {
             Some("json") => {
                 (parts * 7, vec!["  \"node_modules/$noun-$other\": { \"version\": \"$n.2.0\", \"license\": \"MIT\" },"])
@@ -67,31 +67,37 @@ impl Filler {
             ),
             _ => (parts, CODE.split("\n\n").collect()),
         };
-        let mut part = |_| fill(rng.choice(&templates).unwrap_or(&"").trim_end(), &mut rng);
-        (0..parts).map(&mut part).collect::<Vec<_>>().join("\n\n")
+        let mut filled = Vec::new();
+        for _ in 0..parts {
+            let template = rng.choice(&templates).expect("every kind of file has a template");
+            filled.push(fill(template.trim_end(), &mut rng));
+        }
+        filled.join("\n\n")
     }
 
     /// What a tool answers, or `None` when it never did.
-    pub fn output(&mut self, tool: &Tool) -> Option<String> {
+    pub fn output(&mut self, tool: &ScriptTool) -> Option<String> {
         Some(match *tool {
-            Tool::Read(path) => {
+            ScriptTool::Read(path) => {
                 self.file(path).lines().zip(1..).map(|(line, number)| format!("{number}\t{line}\n")).collect()
             }
-            Tool::Grep(word) => self.lines(6..20, &[&format!("src/$nouns/$other.ts:$n:  // see {word} for the $noun")]),
-            Tool::Write(path) => format!("File created successfully at: {path}"),
-            Tool::Edit { path, .. } => format!("The file {path} has been updated."),
-            Tool::Agent { answer, .. } => answer.to_owned(),
-            Tool::Shell { outcome: Outcome::Unanswered, .. } => return None,
-            Tool::Shell { command, outcome: Outcome::Log } => {
+            ScriptTool::Grep(word) => {
+                self.lines(6..20, &[&format!("src/$nouns/$other.ts:$n:  // see {word} for the $noun")])
+            }
+            ScriptTool::Write(path) => format!("File created successfully at: {path}"),
+            ScriptTool::Edit { path, .. } => format!("The file {path} has been updated."),
+            ScriptTool::Agent { answer, .. } => answer.to_owned(),
+            ScriptTool::Shell { outcome: ShellResult::Unanswered, .. } => return None,
+            ScriptTool::Shell { command, outcome: ShellResult::Log } => {
                 let steps = ["[info] $nouns/$other: done in $n0 ms", "[info] checked $n0 $nouns against their $others"];
                 format!("> {command}\n\n{}\nFinished with exit code 0", self.lines(50..190, &steps))
             }
-            Tool::Shell { command, outcome } => self.test_run(command, outcome),
+            ScriptTool::Shell { command, outcome } => self.test_run(command, outcome),
         })
     }
 
     /// The turn's reply, with a closing line on the tests that it ran. Call it after the turn's tools.
-    pub fn reply(&mut self, turn: &Turn) -> String {
+    pub fn reply(&mut self, turn: &ScriptTurn) -> String {
         let Some(passed) = self.passed.take() else { return turn.reply.clone() };
         let seconds = self.rng.u32(2..19);
         let closing = match self.rng.u8(..5) {
@@ -104,11 +110,11 @@ impl Filler {
         format!("{}\n\n{closing}", turn.reply)
     }
 
-    fn test_run(&mut self, command: &str, outcome: Outcome) -> String {
+    fn test_run(&mut self, command: &str, outcome: ShellResult) -> String {
         let templates = BEHAVIOURS.map(|behaviour| format!(" \x1b[32m✓\x1b[0m $noun > {behaviour} ($n ms)"));
         let list = self.lines(14..60, &templates.each_ref().map(String::as_str));
         let passed = list.lines().count();
-        if let Outcome::TestsFail(error) = outcome {
+        if let ShellResult::TestsFail(error) = outcome {
             let place = fill("test/$nouns/$other.test.ts:$n:11", &mut self.rng);
             return format!("> {command}\n\n{list}\n FAIL {place}\n{error}\n\nTests: 1 failed, {passed} passed");
         }
@@ -117,8 +123,14 @@ impl Filler {
     }
 
     fn lines(&mut self, count: std::ops::Range<usize>, templates: &[&str]) -> String {
-        let count = (self.rng.usize(count) * self.bulk_percent / 100).max(3);
-        (0..count).map(|_| fill(self.rng.choice(templates).unwrap_or(&""), &mut self.rng) + "\n").collect()
+        let count = (self.rng.usize(count) * self.size_percent / 100).max(3);
+        let mut lines = String::new();
+        for _ in 0..count {
+            let template = self.rng.choice(templates).expect("every caller gives a template");
+            lines += &fill(template, &mut self.rng);
+            lines.push('\n');
+        }
+        lines
     }
 }
 

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use super::ExportOptions;
-use crate::model::{Block, Content, Conversation, ToolCall, Turn, TurnKind};
+use crate::model::{Block, BlockIndex, Content, Conversation, ToolCall, Turn, TurnIndex, TurnKind, TurnNumber};
 use crate::tokens::Ledger;
 use crate::{secrets, text};
 
-const LONGEST_FACT: usize = 400;
+const LONGEST_METADATA_CHARS: usize = 400;
 const LONGEST_CAPTION: usize = 160;
 
 /// The words with which our own headings and the speakers' captions begin.
@@ -16,49 +16,43 @@ pub const OWN_LABELS: [&str; 6] =
 
 /// A session, as far as the options let it into an export.
 #[derive(Clone, Copy)]
-pub struct Document<'a> {
+pub struct ExportView<'a> {
     pub conversation: &'a Conversation,
     pub ledger: &'a Ledger,
     pub options: &'a ExportOptions,
 }
 
-impl<'a> Document<'a> {
-    /// For each of the conversation's turns, whether it is exported. What has no number goes with the turn before it,
-    /// or else with the first.
-    pub fn chosen(self) -> Vec<bool> {
-        let mut number = 1;
-        let mut chosen = Vec::new();
+impl<'a> ExportView<'a> {
+    /// For each of the conversation's turns, whether it is exported. A turn without a number goes with the numbered turn
+    /// before it, or else with the first.
+    pub fn exported_turns(self) -> Vec<bool> {
+        let mut number = TurnNumber::FIRST;
+        let mut is_exported = Vec::new();
         for turn in &self.conversation.turns {
-            number = turn.number().unwrap_or(number);
-            chosen.push(self.options.turns.as_ref().is_none_or(|turns| turns.contains(number)));
+            number = turn.turn_number().unwrap_or(number);
+            is_exported.push(self.options.turns.as_ref().is_none_or(|turns| turns.contains(number.0)));
         }
-        chosen
+        is_exported
     }
 
     /// The exported turns, each with its index in the conversation.
-    pub fn turns(self) -> impl Iterator<Item = (usize, &'a Turn)> {
-        self.conversation
-            .turns
-            .iter()
-            .enumerate()
-            .zip(self.chosen())
-            .filter_map(|(turn, chosen)| chosen.then_some(turn))
+    pub fn turns(self) -> impl Iterator<Item = (TurnIndex, &'a Turn)> {
+        let is_exported = self.exported_turns();
+        self.conversation.indexed_turns().filter(move |(index, _)| is_exported[*index])
     }
 
     /// The exported blocks of a turn, each with its index in the conversation.
-    pub fn blocks(self, turn: &Turn) -> impl Iterator<Item = (usize, &'a Block)> + use<'a> {
-        turn.blocks.clone().zip(self.conversation.blocks_of(turn)).filter(move |(_, block)| {
+    pub fn blocks(self, turn: &Turn) -> impl Iterator<Item = (BlockIndex, &'a Block)> + use<'a> {
+        turn.block_indexes().zip(self.conversation.blocks_of(turn)).filter(move |(_, block)| {
             !self.options.prose_only
                 || matches!(block.content, Content::Prompt(_) | Content::Interjection(_) | Content::Reply(_))
         })
     }
 
-    /// Session text as a page shows it. Escapes go first, since one can stand in the middle of a secret.
+    /// Session text as a page shows it. Terminal escapes are removed before redacting, since one can split a secret.
     pub fn shown<'t>(self, text: &'t str) -> Cow<'t, str> {
-        match text::plain(text) {
-            plain if self.options.redact => Cow::Owned(secrets::redact(&plain).into_owned()),
-            plain => plain,
-        }
+        let plain = text::plain(text);
+        if self.options.redact { Cow::Owned(secrets::redact(&plain).into_owned()) } else { plain }
     }
 
     /// A call's arguments as a page shows them. They are JSON, in which an escape is spelt out.
@@ -69,7 +63,7 @@ impl<'a> Document<'a> {
     }
 
     /// As [`shown`](Self::shown), for a line that may have been cut short in the middle of a secret.
-    pub fn shown_start(self, line: &str) -> String {
+    pub fn shown_truncated(self, line: &str) -> String {
         match line.strip_suffix('…').or(line.strip_suffix("...")) {
             Some(start) if self.options.redact => {
                 format!("{}…", self.shown(start.trim_end_matches(|c: char| c.is_ascii_graphic())))
@@ -79,11 +73,11 @@ impl<'a> Document<'a> {
     }
 
     pub fn title(self) -> String {
-        self.shown_start(&self.conversation.display_title())
+        self.shown_truncated(&self.conversation.display_title())
     }
 
     /// The lines under the title.
-    pub fn facts(self) -> Vec<(&'static str, String)> {
+    pub fn metadata(self) -> Vec<(&'static str, String)> {
         let Self { conversation, ledger, options } = self;
         let context = format!("{} tokens ({})", ledger.context.total(), ledger.estimator.name());
         let limits = [
@@ -104,7 +98,7 @@ impl<'a> Document<'a> {
         ];
         facts
             .into_iter()
-            .filter_map(|(name, value)| Some((name, text::one_line(&self.shown(&value?), LONGEST_FACT))))
+            .filter_map(|(name, value)| Some((name, text::one_line(&self.shown(&value?), LONGEST_METADATA_CHARS))))
             .collect()
     }
 
@@ -126,7 +120,7 @@ impl<'a> Document<'a> {
             Content::Thinking(_) => "Thinking".to_owned(),
             Content::Tool(call) => {
                 let failed = if call.failed { " (failed)" } else { "" };
-                let target = self.shown_start(&call.action().target);
+                let target = self.shown_truncated(&call.action().target);
                 text::one_line(&format!("{}{failed} {target}", call.name), LONGEST_CAPTION)
             }
             Content::Image(image) => format!("Image ({})", text::one_line(&image.media_type, text::WORD_CHARS)),

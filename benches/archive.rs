@@ -9,11 +9,13 @@ mod support;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
-use support::{RUNS, Result, files_below, median};
+use support::{RUNS, Result, files_below, isolated_command, median};
 use threadtrim::Roots;
 use uuid::Uuid;
+
+const THREADTRIM: &str = env!("CARGO_BIN_EXE_threadtrim");
 
 const HISTORY_BYTES: u64 = 1_000_000_000;
 
@@ -25,10 +27,7 @@ fn main() -> Result {
 }
 
 fn run(roots: &Roots, args: &[&str]) -> Result {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_threadtrim"));
-    command.env_clear().env("HOME", &roots.data).env("THREADTRIM_HOME", &roots.data).args(args).arg("--json");
-    command.env("CLAUDE_CONFIG_DIR", &roots.claude).env("COPILOT_HOME", &roots.copilot).env("CODEX_HOME", &roots.codex);
-    let status = command.env("VSCODE_STORAGE_PATH", &roots.vscode[0]).stdout(Stdio::null()).status()?;
+    let status = isolated_command(THREADTRIM, roots).args(args).arg("--json").stdout(Stdio::null()).status()?;
     if status.success() { Ok(()) } else { Err(format!("{args:?} failed").into()) }
 }
 
@@ -51,8 +50,7 @@ fn store(roots: &Roots, format: &str, log: &Path) -> Result<u64> {
 
 /// The name of a log's store, if it is a session.
 fn format_of(roots: &Roots, log: &Path) -> Result<Option<String>> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_threadtrim"));
-    let output = command.env_clear().env("HOME", &roots.data).args(["show", "--json"]).arg(log).output()?;
+    let output = isolated_command(THREADTRIM, roots).args(["show", "--json"]).arg(log).output()?;
     let shown: serde_json::Value = serde_json::from_slice(&output.stdout)?;
     Ok(shown["session"]["format"].as_str().map(String::from))
 }
@@ -85,8 +83,8 @@ fn times() -> Result {
     let mut bytes = 0;
     let mut count = demo.len();
     for session in demo.iter().cycle() {
-        bytes = bytes + store(&roots, &session.format, &session.path)?;
-        count = count + 1;
+        bytes += store(&roots, &session.format, &session.path)?;
+        count += 1;
         if bytes > HISTORY_BYTES {
             break;
         }

@@ -7,10 +7,10 @@ mod support;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
-use support::work::{FORMATS, Work};
+use support::generate::{Format, Generator};
 use support::{RUNS, Result, files_below, median};
 use threadtrim::Roots;
 
@@ -26,14 +26,17 @@ const SIZES: [u64; 5] = [30_000, 100_000, 300_000, 1_000_000, 5_000_000];
 fn main() -> Result {
     println!("{:<36}{:>8}{:>8}{:>10}", format!("medians of {RUNS} runs"), "s", "MB/s", "memory");
     history(tempfile::tempdir()?.path())?;
-    FORMATS.iter().try_for_each(|format| large_session(tempfile::tempdir()?.path(), format))
+    for format in Format::ALL {
+        large_session(tempfile::tempdir()?.path(), format)?;
+    }
+    Ok(())
 }
 
 fn history(folder: &Path) -> Result {
     let mut bench = Bench { roots: Roots::under(folder), bytes: 0 };
-    let mut work = Work::default();
-    for (format, size) in SIZES.iter().flat_map(|&size| FORMATS.map(|format| (format, size))).cycle() {
-        bench.bytes += fs::metadata(work.store(&bench.roots, format, size)?)?.len();
+    let mut generator = Generator::default();
+    for (format, size) in SIZES.iter().flat_map(|&size| Format::ALL.map(|format| (format, size))).cycle() {
+        bench.bytes += fs::metadata(generator.store(&bench.roots, format, size)?)?.len();
         if bench.bytes >= HISTORY_BYTES {
             break;
         }
@@ -51,11 +54,11 @@ fn history(folder: &Path) -> Result {
     Ok(())
 }
 
-fn large_session(folder: &Path, format: &str) -> Result {
+fn large_session(folder: &Path, format: Format) -> Result {
     let roots = Roots::under(folder);
-    let path = Work::default().store(&roots, format, LARGE_BYTES)?;
+    let path = Generator::default().store(&roots, format, LARGE_BYTES)?;
     let bench = Bench { roots, bytes: fs::metadata(&path)?.len() };
-    println!("{} MB of {format}", bench.bytes / 1_000_000);
+    println!("{} MB of {}", bench.bytes / 1_000_000, format.name());
     let out = folder.join("clone");
     bench.print("copying it", median(|| Ok(fs::copy(&path, &out).map(drop)?))?, None);
     let path = path.display().to_string();
@@ -75,12 +78,8 @@ struct Bench {
 
 impl Bench {
     fn run(&self, program: &str, args: &[&str]) -> Result {
-        let mut command = Command::new(program);
-        let roots = &self.roots;
-        command.args(args).env_clear().env("HOME", &roots.data).env("THREADTRIM_HOME", &roots.data);
-        command.env("CLAUDE_CONFIG_DIR", &roots.claude).env("COPILOT_HOME", &roots.copilot);
-        command.env("VSCODE_STORAGE_PATH", &roots.vscode[0]).env("CODEX_HOME", &roots.codex);
-        let status = command.stdout(Stdio::null()).stderr(Stdio::null()).status()?;
+        let mut command = support::isolated_command(program, &self.roots);
+        let status = command.args(args).stdout(Stdio::null()).stderr(Stdio::null()).status()?;
         if status.success() { Ok(()) } else { Err(format!("{program} {args:?}: {status}").into()) }
     }
 

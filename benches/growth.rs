@@ -9,13 +9,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use support::{Result, sessions};
+use support::builders::claude::{self, Log, PIXEL};
+use support::builders::copilot::{self, Request};
+use support::builders::events::Events;
+use support::{Result, json_lines};
 use threadtrim::clone::{self, CloneOptions, Destination};
 use threadtrim::plan::{Planner, Preset, Recipe};
 use threadtrim::summarize::Summarizer;
 use threadtrim::{Roots, catalog};
-
-const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 /// A name, the larger size, and the file of a size.
 type Shape = (&'static str, usize, fn(usize) -> String);
@@ -65,68 +66,62 @@ fn time(path: &Path, recipe: &Recipe) -> Result<Duration> {
     Ok(times[0])
 }
 
-fn lines(records: impl IntoIterator<Item = Value>) -> String {
-    records.into_iter().map(|record| format!("{record}\n")).collect()
-}
-
 fn output(n: usize) -> String {
     format!("line {n} of the build, with nothing wrong in it\n").repeat(12)
 }
 
-/// A session of two turns, whose first has these messages.
-fn claude(first: impl IntoIterator<Item = (&'static str, Value)>) -> String {
-    let reply = || ("assistant", json!([{"type": "text", "text": "Done."}]));
-    lines(sessions::claude(first.into_iter().chain([reply(), ("user", json!("More")), reply()])))
+/// Ends a session's first turn, and adds a second one so that there is something to cut.
+fn with_second_turn(log: Log) -> String {
+    log.reply("Done.").prompt("More").reply("Done.").text()
 }
 
 fn results_in_one_entry(size: usize) -> String {
     let call = |n| json!({"type": "tool_use", "id": format!("c{n}"), "name": "Bash", "input": {"command": "make"}});
     let result = |n| json!({"type": "tool_result", "tool_use_id": format!("c{n}"), "content": output(n)});
-    claude([
-        ("user", json!("Go")),
-        ("assistant", (0..size).map(call).collect()),
-        ("user", (0..size).map(result).collect()),
-    ])
+    let calls = (0..size).map(call).collect();
+    let results = (0..size).map(result).collect();
+    with_second_turn(Log::default().prompt("Go").reply("").message("content", calls).user(results))
 }
 
 fn one_reply(size: usize) -> String {
     let text: String = (0..size).map(|n| format!("Sentence {n} says what became of part_{n}.\n\n")).collect();
-    claude([("user", json!("Go")), ("assistant", json!([{"type": "text", "text": text}]))])
+    with_second_turn(Log::default().prompt("Go").reply(&text))
 }
 
 fn images(size: usize) -> String {
-    let image = json!({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}});
-    claude([("user", [json!({"type": "text", "text": "Look"})].into_iter().chain(vec![image; size]).collect())])
+    let mut content = vec![json!({"type": "text", "text": "Look"})];
+    content.extend(vec![claude::image(PIXEL); size]);
+    with_second_turn(Log::default().user(content.into()))
 }
 
 fn patches(size: usize) -> String {
-    let request = json!({"requestId": "r", "message": {"text": "Go", "parts": []}, "response": []});
+    let start = json!({"kind": 0, "v": copilot::chat([Request::new("Go", false).0])});
     let patch =
         |n| json!({"kind": 2, "k": ["requests", 0, "response"], "v": [{"value": format!("Part {n} is done.\n\n")}]});
-    lines([sessions::chat([request])].into_iter().chain((0..size).map(patch)))
+    json_lines([start].into_iter().chain((0..size).map(patch)))
 }
 
 fn rounds(size: usize) -> String {
-    let calls = (0..size).map(|n| (format!("c{n}"), format!("make {n}"), output(n)));
-    lines([sessions::chat([sessions::request("Go", calls, "Done."), sessions::request("More", [], "Done.")])])
+    let mut first = Request::new("Go", false);
+    for n in 0..size {
+        first.tool("run_in_terminal", &json!({"command": format!("make {n}")}), &output(n));
+    }
+    first.reply("Done.");
+    let mut second = Request::new("More", false);
+    second.reply("Done.");
+    json_lines([json!({"kind": 0, "v": copilot::chat([first.0, second.0])})])
 }
 
 fn parallel_calls(size: usize) -> String {
     let call = |n| json!({"toolCallId": format!("c{n}"), "name": "bash", "arguments": {"command": "make"}});
-    let reply = |id: &str, calls: Value| {
-        ("assistant.message", json!({"messageId": id, "content": "So.", "toolRequests": calls}))
-    };
-    let result = |n| {
-        (
-            "tool.execution_complete",
-            json!({"toolCallId": format!("c{n}"), "success": true, "result": {"content": output(n)}}),
-        )
-    };
-    let start = [("user.message", json!({"content": "Go"})), reply("a", (0..size).map(call).collect())];
-    let end = [("user.message", json!({"content": "More"})), reply("b", json!([]))];
-    lines(sessions::events(start.into_iter().chain((0..size).rev().map(result)).chain(end)))
+    let calls: Value = (0..size).map(call).collect();
+    let mut events = Events::default().prompt("Go").reply("So.").with("toolRequests", calls);
+    for n in (0..size).rev() {
+        events = events.result(&format!("c{n}"), &output(n));
+    }
+    events.prompt("More").reply("So.").text()
 }
 
 fn unclosed(size: usize) -> String {
-    claude([("user", json!("Go"))]) + &"{\n  \"type\": [\n".repeat(size)
+    with_second_turn(Log::default().prompt("Go")) + &"{\n  \"type\": [\n".repeat(size)
 }

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::json;
-use support::work::Work;
-use support::{Result, sessions};
+use support::Result;
+use support::builders::claude::Log;
+use support::generate::Generator;
 use threadtrim::plan::{Planner, Recipe};
 use threadtrim::tokens::Estimator;
 use threadtrim::{Roots, catalog};
@@ -44,12 +45,12 @@ fn main() -> Result {
 
 /// Few turns of many steps, which read, edit and run.
 fn long_session(folder: &Path) -> Result<PathBuf> {
-    let mut work = Work::default();
-    let mut code = |lines| work.code(lines);
-    let mut messages = Vec::new();
+    let mut generator = Generator::default();
+    let mut code = |lines| generator.code(lines);
+    let mut log = Log::default();
     for step in 0..STEPS {
         if step % STEPS_IN_A_TURN == 0 {
-            messages.push(("user", json!(format!("Please carry on with:\n{}", code(2)))));
+            log = log.prompt(&format!("Please carry on with:\n{}", code(2)));
         }
         let file = format!("/app/src/part{}.rs", step % 140);
         let (name, input, output) = match step % 3 {
@@ -57,11 +58,12 @@ fn long_session(folder: &Path) -> Result<PathBuf> {
             1 => ("Edit", json!({"file_path": file, "old_string": code(6), "new_string": code(10)}), "Updated".into()),
             _ => ("Bash", json!({"command": format!("cargo test part{step}")}), code(40)),
         };
-        let call = json!({"type": "tool_use", "id": format!("call{step}"), "name": name, "input": input});
-        messages.push(("assistant", json!([{"type": "text", "text": format!("Next is step {step}.")}, call])));
-        messages
-            .push(("user", json!([{"type": "tool_result", "tool_use_id": format!("call{step}"), "content": output}])));
+        let id = format!("call{step}");
+        let narration = json!({"type": "text", "text": format!("Next is step {step}.")});
+        let call = json!({"type": "tool_use", "id": id, "name": name, "input": input});
+        log = log.reply("").message("content", json!([narration, call])).result(&id, output);
     }
-    messages.push(("assistant", json!([{"type": "text", "text": "Done."}])));
-    sessions::write(&folder.join("long.jsonl"), sessions::claude(messages))
+    let path = folder.join("long.jsonl");
+    std::fs::write(&path, log.reply("Done.").text())?;
+    Ok(path)
 }

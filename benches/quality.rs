@@ -81,7 +81,8 @@ fn summaries(planners: &[Planner]) -> Result {
         let tasks: Vec<_> =
             messages.iter().map(|(role, text)| Task { turn: 0, role: *role, level, text: text.clone() }).collect();
         let outcomes = Summarizer::offline(Default::default()).run(&tasks, &Default::default())?;
-        let [mut offline, mut truncated] = [Share::default(); 2];
+        let mut offline = Share::default();
+        let mut truncated = Share::default();
         for (Task { text, .. }, outcome) in tasks.iter().zip(&outcomes) {
             let start: String = text.chars().take(text.chars().count() * percent / 100).collect();
             for (share, shorter) in

@@ -1,11 +1,18 @@
 //! What the benchmarks share.
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
-pub mod sessions;
-pub mod work;
+/// The tests' builders of sessions, and their mock provider.
+#[path = "../../tests/it/support/mod.rs"]
+#[allow(clippy::panic, clippy::unwrap_used, reason = "it is test code")]
+pub mod builders;
+pub mod generate;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use threadtrim::Roots;
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -21,13 +28,24 @@ pub fn files_below(folder: &Path) -> Vec<PathBuf> {
     entries.map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
 }
 
+/// One JSON value a line.
+pub fn json_lines(records: impl IntoIterator<Item = Value>) -> String {
+    records.into_iter().map(|record| format!("{record}\n")).collect()
+}
+
+/// A command whose environment names nothing but these folders.
+pub fn isolated_command(program: &str, roots: &Roots) -> Command {
+    builders::isolated_command(program, &roots.data, roots)
+}
+
 /// The times of `runs` runs, the shortest first. The work gets the run's number.
 pub fn times(runs: usize, mut work: impl FnMut(usize) -> Result) -> Result<Vec<Duration>> {
-    let timed = |run| {
+    let mut times = Vec::new();
+    for run in 0..runs {
         let start = Instant::now();
-        work(run).map(|()| start.elapsed())
-    };
-    let mut times = (0..runs).map(timed).collect::<Result<Vec<_>>>()?;
+        work(run)?;
+        times.push(start.elapsed());
+    }
     times.sort();
     Ok(times)
 }

@@ -16,7 +16,7 @@ use crate::support::{Home, answer_of, arg, files_below, invented_key, text};
 const KEY: &str = "sk-test-0123456789";
 
 /// A session with one long reply for each name, and the command that summarises them one at a time.
-fn job(home: &Home, names: &[&str], provider: &str, url: &str) -> Command {
+fn clone_command(home: &Home, names: &[&str], provider: &str, url: &str) -> Command {
     let path = names.iter().fold(Log::default(), |log, name| log.prompt("Go").reply(&long(name))).store(home);
     let mut command =
         home.command(&["clone", arg(&path), "--band", "0-100:compress", "--provider", provider, "--json"]);
@@ -66,7 +66,7 @@ fn passing_failures_are_tried_again() {
     for failure in statuses.into_iter().chain(others) {
         let home = Home::new();
         let provider = Provider::scripted(vec![failure.clone(), Reply::summary("Fixed it.")]);
-        let mut command = job(&home, &["a"], "openai", &provider.url);
+        let mut command = clone_command(&home, &["a"], "openai", &provider.url);
         command.env("COMPRESSION_TIMEOUT_INITIAL", "1000").env("COMPRESSION_TIMEOUT_INCREMENT", "10");
         let answer = answer_of(&mut command);
         assert!(answer["success"] == true && written(&answer).contains("Fixed it."), "{failure:?}: {answer}");
@@ -94,7 +94,7 @@ fn a_fatal_error_stops_the_run_and_writes_nothing() {
     for (failure, cause) in fatal {
         let home = Home::new();
         let provider = Provider::scripted(vec![failure]);
-        let answer = answer_of(job(&home, &["a", "b"], "openai", &provider.url).env("OPENAI_API_KEY", KEY));
+        let answer = answer_of(clone_command(&home, &["a", "b"], "openai", &provider.url).env("OPENAI_API_KEY", KEY));
         assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
         assert!(text(&answer["error"]["message"]).contains(cause) && !answer.to_string().contains(KEY), "{answer}");
         assert_eq!((provider.requests().len(), clones(&home)), (1, vec![]), "{answer}");
@@ -141,7 +141,8 @@ fn an_unusable_reply_leaves_its_message_whole() {
             true => failure.clone(),
             false => good.clone(),
         });
-        let answer = answer_of(job(&home, &["bad", "good"], name, &provider.url).env("ANTHROPIC_API_KEY", KEY));
+        let answer =
+            answer_of(clone_command(&home, &["bad", "good"], name, &provider.url).env("ANTHROPIC_API_KEY", KEY));
         let stats = &answer["stats"]["compression"];
         assert_eq!([&stats["messagesCompressed"], &stats["messagesFailed"]], [1, 1], "{shown}: {answer}");
         assert_eq!(stats["tokensRemoved"], long("good").trim().len().div_ceil(4) - 3, "{shown}");
@@ -160,7 +161,7 @@ fn a_run_fails_when_every_message_does_or_one_cause_repeats() {
     for (failure, requests, stops_early) in cases {
         let home = Home::new();
         let provider = Provider::scripted(vec![failure]);
-        let mut command = job(&home, &["a", "b", "c", "d", "e", "f"], "openai", &provider.url);
+        let mut command = clone_command(&home, &["a", "b", "c", "d", "e", "f"], "openai", &provider.url);
         let answer = answer_of(command.env("COMPRESSION_MAX_ATTEMPTS", "1"));
         assert_eq!(answer["error"]["code"], "PROVIDER_FAILED");
         assert_eq!(text(&answer["error"]["message"]).contains("3 messages in a row"), stops_early, "{answer}");
@@ -179,7 +180,7 @@ fn each_provider_gets_its_own_request_and_the_key_reaches_no_file() {
     for (name, reply, route, member) in cases {
         let home = Home::new();
         let provider = Provider::scripted(vec![reply]);
-        let mut command = job(&home, &["a"], name, &provider.url);
+        let mut command = clone_command(&home, &["a"], name, &provider.url);
         let answer = answer_of(command.arg("--debug-log").env(format!("{}_API_KEY", name.to_uppercase()), KEY));
         assert!(written(&answer).contains("Fixed it."), "{name}");
         let request = &provider.requests()[0];
@@ -199,7 +200,7 @@ fn the_other_cap_is_used_once_a_server_names_it() {
     let home = Home::new();
     let refusal = error(400, "Use 'max_completion_tokens' instead.".into());
     let provider = Provider::scripted(vec![refusal, Reply::summary("Fixed it.")]);
-    assert_eq!(answer_of(&mut job(&home, &["a", "b"], "openai", &provider.url))["success"], true);
+    assert_eq!(answer_of(&mut clone_command(&home, &["a", "b"], "openai", &provider.url))["success"], true);
     let switched = provider.requests().into_iter().map(|request| request.body.get("max_completion_tokens").is_some());
     assert_eq!(switched.collect::<Vec<_>>(), [false, true, true]);
 }
@@ -208,7 +209,7 @@ fn the_other_cap_is_used_once_a_server_names_it() {
 fn a_missing_key_is_named() {
     let home = Home::new();
     let provider = Provider::scripted(vec![Reply::Dropped]);
-    let answer = answer_of(&mut job(&home, &["a"], "openrouter", &provider.url));
+    let answer = answer_of(&mut clone_command(&home, &["a"], "openrouter", &provider.url));
     assert!(
         answer["error"]["code"] == "PROVIDER_FAILED" && answer.to_string().contains("OPENROUTER_API_KEY"),
         "{answer}"
@@ -239,8 +240,8 @@ fn a_provider_can_be_tried_on_the_demo() {
 fn a_rerun_pays_only_for_what_is_missing() {
     let home = Home::new();
     let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
-    answer_of(&mut job(&home, &["a", "b"], "openai", &provider.url));
-    let answer = answer_of(&mut job(&home, &["a", "b", "c"], "openai", &provider.url));
+    answer_of(&mut clone_command(&home, &["a", "b"], "openai", &provider.url));
+    let answer = answer_of(&mut clone_command(&home, &["a", "b", "c"], "openai", &provider.url));
     assert_eq!((provider.requests().len(), &answer["stats"]["compression"]["messagesCompressed"]), (3, &json!(3)));
 }
 
@@ -248,7 +249,7 @@ fn a_rerun_pays_only_for_what_is_missing() {
 fn a_long_message_goes_to_the_large_model_in_pieces() {
     let home = Home::new();
     let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
-    let mut command = job(&home, &[], "openai", &provider.url);
+    let mut command = clone_command(&home, &[], "openai", &provider.url);
     let parts: String = (0..40).map(|n| long(&format!("part{n}")) + "\n\n").collect();
     Log::default().prompt(&long("ask")).reply(&parts).store(&home);
     answer_of(command.args(["--large-model", "large"]));
@@ -265,7 +266,7 @@ fn a_long_message_goes_to_the_large_model_in_pieces() {
 fn a_slow_message_holds_up_no_other_and_an_interrupt_writes_nothing() {
     let home = Home::new();
     let provider = Provider::start(|number, _| if number == 0 { Reply::Silent } else { Reply::summary("Fixed it.") });
-    let mut command = job(&home, &["a", "b", "c", "d", "e"], "openai", &provider.url);
+    let mut command = clone_command(&home, &["a", "b", "c", "d", "e"], "openai", &provider.url);
     command.env("COMPRESSION_CONCURRENCY", "2").env("COMPRESSION_TIMEOUT_INITIAL", "600000");
     let child = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
     crate::support::wait_until(|| provider.requests().len() == 5);
@@ -278,7 +279,7 @@ fn a_slow_message_holds_up_no_other_and_an_interrupt_writes_nothing() {
 fn no_secret_reaches_a_provider_or_the_cache() {
     let home = Home::new();
     let provider = Provider::scripted(vec![Reply::summary("Fixed it.")]);
-    let mut command = job(&home, &[], "openai", &provider.url);
+    let mut command = clone_command(&home, &[], "openai", &provider.url);
     // Longer than one request, so that a piece would hold only the middle of it.
     let lines = format!("{}\n", "FAKE".repeat(16)).repeat(300);
     let private_key = format!("-----BEGIN {0} KEY-----\n{lines}-----END {0} KEY-----", "PRIVATE");
@@ -304,7 +305,7 @@ fn ollama_gets_time_to_load_and_one_request_at_a_time() {
         ollama()
     });
     let home = Home::new();
-    let mut command = job(&home, &["a", "b", "c"], "ollama", &provider.url);
+    let mut command = clone_command(&home, &["a", "b", "c"], "ollama", &provider.url);
     command.env("COMPRESSION_TIMEOUT_INITIAL", "200").env("COMPRESSION_TIMEOUT_INCREMENT", "10");
     let answer = answer_of(command.env("COMPRESSION_CONCURRENCY", "3"));
     assert_eq!(answer["stats"]["compression"]["messagesCompressed"], 3);
@@ -323,7 +324,7 @@ fn a_proxy_is_never_bypassed() {
     let url = server.url.replace("127.0.0.1", "0.0.0.0");
     let proxy_url = proxy.url.trim_end_matches("/v1");
     let home = Home::new();
-    let mut command = job(&home, &["a"], "openai", &url);
+    let mut command = clone_command(&home, &["a"], "openai", &url);
     command.env("all_proxy", proxy_url.replace("http", "socks5"));
     assert!(text(&answer_of(&mut command)["error"]["message"]).contains("all_proxy names a SOCKS proxy"));
     assert_eq!(answer_of(command.env("http_proxy", proxy_url))["error"]["code"], "PROVIDER_FAILED");
@@ -343,7 +344,7 @@ fn with_claude(names: &[&str], outputs: &[Value]) -> (Value, String) {
                   set -- outputs/*\n/bin/cat \"$1\" && /bin/rm \"$1\"\n";
     let program = home.write("bin/claude", script);
     std::fs::set_permissions(&program, PermissionsExt::from_mode(0o700)).unwrap();
-    let mut command = job(&home, names, "claude-cli", "");
+    let mut command = clone_command(&home, names, "claude-cli", "");
     let answer = answer_of(command.env("PATH", program.parent().unwrap()).env("ANTHROPIC_API_KEY", KEY));
     (answer, std::fs::read_to_string(home.path().join("seen")).unwrap())
 }
@@ -357,7 +358,10 @@ fn the_claude_program_gets_the_text_on_its_input_and_no_tools_or_key() {
     assert!(!seen.contains(KEY));
     let (answer, _) = with_claude(&["a"], &[json!({"result": "Not logged in", "is_error": true})]);
     assert!(text(&answer["error"]["message"]).contains("Not logged in"));
-    assert!(text(&answer_of(&mut job(&Home::new(), &["a"], "claude-cli", ""))["error"]["message"]).contains("PATH"));
+    assert!(
+        text(&answer_of(&mut clone_command(&Home::new(), &["a"], "claude-cli", ""))["error"]["message"])
+            .contains("PATH")
+    );
 }
 
 #[test]

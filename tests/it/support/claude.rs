@@ -35,8 +35,7 @@ impl Log {
     /// Turns of a prompt, a shell command with twenty lines of output, and a reply.
     pub fn working(turns: usize) -> Self {
         (1..=turns).fold(Self::default(), |log, n| {
-            let output: String =
-                (0..20).map(|line| format!("output {n} line {line} of the build, all well\n")).collect();
+            let output = super::build_output(n);
             let command = json!({"command": format!("make step{n}")});
             log.prompt(&format!("Prompt {n}")).tool("Bash", command, output).reply(&format!("Reply {n}"))
         })

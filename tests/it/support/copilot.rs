@@ -142,7 +142,7 @@ pub fn chat(requests: impl IntoIterator<Item = Value>) -> Value {
 
 pub fn working(turns: usize) -> Value {
     chat((1..=turns).map(|n| {
-        let output: String = (0..20).map(|line| format!("output {n} line {line} of the build, all well\n")).collect();
+        let output = super::build_output(n);
         agent_request(&format!("Prompt {n}"), &output, &format!("Reply {n}"))
     }))
 }

@@ -1,4 +1,6 @@
 //! A scratch home for each test, and the executable started inside it.
+//!
+//! The benchmarks include this module too, so nothing in it may refer to `crate::`.
 
 pub mod claude;
 pub mod codex;
@@ -69,6 +71,25 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |asked| asked.parse().unwrap());
     let rng_seed = proptest::test_runner::RngSeed::Fixed(2026);
     proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+/// A command whose environment names nothing but this home and these folders.
+pub fn isolated_command(program: &str, home: &Path, roots: &Roots) -> Command {
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .env("HOME", home)
+        .env("CLAUDE_CONFIG_DIR", &roots.claude)
+        .env("VSCODE_STORAGE_PATH", &roots.vscode[0])
+        .env("COPILOT_HOME", &roots.copilot)
+        .env("CODEX_HOME", &roots.codex)
+        .env("THREADTRIM_HOME", &roots.data);
+    command
+}
+
+/// Twenty lines of a shell command's output, which name their turn.
+fn build_output(turn: usize) -> String {
+    (0..20).map(|line| format!("output {turn} line {line} of the build, all well\n")).collect()
 }
 
 /// The JSON that a command prints.
@@ -150,11 +171,8 @@ impl Home {
 
     /// The executable, with an environment that names nothing outside this home.
     pub fn command(&self, args: &[&str]) -> Command {
-        let roots = self.roots();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_threadtrim"));
-        command.args(args).current_dir(self.path()).env_clear().env("HOME", self.path());
-        command.env("CLAUDE_CONFIG_DIR", roots.claude).env("VSCODE_STORAGE_PATH", &roots.vscode[0]);
-        command.env("COPILOT_HOME", roots.copilot).env("CODEX_HOME", roots.codex).env("THREADTRIM_HOME", roots.data);
+        let mut command = isolated_command(env!("CARGO_BIN_EXE_threadtrim"), self.path(), &self.roots());
+        command.args(args).current_dir(self.path());
         command
     }
 

@@ -94,15 +94,15 @@ pub fn tags(text: impl AsRef<[u8]>) -> BTreeSet<Tag> {
     String::from_utf8_lossy(text.as_ref()).split(" tag").skip(1).filter_map(tag).collect()
 }
 
-/// A step, and where it stands.
+/// A step, with the numbers that go into the tags of its lines.
 #[derive(Clone, Copy)]
-struct Place {
+struct NumberedStep {
     turn: usize,
     at: usize,
     step: Step,
 }
 
-impl Place {
+impl NumberedStep {
     /// Paragraphs of four lines.
     fn text(self, role: Role, lines: usize) -> String {
         let Self { turn, at, .. } = self;
@@ -115,10 +115,10 @@ impl Place {
     }
 }
 
-fn places(steps: &[Step]) -> impl Iterator<Item = Place> {
+fn numbered(steps: &[Step]) -> impl Iterator<Item = NumberedStep> {
     steps.iter().enumerate().scan(0, |turn, (at, &step)| {
         *turn += usize::from(matches!(step, Step::Prompt { .. }));
-        Some(Place { turn: *turn, at, step })
+        Some(NumberedStep { turn: *turn, at, step })
     })
 }
 
@@ -139,7 +139,7 @@ pub fn in_every_store(home: &Home, steps: &[Step]) -> Vec<Stored> {
 }
 
 fn as_claude(steps: &[Step]) -> Log {
-    places(steps).fold(Log::default(), |log, place| match place.step {
+    numbered(steps).fold(Log::default(), |log, place| match place.step {
         Step::Prompt { lines, picture: false } => log.prompt(&place.text(Role::User, lines)),
         Step::Prompt { lines, picture: true } => {
             log.user(json!([{"type": "text", "text": place.text(Role::User, lines)}, claude::image(PIXEL)]))
@@ -172,7 +172,7 @@ fn as_claude(steps: &[Step]) -> Log {
 }
 
 fn as_events(steps: &[Step]) -> Events {
-    places(steps).fold(Events::default(), |log, place| match place.step {
+    numbered(steps).fold(Events::default(), |log, place| match place.step {
         Step::Prompt { lines, picture: false } => log.prompt(&place.text(Role::User, lines)),
         Step::Prompt { lines, picture: true } => log.prompt_with_picture(&place.text(Role::User, lines)),
         Step::Reply(lines) => log.reply(&place.text(Role::Model, lines)),
@@ -197,7 +197,7 @@ fn as_events(steps: &[Step]) -> Events {
 
 fn as_codex(steps: &[Step]) -> Rollout {
     let context = Rollout::default().item(codex::user("<environment_context>bash</environment_context>"));
-    places(steps).fold(context, |log, place| match place.step {
+    numbered(steps).fold(context, |log, place| match place.step {
         Step::Prompt { lines, picture: false } => log.prompt(&place.text(Role::User, lines)),
         Step::Prompt { lines, picture: true } => log.prompt_with_picture(&place.text(Role::User, lines)),
         Step::Reply(lines) => log.reply(&place.text(Role::Model, lines)),
@@ -231,8 +231,8 @@ fn as_codex(steps: &[Step]) -> Rollout {
 }
 
 fn as_chat(steps: &[Step]) -> Value {
-    let places: Vec<Place> = places(steps).collect();
-    copilot::chat(places.chunk_by(|a, b| a.turn == b.turn).map(|turn| {
+    let numbered_steps: Vec<NumberedStep> = numbered(steps).collect();
+    copilot::chat(numbered_steps.chunk_by(|a, b| a.turn == b.turn).map(|turn| {
         let mut request = copilot::Request::default();
         for &place in turn {
             match place.step {

@@ -17,11 +17,20 @@ const KEY: &str = "sk-test-0123456789";
 
 /// A session with one long reply for each name, and the command that summarises them one at a time.
 fn clone_command(home: &Home, names: &[&str], provider: &str, url: &str) -> Command {
+    clone_command_with_model(home, names, provider, url, Some("small"))
+}
+
+fn clone_command_with_model(home: &Home, names: &[&str], provider: &str, url: &str, model: Option<&str>) -> Command {
     let path = names.iter().fold(Log::default(), |log, name| log.prompt("Go").reply(&long(name))).store(home);
     let mut command =
         home.command(&["clone", arg(&path), "--band", "0-100:compress", "--provider", provider, "--json"]);
-    command.args(["--model", "small"]).env("COMPRESSION_CONCURRENCY", "1").env("COMPRESSION_MAX_ATTEMPTS", "2");
-    command.args((!url.is_empty()).then_some(["--base-url", url]).into_iter().flatten());
+    command.env("COMPRESSION_CONCURRENCY", "1").env("COMPRESSION_MAX_ATTEMPTS", "2");
+    if let Some(model) = model {
+        command.args(["--model", model]);
+    }
+    if !url.is_empty() {
+        command.args(["--base-url", url]);
+    }
     command
 }
 
@@ -214,6 +223,64 @@ fn a_missing_key_is_named() {
         answer["error"]["code"] == "PROVIDER_FAILED" && answer.to_string().contains("OPENROUTER_API_KEY"),
         "{answer}"
     );
+}
+
+#[test]
+fn a_missing_model_is_an_error_that_lists_the_models_and_ends_in_the_hint() {
+    let provider = Provider::scripted(vec![Reply::status(200, json!({"data": [{"id": "one"}, {"id": "two"}]}))]);
+    let answer = answer_of(&mut clone_command_with_model(&Home::new(), &["a"], "openai", &provider.url, None));
+    assert!(text(&answer["error"]["message"]).ends_with("offers one, two; name one with --model"), "{answer}");
+}
+
+#[test]
+fn a_workspace_id_goes_with_every_request_to_anthropic_and_to_no_other_provider() {
+    let models = Reply::status(200, json!({"data": [{"id": "only"}]}));
+    for (name, reply, id, expected) in [
+        ("anthropic", anthropic("end_turn"), " wrkspc_01 ", Some("wrkspc_01")),
+        ("anthropic", anthropic("end_turn"), "", None),
+        ("openai", Reply::summary("Fixed it."), "wrkspc_01", None),
+    ] {
+        let home = Home::new();
+        let provider = Provider::scripted(vec![models.clone(), reply]);
+        let mut command = clone_command_with_model(&home, &["a"], name, &provider.url, None);
+        let answer = answer_of(command.env("ANTHROPIC_WORKSPACE_ID", id));
+        assert_eq!(answer["success"], true, "{answer}");
+        let requests = provider.requests();
+        let sent: Vec<Option<&str>> = requests
+            .iter()
+            .map(|request| request.head.lines().find_map(|line| line.strip_prefix("anthropic-workspace-id: ")))
+            .collect();
+        assert_eq!(sent, [expected; 2], "{name} with {id:?}");
+    }
+}
+
+#[test]
+fn a_missing_or_malformed_workspace_id_stops_the_run_and_names_its_variable() {
+    for (id, expected_requests) in [("", 1), ("my workspace", 0)] {
+        let home = Home::new();
+        let refusal = error(400, json!({"message": "This API key is not scoped to a workspace."}));
+        let provider = Provider::scripted(vec![refusal]);
+        let mut command = clone_command(&home, &["a", "b"], "anthropic", &provider.url);
+        let answer = answer_of(command.env("ANTHROPIC_WORKSPACE_ID", id));
+        assert!(text(&answer["error"]["message"]).contains("ANTHROPIC_WORKSPACE_ID"), "{answer}");
+        assert_eq!(provider.requests().len(), expected_requests, "{answer}");
+    }
+}
+
+#[test]
+fn gpt_oss_on_ollama_is_asked_to_think_little_and_other_models_not_at_all() {
+    for (model, think) in [
+        ("gpt-oss", json!("low")),
+        ("gpt-oss:20b", json!("low")),
+        ("hf.co/someone/GPT-OSS-20b-GGUF:Q4_K_M", json!("low")),
+        ("qwen3:8b", json!(false)),
+    ] {
+        let home = Home::new();
+        let provider = Provider::scripted(vec![ollama()]);
+        let answer = answer_of(&mut clone_command_with_model(&home, &["a"], "ollama", &provider.url, Some(model)));
+        assert_eq!(answer["success"], true, "{answer}");
+        assert_eq!(provider.requests()[0].body["think"], think, "{model}");
+    }
 }
 
 #[test]

@@ -11,6 +11,9 @@ use crate::{Error, Result};
 /// The key for a server named by a base URL.
 pub const SERVER_KEY_VARIABLE: &str = "THREADTRIM_API_KEY";
 
+/// Names the workspace for an Anthropic key that spans several. Anthropic's own clients use the same variable.
+pub const WORKSPACE_VARIABLE: &str = "ANTHROPIC_WORKSPACE_ID";
+
 /// Local servers are given stand-in keys such as "none", which are ordinary words and no secret.
 const SHORTEST_SECRET: usize = 8;
 
@@ -21,6 +24,8 @@ pub struct Endpoint {
     /// Whether this is the provider's own server, as opposed to a compatible one.
     pub is_vendor: bool,
     key: Option<String>,
+    /// The value of the `anthropic-workspace-id` header. Only the Anthropic provider has one.
+    pub workspace_id: Option<String>,
 }
 
 impl fmt::Debug for Endpoint {
@@ -38,7 +43,8 @@ impl Endpoint {
         };
         let url = api_root(provider, given_url);
         let is_vendor = url.origin() == vendor_url.origin();
-        let mut endpoint = Self { provider, url, is_vendor, key: non_blank(typed_key) };
+        let workspace_id = if provider == Provider::Anthropic { non_blank(env(WORKSPACE_VARIABLE)) } else { None };
+        let mut endpoint = Self { provider, url, is_vendor, key: non_blank(typed_key), workspace_id };
         if endpoint.key.is_none() && !endpoint.is_vendor {
             endpoint.key = non_blank(env(SERVER_KEY_VARIABLE));
         }
@@ -76,10 +82,14 @@ impl Endpoint {
         self.key.as_deref()
     }
 
-    /// Fails if a key is needed and missing, or could not stand in a header.
-    pub fn check_key(&self) -> Result<(), RequestFailure> {
+    /// Fails if a key is needed and missing, or if the key or the workspace's id could not stand in a header.
+    pub fn check_credentials(&self) -> Result<(), RequestFailure> {
+        if self.workspace_id.as_deref().is_some_and(|id| !is_one_ascii_word(id)) {
+            let reason = format!("{WORKSPACE_VARIABLE} holds a space or a character that no id has; copy it again");
+            return Err(RequestFailure::fatal(reason));
+        }
         match (self.key(), self.provider.key_variable()) {
-            (Some(key), _) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+            (Some(key), _) if !is_one_ascii_word(key) => {
                 Err(RequestFailure::fatal("the API key holds a space or a character that no key has; copy it again"))
             }
             (None, Some(variable)) if self.is_vendor || self.provider == Provider::OpenRouter => {
@@ -104,6 +114,10 @@ impl Endpoint {
             _ => text.to_owned(),
         }
     }
+}
+
+fn is_one_ascii_word(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_graphic())
 }
 
 /// Where a provider's routes lie, given the address that people have at hand.
@@ -178,9 +192,9 @@ mod tests {
     #[test]
     fn each_vendor_needs_its_own_key() {
         for provider in [Provider::OpenRouter, Provider::OpenAi, Provider::Anthropic] {
-            let failure = Endpoint::new(provider, None, None, &|_| None).unwrap().check_key().unwrap_err();
+            let failure = Endpoint::new(provider, None, None, &|_| None).unwrap().check_credentials().unwrap_err();
             assert!(failure.reason.contains(provider.key_variable().unwrap()), "{failure:?}");
         }
-        assert_eq!(Endpoint::new(Provider::Ollama, None, None, &|_| None).unwrap().check_key(), Ok(()));
+        assert_eq!(Endpoint::new(Provider::Ollama, None, None, &|_| None).unwrap().check_credentials(), Ok(()));
     }
 }

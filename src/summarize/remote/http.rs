@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Proxy, RequestBuilder};
 
-use super::endpoint::{Endpoint, SERVER_KEY_VARIABLE};
+use super::endpoint::{Endpoint, SERVER_KEY_VARIABLE, WORKSPACE_VARIABLE};
 use super::failure::{FailureKind, RequestFailure, header};
 use super::prompt::ModelPrompt;
 use super::{proxy, reply};
@@ -16,6 +16,7 @@ use crate::summarize::{EnvLookup, Provider};
 use crate::{json, limits, tokens};
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
+const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// What Ollama itself allows a model for loading. It abandons the load if the caller hangs up sooner.
 const OLLAMA_LOAD_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -94,7 +95,7 @@ impl HttpClient {
         body["truncate"] = json!(false);
         body["shift"] = json!(false);
         // Otherwise a model that can think spends minutes on it.
-        body["think"] = json!(false);
+        body["think"] = least_ollama_thinking(model);
         body["options"] = json!({"num_predict": output_limit(prompt)});
 
         let loaded_model = || self.loaded_model.lock().unwrap_or_else(PoisonError::into_inner);
@@ -160,7 +161,7 @@ impl HttpClient {
     }
 
     pub fn models(&self, timeout: Duration) -> Result<Vec<String>, RequestFailure> {
-        self.endpoint.check_key()?;
+        self.endpoint.check_credentials()?;
         let (route, list, name) = match self.endpoint.provider {
             Provider::Ollama => ("api/tags", "models", "name"),
             _ => ("models", "data", "id"),
@@ -209,7 +210,17 @@ impl HttpClient {
         if self.endpoint.provider == Provider::Anthropic {
             request = request.header("anthropic-version", ANTHROPIC_VERSION);
         }
+        if let Some(workspace_id) = &self.endpoint.workspace_id {
+            request = request.header(WORKSPACE_HEADER, workspace_id);
+        }
         request.config().timeout_global(Some(timeout)).build()
+    }
+
+    /// Whether Anthropic refused a request because it named no workspace. Every other request would be refused too.
+    fn lacks_workspace(&self, failure: &RequestFailure) -> bool {
+        self.endpoint.provider == Provider::Anthropic
+            && self.endpoint.workspace_id.is_none()
+            && (failure.reason.contains(WORKSPACE_HEADER) || failure.reason.contains("not scoped to a workspace"))
     }
 
     /// The JSON of a reply that reports no error, in its status or in its body.
@@ -239,6 +250,9 @@ impl HttpClient {
             if status == 401 && self.endpoint.key().is_none() {
                 failure.reason += &format!("; none was sent, and this server's belongs in {SERVER_KEY_VARIABLE}");
             }
+            if self.lacks_workspace(&failure) {
+                return Err(RequestFailure::fatal(format!("{} (set {WORKSPACE_VARIABLE})", failure.reason)));
+            }
             return Err(failure);
         }
         match error {
@@ -252,6 +266,12 @@ impl HttpClient {
 /// The most tokens that a model may write. A summary is shorter than its prompt.
 fn output_limit(prompt: &ModelPrompt) -> u64 {
     tokens::by_chars(&prompt.user) + REASONING_TOKENS
+}
+
+/// The value of Ollama's `think` that makes a model think least. gpt-oss cannot stop thinking: it ignores `false`, and
+/// takes only a level. Its name may have a namespace and a tag, as in `hf.co/unsloth/gpt-oss-20b-GGUF:Q4_K_M`.
+fn least_ollama_thinking(model: &str) -> Value {
+    if model.to_ascii_lowercase().contains("gpt-oss") { json!("low") } else { json!(false) }
 }
 
 /// The members that a chat completion and Ollama's chat have in common.

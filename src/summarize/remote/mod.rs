@@ -108,7 +108,7 @@ impl RemoteSummarizer {
     /// Checks what can be known before any text is sent, and settles the models.
     fn prepare(&self, config: &Config) -> Result<Models> {
         let ready = match &self.connection {
-            Connection::Http(http) => http.endpoint.check_key(),
+            Connection::Http(http) => http.endpoint.check_credentials(),
             Connection::Claude(claude) => claude.locate().map(drop),
         };
         ready.map_err(|failure| self.error(&failure.reason))?;

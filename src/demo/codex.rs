@@ -58,7 +58,7 @@ impl DemoRollout<'_> {
         self.push("event_msg", json!({"type": "item_completed", "thread_id": self.id, "turn_id": task, "item": item}));
     }
 
-    /// Records the request that was sent when the meter stood at `input`.
+    /// Records the request that was sent when the conversation had `input` tokens.
     fn token_count(&mut self, input: u64) {
         let total = self.usage.tokens();
         let usage = json!({"input_tokens": input, "output_tokens": total - input, "total_tokens": total});

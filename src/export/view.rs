@@ -23,8 +23,8 @@ pub struct ExportView<'a> {
 }
 
 impl<'a> ExportView<'a> {
-    /// For each of the conversation's turns, whether it is exported. A turn without a number goes with the numbered turn
-    /// before it, or else with the first.
+    /// For each of the conversation's turns, whether it is exported. A turn without a number goes with the numbered
+    /// turn before it, or else with the first.
     pub fn exported_turns(self) -> Vec<bool> {
         let mut number = TurnNumber::FIRST;
         let mut is_exported = Vec::new();

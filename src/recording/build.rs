@@ -48,7 +48,8 @@ struct LogIds {
     stored: HashMap<String, StoredContent>,
 }
 
-/// A text that a `storeContent` entry named. Most are never restored, and a copy of each would outgrow the log many times.
+/// A text that a `storeContent` entry named. Most are never restored, and a copy of each would outgrow the log many
+/// times.
 enum StoredContent {
     /// A document's text before a step.
     At {

@@ -72,7 +72,7 @@ pub struct Listing {
     pub warnings: Vec<String>,
 }
 
-/// Lists our own recordings and Copilot's. A missing folder is no fault: most people have never recorded.
+/// Lists our own recordings and Copilot's. A missing folder is not an error: most people have never recorded.
 pub fn list(roots: &Roots) -> Listing {
     let copilot = roots.vscode.iter().map(|root| (user_folder(root).join(COPILOT_FOLDER), Origin::Copilot));
     let mut listing = Listing::default();

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::{Edit, Text, label};
 
-/// The operations of one log, or of a folder's logs in order. A *step* is an index into [`operations`](Self::operations).
+/// The operations of one log, or of a folder's logs in order. A *step* is an index into
+/// [`operations`](Self::operations).
 #[derive(Debug, Default)]
 pub struct Recording {
     pub(super) operations: Vec<Operation>,

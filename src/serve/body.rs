@@ -8,7 +8,8 @@ use crate::{Error, Result, text};
 /// The most of a list of keys that a warning quotes.
 const QUOTED_CHARS: usize = 400;
 
-/// Returns the request, and a warning if any key is unknown or misplaced. Existing clients rely on such keys being accepted.
+/// Returns the request, and a warning if any key is unknown or misplaced. Existing clients rely on such keys being
+/// accepted.
 pub fn read<T: DeserializeOwned>(body: &[u8]) -> Result<(T, Option<String>)> {
     let mut keys = Vec::new();
     let mut json = serde_json::Deserializer::from_slice(body);

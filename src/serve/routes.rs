@@ -1,4 +1,5 @@
-//! Each route is one library call. What a request names is only compared with what is listed, and never opened as a path.
+//! Each route is one library call. What a request names is only compared with what is listed, and never opened as a
+//! path.
 
 use clap::ValueEnum;
 use hyper::{Method, StatusCode, Uri};

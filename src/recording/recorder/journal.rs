@@ -1,4 +1,5 @@
-//! Keeps each file's text as the logs have it, and writes the entries that bring the logs up to date when a file differs.
+//! Keeps each file's text as the logs have it, and writes the entries that bring the logs up to date when a file
+//! differs.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -117,7 +118,8 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Takes the files' texts from one log. Each log is replayed by itself, so that memory does not grow with the archives.
+    /// Takes the files' texts from one log. Each log is replayed by itself, so that memory does not grow with the
+    /// archives.
     fn replay(&mut self, log: &Path) -> Result<()> {
         let is_current = log == self.writer.current_log();
         let mut builder = RecordingBuilder::default();

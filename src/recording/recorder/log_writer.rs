@@ -138,7 +138,8 @@ impl LogWriter {
         Ok(retired)
     }
 
-    /// Writes `state.json` for other readers of the format. We never read it back, since it could disagree with the logs.
+    /// Writes `state.json` for other readers of the format. We never read it back, since it could disagree with the
+    /// logs.
     pub fn write_state(&self, documents: BTreeMap<&str, DocumentState>) -> Result<()> {
         let path = self.folder.join("state.json");
         let state = StateFile { version: REVISION, log_count: self.log_count, documents };

@@ -118,9 +118,9 @@ impl<'a> SummaryBuilder<'a> {
 
     /// Keeps taking the best segment that fits in the budget and has at least the priority `lowest`.
     ///
-    /// Keeping a segment changes the ranks of others. A rank falls when the summary comes to hold the same words, so it is
-    /// computed again when it reaches the top of the queue. A rank rises when the segment that it needs is kept, so the
-    /// dependants of a kept segment are queued again.
+    /// Keeping a segment changes the ranks of others. A rank falls when the summary comes to hold the same words, so it
+    /// is computed again when it reaches the top of the queue. A rank rises when the segment that it needs is kept, so
+    /// the dependants of a kept segment are queued again.
     fn fill(&mut self, budget: usize, lowest: Priority) {
         let mut dependants = vec![Vec::new(); self.segments.len()];
         for (index, segment) in self.segments.iter().enumerate() {

@@ -23,11 +23,11 @@ struct CachedSummary {
 
 /// A cache that cannot be read or written costs requests, and never fails a run.
 #[derive(Debug)]
-pub struct SummaryCache {
+pub struct DiskCache {
     folder: PathBuf,
 }
 
-impl SummaryCache {
+impl DiskCache {
     pub fn new(cache_dir: &Path) -> Self {
         Self { folder: cache_dir.join("summaries") }
     }
@@ -81,14 +81,14 @@ mod tests {
 
     #[test]
     fn the_stored_sample_opens() {
-        let cache = SummaryCache { folder: Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/stored") };
+        let cache = DiskCache { folder: Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/stored") };
         assert_eq!(cache.get("summary-v1").unwrap(), "Fix the rounding in src/cart.rs. Never touch the tax table.");
     }
 
     #[test]
     fn old_damaged_and_newer_entries_are_misses() {
         let home = tempfile::tempdir().unwrap();
-        let cache = SummaryCache::new(home.path());
+        let cache = DiskCache::new(home.path());
         for key in ["old", "fresh"] {
             cache.put(key, "text");
         }

@@ -27,7 +27,8 @@ const FILE_NAMES: &[&str] = if cfg!(windows) { &["claude.exe", "claude.cmd"] } e
 /// What `claude` says when the model declined one message.
 const REFUSALS: [&str; 5] =
     ["usage policy", "unable to respond to this request", "content filter", "safeguards", "safety measures"];
-/// How `claude` words a transient error that has no HTTP status. A plan's usage limit lasts for hours, so it is not here.
+/// How `claude` words a transient error that has no HTTP status. A plan's usage limit lasts for hours, so it is not
+/// here.
 const TRANSIENT_ERRORS: [&str; 12] = [
     "rate limit",
     "limiting requests",
@@ -74,7 +75,8 @@ impl ClaudeProgram {
         command.args(["-p", "--tools", "", "--no-session-persistence", "--safe-mode", "--strict-mcp-config"]);
         command.args(["--disable-slash-commands", "--system-prompt", prompt.system]);
         command.args(["--model", model, "--output-format", "json"]).env("PATH", &self.search_path);
-        // The program gets no API key. Anthropic's would win over the login that the user chose, and be billed by the token.
+        // The program gets no API key. Anthropic's would win over the login that the user chose, and be billed by the
+        // token.
         for variable in Provider::ALL.into_iter().filter_map(Provider::key_variable).chain([SERVER_KEY_VARIABLE]) {
             command.env_remove(variable);
         }

@@ -66,7 +66,8 @@ impl HttpClient {
         }
     }
 
-    /// Makes one attempt, and returns the model's text. No sampling settings are sent, since several providers refuse them.
+    /// Makes one attempt, and returns the model's text. No sampling settings are sent, since several providers refuse
+    /// them.
     pub fn ask(&self, model: &str, prompt: &ModelPrompt, timeout: Duration) -> Result<String, RequestFailure> {
         let text = match self.endpoint.provider {
             Provider::Anthropic => self.ask_anthropic(model, prompt, timeout)?,
@@ -141,8 +142,8 @@ impl HttpClient {
             // Otherwise the middle of a long prompt is silently dropped.
             body["plugins"] = json!([{"id": "context-compression", "enabled": false}]);
         } else if self.endpoint.is_vendor || self.endpoint.is_loopback() {
-            // Otherwise an OpenAI project's setting may keep the text. Strict compatible servers refuse the field, but a
-            // gateway on this machine may well lead to OpenAI.
+            // Otherwise an OpenAI project's setting may keep the text. Strict compatible servers refuse the field, but
+            // a gateway on this machine may well lead to OpenAI.
             body["store"] = json!(false);
         }
         body[limit_field.name()] = json!(output_limit(prompt));

@@ -14,7 +14,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use self::cache::SummaryCache;
+use self::cache::DiskCache;
 use self::claude::ClaudeProgram;
 use self::endpoint::Endpoint;
 use self::failure::RequestFailure;
@@ -33,7 +33,7 @@ pub struct RemoteSummarizer {
     connection: Connection,
     model: Option<String>,
     large_model: Option<String>,
-    cache: SummaryCache,
+    cache: DiskCache,
 }
 
 #[derive(Debug)]
@@ -61,7 +61,7 @@ impl RemoteSummarizer {
         };
         let model = choice.model.clone();
         let large_model = choice.large_model.clone();
-        Ok(Some(Self { connection, model, large_model, cache: SummaryCache::new(cache_dir) }))
+        Ok(Some(Self { connection, model, large_model, cache: DiskCache::new(cache_dir) }))
     }
 
     pub fn destination(&self) -> String {

@@ -152,7 +152,8 @@ impl RequestQueue {
             let index = *known.entry((task.text.as_str(), task.role, task.level)).or_insert(messages.len());
             if index == messages.len() {
                 let first = pieces.len();
-                // Secrets are redacted before the text is cut, since a piece could hold the unrecognisable half of a private key.
+                // Secrets are redacted before the text is cut, since a piece could hold the unrecognisable half of a
+                // private key.
                 let redacted = secrets::redact(&task.text);
                 let texts = prompt::pieces(&redacted).into_iter();
                 pieces.extend(texts.map(|text| MessagePiece { message: index, text: text.to_owned() }));
@@ -301,8 +302,8 @@ impl RequestQueue {
         Ok(answers)
     }
 
-    /// Whether enough neighbouring messages were refused for one cause. Neighbours are taken by their place in the queue,
-    /// among the messages for one model, so the result does not depend on which request ends first.
+    /// Whether enough neighbouring messages were refused for one cause. Neighbours are taken by their place in the
+    /// queue, among the messages for one model, so the result does not depend on which request ends first.
     fn refusal_repeats(&self, message: usize, refusals: &[Option<String>]) -> bool {
         let same_model = |other: &usize| self.messages[*other].model == self.messages[message].model;
         let same_cause = |other: &usize| refusals[*other] == refusals[message];

@@ -1,6 +1,7 @@
 //! One random piece of work, written down as each store would have it.
 //!
-//! Every line holds a tag that occurs nowhere else, so a test can follow it through files without the product's readers.
+//! Every line holds a tag that occurs nowhere else, so a test can follow it through files without the product's
+//! readers.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

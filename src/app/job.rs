@@ -1,8 +1,10 @@
 //! Slow work, off the thread that draws.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+
+use poll_promise::Promise;
 
 use crate::{Error, ErrorCode, Progress, Result};
 
@@ -56,10 +58,10 @@ impl Workers {
 
 /// A slot for one piece of slow work. Only the latest answer comes out: starting again, or dropping the slot,
 /// cancels the earlier work and discards its answer.
-pub struct Job<T: Send + 'static>(Option<Running<T>>);
+pub struct Job<T: Send + 'static>(Option<RunningJob<T>>);
 
-struct Running<T: Send + 'static> {
-    answer: Arc<Mutex<Option<Result<T>>>>,
+struct RunningJob<T: Send + 'static> {
+    promise: Promise<Result<T>>,
     progress: Progress,
 }
 
@@ -73,25 +75,31 @@ impl<T: Send + 'static> Job<T> {
     /// Runs `work` on a thread of its own, and wakes the window when it ends. A panic comes back as an error.
     pub fn start(&mut self, workers: &Workers, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) {
         self.abandon();
-        let mut running = Running { answer: Arc::default(), progress: Progress::default() };
-        let answer = Arc::clone(&running.answer);
-        let progress = running.progress.clone();
-        let started = workers.spawn(Box::new(move || {
-            let outcome =
-                catch_unwind(AssertUnwindSafe(|| work(&progress))).unwrap_or_else(|panic| Err(crashed(&*panic)));
-            *answer.lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
+        let progress = Progress::default();
+        let worker_progress = progress.clone();
+        let (sender, promise) = Promise::new();
+        // A promise whose sender was dropped panics when it is polled, so every path must give an answer.
+        let spawned = workers.spawn(Box::new(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(&worker_progress)));
+            sender.send(outcome.unwrap_or_else(|panic| Err(panic_error(&*panic))));
         }));
-        if let Err(error) = started {
-            running.answer = Arc::new(Mutex::new(Some(Err(error))));
-        }
-        self.0 = Some(running);
+        let promise = match spawned {
+            Ok(()) => promise,
+            Err(error) => Promise::from_ready(Err(error)),
+        };
+        self.0 = Some(RunningJob { promise, progress });
     }
 
-    /// The answer, once.
+    /// Takes the answer, if the work has ended. Each answer is returned once.
     pub fn poll(&mut self) -> Option<Result<T>> {
-        let answer = self.0.as_ref()?.answer.lock().unwrap_or_else(PoisonError::into_inner).take()?;
-        self.0 = None;
-        Some(answer)
+        let RunningJob { promise, progress } = self.0.take()?;
+        match promise.try_take() {
+            Ok(answer) => Some(answer),
+            Err(promise) => {
+                self.0 = Some(RunningJob { promise, progress });
+                None
+            }
+        }
     }
 
     /// Whether an answer is still to be taken.
@@ -118,7 +126,7 @@ impl<T: Send + 'static> Drop for Job<T> {
     }
 }
 
-fn crashed(panic: &(dyn std::any::Any + Send)) -> Error {
+fn panic_error(panic: &(dyn std::any::Any + Send)) -> Error {
     let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
     Error::new(ErrorCode::Io, format!("a bug in Threadtrim stopped this work: {}", text.unwrap_or("no message")))
 }

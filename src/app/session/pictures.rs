@@ -4,9 +4,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use egui::{ColorImage, TextureHandle};
-use image::{DynamicImage, ImageFormat, RgbImage, RgbaImage};
-use zune_jpeg::zune_core::colorspace::ColorSpace;
-use zune_jpeg::zune_core::options::DecoderOptions;
+use image::{DynamicImage, ImageDecoder, ImageReader, Limits};
 
 use crate::app::job::Workers;
 use crate::app::memo::Memo;
@@ -15,6 +13,8 @@ use crate::model::Image;
 /// A few bytes can claim any size, and each pixel takes four bytes to decode.
 const MOST_PIXELS: u64 = 40_000_000;
 const MOST_ENCODED_BYTES: u64 = 32 << 20;
+/// The most that a decoder may allocate: eight bytes for each pixel, as a PNG with 16-bit channels needs.
+const MOST_DECODED_BYTES: u64 = MOST_PIXELS * 8;
 /// Pictures are shrunk to this, which every renderer takes.
 const LONGEST_SIDE: u32 = 1600;
 /// Twice the height at which the small form is drawn, for dense screens.
@@ -51,20 +51,23 @@ impl Pictures {
     }
 }
 
+const UNREADABLE: &str = "This attachment cannot be drawn.";
+const TOO_LARGE: &str = "This picture is too large to draw.";
+
 fn decode(image: &Image, form: Form) -> Result<ColorImage, &'static str> {
-    const UNREADABLE: &str = "This attachment cannot be drawn.";
-    let (width, height) = image.pixels.ok_or(UNREADABLE)?;
-    if !is_small((width, height)) || image.encoded_bytes > MOST_ENCODED_BYTES {
-        return Err("This picture is too large to draw.");
+    check_size(image.pixels.ok_or(UNREADABLE)?)?;
+    if image.encoded_bytes > MOST_ENCODED_BYTES {
+        return Err(TOO_LARGE);
     }
     let bytes = image.bytes().ok_or(UNREADABLE)?;
-    let decoded = match image::guess_format(&bytes) {
-        Ok(ImageFormat::Jpeg) => jpeg(&bytes, (width, height)),
-        Ok(ImageFormat::WebP) => webp(&bytes),
-        Ok(ImageFormat::Gif) => first_frame(&bytes),
-        _ => image::load_from_memory(&bytes).ok(),
-    };
-    let mut picture = decoded.filter(|picture| picture.width() > 0 && picture.height() > 0).ok_or(UNREADABLE)?;
+    let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(|_| UNREADABLE)?;
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(MOST_DECODED_BYTES);
+    reader.limits(limits);
+    let decoder = reader.into_decoder().map_err(|_| UNREADABLE)?;
+    // A crafted file can show the decoder another size than the session's reader found in its header.
+    check_size(decoder.dimensions())?;
+    let mut picture = DynamicImage::from_decoder(decoder).map_err(|_| UNREADABLE)?;
     let tallest = if form == Form::Small { SMALL_HEIGHT } else { LONGEST_SIDE };
     if picture.width() > LONGEST_SIDE || picture.height() > tallest {
         picture = picture.thumbnail(LONGEST_SIDE, tallest);
@@ -73,41 +76,18 @@ fn decode(image: &Image, form: Form) -> Result<ColorImage, &'static str> {
     Ok(ColorImage::from_rgba_unmultiplied([picture.width() as usize, picture.height() as usize], &picture))
 }
 
-fn is_small((width, height): (u32, u32)) -> bool {
-    u64::from(width) * u64::from(height) <= MOST_PIXELS
-}
-
-fn jpeg(bytes: &[u8], (width, height): (u32, u32)) -> Option<DynamicImage> {
-    let options = DecoderOptions::default().jpeg_set_out_colorspace(ColorSpace::RGB);
-    let options = options.set_max_width(width as usize).set_max_height(height as usize);
-    let pixels = zune_jpeg::JpegDecoder::new_with_options(Cursor::new(bytes), options).decode().ok()?;
-    RgbImage::from_raw(width, height, pixels).map(Into::into)
-}
-
-fn webp(bytes: &[u8]) -> Option<DynamicImage> {
-    let mut decoder = image_webp::WebPDecoder::new(Cursor::new(bytes)).ok()?;
-    let (width, height) = Some(decoder.dimensions()).filter(|size| is_small(*size))?;
-    let mut pixels = vec![0; decoder.output_buffer_size()?];
-    decoder.read_image(&mut pixels).ok()?;
-    if decoder.has_alpha() {
-        RgbaImage::from_raw(width, height, pixels).map(Into::into)
-    } else {
-        RgbImage::from_raw(width, height, pixels).map(Into::into)
+fn check_size((width, height): (u32, u32)) -> Result<(), &'static str> {
+    match u64::from(width) * u64::from(height) {
+        0 => Err(UNREADABLE),
+        1..=MOST_PIXELS => Ok(()),
+        _ => Err(TOO_LARGE),
     }
-}
-
-/// The decoder has a memory limit of its own.
-fn first_frame(bytes: &[u8]) -> Option<DynamicImage> {
-    let mut options = gif::DecodeOptions::new();
-    options.set_color_output(gif::ColorOutput::RGBA);
-    let mut decoder = options.read_info(bytes).ok()?;
-    let frame = decoder.read_next_frame().ok()??;
-    RgbaImage::from_raw(frame.width.into(), frame.height.into(), frame.buffer.to_vec()).map(Into::into)
 }
 
 #[cfg(test)]
 mod tests {
     use base64::Engine;
+    use image::{ImageFormat, Rgb, RgbImage};
 
     use super::*;
 
@@ -116,18 +96,33 @@ mod tests {
         decode(&Image::from_base64(media_type, encoded.into()), Form::Small)
     }
 
+    fn red_picture(format: ImageFormat) -> Vec<u8> {
+        let mut file = Cursor::new(Vec::new());
+        RgbImage::from_pixel(8, 600, Rgb([255, 0, 0])).write_to(&mut file, format).unwrap();
+        file.into_inner()
+    }
+
     #[test]
-    fn other_formats_are_decoded_and_shrunk_but_a_giant_is_refused() {
-        let red = [255, 0, 0].repeat(8 * 600);
-        let mut webp = Vec::new();
-        let mut gif = Vec::new();
-        image_webp::WebPEncoder::new(&mut webp).encode(&red, 8, 600, image_webp::ColorType::Rgb8).unwrap();
-        gif::Encoder::new(&mut gif, 8, 600, &[]).unwrap().write_frame(&gif::Frame::from_rgb(8, 600, &red)).unwrap();
-        for picture in [decoded("image/webp", &webp).unwrap(), decoded("image/gif", &gif).unwrap()] {
-            assert_eq!((picture.resolution(), picture[(0, 0)]), ([4, 300], egui::Color32::RED));
+    fn each_format_is_decoded_and_shrunk_and_a_truncated_file_is_refused() {
+        for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Gif, ImageFormat::WebP] {
+            let file = red_picture(format);
+            let picture = decoded(format.to_mime_type(), &file).unwrap();
+            assert_eq!(picture.resolution(), [4, 300], "{format:?}");
+            // JPEG is lossy.
+            let [red, green, blue, alpha] = picture[(2, 150)].to_array();
+            assert!(red > 250 && green < 5 && blue < 5 && alpha == 255, "{format:?}");
+            assert_eq!(decoded(format.to_mime_type(), &file[..20]).unwrap_err(), UNREADABLE, "{format:?}");
         }
-        assert!(decoded("image/gif", &gif[..20]).unwrap_err().contains("cannot be drawn"));
+    }
+
+    #[test]
+    fn a_giant_is_refused_even_if_its_size_was_misread() {
+        let mut gif = red_picture(ImageFormat::Gif);
         gif[6..10].fill(0xFF);
-        assert!(decoded("image/gif", &gif).unwrap_err().contains("too large"));
+        assert_eq!(decoded("image/gif", &gif).unwrap_err(), TOO_LARGE);
+
+        let mut misread = Image::from_base64("image/gif", base64::engine::general_purpose::STANDARD.encode(gif).into());
+        misread.pixels = Some((8, 600));
+        assert_eq!(decode(&misread, Form::Small).unwrap_err(), TOO_LARGE);
     }
 }

@@ -2,6 +2,7 @@
 
 mod archive;
 mod browser;
+mod chart;
 mod cloning;
 mod demo;
 mod items;

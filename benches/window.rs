@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use eframe::App;
-use egui::{Event, Key, Modifiers, MouseWheelUnit, Pos2, RawInput, Rect, TouchPhase, pos2, vec2};
+use egui::{CursorIcon, Event, Key, Modifiers, MouseWheelUnit, Pos2, RawInput, Rect, TouchPhase, pos2, vec2};
 use serde_json::{Value, json};
 use support::Result;
 use threadtrim::Roots;
@@ -16,11 +16,15 @@ use threadtrim::tokens::Estimator;
 use threadtrim::ui::Window;
 
 const FRAMES: usize = 1000;
+/// A point in the chart's plot, while the rail and the clone panel are open.
+const IN_CHART: Pos2 = pos2(700.0, 240.0);
 
 struct Driver {
     ctx: egui::Context,
     window: Window,
     frames: u32,
+    /// The pointer's shape in the last frame.
+    cursor: CursorIcon,
 }
 
 impl Driver {
@@ -30,7 +34,7 @@ impl Driver {
         if let Some(path) = session {
             window.open(path);
         }
-        let mut driver = Self { ctx, window, frames: 0 };
+        let mut driver = Self { ctx, window, frames: 0, cursor: CursorIcon::Default };
         driver.settle(Event::PointerMoved(pos2(500.0, 600.0)));
         driver
     }
@@ -44,6 +48,7 @@ impl Driver {
             self.window.logic(ui.ctx(), &mut frame);
             self.window.ui(ui, &mut frame);
         });
+        self.cursor = output.platform_output.cursor_icon;
         output.textures_delta.clear();
         std::hint::black_box(self.ctx.tessellate(output.shapes, 1.0));
     }
@@ -68,6 +73,19 @@ impl Driver {
             phase: TouchPhase::Move,
             modifiers: Modifiers::NONE,
         })
+    }
+
+    /// Sweeps the pointer across the chart, and then zooms in and out with the wheel.
+    fn exercise_chart(&mut self, name: &str) -> Result {
+        self.time(&format!("{name}: hovering over the chart"), |frame| {
+            Event::PointerMoved(IN_CHART + vec2((frame % 400) as f32 - 200.0, 0.0))
+        })?;
+        self.settle(Event::PointerMoved(IN_CHART));
+        // Only the chart answers the pointer with a pointing hand here.
+        if self.cursor != CursorIcon::PointingHand {
+            return Err("the pointer is not over the chart".into());
+        }
+        self.scroll(&format!("{name}: zooming the chart"), 10.0, 100)
     }
 
     fn time(&mut self, name: &str, event: impl Fn(usize) -> Event) -> Result {
@@ -141,6 +159,13 @@ fn main() -> Result {
     steps.scroll("5,000 steps, the rail and the panel open", 400.0, FRAMES)?;
     steps.settle(key(Key::Home, Modifiers::NONE));
     steps.time("the same, stepping by key", |_| key(Key::ArrowRight, Modifiers::NONE))?;
+
+    steps.exercise_chart("5,000 steps")?;
+    long.exercise_chart("5,000 turns")?;
+    // Two presses switch the chart from steps to turns, and then to bars.
+    long.settle(key(Key::T, Modifiers::NONE));
+    long.settle(key(Key::T, Modifiers::NONE));
+    long.exercise_chart("5,000 bars")?;
 
     // Finding a word in a result opens it.
     let mut huge = Driver::new(none(), Some(session(scratch.path(), 2, turns(1), &(output.repeat(3500) + "needle"))?));

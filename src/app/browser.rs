@@ -8,17 +8,18 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use notify::RecommendedWatcher;
 
-use super::env::Env;
+use super::Visibility;
+use super::env::AppEnv;
 use super::fullness::Fullness;
 use super::job::Job;
-use super::watch::Changes;
+use super::watch::FileChanges;
 use crate::Error;
 use crate::catalog::{self, Detail, Found, Needle, Project, SessionInfo};
 use crate::model::SourceKind;
 use crate::tokens::Estimator;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Column {
+pub enum GridColumn {
     Id,
     Title,
     Created,
@@ -31,11 +32,11 @@ pub enum Column {
 
 /// Everything that decides which rows show, and in what order.
 #[derive(Clone, PartialEq)]
-pub struct View {
+pub struct GridView {
     /// A project's folder name.
     pub project: Option<String>,
     pub filter: String,
-    pub column: Column,
+    pub column: GridColumn,
     pub descending: bool,
     pub hide_empty: bool,
     pub estimator: Estimator,
@@ -44,63 +45,68 @@ pub struct View {
 }
 
 #[derive(Clone, Copy)]
-pub struct Row {
+pub struct GridRow {
+    /// An index of the browser's sessions.
     session: usize,
-    /// How many originals stand above it.
+    /// How deeply the row is nested: 0 for an original, 1 for its clone, and so on.
     pub depth: usize,
 }
 
-enum News {
-    Watching(Option<RecommendedWatcher>),
+/// What the listing job sends while it runs, so that the grid fills as it goes.
+enum ListingUpdate {
+    Watcher(Option<RecommendedWatcher>),
     /// The sources whose folders exist.
-    Present(Vec<SourceKind>),
+    PresentSources(Vec<SourceKind>),
     Projects(Vec<Project>),
     Session(Box<SessionInfo>),
 }
 
 pub struct Browser {
     pub source: SourceKind,
-    pub view: View,
+    pub view: GridView,
     pub projects: Vec<Project>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<GridRow>,
     /// An index of `rows`.
     pub selected: Option<usize>,
     pub warnings: Vec<String>,
     /// Why there is no listing.
     pub failure: Option<Error>,
-    /// Whether no listing has ended yet.
-    pub is_first: bool,
+    /// Whether the first listing is still running.
+    pub is_first_listing: bool,
     sessions: IndexMap<PathBuf, SessionInfo, foldhash::fast::RandomState>,
     /// The sessions in each project, by its folder name.
     counts: HashMap<String, usize>,
     /// The view that `rows` were made for. `None` when the sessions have changed.
-    arranged: Option<View>,
+    arranged: Option<GridView>,
     job: Job<Found<SessionInfo>>,
-    news: Option<Receiver<News>>,
-    changes: Changes,
+    updates: Option<Receiver<ListingUpdate>>,
+    changes: FileChanges,
     watcher: Option<RecommendedWatcher>,
     /// Whether another source may be shown if this one is missing.
     may_switch: bool,
-    present: Vec<SourceKind>,
-    /// An index of `sessions`: the newest that has been counted.
+    present_sources: Vec<SourceKind>,
+    /// The index in `sessions` of the newest session whose tokens have been counted.
     newest: Option<usize>,
 }
 
 impl Browser {
-    pub fn new(env: &Env) -> Self {
+    pub fn new(env: &AppEnv) -> Self {
         let settings = &env.setup.settings;
-        Self { may_switch: settings.source.is_none(), ..Self::of(settings.source.unwrap_or(SourceKind::ALL[0]), env) }
+        Self {
+            may_switch: settings.source.is_none(),
+            ..Self::for_source(settings.source.unwrap_or(SourceKind::ALL[0]), env)
+        }
     }
 
-    fn of(source: SourceKind, env: &Env) -> Self {
+    fn for_source(source: SourceKind, env: &AppEnv) -> Self {
         let settings = &env.setup.settings;
         let project = settings.project.clone();
         let hide_empty = settings.hide_empty;
         let estimator = env.setup.estimator();
-        let view = View {
+        let view = GridView {
             project,
             filter: String::new(),
-            column: Column::Modified,
+            column: GridColumn::Modified,
             descending: true,
             hide_empty,
             estimator,
@@ -114,26 +120,26 @@ impl Browser {
             selected: None,
             warnings: Vec::new(),
             failure: None,
-            is_first: true,
+            is_first_listing: true,
             sessions: IndexMap::default(),
             counts: HashMap::default(),
             arranged: None,
             job: Job::default(),
-            news: None,
-            changes: Changes::default(),
+            updates: None,
+            changes: FileChanges::default(),
             watcher: None,
             may_switch: false,
-            present: Vec::new(),
+            present_sources: Vec::new(),
             newest: None,
         };
-        browser.list(env);
+        browser.start_listing(env);
         browser
     }
 
-    pub fn choose_source(&mut self, source: SourceKind, env: &mut Env) {
+    pub fn choose_source(&mut self, source: SourceKind, env: &mut AppEnv) {
         env.setup.settings.source = Some(source);
         env.setup.settings.project = None;
-        *self = Self { present: std::mem::take(&mut self.present), ..Self::of(source, env) };
+        *self = Self { present_sources: std::mem::take(&mut self.present_sources), ..Self::for_source(source, env) };
     }
 
     /// The sources to choose from. Those past the first few show only where they are in use.
@@ -142,12 +148,12 @@ impl Browser {
         let (usual, others) = SourceKind::ALL.split_at(ALWAYS_SHOWN);
         usual
             .iter()
-            .chain(others.iter().filter(|source| **source == self.source || self.present.contains(source)))
+            .chain(others.iter().filter(|source| **source == self.source || self.present_sources.contains(source)))
             .copied()
     }
 
     /// The user's newest session in `words` and in `model` tokens, until they have chosen between the two.
-    pub fn model_offer(&self, env: &Env) -> Option<[u64; 2]> {
+    pub fn model_offer(&self, env: &AppEnv) -> Option<[u64; 2]> {
         if env.setup.settings.model_offered || env.setup.estimator() != Estimator::Words {
             return None;
         }
@@ -156,26 +162,30 @@ impl Browser {
     }
 
     /// Lists quickly, then reads each file whole for its tokens. Both passes fill the grid as they go.
-    fn list(&mut self, env: &Env) {
-        let (sender, news) = mpsc::channel();
+    fn start_listing(&mut self, env: &AppEnv) {
+        let (sender, updates) = mpsc::channel();
         let roots = env.roots.clone();
         let source = self.source;
         let changes = self.changes.clone();
         let workers = env.workers.clone();
-        self.news = Some(news);
+        self.updates = Some(updates);
         self.job.start(&env.workers, move |progress| {
-            let matters = |path: &Path| {
+            let is_session_file = |path: &Path| {
                 path.extension()
                     .is_none_or(|extension| ["json", "jsonl", "yaml"].iter().any(|known| extension == *known))
             };
-            // A window that has moved on no longer listens.
-            let tell = |news| _ = sender.send(news);
+            let send = |update| {
+                // Sending fails if the window has moved on to another listing, which is harmless.
+                sender.send(update).ok();
+            };
             let watched: Vec<_> = source.backends().flat_map(|backend| backend.watched(&roots)).collect();
-            tell(News::Watching(changes.watch(&watched, &workers, matters)));
-            tell(News::Present(SourceKind::ALL.iter().copied().filter(|source| source.exists(&roots)).collect()));
+            send(ListingUpdate::Watcher(changes.watch(&watched, &workers, is_session_file)));
+            send(ListingUpdate::PresentSources(
+                SourceKind::ALL.iter().copied().filter(|source| source.exists(&roots)).collect(),
+            ));
             let projects = catalog::projects(&roots, Some(source))?;
-            tell(News::Projects(projects.items.clone()));
-            let arrived = |session: &SessionInfo| tell(News::Session(Box::new(session.clone())));
+            send(ListingUpdate::Projects(projects.items.clone()));
+            let arrived = |session: &SessionInfo| send(ListingUpdate::Session(Box::new(session.clone())));
             catalog::stream(&roots, &projects.items, Detail::Plain, progress, &arrived)?;
             let mut found = catalog::stream(&roots, &projects.items, Detail::Tokens, progress, &arrived)?;
             found.warnings.splice(..0, projects.warnings);
@@ -183,15 +193,15 @@ impl Browser {
         });
     }
 
-    pub fn poll(&mut self, env: &Env, is_shown: bool) {
+    pub fn poll(&mut self, env: &AppEnv, visibility: Visibility) {
         let selected = self.selected.and_then(|row| Some(self.session(*self.rows.get(row)?).path.clone()));
         let ended = self.job.poll();
-        for news in self.news.iter().flat_map(Receiver::try_iter) {
-            match news {
-                News::Watching(watcher) => self.watcher = watcher,
-                News::Present(sources) => self.present = sources,
-                News::Projects(projects) => self.projects = projects,
-                News::Session(mut session) => {
+        for update in self.updates.iter().flat_map(Receiver::try_iter) {
+            match update {
+                ListingUpdate::Watcher(watcher) => self.watcher = watcher,
+                ListingUpdate::PresentSources(sources) => self.present_sources = sources,
+                ListingUpdate::Projects(projects) => self.projects = projects,
+                ListingUpdate::Session(mut session) => {
                     session.tokens = session.tokens.or_else(|| self.sessions.get(&session.path)?.tokens);
                     self.sessions.insert(session.path.clone(), *session);
                 }
@@ -201,20 +211,21 @@ impl Browser {
         if let Some(ended) = ended {
             if ended.is_err()
                 && self.may_switch
-                && let Some(&other) = self.present.iter().find(|&&other| other != self.source)
+                && let Some(&other) = self.present_sources.iter().find(|&&other| other != self.source)
             {
-                return *self = Self::of(other, env);
+                *self = Self::for_source(other, env);
+                return;
             }
             self.failure = ended.as_ref().err().cloned();
             let (sessions, warnings) = ended.map(|found| (found.items, found.warnings)).unwrap_or_default();
             self.sessions = sessions.into_iter().map(|session| (session.path.clone(), session)).collect();
             self.warnings = warnings;
             self.arranged = None;
-            self.is_first = false;
+            self.is_first_listing = false;
             self.may_switch = false;
         }
-        if is_shown && !self.job.is_running() && self.changes.take(&env.workers) {
-            self.list(env);
+        if visibility == Visibility::Shown && !self.job.is_running() && self.changes.take(&env.workers) {
+            self.start_listing(env);
         }
         self.view.estimator = env.setup.estimator();
         self.view.window = env.setup.settings.window;
@@ -225,10 +236,10 @@ impl Browser {
     }
 
     pub fn progress(&self) -> Option<&crate::Progress> {
-        if self.is_first { self.job.progress() } else { None }
+        if self.is_first_listing { self.job.progress() } else { None }
     }
 
-    pub fn session(&self, row: Row) -> &SessionInfo {
+    pub fn session(&self, row: GridRow) -> &SessionInfo {
         &self.sessions[row.session]
     }
 
@@ -244,14 +255,21 @@ impl Browser {
         self.projects.iter().find(|project| self.view.project.as_ref() == Some(&project.folder))
     }
 
+    /// Updates the figures that depend on the sessions alone, and not on the view.
+    fn recount(&mut self) {
+        self.counts.clear();
+        for session in self.sessions.values() {
+            *self.counts.entry(session.project.clone()).or_default() += 1;
+        }
+        let sessions = self.sessions.values().enumerate();
+        let with_tokens = sessions.filter(|(_, session)| session.turn_count > 0 && session.tokens.is_some());
+        self.newest = with_tokens.max_by_key(|(_, session)| session.last_modified_at).map(|(index, _)| index);
+    }
+
+    /// Filters, sorts and nests the sessions into rows.
     fn arrange(&mut self) {
         if self.arranged.is_none() {
-            self.counts.clear();
-            for session in self.sessions.values() {
-                *self.counts.entry(session.project.clone()).or_default() += 1;
-            }
-            let counted = self.sessions.values().enumerate().filter(|(_, s)| s.turn_count > 0 && s.tokens.is_some());
-            self.newest = counted.max_by_key(|(_, session)| session.last_modified_at).map(|(index, _)| index);
+            self.recount();
         }
         let view = &self.view;
         let needle = Needle::new(self.view.filter.trim()).ok();
@@ -265,7 +283,7 @@ impl Browser {
         let mut shown: Vec<usize> = (0..self.sessions.len()).filter(|&index| is_shown(&self.sessions[index])).collect();
         shown.sort_by(|&a, &b| view.compare(&self.sessions[a], &self.sessions[b]));
         let mut rows = self.nest(&shown);
-        if matches!(view.column, Column::Created | Column::Modified) {
+        if matches!(view.column, GridColumn::Created | GridColumn::Modified) {
             rows = self.by_newest_member(&rows);
         }
         self.rows = rows;
@@ -273,9 +291,9 @@ impl Browser {
     }
 
     /// Sorts whole families, so that a new clone of an old session is not buried with it.
-    fn by_newest_member(&self, rows: &[Row]) -> Vec<Row> {
-        let time = |row: &Row| match self.view.column {
-            Column::Created => self.session(*row).created_at,
+    fn by_newest_member(&self, rows: &[GridRow]) -> Vec<GridRow> {
+        let time = |row: &GridRow| match self.view.column {
+            GridColumn::Created => self.session(*row).created_at,
             _ => self.session(*row).last_modified_at,
         };
         let mut families: Vec<_> =
@@ -285,7 +303,7 @@ impl Browser {
     }
 
     /// Puts each clone under its original, where that is shown.
-    fn nest(&self, shown: &[usize]) -> Vec<Row> {
+    fn nest(&self, shown: &[usize]) -> Vec<GridRow> {
         let by_id: HashMap<&str, usize> =
             shown.iter().map(|&index| (self.sessions[index].session_id.as_str(), index)).collect();
         let mut clones = HashMap::<usize, Vec<usize>>::default();
@@ -293,42 +311,47 @@ impl Browser {
         for &session in shown.iter().rev() {
             match self.sessions[session].cloned_from.as_deref().and_then(|id| by_id.get(id)) {
                 Some(&original) if original != session => clones.entry(original).or_default().push(session),
-                _ => pending.push(Row { session, depth: 0 }),
+                _ => pending.push(GridRow { session, depth: 0 }),
             }
         }
         let mut rows = Vec::with_capacity(shown.len());
         while let Some(row) = pending.pop() {
             rows.push(row);
             pending.extend(
-                clones.remove(&row.session).into_iter().flatten().map(|session| Row { session, depth: row.depth + 1 }),
+                clones
+                    .remove(&row.session)
+                    .into_iter()
+                    .flatten()
+                    .map(|session| GridRow { session, depth: row.depth + 1 }),
             );
         }
         // Only renamed files can make a ring of clones.
-        rows.extend(clones.into_values().flatten().map(|session| Row { session, depth: 0 }));
+        rows.extend(clones.into_values().flatten().map(|session| GridRow { session, depth: 0 }));
         rows
     }
 }
 
-impl View {
+impl GridView {
     fn compare(&self, a: &SessionInfo, b: &SessionInfo) -> Ordering {
         fn folded(session: &SessionInfo) -> impl Iterator<Item = char> {
             session.title.chars().flat_map(char::to_lowercase)
         }
         let tokens = |session: &SessionInfo| session.tokens.map(|tokens| tokens.context(self.estimator));
         let order = match self.column {
-            Column::Id => a.session_id.cmp(&b.session_id),
-            Column::Title => folded(a).cmp(folded(b)),
-            Column::Created => a.created_at.cmp(&b.created_at),
-            Column::Modified => a.last_modified_at.cmp(&b.last_modified_at),
-            Column::Turns => a.turn_count.cmp(&b.turn_count),
-            Column::TextSize => a.size_bytes.cmp(&b.size_bytes),
-            Column::Tokens => tokens(a).cmp(&tokens(b)),
-            Column::Fullness => {
+            GridColumn::Id => a.session_id.cmp(&b.session_id),
+            GridColumn::Title => folded(a).cmp(folded(b)),
+            GridColumn::Created => a.created_at.cmp(&b.created_at),
+            GridColumn::Modified => a.last_modified_at.cmp(&b.last_modified_at),
+            GridColumn::Turns => a.turn_count.cmp(&b.turn_count),
+            GridColumn::TextSize => a.size_bytes.cmp(&b.size_bytes),
+            GridColumn::Tokens => tokens(a).cmp(&tokens(b)),
+            GridColumn::Fullness => {
                 let share = |session| self.fullness(session).map(Fullness::share);
                 share(a).partial_cmp(&share(b)).unwrap_or(Ordering::Equal)
             }
         };
-        if self.descending { order.reverse() } else { order }.then_with(|| a.session_id.cmp(&b.session_id))
+        let order = if self.descending { order.reverse() } else { order };
+        order.then_with(|| a.session_id.cmp(&b.session_id))
     }
 
     pub fn fullness(&self, session: &SessionInfo) -> Option<Fullness> {
@@ -341,9 +364,12 @@ impl View {
     }
 
     /// Sorts by a column, or turns its order round.
-    pub fn sort_by(&mut self, column: Column) {
-        self.descending =
-            if self.column == column { !self.descending } else { !matches!(column, Column::Id | Column::Title) };
+    pub fn sort_by(&mut self, column: GridColumn) {
+        self.descending = if self.column == column {
+            !self.descending
+        } else {
+            !matches!(column, GridColumn::Id | GridColumn::Title)
+        };
         self.column = column;
     }
 }

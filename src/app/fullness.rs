@@ -22,9 +22,11 @@ impl Fullness {
     }
 
     pub fn explanation(self) -> String {
-        let guess = " The window is a guess from the model's name, and can be set in the settings.";
         let tokens = text::tokens(self.tokens);
-        let window = self.window_name();
-        format!("A resume would send {tokens} model tokens, of {window}.{}", if self.is_guess { guess } else { "" })
+        let mut explanation = format!("A resume would send {tokens} model tokens, of {}.", self.window_name());
+        if self.is_guess {
+            explanation += " The window is a guess from the model's name, and can be set in the settings.";
+        }
+        explanation
     }
 }

@@ -1,17 +1,18 @@
 //! The heights of a long list's rows: guessed at first, and corrected as rows are drawn.
 
 /// A Fenwick tree, so that every question and correction takes logarithmic time.
-pub struct Heights {
+pub struct RowHeights {
     rows: Vec<f32>,
     /// Node `i`, from 1, sums the `i & -i` rows that end at row `i`.
     sums: Vec<f64>,
 }
 
+/// How many rows a node of the tree sums.
 fn span(node: usize) -> usize {
     1 << node.trailing_zeros()
 }
 
-impl Heights {
+impl RowHeights {
     pub fn new(rows: Vec<f32>) -> Self {
         let mut sums: Vec<f64> = std::iter::once(0.0).chain(rows.iter().map(|&height| height.into())).collect();
         for node in 1..sums.len() {
@@ -57,8 +58,8 @@ impl Heights {
 
     /// Records a measured height, and returns by how much the row grew.
     pub fn set(&mut self, row: usize, height: f32) -> f32 {
-        let Some(known) = self.rows.get_mut(row) else { return 0.0 };
-        let growth = height - std::mem::replace(known, height);
+        let growth = height - self.rows[row];
+        self.rows[row] = height;
         let mut node = row + 1;
         while let Some(sum) = self.sums.get_mut(node) {
             *sum += f64::from(growth);
@@ -73,18 +74,18 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
-            #[test]
-            fn it_agrees_with_plain_sums(rows in proptest::collection::vec(1_u8.., 1..70), at: usize, height in 1_u8..) {
-                let mut rows: Vec<f32> = rows.into_iter().map(f32::from).collect();
-    let mut heights = Heights::new(rows.clone());
-    let at = at % rows.len();
-                assert_eq!(heights.set(at, height.into()), f32::from(height) - rows[at]);
-                rows[at] = height.into();
-                for row in 0..rows.len() {
-                    let top: f32 = rows[..row].iter().sum();
-                    assert_eq!((heights.top(row), heights.row_at(top), heights.row_at(top + 0.5)), (top, row, row));
-                }
-                assert_eq!(heights.row_at(heights.total() + 9.0), rows.len() - 1);
+        #[test]
+        fn it_agrees_with_plain_sums(rows in proptest::collection::vec(1_u8.., 1..70), at: usize, height in 1_u8..) {
+            let mut rows: Vec<f32> = rows.into_iter().map(f32::from).collect();
+            let mut heights = RowHeights::new(rows.clone());
+            let at = at % rows.len();
+            assert_eq!(heights.set(at, height.into()), f32::from(height) - rows[at]);
+            rows[at] = height.into();
+            for row in 0..rows.len() {
+                let top: f32 = rows[..row].iter().sum();
+                assert_eq!((heights.top(row), heights.row_at(top), heights.row_at(top + 0.5)), (top, row, row));
             }
+            assert_eq!(heights.row_at(heights.total() + 9.0), rows.len() - 1);
         }
+    }
 }

@@ -72,6 +72,13 @@ impl<T: Send + 'static> Default for Job<T> {
 }
 
 impl<T: Send + 'static> Job<T> {
+    /// A slot whose work has started.
+    pub fn spawn(workers: &Workers, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) -> Self {
+        let mut job = Self::default();
+        job.start(workers, work);
+        job
+    }
+
     /// Runs `work` on a thread of its own, and wakes the window when it ends. A panic comes back as an error.
     pub fn start(&mut self, workers: &Workers, work: impl FnOnce(&Progress) -> Result<T> + Send + 'static) {
         self.abandon();

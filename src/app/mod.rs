@@ -1,20 +1,21 @@
 //! The window's state and its background work. It knows no widgets.
 
 mod archive;
+mod async_cache;
 pub mod browser;
-pub mod clone_sheet;
+pub mod clone_dialog;
 pub mod env;
+pub mod errors;
 pub mod fullness;
 pub mod heights;
 pub mod job;
-mod link;
-mod memo;
 pub mod palette;
-pub mod preferences;
-pub mod prompt;
+pub mod path_prompt;
+mod recording_links;
 pub mod recordings;
 pub mod scroll;
 pub mod session;
+pub mod settings_dialog;
 pub mod syntax;
 mod watch;
 
@@ -24,126 +25,142 @@ use std::path::PathBuf;
 use foldhash::HashMap;
 
 use self::browser::Browser;
-use self::clone_sheet::{CloneSheet, Intent};
-use self::env::Env;
+use self::clone_dialog::{CloneDialog, CloneDialogMode};
+use self::env::{AppEnv, SessionOwner};
 use self::job::Job;
-use self::palette::Palette;
-use self::preferences::Preferences;
-use self::prompt::{Answer, Prompt, Purpose};
+use self::palette::SearchPalette;
+use self::path_prompt::{ChosenPath, PathPrompt, PathPurpose};
 use self::recordings::Recordings;
-use self::recordings::player::{Player, Replay};
-use self::session::wish::Wish;
-use self::session::{Loaded, Session};
+use self::recordings::player::{LoadedRecording, Player};
+use self::session::choices::CloneChoices;
+use self::session::{LoadedSession, SessionView};
+use self::settings_dialog::SettingsDialog;
+use crate::app::errors::error_text;
 use crate::demo::Scratch;
+use crate::model::TurnNumber;
 use crate::settings::Setup;
 use crate::tokens::Estimator;
 use crate::{Error, recording};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Tab {
+pub enum MainTab {
     Sessions,
     Recordings,
 }
 
+/// Whether a list is on the screen. A hidden list is not read again when its files change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Visibility {
+    Shown,
+    Hidden,
+}
+
 /// What one screen asks of the window as a whole.
-pub enum Action {
+pub enum AppAction {
     /// Opens a session or a recording, told apart by content.
-    Open(PathBuf, Arrival),
+    Open(PathBuf, OpenAt),
     /// Leaves the open session or recording.
     Back,
-    Ask(Purpose, PathBuf),
+    /// Asks the user for a path, and suggests one.
+    AskForPath(PathPurpose, PathBuf),
     /// Shows what can be done with one of our clones.
-    ShowClone(PathBuf, Intent),
+    ShowClone(PathBuf, CloneDialogMode),
     Search,
     Settings,
-    Demo(bool),
+    EnterDemo,
+    LeaveDemo,
     /// Shows a list of warnings.
-    Explain(Vec<String>),
+    ShowWarnings(Vec<String>),
 }
 
 /// Where to begin in what is opened.
 #[derive(Debug, Clone, Default)]
-pub enum Arrival {
+pub enum OpenAt {
     #[default]
-    Usual,
+    Default,
     ClonePanel,
-    /// A turn, by its number.
-    Turn(usize),
-    /// A turn's number, and the words that a search found there.
-    Hit(usize, String),
+    Turn(TurnNumber),
+    /// A turn, and the words that a search found there.
+    SearchHit(TurnNumber, String),
     /// The block that a clone holds as the cut of this number.
     Cut(u32),
     /// The steps of a recording that a turn made.
     Steps(Range<usize>),
 }
 
-enum Opened {
-    Session(Box<Loaded>),
-    Recording(Box<Replay>),
+enum OpenedFile {
+    Session(Box<LoadedSession>),
+    Recording(Box<LoadedRecording>),
 }
 
-pub struct State {
-    pub env: Env,
-    pub tab: Tab,
+/// Everything that the window shows. `ui` draws it, and `poll` brings it up to date once in each frame.
+pub struct AppState {
+    pub env: AppEnv,
+    pub tab: MainTab,
     pub browser: Browser,
-    pub session: Option<Session>,
+    pub session: Option<SessionView>,
     pub recordings: Recordings,
-    pub palette: Option<Palette>,
-    pub preferences: Option<Preferences>,
-    pub prompt: Option<Prompt>,
-    pub clone_sheet: Option<CloneSheet>,
+    pub palette: Option<SearchPalette>,
+    pub settings_dialog: Option<SettingsDialog>,
+    pub path_prompt: Option<PathPrompt>,
+    pub clone_dialog: Option<CloneDialog>,
     /// A title and its lines, for a dialog.
     pub message: Option<(&'static str, Vec<String>)>,
-    /// What was asked of a clone of each session that has been left, by its id.
-    wishes: HashMap<String, Wish>,
-    opening: Job<(Opened, Arrival)>,
+    /// The clone choices of the sessions that the user has left, by session id.
+    saved_choices: HashMap<String, CloneChoices>,
+    opening: Job<(OpenedFile, OpenAt)>,
     demo_job: Job<Scratch>,
     /// While the demo shows in place of the user's own sessions: its folder, and what to go back to.
     demo: Option<(Scratch, Setup)>,
 }
 
-impl State {
-    pub fn new(env: Env) -> Self {
+impl AppState {
+    pub fn new(env: AppEnv) -> Self {
         let warnings = &env.setup.warnings;
         let message = (!warnings.is_empty()).then(|| ("The settings could not be read", warnings.clone()));
         let browser = Browser::new(&env);
         let recordings = Recordings::default();
         Self {
             env,
-            tab: Tab::Sessions,
+            tab: MainTab::Sessions,
             browser,
             session: None,
             recordings,
             palette: None,
-            preferences: None,
-            prompt: None,
+            settings_dialog: None,
+            path_prompt: None,
             message,
-            clone_sheet: None,
-            wishes: HashMap::default(),
+            clone_dialog: None,
+            saved_choices: HashMap::default(),
             opening: Job::default(),
             demo_job: Job::default(),
             demo: None,
         }
     }
 
-    /// The estimator of every number on the screen, and whether the clone panel has put it in force.
-    pub fn estimator(&self) -> (Estimator, bool) {
-        let forced = self.tab == Tab::Sessions && self.session.as_ref().is_some_and(|session| session.panel.open);
-        (if forced { Estimator::Model } else { self.env.setup.estimator() }, forced)
+    /// The estimator of every number on the screen.
+    pub fn estimator(&self) -> Estimator {
+        if self.is_planning_clone() { Estimator::Model } else { self.env.setup.estimator() }
     }
 
+    /// Whether the clone panel is on the screen. It puts the `model` estimator in force.
+    pub fn is_planning_clone(&self) -> bool {
+        self.tab == MainTab::Sessions && self.session.as_ref().is_some_and(|session| session.panel.is_open())
+    }
+
+    /// The progress of the file, or the demo, that is being opened.
     pub fn opening(&self) -> Option<&crate::Progress> {
         self.opening.progress().or(self.demo_job.progress())
     }
 
     /// Whether another screen is on its way, for which keys that are typed now are meant.
     pub fn is_changing_screen(&self) -> bool {
-        self.opening.is_running() || self.palette.as_ref().is_some_and(Palette::is_leaving)
+        self.opening.is_running() || self.palette.as_ref().is_some_and(SearchPalette::is_leaving)
     }
 
     fn leave_session(&mut self) {
         if let Some(session) = self.session.take() {
-            self.wishes.insert(session.loaded.conversation.id.clone(), session.panel.wish);
+            self.saved_choices.insert(session.loaded.conversation.id.clone(), session.panel.choices);
         }
     }
 
@@ -156,46 +173,49 @@ impl State {
         self.demo.is_some()
     }
 
-    pub fn act(&mut self, action: Action) {
+    pub fn act(&mut self, action: AppAction) {
         match action {
-            Action::Open(path, arrival) => self.open(path, arrival),
-            Action::Back if self.opening.is_running() => self.opening.abandon(),
-            Action::Back if self.tab == Tab::Sessions => self.leave_session(),
-            Action::Back => {
-                if self.recordings.player.take().is_some_and(|player| player.came_from_turn) && self.session.is_some() {
-                    self.tab = Tab::Sessions;
+            AppAction::Open(path, open_at) => self.open(path, open_at),
+            AppAction::Back if self.opening.is_running() => self.opening.abandon(),
+            AppAction::Back if self.tab == MainTab::Sessions => self.leave_session(),
+            AppAction::Back => {
+                let player = self.recordings.player.take();
+                if player.is_some_and(|player| player.came_from_turn) && self.session.is_some() {
+                    self.tab = MainTab::Sessions;
                 }
             }
-            Action::Ask(purpose, suggestion) => self.prompt = Some(Prompt::new(purpose, &suggestion, &self.env)),
-            Action::ShowClone(path, intent) => self.clone_sheet = Some(CloneSheet::new(path, intent, &self.env)),
-            Action::Search => self.palette = Some(Palette::default()),
-            Action::Settings => self.preferences = Some(Preferences::new(&self.env)),
-            Action::Demo(true) => self.demo_job.start(&self.env.workers, |_| Scratch::new()),
-            Action::Demo(false) => {
+            AppAction::AskForPath(purpose, suggestion) => {
+                self.path_prompt = Some(PathPrompt::new(purpose, &suggestion, &self.env))
+            }
+            AppAction::ShowClone(path, mode) => self.clone_dialog = Some(CloneDialog::new(path, mode, &self.env)),
+            AppAction::Search => self.palette = Some(SearchPalette::default()),
+            AppAction::Settings => self.settings_dialog = Some(SettingsDialog::new(&self.env)),
+            AppAction::EnterDemo => self.demo_job.start(&self.env.workers, |_| Scratch::new()),
+            AppAction::LeaveDemo => {
                 if let Some((_, own)) = self.demo.take() {
-                    self.switch(own, false);
+                    self.switch(own, SessionOwner::User);
                 }
             }
-            Action::Explain(warnings) => self.message = Some(("What was skipped", warnings)),
+            AppAction::ShowWarnings(warnings) => self.message = Some(("What was skipped", warnings)),
         }
     }
 
-    fn open(&mut self, path: PathBuf, arrival: Arrival) {
+    fn open(&mut self, path: PathBuf, open_at: OpenAt) {
         let setup = self.env.setup.clone();
-        let config = self.env.config();
+        let config = self.env.summary_config();
         self.opening.start(&self.env.workers, move |progress| {
             let path = if path.is_dir() { crate::source::log_in_folder(&path).unwrap_or(path) } else { path };
             let opened = if path.is_dir() || recording::sniff(&path) {
-                Opened::Recording(Box::new(Replay::open(&path, progress)?))
+                OpenedFile::Recording(Box::new(LoadedRecording::open(&path, progress)?))
             } else {
-                Opened::Session(Box::new(Loaded::open(&setup, config, &path, progress)?))
+                OpenedFile::Session(Box::new(LoadedSession::open(&setup, config, &path, progress)?))
             };
-            Ok((opened, arrival))
+            Ok((opened, open_at))
         });
     }
 
-    fn switch(&mut self, setup: Setup, is_demo: bool) {
-        self.env.replace(setup, is_demo);
+    fn switch(&mut self, setup: Setup, owner: SessionOwner) {
+        self.env.replace(setup, owner);
         self.browser = Browser::new(&self.env);
         self.session = None;
         self.recordings.forget();
@@ -204,15 +224,15 @@ impl State {
     /// Takes in what background work has finished, and starts what is due.
     pub fn poll(&mut self) {
         match self.opening.poll() {
-            Some(Ok((Opened::Session(loaded), arrival))) => {
+            Some(Ok((OpenedFile::Session(loaded), open_at))) => {
                 self.leave_session();
-                let wish = self.wishes.remove(&loaded.conversation.id).unwrap_or_default();
-                self.session = Some(Session::new(*loaded, wish, arrival, &self.env));
-                self.tab = Tab::Sessions;
+                let choices = self.saved_choices.remove(&loaded.conversation.id).unwrap_or_default();
+                self.session = Some(SessionView::new(*loaded, choices, open_at, &self.env));
+                self.tab = MainTab::Sessions;
             }
-            Some(Ok((Opened::Recording(replay), arrival))) => {
-                self.recordings.player = Some(Player::new(*replay, arrival, &self.env));
-                self.tab = Tab::Recordings;
+            Some(Ok((OpenedFile::Recording(replay), open_at))) => {
+                self.recordings.player = Some(Player::new(*replay, open_at, &self.env));
+                self.tab = MainTab::Recordings;
             }
             Some(Err(error)) => self.fail("That cannot be opened", &error),
             None => {}
@@ -222,16 +242,16 @@ impl State {
                 let mut setup = scratch.setup(self.env.setup.variables.clone());
                 setup.settings.theme = self.env.setup.settings.theme;
                 self.demo = Some((scratch, self.env.setup.clone()));
-                self.switch(setup, true);
+                self.switch(setup, SessionOwner::Demo);
             }
             Some(Err(error)) => self.fail("The demo cannot be written", &error),
             None => {}
         }
-        if let Some((purpose, answer)) = Prompt::poll(&mut self.prompt) {
-            self.answer(purpose, answer);
+        if let Some((purpose, answer)) = PathPrompt::poll(&mut self.path_prompt) {
+            self.use_chosen_path(purpose, answer);
         }
-        if let Some(discarded) = self.clone_sheet.as_mut().and_then(|sheet| sheet.poll(&self.env)) {
-            self.clone_sheet = None;
+        if let Some(discarded) = self.clone_dialog.as_mut().and_then(|dialog| dialog.poll(&self.env)) {
+            self.clone_dialog = None;
             self.session.take_if(|session| session.loaded.conversation.path == discarded);
             self.env.toasts.push("Discarded the clone".to_owned());
         }
@@ -239,47 +259,52 @@ impl State {
             self.browser = Browser::new(&self.env);
             self.recordings.forget();
         }
-        let (estimator, _) = self.estimator();
-        self.browser.poll(&self.env, self.tab == Tab::Sessions && self.session.is_none());
-        self.recordings.poll(&mut self.env, self.tab == Tab::Recordings);
+        let estimator = self.estimator();
+        let (sessions, recordings) = match (self.tab, &self.session) {
+            (MainTab::Sessions, None) => (Visibility::Shown, Visibility::Hidden),
+            (MainTab::Sessions, Some(_)) => (Visibility::Hidden, Visibility::Hidden),
+            (MainTab::Recordings, _) => (Visibility::Hidden, Visibility::Shown),
+        };
+        self.browser.poll(&self.env, sessions);
+        self.recordings.poll(&mut self.env, recordings);
         if let Some(session) = &mut self.session {
             session.poll(&mut self.env, estimator);
         }
         if let Some(palette) = &mut self.palette {
             palette.poll(&self.env);
         }
-        if let Some(preferences) = &mut self.preferences {
-            preferences.poll();
+        if let Some(settings_dialog) = &mut self.settings_dialog {
+            settings_dialog.poll();
         }
     }
 
     fn fail(&mut self, title: &'static str, error: &Error) {
-        self.message = Some((title, vec![error.to_string()]));
+        self.message = Some((title, vec![error_text(error)]));
     }
 
-    fn answer(&mut self, purpose: Purpose, answer: Answer) {
-        let (estimator, _) = self.estimator();
+    fn use_chosen_path(&mut self, purpose: PathPurpose, answer: ChosenPath) {
+        let estimator = self.estimator();
         let folders = &mut self.env.setup.settings.folders;
         match (purpose, &mut self.session) {
-            (Purpose::Open, _) => self.open(answer.path, Arrival::Usual),
-            (Purpose::Folder(store), _) => {
+            (PathPurpose::Open, _) => self.open(answer.path, OpenAt::Default),
+            (PathPurpose::Folder(store), _) => {
                 *(store.folder.named)(folders) = Some(answer.path);
                 *(store.folder.named)(&mut self.env.setup.forced) = None;
             }
-            (Purpose::SaveClone, Some(session)) => session.panel.begin(Some(answer), &session.loaded, &self.env),
-            (Purpose::Export(format), Some(session)) => session.export(format, answer, estimator, &self.env),
-            (Purpose::Slice, _) => {
+            (PathPurpose::SaveClone, Some(session)) => session.panel.save_clone(answer, &session.loaded, &self.env),
+            (PathPurpose::Export(format), Some(session)) => session.export(format, answer, estimator, &self.env),
+            (PathPurpose::Slice, _) => {
                 if let Some(player) = &mut self.recordings.player {
                     player.save_slice(&answer, &self.env);
                 }
             }
-            (Purpose::Document, _) => {
+            (PathPurpose::Document, _) => {
                 if let Some(player) = &mut self.recordings.player {
                     player.save_document(&answer, &self.env);
                 }
             }
-            (Purpose::Record, _) => self.recordings.start(answer.path, &self.env),
-            (Purpose::SaveClone | Purpose::Export(_), None) => {}
+            (PathPurpose::Record, _) => self.recordings.start(answer.path, &self.env),
+            (PathPurpose::SaveClone | PathPurpose::Export(_), None) => {}
         }
     }
 }

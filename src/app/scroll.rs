@@ -2,38 +2,48 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::heights::Heights;
+use super::heights::RowHeights;
 
 /// A row counts as in view while this much of it shows.
-const GLIMPSE: f32 = 12.0;
+const MIN_VISIBLE_POINTS: f32 = 12.0;
 
 /// A place that was asked for. It holds while guessed heights are corrected, until the reader scrolls.
 #[derive(Clone, Copy, PartialEq)]
-enum Pin {
+enum ScrollAnchor {
     Top(usize),
     Bottom(usize),
     End,
 }
 
 /// A place kept as a row and a distance into it, so that it survives changes to the rows' heights.
-pub struct Scroll {
-    pub heights: Heights,
-    /// Sets this list apart from earlier ones, whose offset and momentum the toolkit would hand on.
+pub struct ScrollPosition {
+    pub heights: RowHeights,
+    /// A number that no other list has. With a shared id, egui would hand on an earlier list's offset and momentum.
     pub identity: u64,
+    /// The row at the top of the view.
     row: usize,
-    within: f32,
-    pin: Option<Pin>,
+    /// How many points of that row are above the view.
+    offset_in_row: f32,
+    anchor: Option<ScrollAnchor>,
     /// Whether the place was set since the list was last drawn.
     jumping: bool,
     view_height: f32,
 }
 
-impl Scroll {
-    /// At the end of the list.
-    pub fn new(heights: Heights) -> Self {
+impl ScrollPosition {
+    /// Starts at the end of the list.
+    pub fn new(heights: RowHeights) -> Self {
         static LISTS: AtomicU64 = AtomicU64::new(0);
         let identity = LISTS.fetch_add(1, Ordering::Relaxed);
-        Self { heights, identity, row: 0, within: 0.0, pin: Some(Pin::End), jumping: false, view_height: 0.0 }
+        Self {
+            heights,
+            identity,
+            row: 0,
+            offset_in_row: 0.0,
+            anchor: Some(ScrollAnchor::End),
+            jumping: false,
+            view_height: 0.0,
+        }
     }
 
     /// The row at the top of the view.
@@ -42,38 +52,38 @@ impl Scroll {
     }
 
     fn offset(&self) -> f32 {
-        self.heights.top(self.row) + self.within
+        self.heights.top(self.row) + self.offset_in_row
     }
 
     /// Brings a row to the top.
-    pub fn to(&mut self, row: usize) {
-        self.pin = Some(Pin::Top(row));
+    pub fn scroll_to_row(&mut self, row: usize) {
+        self.anchor = Some(ScrollAnchor::Top(row));
     }
 
     /// Goes to the end, and stays there as the list grows.
     pub fn follow_end(&mut self) {
-        self.pin = Some(Pin::End);
+        self.anchor = Some(ScrollAnchor::End);
     }
 
     pub fn is_following(&self) -> bool {
-        self.pin == Some(Pin::End)
+        self.anchor == Some(ScrollAnchor::End)
     }
 
-    pub fn is_pinned(&self) -> bool {
-        self.pin.is_some()
+    pub fn is_anchored(&self) -> bool {
+        self.anchor.is_some()
     }
 
     /// Leaves the view where it is, whatever grows in it.
     pub fn release(&mut self) {
-        self.pin = None;
+        self.anchor = None;
     }
 
     /// Scrolls no further than it takes to show a row.
     pub fn reveal(&mut self, row: usize) {
         if self.starts_above(row) {
-            self.pin = Some(Pin::Top(row));
+            self.anchor = Some(ScrollAnchor::Top(row));
         } else if self.ends_below(row) {
-            self.pin = Some(Pin::Bottom(row));
+            self.anchor = Some(ScrollAnchor::Bottom(row));
         }
     }
 
@@ -86,19 +96,19 @@ impl Scroll {
     }
 
     pub fn shows(&self, row: usize) -> bool {
-        self.heights.top(row + 1) > self.offset() + GLIMPSE
-            && self.heights.top(row) < self.offset() + self.view_height - GLIMPSE
+        self.heights.top(row + 1) > self.offset() + MIN_VISIBLE_POINTS
+            && self.heights.top(row) < self.offset() + self.view_height - MIN_VISIBLE_POINTS
     }
 
     /// Moves down by a share of the view's height.
-    pub fn by(&mut self, pages: f32) {
-        self.within += pages * self.view_height;
-        self.pin = None;
+    pub fn scroll_by_pages(&mut self, pages: f32) {
+        self.offset_in_row += pages * self.view_height;
+        self.anchor = None;
         self.jumping = true;
     }
 
     /// Takes over other rows, and keeps the place.
-    pub fn replace(&mut self, heights: Heights) {
+    pub fn replace(&mut self, heights: RowHeights) {
         self.heights = heights;
         self.jumping = true;
     }
@@ -106,10 +116,10 @@ impl Scroll {
     /// The offset to scroll to, if a place was asked for.
     pub fn take_jump(&mut self, view_height: f32) -> Option<f32> {
         let jumping = std::mem::take(&mut self.jumping);
-        let offset = match self.pin {
-            Some(Pin::Top(row)) => self.heights.top(row),
-            Some(Pin::Bottom(row)) => (self.heights.top(row + 1) - view_height).min(self.heights.top(row)),
-            Some(Pin::End) => f32::INFINITY,
+        let offset = match self.anchor {
+            Some(ScrollAnchor::Top(row)) => self.heights.top(row),
+            Some(ScrollAnchor::Bottom(row)) => (self.heights.top(row + 1) - view_height).min(self.heights.top(row)),
+            Some(ScrollAnchor::End) => f32::INFINITY,
             None if jumping => self.offset(),
             None => return None,
         };
@@ -117,9 +127,9 @@ impl Scroll {
     }
 
     /// Notes where the view ended up.
-    pub fn arrived(&mut self, offset: f32, view_height: f32) {
+    pub fn record_offset(&mut self, offset: f32, view_height: f32) {
         self.row = self.heights.row_at(offset + 0.5);
-        self.within = offset - self.heights.top(self.row);
+        self.offset_in_row = offset - self.heights.top(self.row);
         self.view_height = view_height;
     }
 }

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use synoptic::TokOpt;
 
+use super::async_cache::AsyncCache;
 use super::job::Workers;
-use super::memo::Memo;
 
 /// A longer line is data, and would be slow to colour.
 const LONGEST_LINE: usize = 400;
-/// Several screens of code.
-const REMEMBERED: usize = 256;
+/// The cache holds several screens of code.
+const CACHE_CAPACITY: usize = 256;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Syntax {
@@ -27,28 +27,28 @@ pub enum Syntax {
     LineNumber,
 }
 
-/// Ranges of bytes, in order.
-pub type Spans = Vec<(Range<usize>, Syntax)>;
+/// Ranges of a text's bytes, in order, each with its kind of syntax.
+pub type SyntaxSpans = Vec<(Range<usize>, Syntax)>;
 
 /// Colours texts off the thread that draws.
 #[derive(Clone)]
-pub struct Colours {
-    memo: Arc<Memo<u64, Spans>>,
+pub struct SyntaxCache {
+    cache: Arc<AsyncCache<u64, SyntaxSpans>>,
     workers: Workers,
 }
 
-impl Colours {
+impl SyntaxCache {
     pub fn new(workers: &Workers) -> Self {
-        Self { memo: Arc::new(Memo::new(REMEMBERED)), workers: workers.clone() }
+        Self { cache: Arc::new(AsyncCache::new(CACHE_CAPACITY)), workers: workers.clone() }
     }
 
-    /// `None` until they have been worked out. The text is hashed, so it must be an excerpt.
-    pub fn get(&self, language: &str, text: &str) -> Option<Arc<Spans>> {
+    /// Returns `None` until the spans have been worked out. The text is hashed, so it must be an excerpt.
+    pub fn get(&self, language: &str, text: &str) -> Option<Arc<SyntaxSpans>> {
         if language.is_empty() {
             return None;
         }
         let key = foldhash::quality::FixedState::default().hash_one((language, text));
-        self.memo.get(key, &self.workers, || {
+        self.cache.get(key, &self.workers, || {
             let language = language.to_owned();
             let text = text.to_owned();
             move || spans(&language, &text)
@@ -87,10 +87,10 @@ pub fn line_number(line: &str) -> Option<(usize, usize)> {
     Some((number, line.len() - rest.strip_prefix(['\t', '→'])?.len()))
 }
 
-fn spans(language: &str, text: &str) -> Spans {
+fn spans(language: &str, text: &str) -> SyntaxSpans {
     let gutter = |line: &str| line_number(line).map_or(0, |(_, length)| length);
     let code: Vec<String> = text.split('\n').map(|line| line.split_at(gutter(line)).1.to_owned()).collect();
-    let mut spans = Spans::new();
+    let mut spans = SyntaxSpans::new();
     let mut start = 0;
     for (line, own) in text.split('\n').zip(by_line(language, &code)) {
         let from = start + gutter(line);
@@ -104,9 +104,9 @@ fn spans(language: &str, text: &str) -> Spans {
 }
 
 /// The spans of each line.
-pub fn by_line(language: &str, lines: &[String]) -> Vec<Spans> {
+pub fn by_line(language: &str, lines: &[String]) -> Vec<SyntaxSpans> {
     let Some(mut highlighter) = synoptic::from_extension(extension(&language.to_lowercase()), 1) else {
-        return vec![Spans::new(); lines.len()];
+        return vec![SyntaxSpans::new(); lines.len()];
     };
     // The highlighter counts columns. In printable ASCII of the same length, those are the line's bytes.
     let plain = |byte: u8| match byte {
@@ -118,23 +118,23 @@ pub fn by_line(language: &str, lines: &[String]) -> Vec<Spans> {
         |line: &String| if line.len() > LONGEST_LINE { String::new() } else { line.bytes().map(plain).collect() };
     let lines: Vec<String> = lines.iter().map(ascii).collect();
     highlighter.run(&lines);
-    lines.iter().enumerate().map(|(index, line)| of_tokens(highlighter.line(index, line))).collect()
+    lines.iter().enumerate().map(|(index, line)| spans_from_tokens(highlighter.line(index, line))).collect()
 }
 
-fn of_tokens(tokens: Vec<TokOpt>) -> Spans {
-    let mut spans = Spans::new();
+fn spans_from_tokens(tokens: Vec<TokOpt>) -> SyntaxSpans {
+    let mut spans = SyntaxSpans::new();
     let mut start = 0;
     for token in tokens {
         let end = start + token.text().len();
         if let TokOpt::Some(_, name) = token {
-            spans.extend(named(&name).map(|syntax| (start..end, syntax)));
+            spans.extend(syntax_for_token(&name).map(|syntax| (start..end, syntax)));
         }
         start = end;
     }
     spans
 }
 
-fn named(name: &str) -> Option<Syntax> {
+fn syntax_for_token(name: &str) -> Option<Syntax> {
     match name {
         "keyword" | "kw" | "heading" | "header" | "tag" => Some(Syntax::Keyword),
         "string" | "character" | "insertion" | "block" => Some(Syntax::String),

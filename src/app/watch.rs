@@ -20,12 +20,12 @@ const WATCH_TREES: bool = !cfg!(target_os = "linux");
 
 /// The flag outlives any one watcher, so that no change is lost while one replaces another.
 #[derive(Clone, Default)]
-pub struct Changes {
+pub struct FileChanges {
     changed: Arc<AtomicBool>,
     taken: Option<Instant>,
 }
 
-impl Changes {
+impl FileChanges {
     /// Watches folders, though not those inside them, for as long as the result is kept. This does I/O.
     pub fn watch(
         &self,
@@ -84,8 +84,12 @@ fn trees(folders: &HashSet<PathBuf>) -> Vec<(PathBuf, RecursiveMode)> {
     let mut watches = BTreeMap::new();
     for folder in folders {
         match folder.ancestors().skip(1).filter(|above| folders.contains(*above)).last() {
-            Some(outermost) => _ = watches.insert(outermost.to_owned(), RecursiveMode::Recursive),
-            None => _ = watches.entry(folder.clone()).or_insert(RecursiveMode::NonRecursive),
+            Some(outermost) => {
+                watches.insert(outermost.to_owned(), RecursiveMode::Recursive);
+            }
+            None => {
+                watches.entry(folder.clone()).or_insert(RecursiveMode::NonRecursive);
+            }
         }
     }
     watches.into_iter().collect()

@@ -13,6 +13,8 @@ mod items;
 mod output_records;
 mod pieces;
 mod protect;
+#[cfg(feature = "window")]
+mod queries;
 mod rank;
 mod rules;
 mod stub;

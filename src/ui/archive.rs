@@ -4,30 +4,31 @@ use std::sync::Arc;
 
 use egui::Ui;
 
-use super::theme::{Theme, sans};
+use super::theme::{UiTheme, sans};
 use super::widgets::{button, line, sides};
-use crate::app::env::Env;
-use crate::app::{Action, Arrival};
+use crate::app::env::AppEnv;
+use crate::app::{AppAction, OpenAt};
 use crate::model::Conversation;
 
-pub fn notice(ui: &mut Ui, session: &Arc<Conversation>, env: &mut Env, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+pub fn notice(ui: &mut Ui, session: &Arc<Conversation>, env: &mut AppEnv, actions: &mut Vec<AppAction>) {
+    let theme = UiTheme::current(ui);
     let now = env.now().timestamp();
-    let is_busy = env.keeper.is_busy();
+    let is_busy = env.archive_jobs.is_busy();
     let mut offer = |words: String, colour, action: &str| {
         let offered = |ui: &mut Ui| ui.add_enabled_ui(!is_busy, |ui| button(ui, action).clicked()).inner;
-        sides(ui, 30.0, |ui| line(ui, words, sans(13.0), colour), offered).1
+        let (_, clicked) = sides(ui, 30.0, |ui| line(ui, words, sans(13.0), colour), offered);
+        clicked
     };
     if session.archived.is_some() {
         let words =
             format!("Only the archive has this session. Restore it to go on with it in {}.", session.store.client);
         if offer(words, theme.dim, "Restore") {
-            env.keeper.restore(session, &env.roots, &env.workers);
+            env.archive_jobs.restore(session, &env.roots, &env.workers);
         }
-    } else if let Some(expiry) = env.keeper.expiry(session, &env.roots, now, &env.workers)
+    } else if let Some(expiry) = env.archive_jobs.expiry(session, &env.roots, now, &env.workers)
         && offer(format!("{expiry}."), theme.warning, "Keep in the archive")
     {
-        env.keeper.keep(session, &env.roots, &env.workers);
+        env.archive_jobs.archive(session, &env.roots, &env.workers);
     }
-    actions.extend(env.keeper.take_restored().map(|log| Action::Open(log, Arrival::Usual)));
+    actions.extend(env.archive_jobs.take_restored().map(|log| AppAction::Open(log, OpenAt::Default)));
 }

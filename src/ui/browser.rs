@@ -4,21 +4,21 @@ use std::path::PathBuf;
 
 use egui::{Align, Ui, vec2};
 
-use super::command::Command;
+use super::command::KeyCommand;
 use super::grid;
-use super::theme::{Theme, sans};
+use super::theme::{UiTheme, sans};
 use super::widgets::{
     self, button, cell, checkbox, combo, dim, empty_state, field, primary_button, progress_bar, row, segmented, sides,
 };
-use crate::app::Action;
+use crate::app::AppAction;
 use crate::app::browser::Browser;
-use crate::app::env::Env;
-use crate::app::prompt::Purpose;
+use crate::app::env::AppEnv;
+use crate::app::path_prompt::PathPurpose;
 use crate::model::Store;
 use crate::text;
 use crate::tokens::Estimator;
 
-pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut Env, actions: &mut Vec<Action>) {
+pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut AppEnv, actions: &mut Vec<AppAction>) {
     ui.add_space(6.0);
     row(ui, 30.0, |ui| {
         heading(ui, "Source");
@@ -33,20 +33,22 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut Env, actions: &mut Vec
         }
     });
     let open_file = |ui: &mut Ui| button(ui, "Open file…").clicked();
-    if sides(ui, 30.0, |ui| narrowing(ui, browser, env), open_file).1 {
-        actions.push(Action::Ask(Purpose::Open, PathBuf::new()));
+    let ((), wants_file) = sides(ui, 30.0, |ui| filters_ui(ui, browser, env), open_file);
+    if wants_file {
+        actions.push(AppAction::AskForPath(PathPurpose::Open, PathBuf::new()));
     }
     model_offer(ui, browser, env);
     ui.add_space(6.0);
     if browser.rows.is_empty() {
-        nothing(ui, browser, env, actions);
+        empty_grid_ui(ui, browser, env, actions);
     } else {
         grid::show(ui, browser, env, actions);
     }
 }
 
-fn model_offer(ui: &mut Ui, browser: &Browser, env: &mut Env) {
-    let (theme, Some(counts)) = (Theme::of(ui), browser.model_offer(env)) else { return };
+fn model_offer(ui: &mut Ui, browser: &Browser, env: &mut AppEnv) {
+    let Some(counts) = browser.model_offer(env) else { return };
+    let theme = UiTheme::current(ui);
     let [words, model] = counts.map(text::tokens);
     let offer = format!("Your newest session counts {words} by its words, but the model is sent {model}.");
     let (_, (keep, switch)) = widgets::notice(ui, theme.user, |ui| {
@@ -64,7 +66,7 @@ fn heading(ui: &mut Ui, text: &str) {
     dim(&mut cell(ui, rect, Align::Min), text);
 }
 
-fn narrowing(ui: &mut Ui, browser: &mut Browser, env: &mut Env) {
+fn filters_ui(ui: &mut Ui, browser: &mut Browser, env: &mut AppEnv) {
     heading(ui, "Project");
     let width = ui.available_width();
     let shown = browser.project().map_or("All projects".into(), |project| text::one_line(&project.path, 200));
@@ -85,7 +87,7 @@ fn narrowing(ui: &mut Ui, browser: &mut Browser, env: &mut Env) {
         browser.view.project = project;
     }
     let filter = field(ui, "Filter", &mut browser.view.filter, "Filter", (width * 0.25).min(240.0));
-    if Command::Find.pressed(ui) {
+    if KeyCommand::Find.pressed(ui) {
         filter.request_focus();
     }
     ui.add_space(4.0);
@@ -95,15 +97,16 @@ fn narrowing(ui: &mut Ui, browser: &mut Browser, env: &mut Env) {
 }
 
 /// Why the grid is empty, and what to do next.
-fn nothing(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Action>) {
+fn empty_grid_ui(ui: &mut Ui, browser: &mut Browser, env: &AppEnv, actions: &mut Vec<AppAction>) {
     let client = browser.source.label();
     let place = |store: &Store| match (store.folder.in_force)(&env.roots) {
         [first, _, ..] => format!("{} (or another edition's folder)", first.display()),
         one => one.iter().map(|folder| folder.display().to_string()).collect(),
     };
     let place = browser.source.stores().map(place).collect::<Vec<_>>().join(" and ");
-    if browser.is_first {
-        return empty_state(ui, "Looking for sessions…", &format!("In {place}."), |_| {});
+    if browser.is_first_listing {
+        empty_state(ui, "Looking for sessions…", &format!("In {place}."), |_| {});
+        return;
     }
     if browser.session_count() > 0 {
         return empty_state(
@@ -130,18 +133,18 @@ fn nothing(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Acti
         ),
     };
     empty_state(ui, &title, &explanation, |ui| {
-        if !env.is_demo && primary_button(ui, "Look at the demo", 0.0).clicked() {
-            actions.push(Action::Demo(true));
+        if !env.is_demo() && primary_button(ui, "Look at the demo", 0.0).clicked() {
+            actions.push(AppAction::EnterDemo);
         }
         let is_only = browser.source.stores().count() == 1;
         for store in browser.source.stores() {
-            if button(ui, &format!("{}…", if is_only { "Choose a folder" } else { store.folder.question })).clicked()
-            {
-                actions.push(Action::Ask(Purpose::Folder(store), PathBuf::new()));
+            let name = if is_only { "Choose a folder" } else { store.folder.question };
+            if button(ui, &format!("{name}…")).clicked() {
+                actions.push(AppAction::AskForPath(PathPurpose::Folder(store), PathBuf::new()));
             }
         }
         if button(ui, "Open a file…").clicked() {
-            actions.push(Action::Ask(Purpose::Open, PathBuf::new()));
+            actions.push(AppAction::AskForPath(PathPurpose::Open, PathBuf::new()));
         }
     });
 }

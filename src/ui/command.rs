@@ -4,7 +4,7 @@ use egui::{Context, Id, Key, KeyboardShortcut, Modifiers, Response, Ui};
 
 /// Something that a key does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Command {
+pub enum KeyCommand {
     Search,
     OpenFile,
     Settings,
@@ -28,7 +28,7 @@ pub enum Command {
     CreateClone,
     SaveAs,
     Outline,
-    Fill,
+    Usage,
     ChartMode,
     Fold,
     ZoomIn,
@@ -43,7 +43,7 @@ pub enum Command {
     Discard,
 }
 
-impl Command {
+impl KeyCommand {
     pub const ALL: [Self; 36] = [
         Self::Search,
         Self::OpenFile,
@@ -68,7 +68,7 @@ impl Command {
         Self::CreateClone,
         Self::SaveAs,
         Self::Outline,
-        Self::Fill,
+        Self::Usage,
         Self::ChartMode,
         Self::Fold,
         Self::ZoomIn,
@@ -83,7 +83,7 @@ impl Command {
         Self::Discard,
     ];
 
-    fn entry(self) -> (Modifiers, Key, &'static str) {
+    fn binding(self) -> (Modifiers, Key, &'static str) {
         let bare = Modifiers::NONE;
         let command = Modifiers::COMMAND;
         match self {
@@ -110,7 +110,7 @@ impl Command {
             Self::CreateClone => (command, Key::Enter, "Create the clone"),
             Self::SaveAs => (command, Key::S, "Save the clone as a file"),
             Self::Outline => (bare, Key::O, "Show or hide the outline"),
-            Self::Fill => (bare, Key::W, "Show or hide what fills the session"),
+            Self::Usage => (bare, Key::W, "Show or hide what fills the session"),
             Self::ChartMode => (bare, Key::T, "Chart steps, turns or bars"),
             Self::Fold => (bare, Key::F, "Fold or unfold the chart"),
             Self::ZoomIn => (bare, Key::Plus, "Zoom into the chart"),
@@ -128,55 +128,58 @@ impl Command {
 
     /// What it does, in a few words.
     pub fn label(self) -> &'static str {
-        self.entry().2
+        self.binding().2
     }
 
     /// Its keys, as this platform writes them.
     pub fn keys(self, ctx: &Context) -> String {
-        let (modifiers, key, _) = self.entry();
+        let (modifiers, key, _) = self.binding();
         ctx.format_shortcut(&KeyboardShortcut::new(modifiers, key))
     }
 
     /// Takes its key press, if there is one. A dialog keeps all keys, and a focused widget those with no modifier.
     pub fn pressed(self, ui: &Ui) -> bool {
-        let (modifiers, key, _) = self.entry();
-        let Claims { focus, dialog } = ui.data(|data| data.get_temp(Claims::key())).unwrap_or_default();
-        !(dialog || focus && modifiers.is_none()) && ui.input_mut(|input| input.consume_key(modifiers, key))
+        let (modifiers, key, _) = self.binding();
+        let KeyboardOwner { focus, dialog } = ui.data(|data| data.get_temp(KeyboardOwner::key())).unwrap_or_default();
+        let is_taken = dialog || (focus && modifiers.is_none());
+        !is_taken && ui.input_mut(|input| input.consume_key(modifiers, key))
     }
 
     /// Takes its key press while a widget has the focus.
     pub fn pressed_on(self, widget: &Response) -> bool {
-        let (modifiers, key, _) = self.entry();
+        let (modifiers, key, _) = self.binding();
         widget.has_focus() && widget.ctx.input_mut(|input| input.consume_key(modifiers, key))
     }
 
     /// Gives a button a tooltip that names the key.
-    pub fn explained(self, button: Response) -> Response {
-        button.on_hover_ui(|ui| _ = ui.label(format!("{}  ({})", self.label(), self.keys(ui.ctx()))))
+    pub fn with_key_tooltip(self, button: Response) -> Response {
+        button.on_hover_ui(|ui| {
+            ui.label(format!("{}  ({})", self.label(), self.keys(ui.ctx())));
+        })
     }
 
     /// Whether `button` was clicked or the key pressed.
     pub fn invoked(self, ui: &Ui, button: Response) -> bool {
-        let button = self.explained(button);
-        button.clicked() || button.enabled() && self.pressed(ui)
+        let button = self.with_key_tooltip(button);
+        button.clicked() || (button.enabled() && self.pressed(ui))
     }
 
     /// Call after drawing. egui drops the focus before a frame sees Escape, so who had the keys is noted a frame early.
     pub fn end_frame(ctx: &Context) {
         let (focus, modal) = ctx.memory(|memory| (memory.focused().is_some(), memory.top_modal_layer().is_some()));
-        let claims = Claims { focus, dialog: modal || egui::Popup::is_any_open(ctx) };
-        ctx.data_mut(|data| data.insert_temp(Claims::key(), claims));
+        let claims = KeyboardOwner { focus, dialog: modal || egui::Popup::is_any_open(ctx) };
+        ctx.data_mut(|data| data.insert_temp(KeyboardOwner::key(), claims));
     }
 }
 
 /// Who has first call on the keyboard.
 #[derive(Clone, Copy, Default)]
-struct Claims {
+struct KeyboardOwner {
     focus: bool,
     dialog: bool,
 }
 
-impl Claims {
+impl KeyboardOwner {
     fn key() -> Id {
         Id::unique("keyboard claims")
     }

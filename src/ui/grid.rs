@@ -2,83 +2,88 @@
 
 use egui::{Align, Frame, Rect, Role, ScrollArea, Sense, Stroke, Ui, UiBuilder, Vec2, WidgetInfo, vec2};
 
-use super::command::Command;
-use super::theme::{RADIUS, Theme, bold, mono, sans};
+use super::command::KeyCommand;
+use super::theme::{RADIUS, UiTheme, bold, mono, sans};
 use super::widgets::{self, button, cell, figure, label, line, link};
-use crate::app::browser::{Browser, Column, Row};
-use crate::app::clone_sheet::Intent;
-use crate::app::env::Env;
-use crate::app::{Action, Arrival};
-use crate::catalog::SessionInfo;
+use crate::app::browser::{Browser, GridColumn, GridRow};
+use crate::app::clone_dialog::CloneDialogMode;
+use crate::app::env::AppEnv;
+use crate::app::{AppAction, OpenAt};
+
 use crate::tokens::Estimator;
 use crate::{source, text};
 
 const ROW_HEIGHT: f32 = 48.0;
 const BUTTONS_WIDTH: f32 = 150.0;
 const CLONE_LINKS_WIDTH: f32 = 160.0;
-/// At a row's ends.
+/// The space at either end of a row.
 const PADDING: f32 = 12.0;
 /// A narrower grid leaves out "Created", "Size" and the gauge.
 const ROOMY_WIDTH: f32 = 1080.0;
 const NARROWEST_TITLE: f32 = 40.0;
 
 /// Where a column stands in every row.
-struct Slot {
-    column: Column,
+struct ColumnLayout {
+    column: GridColumn,
     heading: String,
     align: Align,
     offset: f32,
     width: f32,
 }
 
-impl Slot {
+impl ColumnLayout {
     fn cell(&self, ui: &mut Ui, row: Rect) -> Ui {
         cell(ui, Rect::from_min_size(row.min + vec2(self.offset, 0.0), vec2(self.width, row.height())), self.align)
     }
 }
 
 /// The title takes the width that the other columns leave.
-fn slots(row_width: f32, estimator: Estimator) -> Vec<Slot> {
+fn layouts(row_width: f32, estimator: Estimator) -> Vec<ColumnLayout> {
     let is_roomy = row_width > ROOMY_WIDTH;
-    let slot =
-        |column, heading: &str, align, width| Slot { column, heading: heading.to_owned(), align, offset: 0.0, width };
-    let mut slots = vec![
-        slot(Column::Id, "Session", Align::Min, 104.0),
-        slot(Column::Title, "Title and first message", Align::Min, 0.0),
-        slot(Column::Created, "Created", Align::Min, 82.0),
-        slot(Column::Modified, "Modified", Align::Min, 82.0),
-        slot(Column::Turns, "Turns", Align::Max, 44.0),
-        slot(Column::TextSize, "Size", Align::Max, 58.0),
-        slot(Column::Tokens, &format!("Tokens ({})", estimator.name()), Align::Max, 100.0),
-        slot(Column::Fullness, "Full", Align::Max, if is_roomy { 96.0 } else { 44.0 }),
+    let layout = |column, heading: &str, align, width| ColumnLayout {
+        column,
+        heading: heading.to_owned(),
+        align,
+        offset: 0.0,
+        width,
+    };
+    let mut layouts = vec![
+        layout(GridColumn::Id, "Session", Align::Min, 104.0),
+        layout(GridColumn::Title, "Title and first message", Align::Min, 0.0),
+        layout(GridColumn::Created, "Created", Align::Min, 82.0),
+        layout(GridColumn::Modified, "Modified", Align::Min, 82.0),
+        layout(GridColumn::Turns, "Turns", Align::Max, 44.0),
+        layout(GridColumn::TextSize, "Size", Align::Max, 58.0),
+        layout(GridColumn::Tokens, &format!("Tokens ({})", estimator.name()), Align::Max, 100.0),
+        layout(GridColumn::Fullness, "Full", Align::Max, if is_roomy { 96.0 } else { 44.0 }),
     ];
-    slots.retain(|slot| is_roomy || !matches!(slot.column, Column::Created | Column::TextSize));
+    layouts.retain(|layout| is_roomy || !matches!(layout.column, GridColumn::Created | GridColumn::TextSize));
     let gap = if is_roomy { 18.0 } else { 10.0 };
-    let taken: f32 = slots.iter().map(|slot| slot.width + gap).sum();
+    let taken: f32 = layouts.iter().map(|layout| layout.width + gap).sum();
     let mut offset = PADDING;
-    for slot in &mut slots {
-        if slot.column == Column::Title {
-            slot.width = (row_width - PADDING - BUTTONS_WIDTH - taken).max(NARROWEST_TITLE);
+    for layout in &mut layouts {
+        if layout.column == GridColumn::Title {
+            layout.width = (row_width - PADDING - BUTTONS_WIDTH - taken).max(NARROWEST_TITLE);
         }
-        slot.offset = offset;
-        offset += slot.width + gap;
+        layout.offset = offset;
+        offset += layout.width + gap;
     }
-    slots
+    layouts
 }
 
-pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+pub fn show(ui: &mut Ui, browser: &mut Browser, env: &AppEnv, actions: &mut Vec<AppAction>) {
+    let theme = UiTheme::current(ui);
     let room = ui.available_height() - 52.0;
     let moved = keys(ui, browser, (room / ROW_HEIGHT) as usize, actions);
     Frame::NONE.fill(theme.panel).stroke(Stroke::new(1.0, theme.border)).corner_radius(RADIUS + 2).show(ui, |ui| {
         ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
-        let slots = slots(ui.available_width(), browser.view.estimator);
+        let layouts = layouts(ui.available_width(), browser.view.estimator);
         let (_, header) = ui.allocate_space(vec2(ui.available_width(), 34.0));
-        for slot in &slots {
-            let mut cell = slot.cell(ui, header);
-            let sorted = browser.view.column == slot.column;
-            if link(&mut cell, &slot.heading, sans(12.0), if sorted { theme.text } else { theme.dim }).clicked() {
-                browser.view.sort_by(slot.column);
+        for layout in &layouts {
+            let mut cell = layout.cell(ui, header);
+            let sorted = browser.view.column == layout.column;
+            if link(&mut cell, &layout.heading, sans(12.0), if sorted { theme.text } else { theme.dim }).clicked() {
+                browser.view.sort_by(layout.column);
             }
             if sorted {
                 let (_, mark) = cell.allocate_space(Vec2::splat(6.0));
@@ -116,15 +121,15 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
                     ui.painter().rect_filled(rect, if index + 1 == browser.rows.len() { RADIUS } else { 0 }, fill);
                 }
                 ui.painter().hline(rect.x_range(), rect.top(), Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
-                for slot in &slots {
-                    value(&mut slot.cell(&mut ui, rect), slot.column, browser, row, env, actions);
+                for layout in &layouts {
+                    cell_ui(&mut layout.cell(&mut ui, rect), layout.column, browser, row, env, actions);
                 }
                 let mut buttons = cell(&mut ui, rect.shrink2(vec2(PADDING, 0.0)), Align::Max);
                 let clone = buttons.add_enabled_ui(session.turn_count > 0, |ui| button(ui, "Clone")).inner.clicked();
                 if button(&mut buttons, "Details").clicked() || response.double_clicked() || clone {
-                    actions.push(Action::Open(
+                    actions.push(AppAction::Open(
                         session.path.clone(),
-                        if clone { Arrival::ClonePanel } else { Arrival::Usual },
+                        if clone { OpenAt::ClonePanel } else { OpenAt::Default },
                     ));
                     browser.selected = Some(index);
                 } else if response.clicked() {
@@ -136,55 +141,77 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &Env, actions: &mut Vec<Act
 }
 
 /// Returns whether the selection moved.
-fn keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<Action>) -> bool {
+fn keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<AppAction>) -> bool {
     let before = browser.selected;
     let last = browser.rows.len().saturating_sub(1);
     let up = |rows| before.unwrap_or(0).saturating_sub(rows);
     let down = |rows| before.map_or(0, |at| last.min(at + rows));
     let moves = [
-        (Command::Up, up(1)),
-        (Command::Down, down(1)),
-        (Command::PageUp, up(page)),
-        (Command::PageDown, down(page)),
-        (Command::First, 0),
-        (Command::Last, last),
+        (KeyCommand::Up, up(1)),
+        (KeyCommand::Down, down(1)),
+        (KeyCommand::PageUp, up(page)),
+        (KeyCommand::PageDown, down(page)),
+        (KeyCommand::First, 0),
+        (KeyCommand::Last, last),
     ];
-    browser.selected = moves.into_iter().find(|(command, _)| command.pressed(ui)).map(|(_, row)| row).or(before);
-    let arrival = [(Command::Open, Arrival::Usual), (Command::Clone, Arrival::ClonePanel)]
-        .into_iter()
-        .find(|(key, _)| key.pressed(ui));
-    if let Some(((_, arrival), &row)) = arrival.zip(browser.rows.get(browser.selected.unwrap_or(0))) {
-        actions.push(Action::Open(browser.session(row).path.clone(), arrival));
+    for (command, row) in moves {
+        if command.pressed(ui) {
+            browser.selected = Some(row);
+            break;
+        }
+    }
+    for (command, open_at) in [(KeyCommand::Open, OpenAt::Default), (KeyCommand::Clone, OpenAt::ClonePanel)] {
+        if command.pressed(ui)
+            && let Some(&row) = browser.rows.get(browser.selected.unwrap_or(0))
+        {
+            actions.push(AppAction::Open(browser.session(row).path.clone(), open_at));
+            break;
+        }
     }
     let selected = browser.selected.and_then(|row| browser.rows.get(row)).map(|&row| browser.session(row));
     if let Some(clone) = selected.filter(|session| session.cloned_from.is_some()) {
-        for (command, intent) in [(Command::ShowClone, Intent::Look), (Command::Discard, Intent::Discard)] {
+        for (command, mode) in
+            [(KeyCommand::ShowClone, CloneDialogMode::Details), (KeyCommand::Discard, CloneDialogMode::ConfirmDiscard)]
+        {
             if command.pressed(ui) {
-                actions.push(Action::ShowClone(clone.path.clone(), intent));
+                actions.push(AppAction::ShowClone(clone.path.clone(), mode));
             }
         }
     }
     browser.selected != before
 }
 
-fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+fn cell_ui(
+    ui: &mut Ui,
+    column: GridColumn,
+    browser: &Browser,
+    row: GridRow,
+    env: &AppEnv,
+    actions: &mut Vec<AppAction>,
+) {
+    let theme = UiTheme::current(ui);
     let session = browser.session(row);
     let when = |ui: &mut Ui, time| {
-        let exact = |ui: &mut Ui| _ = ui.label(env.local(time).strftime("%Y-%m-%d %H:%M").to_string());
+        let exact = |ui: &mut Ui| {
+            ui.label(env.local_time(time).strftime("%Y-%m-%d %H:%M").to_string());
+        };
         line(ui, text::ago(time, &env.now()), sans(13.0), theme.dim).on_hover_ui(exact);
     };
     match column {
-        Column::Id => {
+        GridColumn::Id => {
             widgets::source_badge(ui, session.source);
             widgets::short_id(ui, &session.session_id);
         }
-        Column::Title => title(ui, session, row.depth, browser.project().is_none(), actions),
-        Column::Created => when(ui, session.created_at),
-        Column::Modified => when(ui, session.last_modified_at),
-        Column::Turns => _ = label(ui, session.turn_count.to_string(), mono(12.0), theme.text),
-        Column::TextSize => _ = figure(ui, text::bytes(session.size_bytes)),
-        Column::Tokens => {
+        GridColumn::Title => title_ui(ui, browser, row, actions),
+        GridColumn::Created => when(ui, session.created_at),
+        GridColumn::Modified => when(ui, session.last_modified_at),
+        GridColumn::Turns => {
+            label(ui, session.turn_count.to_string(), mono(12.0), theme.text);
+        }
+        GridColumn::TextSize => {
+            figure(ui, text::bytes(session.size_bytes));
+        }
+        GridColumn::Tokens => {
             let Some(tokens) = session.tokens else {
                 figure(ui, "…");
                 return;
@@ -192,22 +219,25 @@ fn value(ui: &mut Ui, column: Column, browser: &Browser, row: Row, env: &Env, ac
             let context = if session.turn_count == 0 { 0 } else { tokens.context(browser.view.estimator) };
             label(ui, format!("{:>5}", text::tokens(context)), mono(12.0), theme.text);
         }
-        Column::Fullness => {
+        GridColumn::Fullness => {
             let Some(fullness) = browser.view.fullness(session) else { return };
             let share = fullness.share();
             let guess = if fullness.is_guess { "≈" } else { "" };
             let percent = format!("{guess}{:.0}%", share * 100.0);
-            widgets::figure_in(ui, 36.0, percent, theme.pressure(share, theme.dim))
+            widgets::figure_in(ui, 36.0, percent, theme.fullness_colour(share, theme.dim))
                 .on_hover_text(fullness.explanation());
             if ui.available_width() > 20.0 {
-                widgets::gauge(ui, ui.available_width(), share, theme.pressure(share, theme.fixed));
+                widgets::gauge(ui, ui.available_width(), share, theme.fullness_colour(share, theme.fixed));
             }
         }
     }
 }
 
-fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+fn title_ui(ui: &mut Ui, browser: &Browser, row: GridRow, actions: &mut Vec<AppAction>) {
+    let session = browser.session(row);
+    let depth = row.depth;
+    let names_project = browser.project().is_none();
+    let theme = UiTheme::current(ui);
     let mut rect = ui.max_rect().shrink2(vec2(0.0, 7.0));
     if depth > 0 {
         rect.min.x += 20.0 * depth.min(4) as f32;
@@ -245,11 +275,12 @@ fn title(ui: &mut Ui, session: &SessionInfo, depth: usize, names_project: bool, 
         return;
     }
     widgets::line_leaving(&mut bottom, &parts.join(" · "), sans(12.0), theme.dim, CLONE_LINKS_WIDTH);
-    for (name, command, intent) in
-        [("Resume and cuts", Command::ShowClone, Intent::Look), ("Discard", Command::Discard, Intent::Discard)]
-    {
-        if command.explained(link(&mut bottom, name, sans(12.0), theme.user)).clicked() {
-            actions.push(Action::ShowClone(session.path.clone(), intent));
+    for (name, command, mode) in [
+        ("Resume and cuts", KeyCommand::ShowClone, CloneDialogMode::Details),
+        ("Discard", KeyCommand::Discard, CloneDialogMode::ConfirmDiscard),
+    ] {
+        if command.with_key_tooltip(link(&mut bottom, name, sans(12.0), theme.user)).clicked() {
+            actions.push(AppAction::ShowClone(session.path.clone(), mode));
         }
     }
 }

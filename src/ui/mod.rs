@@ -3,14 +3,14 @@
 mod archive;
 mod browser;
 mod chrome;
-mod clone_sheet;
+mod clone_dialog;
 mod command;
 mod dialogs;
 mod grid;
 mod palette;
-mod preferences;
 mod recordings;
 mod session;
+mod settings_dialog;
 mod theme;
 mod typeahead;
 mod widgets;
@@ -19,13 +19,13 @@ use std::path::PathBuf;
 
 use egui::{CentralPanel, Frame, Margin, ThemePreference, Ui, ViewportBuilder};
 
-use self::command::Command;
-use self::theme::Theme;
+use self::command::KeyCommand;
+use self::theme::UiTheme;
 use self::typeahead::Typeahead;
 use crate::Roots;
-use crate::app::env::Env;
+use crate::app::env::{AppEnv, SessionOwner};
 use crate::app::job::Workers;
-use crate::app::{Action, Arrival, State, Tab};
+use crate::app::{AppAction, AppState, MainTab, OpenAt};
 use crate::settings::{self, Setup};
 
 const SMALLEST: [f32; 2] = [900.0, 600.0];
@@ -37,7 +37,7 @@ const PLAUSIBLE_SIDE: std::ops::Range<f32> = 100.0..20_000.0;
 /// The whole window. Public for tests and benchmarks, and not covered by any promise of compatibility.
 #[doc(hidden)]
 pub struct Window {
-    state: State,
+    state: AppState,
     typeahead: Typeahead,
     size: Option<[f32; 2]>,
 }
@@ -49,8 +49,9 @@ pub(crate) fn launch(setup: Setup, path: Option<PathBuf>, is_demo: bool) -> efra
     if let Ok(icon) = eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon.png")) {
         viewport = viewport.with_icon(icon);
     }
+    let owner = if is_demo { SessionOwner::Demo } else { SessionOwner::User };
     let create = move |creation: &eframe::CreationContext| {
-        let mut window = Window::with(&creation.egui_ctx, setup, is_demo);
+        let mut window = Window::with(&creation.egui_ctx, setup, owner);
         if let Some(path) = path {
             window.open(path);
         }
@@ -66,10 +67,10 @@ pub(crate) fn alert(message: &str) {
 }
 
 impl Window {
-    fn with(ctx: &egui::Context, setup: Setup, is_demo: bool) -> Self {
+    fn with(ctx: &egui::Context, setup: Setup, owner: SessionOwner) -> Self {
         theme::install(ctx);
         Self {
-            state: State::new(Env::new(setup, Workers::new(ctx), is_demo)),
+            state: AppState::new(AppEnv::new(setup, Workers::new(ctx), owner)),
             typeahead: Typeahead::default(),
             size: None,
         }
@@ -77,15 +78,15 @@ impl Window {
 
     /// A window on these folders, with a stopped clock. It reads no environment and shows no system dialog.
     pub fn isolated(ctx: &egui::Context, roots: Roots, now: jiff::ZonedDateTime) -> Self {
-        let mut window = Self::with(ctx, Setup::isolated(roots), false);
-        window.state.env.dialogs = false;
+        let mut window = Self::with(ctx, Setup::isolated(roots), SessionOwner::User);
+        window.state.env.has_system_dialogs = false;
         window.state.env.clock = Some(now);
         window
     }
 
     /// Opens a session or a recording.
     pub fn open(&mut self, path: PathBuf) {
-        self.state.act(Action::Open(path, Arrival::Usual));
+        self.state.act(AppAction::Open(path, OpenAt::Default));
     }
 
     /// Whether background work is under way.
@@ -97,34 +98,44 @@ impl Window {
         let state = &mut self.state;
         let mut actions = Vec::new();
         self.typeahead.pace(ui.ctx(), state.is_changing_screen());
-        widgets::lend_colours(ui.ctx(), &state.env.colours);
+        widgets::share_syntax_cache(ui.ctx(), &state.env.syntax_cache);
         chrome::top_bar(ui, state, &mut actions);
         chrome::status_bar(ui, state, &mut actions);
-        let (estimator, _) = state.estimator();
-        let page =
-            Frame::NONE.fill(Theme::of(ui).base).inner_margin(Margin { left: 18, right: 18, top: 12, bottom: 0 });
+        let estimator = state.estimator();
+        let page = Frame::NONE.fill(UiTheme::current(ui).base).inner_margin(Margin {
+            left: 18,
+            right: 18,
+            top: 12,
+            bottom: 0,
+        });
         let central = CentralPanel::no_frame().frame(page);
         let opening = state.opening().cloned();
-        let State { env, tab, browser, session, recordings, .. } = state;
+        let AppState { env, tab, browser, session, recordings, .. } = state;
         match (opening, *tab, session) {
-            (Some(progress), ..) => _ = central.show(ui, |ui| dialogs::opening(ui, &progress, &mut actions)),
-            (None, Tab::Sessions, Some(session)) => session::show(ui, central, session, env, estimator, &mut actions),
-            (None, Tab::Sessions, None) => _ = central.show(ui, |ui| browser::show(ui, browser, env, &mut actions)),
-            (None, Tab::Recordings, _) => {
-                _ = central.show(ui, |ui| recordings::show(ui, recordings, env, &mut actions));
+            (Some(progress), ..) => {
+                central.show(ui, |ui| dialogs::opening(ui, &progress, &mut actions));
+            }
+            (None, MainTab::Sessions, Some(session)) => {
+                session::show(ui, central, session, env, estimator, &mut actions)
+            }
+            (None, MainTab::Sessions, None) => {
+                central.show(ui, |ui| browser::show(ui, browser, env, &mut actions));
+            }
+            (None, MainTab::Recordings, _) => {
+                central.show(ui, |ui| recordings::show(ui, recordings, env, &mut actions));
             }
         }
         palette::show(ui, &mut state.palette, &state.env, &mut actions);
-        clone_sheet::show(ui, &mut state.clone_sheet, &state.env, &mut actions);
-        preferences::show(ui, &mut state.preferences, &mut state.env);
+        clone_dialog::show(ui, &mut state.clone_dialog, &state.env, &mut actions);
+        settings_dialog::show(ui, &mut state.settings_dialog, &mut state.env);
         dialogs::show(ui, state);
         let dropped = ui.input(|input| input.raw.dropped_files.first().map(|file| file.path().to_owned()));
-        actions.extend(dropped.map(|path| Action::Open(path, Arrival::Usual)));
+        actions.extend(dropped.map(|path| AppAction::Open(path, OpenAt::Default)));
         for text in state.env.toasts.drain(..) {
             widgets::toast(ui.ctx(), text);
         }
         widgets::toast_ui(ui);
-        Command::end_frame(ui.ctx());
+        KeyCommand::end_frame(ui.ctx());
         if !actions.is_empty() {
             for action in actions {
                 state.act(action);
@@ -139,7 +150,7 @@ impl eframe::App for Window {
         self.state.poll();
         match self.state.env.setup.settings.theme {
             // Without a real window there is no system to follow.
-            settings::Theme::System if !self.state.env.dialogs => {}
+            settings::Theme::System if !self.state.env.has_system_dialogs => {}
             settings::Theme::System => ctx.set_theme(ThemePreference::System),
             settings::Theme::Dark => ctx.set_theme(ThemePreference::Dark),
             settings::Theme::Light => ctx.set_theme(ThemePreference::Light),
@@ -153,7 +164,8 @@ impl eframe::App for Window {
 
     fn on_exit(&mut self) {
         let setup = self.state.own_setup();
-        if let Err(error) = (settings::Settings { size: self.size, ..setup.settings.clone() }).save(&setup.usual.data) {
+        let settings = settings::Settings { size: self.size, ..setup.settings.clone() };
+        if let Err(error) = settings.save(&setup.usual.data) {
             log::warn!("{error}");
         }
     }

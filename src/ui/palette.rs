@@ -5,19 +5,20 @@ use egui::{
     Align, Align2, Frame, Id, Key, Label, Modal, Modifiers, Role, ScrollArea, Sense, TextFormat, Ui, WidgetInfo, vec2,
 };
 
-use super::theme::{RADIUS, Theme, bold, sans};
+use super::theme::{RADIUS, UiTheme, bold, sans};
 use super::widgets::{self, cell, checkbox, dim, line, paragraph, sides};
-use crate::app::Action;
-use crate::app::env::Env;
-use crate::app::palette::Palette;
+use crate::app::AppAction;
+use crate::app::env::AppEnv;
+use crate::app::errors::error_sentence;
+use crate::app::palette::SearchPalette;
 use crate::catalog::{Hit, Needle};
 use crate::text;
 
 const ROW_HEIGHT: f32 = 26.0;
-/// Of the line that names a session above its hits.
+/// The height of the line that names a session above its hits.
 const HEADING_HEIGHT: f32 = 32.0;
 
-pub fn show(ui: &Ui, slot: &mut Option<Palette>, env: &Env, actions: &mut Vec<Action>) {
+pub fn show(ui: &Ui, slot: &mut Option<SearchPalette>, env: &AppEnv, actions: &mut Vec<AppAction>) {
     let Some(palette) = slot else { return };
     let id = Id::unique("palette");
     let screen = ui.ctx().content_rect();
@@ -36,8 +37,8 @@ pub fn show(ui: &Ui, slot: &mut Option<Palette>, env: &Env, actions: &mut Vec<Ac
     actions.extend(choice);
 }
 
-fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
-    let theme = Theme::of(ui);
+fn content(ui: &mut Ui, palette: &mut SearchPalette, env: &AppEnv, room: f32) {
+    let theme = UiTheme::current(ui);
     let pressed = |key| ui.input_mut(|input| input.consume_key(Modifiers::NONE, key));
     let up = pressed(Key::ArrowUp);
     let down = pressed(Key::ArrowDown);
@@ -58,19 +59,23 @@ fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
         20.0,
         |ui| checkbox(ui, &mut palette.tools, "Search tools and injected text too"),
         |ui| match (progress, total) {
-            (Some(progress), _) => _ = widgets::progress_bar(ui, 120.0, &progress),
-            (None, Some(total)) => _ = dim(ui, text::count(total, "hit")),
+            (Some(progress), _) => {
+                widgets::progress_bar(ui, 120.0, &progress);
+            }
+            (None, Some(total)) => {
+                dim(ui, text::count(total, "hit"));
+            }
             (None, None) => {}
         },
     );
     let results = match &palette.results {
         Some(Ok(results)) if !results.hits.is_empty() => results,
         Some(Ok(results)) => {
-            paragraph(ui, results.unnamed.as_deref().map_or("Nothing matches.".into(), text::sentence), theme.dim);
+            paragraph(ui, results.id_error.as_deref().map_or("Nothing matches.".into(), text::sentence), theme.dim);
             return;
         }
         Some(Err(error)) => {
-            paragraph(ui, text::sentence(&error.to_string()), theme.danger);
+            paragraph(ui, error_sentence(error), theme.danger);
             return;
         }
         None => return,
@@ -104,14 +109,16 @@ fn content(ui: &mut Ui, palette: &mut Palette, env: &Env, room: f32) {
                 );
             }
             if ui.is_rect_visible(rect) {
-                hit_ui(ui, rect.shrink2(vec2(10.0, 0.0)), hit, results.needle.as_ref(), results.named && index == 0);
+                let place =
+                    if results.first_is_named && index == 0 { "Open".to_owned() } else { format!("Turn {}", hit.turn) };
+                hit_ui(ui, rect.shrink2(vec2(10.0, 0.0)), place, hit, results.needle.as_ref());
             }
         }
     });
 }
 
-fn heading(ui: &mut Ui, hit: &Hit, env: &Env) {
-    let theme = Theme::of(ui);
+fn heading(ui: &mut Ui, hit: &Hit, env: &AppEnv) {
+    let theme = UiTheme::current(ui);
     let (_, rect) = ui.allocate_space(vec2(ui.available_width(), HEADING_HEIGHT));
     if !ui.is_rect_visible(rect) {
         return;
@@ -125,9 +132,8 @@ fn heading(ui: &mut Ui, hit: &Hit, env: &Env) {
     widgets::sides_in(ui, rect.shrink2(vec2(10.0, 0.0)).with_min_y(rect.top() + 8.0), title, |ui| dim(ui, facts));
 }
 
-fn hit_ui(ui: &mut Ui, rect: egui::Rect, hit: &Hit, marks: Option<&Needle>, is_named: bool) {
-    let theme = Theme::of(ui);
-    let place = if is_named { "Open".to_owned() } else { format!("Turn {}", hit.turn) };
+fn hit_ui(ui: &mut Ui, rect: egui::Rect, place: String, hit: &Hit, marks: Option<&Needle>) {
+    let theme = UiTheme::current(ui);
     widgets::label(&mut cell(ui, rect, Align::Min), place, sans(12.0), theme.dim);
     let mut job = LayoutJob::default();
     let plain = TextFormat::simple(sans(12.5), theme.dim);

@@ -16,7 +16,7 @@ pub const CONTROL_HEIGHT: f32 = 28.0;
 pub const PROSE_WIDTH: f32 = 720.0;
 
 /// Every colour of the window.
-pub struct Theme {
+pub struct UiTheme {
     /// The window's background, and the inside of fields.
     pub base: Color32,
     /// Bars, cards and dialogs: one step up.
@@ -57,7 +57,7 @@ const fn rgb(hex: u32) -> Color32 {
     Color32::from_rgb(r, g, b)
 }
 
-static DARK: Theme = Theme {
+static DARK: UiTheme = UiTheme {
     base: rgb(0x121318),
     panel: rgb(0x1a1c23),
     raised: rgb(0x23262f),
@@ -80,7 +80,7 @@ static DARK: Theme = Theme {
     removed_opacity: 0.62,
 };
 
-static LIGHT: Theme = Theme {
+static LIGHT: UiTheme = UiTheme {
     base: rgb(0xf4f5f8),
     panel: rgb(0xffffff),
     raised: rgb(0xf0f2f6),
@@ -103,9 +103,9 @@ static LIGHT: Theme = Theme {
     removed_opacity: 0.8,
 };
 
-impl Theme {
+impl UiTheme {
     /// The theme that `ui` is drawn in.
-    pub fn of(ui: &Ui) -> &'static Self {
+    pub fn current(ui: &Ui) -> &'static Self {
         if ui.visuals().dark_mode { &DARK } else { &LIGHT }
     }
 
@@ -140,7 +140,7 @@ impl Theme {
     }
 
     /// The colour for a share of the context window, or `calm` while there is room.
-    pub fn pressure(&self, share: f32, calm: Color32) -> Color32 {
+    pub fn fullness_colour(&self, share: f32, calm: Color32) -> Color32 {
         match share {
             0.85.. => self.danger,
             0.7.. => self.warning,

@@ -7,8 +7,10 @@ pub mod timeline;
 use std::path::PathBuf;
 
 use self::player::Player;
-use super::env::Env;
+use super::Visibility;
+use super::env::AppEnv;
 use super::job::Job;
+use crate::app::errors::error_text;
 use crate::recording::{self, Listing, RecordOptions, Recorder};
 use crate::{Progress, text};
 
@@ -34,14 +36,15 @@ impl Recordings {
         self.listed_at = None;
     }
 
-    pub fn start(&mut self, folder: PathBuf, env: &Env) {
+    pub fn start(&mut self, folder: PathBuf, env: &AppEnv) {
         let roots = env.roots.clone();
         let workers = env.workers.clone();
-        let options = RecordOptions { global_gitignore: env.dialogs && !env.is_demo, ..RecordOptions::default() };
+        let options =
+            RecordOptions { global_gitignore: env.has_system_dialogs && !env.is_demo(), ..RecordOptions::default() };
         self.starting.start(&env.workers, move |_| Recorder::start(&folder, &roots, &options, move || workers.wake()));
     }
 
-    pub fn stop(&mut self, env: &Env) {
+    pub fn stop(&mut self, env: &AppEnv) {
         if let Some(recorder) = self.recorder.take() {
             self.stopping
                 .start(&env.workers, |_| Ok(format!("Recorded {}", text::count(recorder.stop()?.changes, "change"))));
@@ -53,16 +56,16 @@ impl Recordings {
         self.starting.progress().or(self.stopping.progress())
     }
 
-    pub fn poll(&mut self, env: &mut Env, is_shown: bool) {
+    pub fn poll(&mut self, env: &mut AppEnv, visibility: Visibility) {
         if let Some(started) = self.starting.poll() {
             match started {
                 Ok(recorder) => self.recorder = Some(recorder),
-                Err(error) => env.toasts.push(error.to_string()),
+                Err(error) => env.toasts.push(error_text(&error)),
             }
             self.listed_at = None;
         }
         if let Some(stopped) = self.stopping.poll() {
-            env.toasts.push(stopped.unwrap_or_else(|error| error.to_string()));
+            env.toast_result(stopped);
             self.listed_at = None;
         }
         let status = self.recorder.as_ref().map(Recorder::status).unwrap_or_default();
@@ -72,9 +75,10 @@ impl Recordings {
         if let Some(Ok(listing)) = self.job.poll() {
             self.listing = Some(listing);
         }
-        if !is_shown || self.player.is_some() {
+        if visibility == Visibility::Hidden || self.player.is_some() {
             self.listed_at = None;
-        } else if !self.job.is_running() && self.listed_at.replace(status.changes) != Some(status.changes) {
+        } else if !self.job.is_running() && self.listed_at != Some(status.changes) {
+            self.listed_at = Some(status.changes);
             let roots = env.roots.clone();
             self.job.start(&env.workers, move |_| Ok(recording::list(&roots)));
         }

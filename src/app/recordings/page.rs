@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
 
-use crate::app::syntax::{self, Spans};
+use crate::app::syntax::{self, SyntaxSpans};
 use crate::recording::{Action, Recording};
 use crate::text;
 
@@ -16,7 +16,7 @@ const MARKED_EDITS: usize = 500;
 const MARKED_SELECTIONS: usize = 100;
 
 /// After this long a comparison settles for a coarser result.
-const PATIENCE: Duration = Duration::from_millis(300);
+const DIFF_TIMEOUT: Duration = Duration::from_millis(300);
 
 const LINE_CHARS: usize = 600;
 const COMPARED_DOCUMENTS: usize = 100;
@@ -24,22 +24,22 @@ const COMPARED_DOCUMENTS: usize = 100;
 const COLOURED_LINES: usize = 1000;
 
 #[derive(Default)]
-pub struct Page {
+pub struct DocumentPage {
     pub title: String,
-    pub lines: Vec<Line>,
+    pub lines: Vec<PageLine>,
     /// The line to bring into view.
     pub focus: Option<usize>,
     /// All of the document, exactly as it was. A diff has none.
     pub text: Option<String>,
 }
 
-pub struct Line {
+pub struct PageLine {
     pub kind: LineKind,
     pub number: Option<usize>,
     /// Runs of text, each with how it is marked.
-    pub runs: Vec<(Mark, String)>,
+    pub runs: Vec<(TextMark, String)>,
     /// The colours of the runs, taken as one text.
-    pub spans: Spans,
+    pub spans: SyntaxSpans,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,7 +54,7 @@ pub enum LineKind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
+pub enum TextMark {
     None,
     Inserted,
     Selected,
@@ -64,17 +64,18 @@ pub enum Mark {
     Caret,
 }
 
-fn shown(text: &str) -> String {
+/// A line without its ending, escapes and tabs, and short enough to lay out.
+fn displayable(text: &str) -> String {
     text::plain(&text::truncate(text.trim_end_matches(['\n', '\r']), LINE_CHARS)).replace('\t', "    ")
 }
 
-impl Line {
+impl PageLine {
     fn plain(kind: LineKind, number: Option<usize>, text: &str) -> Self {
-        Self { kind, number, runs: vec![(Mark::None, shown(text))], spans: Spans::new() }
+        Self { kind, number, runs: vec![(TextMark::None, displayable(text))], spans: SyntaxSpans::new() }
     }
 
     /// `start` is the line's offset, and the marks' ranges are offsets too, all in UTF-16 units.
-    fn marked(number: usize, units: &[u16], start: usize, marks: &[(Mark, Range<usize>)]) -> Self {
+    fn marked(number: usize, units: &[u16], start: usize, marks: &[(TextMark, Range<usize>)]) -> Self {
         let end = start + units.len();
         let marks: Vec<_> = marks
             .iter()
@@ -89,21 +90,22 @@ impl Line {
                 marks.iter().filter(|(_, range)| *range == (from..from)).map(|(mark, _)| (*mark, String::new())),
             );
             if let Some(&to) = edges.get(index + 1) {
-                let mark = marks.iter().find(|(_, range)| range.contains(&from)).map_or(Mark::None, |(mark, _)| *mark);
-                runs.push((mark, shown(&String::from_utf16_lossy(&units[from - start..to - start]))));
+                let mark =
+                    marks.iter().find(|(_, range)| range.contains(&from)).map_or(TextMark::None, |(mark, _)| *mark);
+                runs.push((mark, displayable(&String::from_utf16_lossy(&units[from - start..to - start]))));
             }
         }
-        let is_edited = marks.iter().any(|(mark, _)| matches!(mark, Mark::Inserted | Mark::Deleted));
+        let is_edited = marks.iter().any(|(mark, _)| matches!(mark, TextMark::Inserted | TextMark::Deleted));
         Self {
             kind: if is_edited { LineKind::Edited } else { LineKind::Plain },
             number: Some(number),
             runs,
-            spans: Spans::new(),
+            spans: SyntaxSpans::new(),
         }
     }
 }
 
-fn colour(lines: &mut [Line], name: &str) {
+fn add_syntax_spans(lines: &mut [PageLine], name: &str) {
     let texts: Vec<String> =
         lines.iter().map(|line| line.runs.iter().map(|(_, text)| text.as_str()).collect()).collect();
     for (line, spans) in lines.iter_mut().zip(syntax::by_line(syntax::language_of(name), &texts)) {
@@ -111,7 +113,7 @@ fn colour(lines: &mut [Line], name: &str) {
     }
 }
 
-impl Page {
+impl DocumentPage {
     /// The document that a step touched, after it.
     pub fn document(recording: &Recording, step: usize) -> Self {
         let Some((operation, state)) = recording.operations().get(step).zip(recording.state_after(step)) else {
@@ -122,13 +124,13 @@ impl Page {
             .map(|earlier| &earlier.action)
             .find(|action| action.is_baseline() || matches!(action, Action::Change(_)));
         let spans = if let Some(Action::Change(edit)) = latest { edit.spans() } else { Vec::new() };
-        let edited =
-            spans.into_iter().map(|span| (if span.new.is_empty() { Mark::Deleted } else { Mark::Inserted }, span.new));
+        let edited = spans
+            .into_iter()
+            .map(|span| (if span.new.is_empty() { TextMark::Deleted } else { TextMark::Inserted }, span.new));
         let selected = state.selection.iter().map(|range| {
-            (
-                if range.start == range.end { Mark::Caret } else { Mark::Selected },
-                range.start.min(range.end)..range.start.max(range.end),
-            )
+            let mark = if range.start == range.end { TextMark::Caret } else { TextMark::Selected };
+            // A selection that was made backwards ends before it starts.
+            (mark, range.start.min(range.end)..range.start.max(range.end))
         });
         let mut marks: Vec<_> = edited.take(MARKED_EDITS).chain(selected.take(MARKED_SELECTIONS)).collect();
         if matches!(operation.action, Action::Select(_)) {
@@ -139,13 +141,15 @@ impl Page {
         let wanted = marks.first().map(|(_, range)| range.start.min(units.len()));
         let mut page = Self { title: recording.documents()[operation.document].name(), ..Self::default() };
         for (index, line) in units.split(|unit| *unit == u16::from(b'\n')).enumerate() {
-            page.focus = page.focus.or(wanted.filter(|offset| *offset <= start + line.len()).map(|_| index));
-            page.lines.push(Line::marked(index + 1, line, start, &marks));
+            if page.focus.is_none() && wanted.is_some_and(|offset| offset <= start + line.len()) {
+                page.focus = Some(index);
+            }
+            page.lines.push(PageLine::marked(index + 1, line, start, &marks));
             start += line.len() + 1;
         }
         let middle = page.focus.unwrap_or(0);
         let near = middle.saturating_sub(COLOURED_LINES)..page.lines.len().min(middle + COLOURED_LINES);
-        colour(&mut page.lines[near], &page.title);
+        add_syntax_spans(&mut page.lines[near], &page.title);
         Self { text: Some(state.text.to_string()), ..page }
     }
 
@@ -167,10 +171,10 @@ impl Page {
             let first = if is_known { from } else { opened.unwrap_or(from) };
             let old = text(first);
             let new = text(to);
-            let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
+            let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&old, &new);
             for (index, group) in diff.grouped_ops(3).iter().enumerate() {
                 let heading = if index == 0 { recording.documents()[document].name() } else { "…".to_owned() };
-                lines.push(Line::plain(LineKind::Heading, None, &heading));
+                lines.push(PageLine::plain(LineKind::Heading, None, &heading));
                 let first = lines.len();
                 lines.extend(group.iter().flat_map(|operation| diff.iter_changes(operation)).map(|change| {
                     let kind = match change.tag() {
@@ -178,16 +182,21 @@ impl Page {
                         ChangeTag::Delete => LineKind::Removed,
                         ChangeTag::Insert => LineKind::Added,
                     };
-                    Line::plain(kind, change.new_index().map(|index| index + 1), change.value())
+                    PageLine::plain(kind, change.new_index().map(|index| index + 1), change.value())
                 }));
                 let end = lines.len().min(2 * COLOURED_LINES);
                 if let Some(added) = lines.get_mut(first..end) {
-                    colour(added, &recording.documents()[document].name());
+                    add_syntax_spans(added, &recording.documents()[document].name());
                 }
             }
         }
-        if let Some(more @ 1..) = documents.len().checked_sub(COMPARED_DOCUMENTS) {
-            lines.push(Line::plain(LineKind::Heading, None, &format!("… and {}", text::count(more, "more document"))));
+        if documents.len() > COMPARED_DOCUMENTS {
+            let more = documents.len() - COMPARED_DOCUMENTS;
+            lines.push(PageLine::plain(
+                LineKind::Heading,
+                None,
+                &format!("… and {}", text::count(more, "more document")),
+            ));
         }
         let title = format!("Steps {from} to {to}: {} edited", text::count(documents.len(), "document"));
         Self { title, lines, focus: Some(0), text: None }
@@ -201,10 +210,19 @@ mod tests {
     #[test]
     fn marks_split_a_line_at_utf16_offsets() {
         let units: Vec<u16> = "a🍵bc".encode_utf16().collect();
-        let line =
-            Line::marked(1, &units, 10, &[(Mark::Inserted, 11..13), (Mark::Caret, 14..14), (Mark::Selected, 2..10)]);
-        let expected =
-            [(Mark::None, "a"), (Mark::Inserted, "🍵"), (Mark::None, "b"), (Mark::Caret, ""), (Mark::None, "c")];
+        let line = PageLine::marked(
+            1,
+            &units,
+            10,
+            &[(TextMark::Inserted, 11..13), (TextMark::Caret, 14..14), (TextMark::Selected, 2..10)],
+        );
+        let expected = [
+            (TextMark::None, "a"),
+            (TextMark::Inserted, "🍵"),
+            (TextMark::None, "b"),
+            (TextMark::Caret, ""),
+            (TextMark::None, "c"),
+        ];
         assert_eq!(line.runs, expected.map(|(mark, text)| (mark, text.to_owned())));
         assert_eq!(line.kind, LineKind::Edited);
     }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::page::Page;
+use super::page::DocumentPage;
 use super::timeline::Timeline;
-use crate::app::Arrival;
-use crate::app::env::Env;
+use crate::app::OpenAt;
+use crate::app::env::AppEnv;
 use crate::app::job::Job;
-use crate::app::link::{self, TurnMark};
-use crate::app::prompt::Answer;
+use crate::app::path_prompt::ChosenPath;
+use crate::app::recording_links::{self, TurnMark};
 use crate::recording::{self, Recording, SliceOptions};
 use crate::{Progress, Result, files, text};
 
@@ -18,14 +18,14 @@ const FIRST_SPEED: u32 = 4;
 const FIRST_SLICE_MS: u64 = 5 * 60_000;
 
 /// A recording with its timeline.
-pub struct Replay {
+pub struct LoadedRecording {
     pub recording: Recording,
     pub timeline: Timeline,
     pub title: String,
     path: PathBuf,
 }
 
-impl Replay {
+impl LoadedRecording {
     pub fn open(path: &Path, progress: &Progress) -> Result<Self> {
         let recording = Recording::open_with(path, progress)?;
         let named = match recording.root_uri() {
@@ -53,14 +53,14 @@ impl Replay {
 }
 
 pub struct Player {
-    pub replay: Arc<Replay>,
+    pub replay: Arc<LoadedRecording>,
     pub step: usize,
     /// The step that the page compares with. `None` shows the document.
     pub base: Option<usize>,
     /// While playing, the folded time that has been reached.
     pub playing: Option<f64>,
     pub speed: u32,
-    pub page: Page,
+    pub page: DocumentPage,
     /// Whether the page should scroll to its latest edit.
     pub page_is_new: bool,
     pub turns: Vec<TurnMark>,
@@ -68,17 +68,18 @@ pub struct Player {
     /// Whether the slice's options are on show.
     pub is_slicing: bool,
     pub came_from_turn: bool,
+    /// The `step` and the `base` for which the page was last requested.
     paged: Option<(usize, Option<usize>)>,
-    paging: Job<Page>,
+    paging: Job<DocumentPage>,
     linking: Job<Vec<TurnMark>>,
     saving: Job<String>,
 }
 
 impl Player {
-    pub fn new(replay: Replay, arrival: Arrival, env: &Env) -> Self {
+    pub fn new(replay: LoadedRecording, open_at: OpenAt, env: &AppEnv) -> Self {
         let first_edit = replay.timeline.lanes.first().and_then(|lane| lane.cells.first()).map_or(0, |(_, step)| *step);
-        let (step, base) = match arrival {
-            Arrival::Steps(steps) => {
+        let (step, base) = match open_at {
+            OpenAt::Steps(steps) => {
                 (steps.end.saturating_sub(1).min(replay.timeline.last_step()), Some(steps.start.saturating_sub(1)))
             }
             _ => (first_edit, None),
@@ -89,7 +90,7 @@ impl Player {
             base,
             playing: None,
             speed: FIRST_SPEED,
-            page: Page::default(),
+            page: DocumentPage::default(),
             page_is_new: false,
             turns: Vec::new(),
             slice: SliceOptions::new(FIRST_SLICE_MS),
@@ -102,11 +103,13 @@ impl Player {
         };
         let replay = Arc::clone(&player.replay);
         let roots = env.roots.clone();
-        player.linking.start(&env.workers, move |progress| link::turns_of(&replay.recording, &roots, progress));
+        player
+            .linking
+            .start(&env.workers, move |progress| recording_links::turn_marks(&replay.recording, &roots, progress));
         player
     }
 
-    pub fn poll(&mut self, env: &mut Env) {
+    pub fn poll(&mut self, env: &mut AppEnv) {
         if let Some(Ok(page)) = self.paging.poll() {
             self.page = page;
             self.page_is_new = true;
@@ -114,16 +117,17 @@ impl Player {
         if let Some(Ok(turns)) = self.linking.poll() {
             self.turns = turns;
         }
-        env.toasts.extend(self.saving.poll().map(|outcome| outcome.unwrap_or_else(|error| error.to_string())));
+        if let Some(result) = self.saving.poll() {
+            env.toast_result(result);
+        }
         let step = self.step;
         let base = self.base;
-        if !self.paging.is_running() && self.paged.replace((step, base)) != Some((step, base)) {
+        if !self.paging.is_running() && self.paged != Some((step, base)) {
+            self.paged = Some((step, base));
             let replay = Arc::clone(&self.replay);
-            self.paging.start(&env.workers, move |_| {
-                Ok(base.map_or_else(
-                    || Page::document(&replay.recording, step),
-                    |base| Page::diff(&replay.recording, base, step),
-                ))
+            self.paging.start(&env.workers, move |_| match base {
+                Some(base) => Ok(DocumentPage::diff(&replay.recording, base, step)),
+                None => Ok(DocumentPage::document(&replay.recording, step)),
             });
         }
     }
@@ -156,7 +160,7 @@ impl Player {
     }
 
     /// Saves the document as it is after the step.
-    pub fn save_document(&mut self, to: &Answer, env: &Env) {
+    pub fn save_document(&mut self, to: &ChosenPath, env: &AppEnv) {
         let replay = Arc::clone(&self.replay);
         let step = self.step;
         let to = to.clone();
@@ -168,7 +172,7 @@ impl Player {
         });
     }
 
-    pub fn save_slice(&mut self, to: &Answer, env: &Env) {
+    pub fn save_slice(&mut self, to: &ChosenPath, env: &AppEnv) {
         let replay = Arc::clone(&self.replay);
         let step = self.step;
         let options = self.slice;

@@ -45,9 +45,11 @@ impl Timeline {
         let mut timeline = Self { times: times.collect(), lanes: Vec::new(), gaps };
         let has_edits = operations.iter().any(|operation| matches!(operation.action, Action::Change(_)));
         let mut lane_of = HashMap::default();
-        for (step, operation) in
-            operations.iter().enumerate().filter(|(_, o)| !has_edits || matches!(o.action, Action::Change(_)))
-        {
+        for (step, operation) in operations.iter().enumerate() {
+            // A recording without any edit shows its other steps, so that its timeline is not empty.
+            if has_edits && !matches!(operation.action, Action::Change(_)) {
+                continue;
+            }
             let document = operation.document;
             let cell = ((timeline.share(step) * CELLS as f32) as usize).min(CELLS - 1);
             let lane = *lane_of.entry(document).or_insert_with(|| {

@@ -1,15 +1,15 @@
-//! How the chart is being looked at.
+//! The chart's mode, height and zoom. The view is kept here and not in egui_plot, which would not clamp it to the data.
 
 use std::ops::Range;
 
-use super::loaded::Counted;
+use super::loaded::TokenCounts;
 use super::series::Series;
 
 /// Zooming stops when this few columns fill the chart.
-const FEWEST_COLUMNS: f64 = 4.0;
+const MIN_COLUMNS: f64 = 4.0;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Mode {
+pub enum ChartMode {
     #[default]
     Steps,
     Turns,
@@ -18,34 +18,34 @@ pub enum Mode {
 }
 
 #[derive(Default)]
-pub struct Chart {
-    pub mode: Mode,
+pub struct ChartView {
+    pub mode: ChartMode,
     pub is_folded: bool,
-    /// The height that it was dragged to.
+    /// The height that the user dragged the chart to.
     pub height: Option<f32>,
     /// The stretch of the axis that is shown, if not all of it.
     zoomed: Option<Range<f64>>,
 }
 
-impl Chart {
-    pub fn series<'a>(&self, counted: &'a Counted) -> &'a Series {
+impl ChartView {
+    pub fn series<'a>(&self, token_counts: &'a TokenCounts) -> &'a Series {
         match self.mode {
-            Mode::Steps => &counted.by_step,
-            Mode::Turns => &counted.by_turn,
-            Mode::PerTurn => &counted.per_turn,
+            ChartMode::Steps => &token_counts.by_step,
+            ChartMode::Turns => &token_counts.by_turn,
+            ChartMode::PerTurn => &token_counts.per_turn,
         }
     }
 
-    pub fn switch(&mut self, mode: Mode) {
+    pub fn switch(&mut self, mode: ChartMode) {
         self.mode = mode;
         self.zoomed = None;
     }
 
     pub fn switch_to_next(&mut self) {
         self.switch(match self.mode {
-            Mode::Steps => Mode::Turns,
-            Mode::Turns => Mode::PerTurn,
-            Mode::PerTurn => Mode::Steps,
+            ChartMode::Steps => ChartMode::Turns,
+            ChartMode::Turns => ChartMode::PerTurn,
+            ChartMode::PerTurn => ChartMode::Steps,
         });
     }
 
@@ -57,6 +57,7 @@ impl Chart {
         self.zoomed = None;
     }
 
+    /// The part of the x axis that is in view. A zoom that a shrunken session no longer fills is ignored.
     pub fn view(&self, series: &Series) -> Range<f64> {
         let length = series.columns.len().max(1) as f64;
         self.zoomed.clone().filter(|view| view.end <= length).unwrap_or(0.0..length)
@@ -65,7 +66,7 @@ impl Chart {
     /// Magnifies around a place on the axis, which stays where it is.
     pub fn zoom(&mut self, series: &Series, factor: f64, around: f64) {
         let view = self.view(series);
-        let width = ((view.end - view.start) / factor).max(FEWEST_COLUMNS);
+        let width = ((view.end - view.start) / factor).max(MIN_COLUMNS);
         self.show(series, around - (around - view.start) * width / (view.end - view.start), width);
     }
 

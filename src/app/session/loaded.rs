@@ -5,80 +5,84 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::names::Name;
-use super::outline::Outline;
-use super::rows::{Filter, Rows};
+use super::labels::BlockLabel;
+use super::outline::SessionOutline;
+use super::rows::{TranscriptFilter, TranscriptRows};
 use super::series::Series;
 use crate::app::fullness::Fullness;
-use crate::model::{Block, Conversation};
+use crate::model::{Block, BlockIndex, Conversation, TurnNumber};
 use crate::plan::Planner;
 use crate::settings::Setup;
 use crate::summarize::Config;
 use crate::tokens::{Estimator, Ledger};
 use crate::{Progress, Result, secrets, text};
 
-pub struct Loaded {
+pub struct LoadedSession {
     pub conversation: Arc<Conversation>,
     pub planner: Planner,
-    pub outline: Outline,
+    pub outline: SessionOutline,
     /// The transcript with no filter.
-    pub rows: Arc<Rows>,
-    /// One for each block.
-    pub names: Vec<Name>,
+    pub rows: Arc<TranscriptRows>,
+    /// A label for each block.
+    pub labels: Vec<BlockLabel>,
     pub title: String,
-    /// The window size of the settings when it was read.
+    /// The context window that the settings named when the session was read.
     pub window: Option<u64>,
-    /// One for each estimator, so that switching is instant.
-    counts: Vec<Counted>,
+    /// The counts under each estimator, so that switching is instant.
+    counts: Vec<TokenCounts>,
     secrets: OnceLock<Vec<usize>>,
 }
 
-pub struct Counted {
+pub struct TokenCounts {
     pub ledger: Ledger,
     pub by_step: Series,
     pub by_turn: Series,
     pub per_turn: Series,
 }
 
-impl Loaded {
+impl LoadedSession {
     pub fn open(setup: &Setup, config: Config, path: &Path, progress: &Progress) -> Result<Self> {
         let conversation = Arc::new(setup.open(path, progress)?);
         let project = conversation.project_path.as_deref();
-        let names = conversation.blocks.par_iter().map(|block| Name::of(block, project)).collect();
-        let outline = Outline::new(&conversation);
+        let labels = conversation.blocks.par_iter().map(|block| BlockLabel::new(block, project)).collect();
+        let outline = SessionOutline::new(&conversation);
         let count = |&estimator| {
             let ledger = Ledger::new(&conversation, estimator);
-            let [by_turn, per_turn] = Series::of_turns(&conversation, &outline, &ledger);
-            Counted { by_step: Series::of_steps(&conversation, &outline, &ledger), by_turn, per_turn, ledger }
+            TokenCounts {
+                by_step: Series::context_by_step(&conversation, &outline, &ledger),
+                by_turn: Series::context_by_turn(&conversation, &outline, &ledger),
+                per_turn: Series::added_by_turn(&conversation, &outline, &ledger),
+                ledger,
+            }
         };
         Ok(Self {
             counts: Estimator::ALL.iter().map(count).collect(),
             title: conversation.display_title(),
-            rows: Arc::new(Rows::new(&conversation, &Filter::All)),
+            rows: Arc::new(TranscriptRows::new(&conversation, &TranscriptFilter::All)),
             planner: Planner::with_config(Arc::clone(&conversation), config),
             window: setup.settings.window,
             secrets: OnceLock::new(),
             conversation,
             outline,
-            names,
+            labels,
         })
     }
 
-    pub fn counted(&self, estimator: Estimator) -> &Counted {
+    pub fn token_counts(&self, estimator: Estimator) -> &TokenCounts {
         &self.counts[estimator as usize]
     }
 
     pub fn fullness(&self) -> Fullness {
-        let ledger = &self.counted(Estimator::Model).ledger;
+        let ledger = &self.token_counts(Estimator::Model).ledger;
         Fullness { tokens: ledger.context.total(), window: ledger.window, is_guess: !ledger.window_stated }
     }
 
-    /// The number of the turn that a block goes by, from 1.
-    pub fn turn_of(&self, block: usize) -> usize {
-        self.outline.turn_number_at(self.conversation.turn_holding(crate::model::BlockIndex(block)).0).max(1)
+    /// The number of the turn that a block is listed under.
+    pub fn turn_of(&self, block: BlockIndex) -> TurnNumber {
+        self.outline.turn_number_at(self.conversation.turn_holding(block))
     }
 
-    /// The likely secrets in each block. The first call reads all the text, so it belongs in a job.
+    /// The number of likely secrets in each block. The first call reads all the text, so it belongs in a job.
     pub fn secrets(&self) -> &[usize] {
         let count = |block: &Block| {
             let texts = [Some(block.text()), block.tool().map(|call| &call.input)];

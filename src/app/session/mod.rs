@@ -1,21 +1,22 @@
 //! One open session: the reader's place in it, and the clone being planned.
 
+pub mod bands;
 pub mod chart;
+pub mod choices;
+pub mod fate_badge;
 pub mod find;
+pub mod kept_lines;
+pub mod labels;
 mod loaded;
-pub mod names;
+mod navigation;
 mod outline;
 pub mod panel;
 pub mod pictures;
-mod place;
 pub mod preview;
 pub mod rail;
-pub mod remains;
 pub mod rows;
 pub mod series;
 pub mod texts;
-pub mod verdict;
-pub mod wish;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -23,83 +24,86 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use notify::RecommendedWatcher;
 
-use self::chart::Chart;
-use self::find::Find;
-pub use self::loaded::Loaded;
-use self::panel::Panel;
-use self::pictures::Pictures;
+use self::chart::ChartView;
+use self::choices::{BlockChoice, CloneChoices};
+use self::find::FindBar;
+pub use self::loaded::LoadedSession;
+use self::panel::ClonePanel;
+use self::pictures::PictureCache;
 use self::rail::Rail;
-use self::rows::{Filter, Rows};
-use self::texts::Texts;
-use self::wish::{Pick, Wish};
-use super::Arrival;
-use super::env::Env;
+use self::rows::{TranscriptFilter, TranscriptRows};
+use self::texts::TextCache;
+use super::OpenAt;
+use super::env::AppEnv;
 use super::job::Job;
-use super::link::{self, TurnEdits};
-use super::prompt::Answer;
-use super::scroll::Scroll;
-use super::watch::Changes;
+use super::path_prompt::ChosenPath;
+use super::recording_links::{self, TurnEdits};
+use super::scroll::ScrollPosition;
+use super::watch::FileChanges;
+use crate::app::errors::error_text;
 use crate::export::{self, ExportOptions, Format};
+use crate::model::{BlockIndex, TurnNumber};
 use crate::tokens::Estimator;
 use crate::{Error, text};
 
-pub struct Session {
-    pub loaded: Arc<Loaded>,
+pub struct SessionView {
+    pub loaded: Arc<LoadedSession>,
     /// The filter that was asked for. `rows` catch up with it.
-    pub filter: Filter,
-    pub rows: Arc<Rows>,
-    pub scroll: Scroll,
+    pub filter: TranscriptFilter,
+    pub rows: Arc<TranscriptRows>,
+    pub scroll: ScrollPosition,
     /// An index of `rows`: the one that keys act on.
     pub current: usize,
     /// The index of the current step.
     pub step: usize,
-    pub texts: Texts,
-    pub pictures: Pictures,
+    pub texts: TextCache,
+    pub pictures: PictureCache,
     /// The folded blocks that the user has opened.
-    pub unfolded: HashSet<usize>,
-    pub chart: Chart,
+    pub unfolded: HashSet<BlockIndex>,
+    pub chart: ChartView,
     pub rail: Rail,
     /// While playing, the time on egui's clock of the next step.
     pub playing: Option<f64>,
-    pub find: Option<Find>,
-    pub panel: Panel,
+    pub find: Option<FindBar>,
+    pub panel: ClonePanel,
+    /// The recordings that saw the edits of this session's turns.
     pub edits: TurnEdits,
     pub export_options: ExportOptions,
     /// The turn that was last pinned or dropped, where a range starts.
-    pub last_chosen: Option<usize>,
+    pub last_chosen: Option<TurnNumber>,
     /// The settings' window size for which the session was last read, whether or not that worked.
     read_for_window: Option<u64>,
-    changes: Changes,
+    changes: FileChanges,
     watcher: Option<RecommendedWatcher>,
     watching: Job<Option<RecommendedWatcher>>,
-    reading: Job<(Loaded, Rows)>,
-    filtering: Job<Rows>,
+    reading: Job<(LoadedSession, TranscriptRows)>,
+    filtering: Job<TranscriptRows>,
     linking: Job<TurnEdits>,
     exporting: Job<String>,
 }
 
-impl Session {
-    pub fn new(loaded: Loaded, wish: Wish, arrival: Arrival, env: &Env) -> Self {
+impl SessionView {
+    pub fn new(loaded: LoadedSession, choices: CloneChoices, open_at: OpenAt, env: &AppEnv) -> Self {
         let mut session = Self {
-            filter: Filter::All,
+            filter: TranscriptFilter::All,
             rows: Arc::clone(&loaded.rows),
-            scroll: Scroll::new(loaded.rows.heights()),
+            scroll: ScrollPosition::new(loaded.rows.heights()),
             read_for_window: loaded.window,
             loaded: Arc::new(loaded),
             current: 0,
             step: 0,
-            texts: Texts::default(),
-            pictures: Pictures::default(),
+            texts: TextCache::default(),
+            pictures: PictureCache::default(),
             unfolded: HashSet::default(),
-            chart: Chart::default(),
+            chart: ChartView::default(),
             rail: Rail::default(),
             playing: None,
             find: None,
-            panel: Panel::new(wish),
+            panel: ClonePanel::new(choices),
             edits: TurnEdits::default(),
             export_options: ExportOptions::default(),
             last_chosen: None,
-            changes: Changes::default(),
+            changes: FileChanges::default(),
             watcher: None,
             watching: Job::default(),
             reading: Job::default(),
@@ -108,26 +112,26 @@ impl Session {
             exporting: Job::default(),
         };
         session.go_to_end();
-        match arrival {
-            Arrival::ClonePanel => session.panel.open = true,
-            Arrival::Turn(turn) => session.go_to_turn(turn),
-            Arrival::Hit(turn, words) => {
+        match open_at {
+            OpenAt::ClonePanel => session.panel.open(),
+            OpenAt::Turn(turn) => session.go_to_turn(turn),
+            OpenAt::SearchHit(turn, words) => {
                 session.go_to_turn(turn);
-                session.find = Some(Find::of_hit(turn, words));
+                session.find = Some(FindBar::from_search_hit(turn, words));
             }
-            Arrival::Cut(number) => {
+            OpenAt::Cut(number) => {
                 if let Some(block) = session.loaded.planner.block_of_cut(number) {
-                    session.show_block(block.0);
+                    session.show_block(block);
                 }
             }
-            Arrival::Usual | Arrival::Steps(_) => {}
+            OpenAt::Default | OpenAt::Steps(_) => {}
         }
         session.watch(env);
-        session.link(env);
+        session.find_recordings(env);
         session
     }
 
-    fn watch(&mut self, env: &Env) {
+    fn watch(&mut self, env: &AppEnv) {
         let changes = self.changes.clone();
         let workers = env.workers.clone();
         let conversation = Arc::clone(&self.loaded.conversation);
@@ -149,41 +153,29 @@ impl Session {
         });
     }
 
-    fn link(&mut self, env: &Env) {
+    fn find_recordings(&mut self, env: &AppEnv) {
         let conversation = Arc::clone(&self.loaded.conversation);
         let roots = env.roots.clone();
-        self.linking.start(&env.workers, move |progress| link::recordings_of(&conversation, &roots, progress));
+        self.linking
+            .start(&env.workers, move |progress| recording_links::edits_by_turn(&conversation, &roots, progress));
     }
 
-    pub fn poll(&mut self, env: &mut Env, estimator: Estimator) {
+    pub fn poll(&mut self, env: &mut AppEnv, estimator: Estimator) {
         if let Some(Ok(watcher)) = self.watching.poll() {
             self.watcher = watcher;
         }
         if let Some(Ok(edits)) = self.linking.poll() {
             self.edits = edits;
         }
-        env.toasts.extend(self.exporting.poll().map(|outcome| outcome.unwrap_or_else(|error| error.to_string())));
-        match self.reading.poll() {
-            Some(Ok((loaded, rows))) => self.follow(loaded, rows, env),
-            Some(Err(error)) => env.toasts.push(format!("Showing the session as it was: {error}")),
-            None if self.reading.is_running() => {}
-            None if self.changes.take(&env.workers) || self.read_for_window != env.setup.settings.window => {
-                self.read_for_window = env.setup.settings.window;
-                let setup = env.setup.clone();
-                let config = env.config();
-                let old = Arc::clone(&self.loaded.conversation);
-                let filter = self.filter.clone();
-                self.reading.start(&env.workers, move |progress| {
-                    let loaded = Loaded::open(&setup, config, &old.store.backend().current_file(&old.path), progress)?;
-                    let rows = Rows::new(&loaded.conversation, &filter);
-                    Ok((loaded, rows))
-                });
-            }
-            None => {}
+        if let Some(result) = self.exporting.poll() {
+            env.toast_result(result);
         }
+        self.poll_reload(env);
         self.poll_filter(env);
-        let place = self.place();
-        if let Some(block) = self.find.as_mut().and_then(|find| find.poll(&self.loaded, place, env)) {
+        let reader_at = self.nearest_block();
+        if let Some(find) = &mut self.find
+            && let Some(block) = find.poll(&self.loaded, reader_at, env)
+        {
             self.show_block(block);
         }
         self.rail.poll(&self.loaded, estimator, self.turn(), env);
@@ -191,70 +183,101 @@ impl Session {
     }
 
     /// The block at or after the current row.
-    fn place(&self) -> usize {
-        self.rows.all.get(self.current).map_or(0, |row| row.block)
+    fn nearest_block(&self) -> BlockIndex {
+        self.rows.all.get(self.current).map_or(BlockIndex(0), |row| row.block)
     }
 
-    fn poll_filter(&mut self, env: &Env) {
+    /// Reads the session again when its file, or the context window in the settings, has changed.
+    fn poll_reload(&mut self, env: &mut AppEnv) {
+        match self.reading.poll() {
+            Some(Ok((loaded, rows))) => self.replace_loaded(loaded, rows, env),
+            Some(Err(error)) => env.toasts.push(format!("Showing the session as it was: {}", error_text(&error))),
+            None => {}
+        }
+        if self.reading.is_running() {
+            return;
+        }
+        if self.changes.take(&env.workers) || self.read_for_window != env.setup.settings.window {
+            self.read_for_window = env.setup.settings.window;
+            let setup = env.setup.clone();
+            let config = env.summary_config();
+            let old = Arc::clone(&self.loaded.conversation);
+            let filter = self.filter.clone();
+            self.reading.start(&env.workers, move |progress| {
+                let loaded =
+                    LoadedSession::open(&setup, config, &old.store.backend().current_file(&old.path), progress)?;
+                let rows = TranscriptRows::new(&loaded.conversation, &filter);
+                Ok((loaded, rows))
+            });
+        }
+    }
+
+    fn poll_filter(&mut self, env: &AppEnv) {
         if let Some(Ok(rows)) = self.filtering.poll() {
-            let place = self.place();
+            let reader_at = self.nearest_block();
             self.scroll.replace(rows.heights());
             self.rows = Arc::new(rows);
-            self.jump(self.rows.at_or_after(place));
+            self.jump(self.rows.at_or_after(reader_at));
         }
         if self.filter != self.rows.filter && !self.filtering.is_running() {
             let conversation = Arc::clone(&self.loaded.conversation);
             let filter = self.filter.clone();
-            self.filtering.start(&env.workers, move |_| Ok(Rows::new(&conversation, &filter)));
+            self.filtering.start(&env.workers, move |_| Ok(TranscriptRows::new(&conversation, &filter)));
         }
     }
 
     /// Takes a newer reading of the file. The recipe stays, and so does the place, unless that is the end.
-    fn follow(&mut self, loaded: Loaded, rows: Rows, env: &Env) {
+    fn replace_loaded(&mut self, loaded: LoadedSession, rows: TranscriptRows, env: &AppEnv) {
         let was_at_end = self.scroll.is_following() && self.current == self.rows.last();
         self.filtering.abandon();
         self.scroll.replace(rows.heights());
         self.loaded = Arc::new(loaded);
         self.rows = Arc::new(rows);
-        self.texts = Texts::default();
-        self.pictures = Pictures::default();
+        self.texts = TextCache::default();
+        self.pictures = PictureCache::default();
         if was_at_end {
             self.go_to_end();
         } else {
             self.select(self.current.min(self.rows.last()));
         }
         if let Some(find) = &mut self.find {
-            find.outdate();
+            find.invalidate();
         }
-        self.rail.outdate();
-        self.panel.outdate();
-        self.link(env);
+        self.rail.invalidate();
+        self.panel.invalidate();
+        self.find_recordings(env);
     }
 
     /// Keeps, cuts or drops blocks by hand, and shows what comes of it.
-    pub fn pick(&mut self, pick: Pick, blocks: &[usize], env: &mut Env) {
-        if self.panel.wish.pick(pick, blocks, &self.loaded) {
-            self.panel.open = true;
+    pub fn choose_blocks(&mut self, choice: BlockChoice, blocks: &[BlockIndex], env: &mut AppEnv) {
+        if self.panel.choices.toggle_blocks(choice, blocks, &self.loaded) {
+            self.panel.open();
         } else {
             env.toasts.push("The clone does not hold that in any case".to_owned());
         }
     }
 
-    /// Goes to one of the plan's cuts, by its place in the review.
-    pub fn review(&mut self, place: usize) {
-        let Some(preview) = self.panel.shown() else { return };
-        if let Some(block) = preview.review.get(place).map(|&cut| preview.plan.cuts[cut].block.0) {
-            self.panel.reviewed = Some(place);
-            self.show_block(block);
+    /// Shows the review, at its first cut.
+    pub fn start_review(&mut self) {
+        self.panel.view = panel::PanelView::Review;
+        self.review_cut(0);
+    }
+
+    /// Goes to one of the plan's cuts, by its position in the review.
+    pub fn review_cut(&mut self, position: usize) {
+        let Some(preview) = self.panel.preview() else { return };
+        if let Some(&cut) = preview.review.get(position) {
+            self.panel.review_position = position;
+            self.show_block(preview.plan.cuts[cut].block);
         }
     }
 
-    pub fn export(&mut self, format: Format, to: Answer, estimator: Estimator, env: &Env) {
+    pub fn export(&mut self, format: Format, to: ChosenPath, estimator: Estimator, env: &AppEnv) {
         let loaded = Arc::clone(&self.loaded);
         let options = self.export_options.clone();
         self.exporting.start(&env.workers, move |_| {
             let conversation = &loaded.conversation;
-            let ledger = &loaded.counted(estimator).ledger;
+            let ledger = &loaded.token_counts(estimator).ledger;
             let count = conversation.turn_count();
             if options.turns.as_ref().is_some_and(|turns| !(1..=count).any(|turn| turns.contains(turn))) {
                 let held = text::count(count, "turn");
@@ -262,11 +285,14 @@ impl Session {
             }
             export::save_with(conversation, ledger, format, &options, &to.path, to.replace)?;
             let mut message = format!("Saved {}", to.path.display());
-            if let secrets @ 1.. = export::count_secrets(conversation, ledger, format, &options) {
+            let secrets = export::count_secrets(conversation, ledger, format, &options);
+            if secrets > 0 {
                 message +=
                     &format!(". It holds {}, which \"Redact secrets\" replaces", text::count(secrets, "likely secret"));
             }
-            message.extend(export::rewound(conversation).map(|prompts| format!(". It leaves out {prompts}")));
+            if let Some(prompts) = export::rewound(conversation) {
+                message += &format!(". It leaves out {prompts}");
+            }
             Ok(message)
         });
     }

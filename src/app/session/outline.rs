@@ -4,70 +4,71 @@ use std::ops::Range;
 
 use indexmap::IndexMap;
 
-use crate::model::Conversation;
+use crate::model::{BlockIndex, Conversation, TurnIndex, TurnNumber};
 
-pub struct Outline {
+pub struct SessionOutline {
     /// The blocks of each step. Together they cover every block, so a turn's first step takes its prompt too.
-    pub steps: Vec<Range<usize>>,
-    /// The index in [`Conversation::turns`] of turn 1, 2 and so on.
-    numbered: Vec<usize>,
-    /// The number of the first turn that no compaction has summarised.
-    pub first_in_context: usize,
+    pub steps: Vec<Range<BlockIndex>>,
+    /// The indexes of turn 1, 2 and so on.
+    numbered_turns: Vec<TurnIndex>,
+    /// The first turn that no compaction has summarised.
+    pub first_in_context: TurnNumber,
     /// Each tool with its number of calls, the most used first.
     pub tools: Vec<(String, usize)>,
     pub tool_calls: usize,
 }
 
-impl Outline {
-    /// Takes time in step with the session, so it belongs in a job.
+impl SessionOutline {
+    /// This visits every block, so it belongs in a job.
     pub fn new(conversation: &Conversation) -> Self {
         let mut tools = IndexMap::<&str, usize>::new();
         for call in conversation.blocks.iter().filter_map(|block| block.tool()) {
             *tools.entry(&call.name).or_default() += 1;
         }
         tools.sort_by_key(|_, calls| std::cmp::Reverse(*calls));
-        let turns = || conversation.turns.iter().enumerate();
-        let first_in_context =
-            turns().filter(|(_, turn)| conversation.in_context(turn)).find_map(|(_, turn)| turn.number());
+        let mut in_context = conversation.turns.iter().filter(|turn| conversation.in_context(turn));
+        let numbered = conversation.indexed_turns().filter(|(_, turn)| turn.number().is_some());
         Self {
             steps: steps(conversation),
-            numbered: turns().filter(|(_, turn)| turn.number().is_some()).map(|(index, _)| index).collect(),
-            first_in_context: first_in_context.unwrap_or(1),
+            numbered_turns: numbered.map(|(index, _)| index).collect(),
+            first_in_context: in_context.find_map(|turn| turn.turn_number()).unwrap_or(TurnNumber::FIRST),
             tool_calls: tools.values().sum(),
             tools: tools.into_iter().map(|(name, calls)| (name.to_owned(), calls)).collect(),
         }
     }
 
-    /// How many turns count.
+    /// How many turns have a number. The preamble and cancelled requests have none.
     pub fn turn_count(&self) -> usize {
-        self.numbered.len()
+        self.numbered_turns.len()
     }
 
-    /// The index in [`Conversation::turns`] of a turn's number.
-    pub fn turn_index(&self, number: usize) -> Option<usize> {
-        self.numbered.get(number.checked_sub(1)?).copied()
+    pub fn turn_index(&self, number: TurnNumber) -> Option<TurnIndex> {
+        self.numbered_turns.get(number.0.checked_sub(1)?).copied()
     }
 
-    /// The number of the turn at an index, or of the last one before it that counts. 0 for a preamble.
-    pub fn turn_number_at(&self, turn: usize) -> usize {
-        self.numbered.partition_point(|&index| index <= turn)
+    /// The number that a turn is listed under. A turn without a number goes with the one before it, and the preamble
+    /// goes with the first.
+    pub fn turn_number_at(&self, turn: TurnIndex) -> TurnNumber {
+        TurnNumber(self.numbered_turns.partition_point(|&index| index <= turn)).max(TurnNumber::FIRST)
     }
 
     /// The index of the step that holds a block.
-    pub fn step_of(&self, block: usize) -> usize {
+    pub fn step_of(&self, block: BlockIndex) -> usize {
         self.steps.partition_point(|step| step.start <= block).saturating_sub(1)
     }
 }
 
-/// At least one, so that a session that was never answered can be charted too.
-fn steps(conversation: &Conversation) -> Vec<Range<usize>> {
-    let mut starts = vec![0];
+/// There is always at least one step, so that a session that was never answered can be charted too.
+fn steps(conversation: &Conversation) -> Vec<Range<BlockIndex>> {
+    let mut starts = vec![BlockIndex(0)];
     for pair in conversation.steps.windows(2) {
-        let earlier = pair[0].start;
+        let previous_start = pair[0].start;
         let start = pair[1].start;
-        let turn = conversation.turns.get(conversation.turn_holding(start).0).map_or(start, |turn| turn.start());
-        starts.push(if earlier < turn { turn.0 } else { start.0 });
+        match conversation.turns.get(conversation.turn_holding(start).0) {
+            Some(turn) if previous_start < turn.start() => starts.push(turn.start()),
+            _ => starts.push(start),
+        }
     }
-    starts.push(conversation.blocks.len());
+    starts.push(conversation.end());
     starts.windows(2).map(|pair| pair[0]..pair[1]).collect()
 }

@@ -6,47 +6,55 @@ use std::sync::Arc;
 use egui::{ColorImage, TextureHandle};
 use image::{DynamicImage, ImageDecoder, ImageReader, Limits};
 
+use crate::app::async_cache::AsyncCache;
 use crate::app::job::Workers;
-use crate::app::memo::Memo;
-use crate::model::Image;
+use crate::model::{BlockIndex, Image};
 
 /// A few bytes can claim any size, and each pixel takes four bytes to decode.
-const MOST_PIXELS: u64 = 40_000_000;
-const MOST_ENCODED_BYTES: u64 = 32 << 20;
+const MAX_PIXELS: u64 = 40_000_000;
+const MAX_ENCODED_BYTES: u64 = 32 << 20;
 /// The most that a decoder may allocate: eight bytes for each pixel, as a PNG with 16-bit channels needs.
-const MOST_DECODED_BYTES: u64 = MOST_PIXELS * 8;
+const MAX_DECODED_BYTES: u64 = MAX_PIXELS * 8;
 /// Pictures are shrunk to this, which every renderer takes.
 const LONGEST_SIDE: u32 = 1600;
 /// Twice the height at which the small form is drawn, for dense screens.
 const SMALL_HEIGHT: u32 = 300;
-/// More than a screen can show.
-const REMEMBERED: usize = 32;
+/// The cache holds more pictures than a screen can show.
+const CACHE_CAPACITY: usize = 32;
 
 /// A picture, or why it is not drawn.
 pub type Picture = Result<TextureHandle, &'static str>;
 
 /// A renderer shrinks a picture coarsely, so the small form is one of its own.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Form {
+pub enum PictureSize {
     Small,
     Large,
 }
 
-pub struct Pictures(Memo<((usize, usize), Form), Picture>);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PictureKey {
+    pub block: BlockIndex,
+    /// The picture's index among those of its block.
+    pub position: usize,
+    pub size_class: PictureSize,
+}
 
-impl Default for Pictures {
+pub struct PictureCache(AsyncCache<PictureKey, Picture>);
+
+impl Default for PictureCache {
     fn default() -> Self {
-        Self(Memo::new(REMEMBERED))
+        Self(AsyncCache::new(CACHE_CAPACITY))
     }
 }
 
-impl Pictures {
-    /// `None` until it is decoded. `place` is its block, and its index in that.
-    pub fn get(&self, place: (usize, usize), form: Form, image: &Image, workers: &Workers) -> Option<Arc<Picture>> {
-        self.0.get((place, form), workers, || {
+impl PictureCache {
+    /// Returns `None` until the picture is decoded.
+    pub fn get(&self, key: PictureKey, image: &Image, workers: &Workers) -> Option<Arc<Picture>> {
+        self.0.get(key, workers, || {
             let image = image.clone();
             let workers = workers.clone();
-            move || decode(&image, form).map(|picture| workers.texture(picture))
+            move || decode(&image, key.size_class).map(|picture| workers.texture(picture))
         })
     }
 }
@@ -54,21 +62,21 @@ impl Pictures {
 const UNREADABLE: &str = "This attachment cannot be drawn.";
 const TOO_LARGE: &str = "This picture is too large to draw.";
 
-fn decode(image: &Image, form: Form) -> Result<ColorImage, &'static str> {
+fn decode(image: &Image, size_class: PictureSize) -> Result<ColorImage, &'static str> {
     check_size(image.pixels.ok_or(UNREADABLE)?)?;
-    if image.encoded_bytes > MOST_ENCODED_BYTES {
+    if image.encoded_bytes > MAX_ENCODED_BYTES {
         return Err(TOO_LARGE);
     }
     let bytes = image.bytes().ok_or(UNREADABLE)?;
     let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(|_| UNREADABLE)?;
     let mut limits = Limits::default();
-    limits.max_alloc = Some(MOST_DECODED_BYTES);
+    limits.max_alloc = Some(MAX_DECODED_BYTES);
     reader.limits(limits);
     let decoder = reader.into_decoder().map_err(|_| UNREADABLE)?;
     // A crafted file can show the decoder another size than the session's reader found in its header.
     check_size(decoder.dimensions())?;
     let mut picture = DynamicImage::from_decoder(decoder).map_err(|_| UNREADABLE)?;
-    let tallest = if form == Form::Small { SMALL_HEIGHT } else { LONGEST_SIDE };
+    let tallest = if size_class == PictureSize::Small { SMALL_HEIGHT } else { LONGEST_SIDE };
     if picture.width() > LONGEST_SIDE || picture.height() > tallest {
         picture = picture.thumbnail(LONGEST_SIDE, tallest);
     }
@@ -79,7 +87,7 @@ fn decode(image: &Image, form: Form) -> Result<ColorImage, &'static str> {
 fn check_size((width, height): (u32, u32)) -> Result<(), &'static str> {
     match u64::from(width) * u64::from(height) {
         0 => Err(UNREADABLE),
-        1..=MOST_PIXELS => Ok(()),
+        1..=MAX_PIXELS => Ok(()),
         _ => Err(TOO_LARGE),
     }
 }
@@ -93,7 +101,7 @@ mod tests {
 
     fn decoded(media_type: &str, file: &[u8]) -> Result<ColorImage, &'static str> {
         let encoded = base64::engine::general_purpose::STANDARD.encode(file);
-        decode(&Image::from_base64(media_type, encoded.into()), Form::Small)
+        decode(&Image::from_base64(media_type, encoded.into()), PictureSize::Small)
     }
 
     fn red_picture(format: ImageFormat) -> Vec<u8> {
@@ -123,6 +131,6 @@ mod tests {
 
         let mut misread = Image::from_base64("image/gif", base64::engine::general_purpose::STANDARD.encode(gif).into());
         misread.pixels = Some((8, 600));
-        assert_eq!(decode(&misread, Form::Small).unwrap_err(), TOO_LARGE);
+        assert_eq!(decode(&misread, PictureSize::Small).unwrap_err(), TOO_LARGE);
     }
 }

@@ -5,27 +5,27 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Loaded;
-use super::remains::Remains;
-use super::wish::Wish;
+use super::LoadedSession;
+use super::choices::CloneChoices;
+use super::kept_lines::KeptLines;
+use crate::app::async_cache::AsyncCache;
 use crate::app::job::Workers;
-use crate::app::memo::Memo;
-use crate::model::{ClonePolicy, Content};
-use crate::plan::{Fate, Plan, PlannedCut, Protection, Recipe, Rule};
+use crate::model::{BlockIndex, Content};
+use crate::plan::{Fate, Plan, Protection, Recipe, Rule};
 use crate::tokens::Estimator;
 use crate::{Progress, Result, text};
 
-/// Several screens of calls.
-const REMEMBERED_REMAINS: usize = 256;
+/// The cache holds several screens of calls.
+const CACHE_CAPACITY: usize = 256;
 
-pub struct Preview {
+pub struct ClonePreview {
     pub plan: Plan,
-    /// In tokens.
+    /// The budget in tokens, if the recipe has one.
     pub budget: Option<u64>,
     /// The clone's size before each block, and after the last.
-    pub totals: Vec<u64>,
+    totals: Vec<u64>,
     /// The first block of the context that is cloned.
-    pub first_block: usize,
+    pub first_block: BlockIndex,
     /// What stays word for word, as a sentence.
     pub kept: String,
     /// What goes into cut files, and the tokens that it saves.
@@ -35,13 +35,13 @@ pub struct Preview {
     /// Indexes of the plan's cuts, the largest first.
     pub review: Vec<usize>,
     /// How many likely secrets the clone and its cut files would hold, and the first block with one.
-    pub secrets: Option<(usize, usize)>,
-    remains: Memo<usize, Remains>,
+    pub secrets: Option<(usize, BlockIndex)>,
+    kept_lines: AsyncCache<BlockIndex, KeptLines>,
 }
 
-impl Preview {
-    pub fn new(loaded: &Loaded, wish: &Wish, progress: &Progress) -> Result<Self> {
-        let recipe = wish.resolve(loaded)?;
+impl ClonePreview {
+    pub fn new(loaded: &LoadedSession, choices: &CloneChoices, progress: &Progress) -> Result<Self> {
+        let recipe = choices.resolve(loaded)?;
         let plan = loaded.planner.plan_with(&recipe, Estimator::Model, None, progress)?;
         // Our own few lines belong to no block, so they count from the start.
         let mut total = plan.forecast.after.total().saturating_sub(plan.forecast.blocks.iter().sum());
@@ -54,61 +54,64 @@ impl Preview {
         review.sort_by_key(|&cut| Reverse(plan.cuts[cut].tokens));
         Ok(Self {
             budget: recipe.fit,
-            first_block: plan.fates.iter().position(|fate| !matches!(fate, Fate::Gone)).unwrap_or(0),
-            kept: kept(loaded, &plan),
-            saved: saved(loaded, &plan),
-            gone: gone(loaded, &plan, &recipe),
+            first_block: plan.first_block(),
+            kept: describe_kept(loaded, &plan),
+            saved: list_saved(loaded, &plan),
+            gone: list_lost(loaded, &plan, &recipe),
             secrets: secrets(loaded, &plan),
-            remains: Memo::new(REMEMBERED_REMAINS),
+            kept_lines: AsyncCache::new(CACHE_CAPACITY),
             totals,
             review,
             plan,
         })
     }
 
+    /// The size of the clone up to a block, which may be the one past the end.
+    pub fn tokens_before(&self, block: BlockIndex) -> u64 {
+        self.totals[block]
+    }
+
     /// What some blocks cost in the clone.
-    pub fn tokens(&self, blocks: Range<usize>) -> u64 {
+    pub fn tokens(&self, blocks: Range<BlockIndex>) -> u64 {
         self.totals[blocks.end] - self.totals[blocks.start]
     }
 
     /// Whether a cut file holds the block.
-    pub fn saves(&self, block: usize) -> bool {
-        cut_of(&self.plan, block).is_some()
+    pub fn saves(&self, block: BlockIndex) -> bool {
+        self.plan.cut_for(block).is_some()
     }
 
     /// The lines that stay of a block that is shortened. `None` for any other, and until they are worked out.
-    pub fn remains(&self, loaded: &Loaded, index: usize, workers: &Workers) -> Option<Arc<Remains>> {
+    pub fn kept_lines(&self, loaded: &LoadedSession, index: BlockIndex, workers: &Workers) -> Option<Arc<KeptLines>> {
         let block = &loaded.conversation.blocks[index];
         let fate = &self.plan.fates[index];
         if !fate.survives() || !self.saves(index) || fate.rule() == Some(Rule::Summaries) {
             return None;
         }
-        self.remains.get(index, workers, || {
+        self.kept_lines.get(index, workers, || {
             let original = block.sent_text().clone();
             let shortened = fate.text_of(block).clone();
-            move || Remains::of(&original.get(), &shortened.get())
+            move || KeptLines::new(&original.get(), &shortened.get())
         })
     }
 }
 
-fn cut_of(plan: &Plan, block: usize) -> Option<&PlannedCut> {
-    plan.cuts.get(plan.cuts.binary_search_by_key(&block, |cut| cut.block.0).ok()?)
-}
-
-/// `a`, `a and b`, `a, b and c`.
-fn listed(mut parts: Vec<String>) -> String {
+/// Joins words as `a`, `a and b`, `a, b and c`.
+fn join_with_and(mut parts: Vec<String>) -> String {
     let last = parts.pop().unwrap_or_default();
     if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) }
 }
 
-fn kept(loaded: &Loaded, plan: &Plan) -> String {
+/// Says in a sentence what the plan keeps word for word.
+fn describe_kept(loaded: &LoadedSession, plan: &Plan) -> String {
     let mut prompts = 0;
     let mut answers = 0;
     let mut chosen = 0;
-    // For each reason of the second tier, whether everything that it covers stays.
+    // A tight budget overrides the weaker protections. This says for each whether everything that it covers stays.
     let mut spared = BTreeMap::<Protection, bool>::new();
-    for (index, block) in loaded.conversation.blocks.iter().enumerate() {
-        let (fate, Some(reason)) = (&plan.fates[index], plan.protection[index]) else { continue };
+    for (index, block) in loaded.conversation.indexed_blocks() {
+        let Some(reason) = plan.protection[index] else { continue };
+        let fate = &plan.fates[index];
         let is_whole = matches!(fate, Fate::Keep);
         match (&block.content, reason) {
             (Content::Prompt(_) | Content::Interjection(_), _) => prompts += usize::from(is_whole),
@@ -122,16 +125,20 @@ fn kept(loaded: &Loaded, plan: &Plan) -> String {
         }
     }
     let counts = [(prompts, "prompt"), (answers, "answer")].into_iter().filter(|(count, _)| *count > 0);
-    let words = listed(counts.map(|(count, noun)| text::count(count, noun)).collect());
-    let mut parts = Vec::from_iter((!words.is_empty()).then(|| format!("your {words}")));
+    let words = join_with_and(counts.map(|(count, noun)| text::count(count, noun)).collect());
+    let mut parts = Vec::new();
+    if !words.is_empty() {
+        parts.push(format!("your {words}"));
+    }
     parts.extend(spared.into_iter().filter(|(_, stays)| *stays).map(|(reason, _)| reason.label().to_owned()));
     if chosen > 0 {
         parts.push(format!("{} that you chose", text::count(chosen, "item")));
     }
-    text::sentence(&if parts.is_empty() { "nothing stays word for word".to_owned() } else { listed(parts) })
+    text::sentence(&if parts.is_empty() { "nothing stays word for word".to_owned() } else { join_with_and(parts) })
 }
 
-fn saved(loaded: &Loaded, plan: &Plan) -> Vec<(String, u64)> {
+/// Lists what goes into cut files by kind, each with its tokens, the largest first.
+fn list_saved(loaded: &LoadedSession, plan: &Plan) -> Vec<(String, u64)> {
     let mut kinds = BTreeMap::<(&str, &str), (usize, u64)>::new();
     for cut in &plan.cuts {
         let block = &loaded.conversation.blocks[cut.block];
@@ -145,8 +152,8 @@ fn saved(loaded: &Loaded, plan: &Plan) -> Vec<(String, u64)> {
             _ => ("All or part of ", "message"),
         };
         let (count, tokens) = kinds.entry(kind).or_default();
-        *count = *count + 1;
-        *tokens = *tokens + cut.tokens;
+        *count += 1;
+        *tokens += cut.tokens;
     }
     let line = |((lead, noun), (count, tokens))| (format!("{lead}{}", text::count(count, noun)), tokens);
     let mut lines: Vec<(String, u64)> = kinds.into_iter().map(line).collect();
@@ -154,26 +161,11 @@ fn saved(loaded: &Loaded, plan: &Plan) -> Vec<(String, u64)> {
     lines
 }
 
-fn gone(loaded: &Loaded, plan: &Plan, recipe: &Recipe) -> Vec<(String, u64)> {
-    let sizes = &loaded.counted(Estimator::Model).ledger.blocks;
+/// Lists what is removed for good by rule, each with its tokens, the largest first.
+fn list_lost(loaded: &LoadedSession, plan: &Plan, recipe: &Recipe) -> Vec<(String, u64)> {
+    let sizes = &loaded.token_counts(Estimator::Model).ledger.blocks;
     let forecast = &plan.forecast;
-    let mut lost: BTreeMap<Rule, u64> =
-        forecast.savings.iter().copied().filter(|(rule, _)| *rule == Rule::Passing).collect();
-    for (index, block) in loaded.conversation.blocks.iter().enumerate() {
-        let was_cloned = block.sent && (recipe.restore_compacted || block.compacted_by.is_none());
-        let cut = cut_of(plan, index);
-        // What a cut block lost before it was cut, such as its pictures, is in no file.
-        let rule = match cut {
-            Some(cut) => cut.before_cut.as_ref().and_then(Fate::rule),
-            None => plan.fates[index].rule(),
-        };
-        if was_cloned && let Some(rule) = rule.filter(|rule| !matches!(rule, Rule::Passing | Rule::Summaries)) {
-            let held = forecast.blocks[index] + cut.map_or(0, |cut| cut.tokens);
-            if block.policy != ClonePolicy::Placeholder {
-                *lost.entry(rule).or_default() += sizes[index].saturating_sub(held);
-            }
-        }
-    }
+    let lost = plan.permanent_losses(&loaded.conversation, recipe, sizes);
     let label = |rule: Rule| match rule {
         Rule::Turns => format!(
             "{} of {}",
@@ -189,14 +181,15 @@ fn gone(loaded: &Loaded, plan: &Plan, recipe: &Recipe) -> Vec<(String, u64)> {
     lines
 }
 
-fn secrets(loaded: &Loaded, plan: &Plan) -> Option<(usize, usize)> {
-    let is_held = |index: usize| match &plan.fates[index] {
-        _ if cut_of(plan, index).is_some() => true,
+fn secrets(loaded: &LoadedSession, plan: &Plan) -> Option<(usize, BlockIndex)> {
+    let is_held = |index: BlockIndex| match &plan.fates[index] {
+        _ if plan.cut_for(index).is_some() => true,
         Fate::Keep | Fate::Stub { .. } | Fate::Drop(Rule::Summaries) => true,
         Fate::Replace { text, .. } => crate::secrets::count(&text.get()) > 0,
         Fate::Gone | Fate::Drop(_) => false,
     };
     let counts = loaded.secrets();
-    let holders: Vec<usize> = (0..counts.len()).filter(|&index| counts[index] > 0 && is_held(index)).collect();
+    let holders: Vec<BlockIndex> =
+        loaded.conversation.block_indexes().filter(|&index| counts[index] > 0 && is_held(index)).collect();
     Some((holders.iter().map(|&index| counts[index]).sum(), *holders.first()?))
 }

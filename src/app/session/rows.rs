@@ -1,14 +1,14 @@
 //! A conversation as a flat list of rows, so that a transcript can draw only those in view.
 
-use crate::app::heights::Heights;
-use crate::model::{Block, Content, Conversation, ToolPurpose};
+use crate::app::heights::RowHeights;
+use crate::model::{Block, BlockIndex, Content, Conversation, ToolPurpose, TurnIndex};
 
 /// The most calls on one card. Adding up a card's tokens then takes bounded work.
 const CALLS_ON_A_CARD: usize = 100;
 
 /// Which blocks the transcript shows.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub enum Filter {
+pub enum TranscriptFilter {
     #[default]
     All,
     /// What the user and the model said to each other.
@@ -16,8 +16,8 @@ pub enum Filter {
     Tool(String),
 }
 
-impl Filter {
-    pub fn lets_through(&self, block: &Block) -> bool {
+impl TranscriptFilter {
+    pub fn includes(&self, block: &Block) -> bool {
         match (self, &block.content) {
             (_, Content::Thinking(text)) if text.is_blank() => false,
             (Self::All, _) => true,
@@ -31,11 +31,10 @@ impl Filter {
     }
 }
 
-pub struct Row {
-    /// Its index in [`Conversation::turns`].
-    pub turn: usize,
-    /// The block that it shows, or for a heading the first that follows.
-    pub block: usize,
+pub struct TranscriptRow {
+    pub turn: TurnIndex,
+    /// The block that the row shows. For a heading, this is the first block that follows.
+    pub block: BlockIndex,
     pub kind: RowKind,
 }
 
@@ -52,39 +51,39 @@ pub enum RowKind {
     },
 }
 
-impl Row {
+impl TranscriptRow {
     pub fn is_heading(&self) -> bool {
         matches!(self.kind, RowKind::TurnHeading | RowKind::CallsHeading(_))
     }
 }
 
-pub struct Rows {
-    pub all: Vec<Row>,
-    pub filter: Filter,
+pub struct TranscriptRows {
+    pub all: Vec<TranscriptRow>,
+    pub filter: TranscriptFilter,
     /// A first guess at each row's height.
     guesses: Vec<f32>,
 }
 
 /// Whether a block is a call that takes a line, rather than a card.
-fn is_line(block: &Block) -> bool {
+fn is_call_line(block: &Block) -> bool {
     let has_card = |purpose| {
         matches!(purpose, ToolPurpose::Todo | ToolPurpose::Plan | ToolPurpose::Question | ToolPurpose::Delegate)
     };
     block.tool().is_some_and(|call| !has_card(call.purpose()))
 }
 
-impl Rows {
-    /// Takes time in step with the session, so it belongs in a job.
-    pub fn new(conversation: &Conversation, filter: &Filter) -> Self {
+impl TranscriptRows {
+    /// This visits every block, so it belongs in a job.
+    pub fn new(conversation: &Conversation, filter: &TranscriptFilter) -> Self {
         let blocks = &conversation.blocks;
         let mut all = Vec::new();
-        for (index, turn) in conversation.turns.iter().enumerate() {
-            let mut push = |block, kind| all.push(Row { turn: index, block, kind });
-            push(turn.blocks.start, RowKind::TurnHeading);
-            let shown: Vec<usize> = turn.blocks.clone().filter(|&at| filter.lets_through(&blocks[at])).collect();
-            let runs = shown.chunk_by(|&a, &b| is_line(&blocks[a]) && is_line(&blocks[b]));
+        for (index, turn) in conversation.indexed_turns() {
+            let mut push = |block, kind| all.push(TranscriptRow { turn: index, block, kind });
+            push(turn.start(), RowKind::TurnHeading);
+            let shown: Vec<BlockIndex> = turn.block_indexes().filter(|&at| filter.includes(&blocks[at])).collect();
+            let runs = shown.chunk_by(|&a, &b| is_call_line(&blocks[a]) && is_call_line(&blocks[b]));
             for run in runs.flat_map(|run| run.chunks(CALLS_ON_A_CARD)) {
-                if !is_line(&blocks[run[0]]) {
+                if !is_call_line(&blocks[run[0]]) {
                     push(run[0], RowKind::Card);
                     continue;
                 }
@@ -94,24 +93,24 @@ impl Rows {
                 }
             }
         }
-        Self { guesses: all.iter().map(|row| guess(row, conversation)).collect(), all, filter: filter.clone() }
+        Self { guesses: all.iter().map(|row| guess_height(row, conversation)).collect(), all, filter: filter.clone() }
     }
 
-    pub fn heights(&self) -> Heights {
-        Heights::new(self.guesses.clone())
+    pub fn heights(&self) -> RowHeights {
+        RowHeights::new(self.guesses.clone())
     }
 
     pub fn last(&self) -> usize {
         self.all.len().saturating_sub(1)
     }
 
-    /// The heading of the turn at an index.
-    pub fn of_turn(&self, turn: usize) -> usize {
+    /// The row of a turn's heading.
+    pub fn turn_heading(&self, turn: TurnIndex) -> usize {
         self.all.partition_point(|row| row.turn < turn).min(self.last())
     }
 
     /// The first row at or after a block, which may be a heading.
-    pub fn at_or_after(&self, block: usize) -> usize {
+    pub fn at_or_after(&self, block: BlockIndex) -> usize {
         self.all.partition_point(|row| row.block < block).min(self.last())
     }
 
@@ -128,11 +127,11 @@ impl Rows {
 }
 
 /// A row's height in points, until it is drawn and measured. A poor guess only makes the scroll bar jump.
-fn guess(row: &Row, conversation: &Conversation) -> f32 {
+fn guess_height(row: &TranscriptRow, conversation: &Conversation) -> f32 {
     const LINE_BYTES: usize = 80;
     /// No more of a reply is drawn.
     const LONGEST_REPLY: usize = 18_000;
-    match (row.kind, conversation.blocks.get(row.block).map(|block| &block.content)) {
+    match (row.kind, conversation.blocks.get(row.block.0).map(|block| &block.content)) {
         (RowKind::Card, Some(Content::Reply(text))) => {
             72.0 + 21.0 * (text.stored().len().min(LONGEST_REPLY) / LINE_BYTES) as f32
         }

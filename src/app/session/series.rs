@@ -2,123 +2,229 @@
 
 use std::ops::Range;
 
-use super::outline::Outline;
-use crate::model::{Content, Conversation};
+use super::outline::SessionOutline;
+use crate::model::{BlockIndex, Content, Conversation, TurnIndex, TurnNumber};
 use crate::tokens::{Breakdown, Estimator, Ledger};
 
 /// One step or one turn.
-pub struct Column {
+pub struct ChartColumn {
     pub tokens: Breakdown,
-    /// What the API counted for the request that began it.
+    /// The tokens that the API counted for the request that began the step.
     pub recorded: Option<u64>,
-    pub blocks: Range<usize>,
-    /// The block that added the most.
-    pub largest: Option<usize>,
+    pub blocks: Range<BlockIndex>,
+    /// The block that added the most tokens.
+    pub largest: Option<BlockIndex>,
 }
 
-/// Columns along an axis, on which column `i` reaches from `i` to `i + 1`.
+/// Neighbouring columns that are drawn as one, because each alone would be too narrow to see.
+pub struct ColumnRun {
+    pub columns: Range<usize>,
+    /// The index of the column that is drawn for all of them.
+    pub tallest: usize,
+}
+
+/// Columns along the x axis, on which column `i` reaches from `i` to `i + 1`.
 pub struct Series {
-    pub columns: Vec<Column>,
-    /// The column in which turn 1, 2 and so on begins.
-    pub turn_starts: Vec<usize>,
+    pub columns: Vec<ChartColumn>,
+    /// The columns in which turn 1, 2 and so on begin.
+    turn_starts: Vec<usize>,
     /// The columns in which a compaction reset the context.
     pub compactions: Vec<usize>,
-    /// Level `k` has the tallest column of each run of `2^k`, so that thinning never hides a peak.
+    /// Level `k` has the index of the tallest column in each run of `2^k`, so that thinning never hides a peak.
     tallest: Vec<Vec<usize>>,
 }
 
-impl Column {
-    fn new(tokens: Breakdown, blocks: Range<usize>, ledger: &Ledger) -> Self {
-        Self { tokens, recorded: None, largest: blocks.clone().max_by_key(|&block| ledger.blocks[block]), blocks }
+impl ChartColumn {
+    fn new(tokens: Breakdown, blocks: Range<BlockIndex>, ledger: &Ledger) -> Self {
+        let largest = BlockIndex::each(blocks.start.0..blocks.end.0).max_by_key(|&block| ledger.blocks[block]);
+        Self { tokens, recorded: None, blocks, largest }
+    }
+
+    fn has_compaction(&self, conversation: &Conversation) -> bool {
+        let blocks = &conversation.blocks[self.blocks.start.0..self.blocks.end.0];
+        blocks.iter().any(|block| matches!(block.content, Content::Summary(_)))
     }
 }
 
 impl Series {
     /// The context at the end of each step.
-    pub fn of_steps(conversation: &Conversation, outline: &Outline, ledger: &Ledger) -> Self {
+    pub fn context_by_step(conversation: &Conversation, outline: &SessionOutline, ledger: &Ledger) -> Self {
         let mut columns = Vec::with_capacity(outline.steps.len());
         for (index, blocks) in outline.steps.iter().enumerate() {
             let tokens = match conversation.steps.get(index + 1).zip(ledger.steps.get(index + 1)) {
-                Some((next, request)) if next.start.0 == blocks.end => request.context,
-                Some(_) => {
-                    ledger.turns[conversation.turn_holding(crate::model::BlockIndex(blocks.end).saturating_previous())]
-                        .context
-                }
+                // Within a turn, a step ends with the context that the next request sends.
+                Some((next, request)) if next.start == blocks.end => request.context,
+                // After a turn's last step, the next request would hold the next prompt too.
+                Some(_) => ledger.turns[conversation.turn_holding(blocks.end.saturating_previous())].context,
                 None => ledger.context,
             };
-            let recorded = match ledger.estimator {
-                Estimator::Model => ledger.steps.get(index).and_then(|step| step.recorded),
-                _ => None,
-            };
-            columns.push(Column { recorded, ..Column::new(tokens, blocks.clone(), ledger) });
+            let mut column = ChartColumn::new(tokens, blocks.clone(), ledger);
+            if ledger.estimator == Estimator::Model {
+                column.recorded = ledger.steps.get(index).and_then(|step| step.recorded);
+            }
+            columns.push(column);
         }
         let numbered = conversation.turns.iter().filter(|turn| turn.number().is_some());
-        Self::new(columns, numbered.map(|turn| outline.step_of(turn.blocks.start)).collect(), conversation)
+        let turn_starts = numbered.map(|turn| outline.step_of(turn.start())).collect();
+        Self::new(columns, turn_starts, conversation)
     }
 
-    /// The context at the end of each turn, and what each turn added. What has no number goes with the turn before
-    /// it, or else with the first.
-    pub fn of_turns(conversation: &Conversation, outline: &Outline, ledger: &Ledger) -> [Self; 2] {
-        let indexes: Vec<usize> = (0..conversation.turns.len()).collect();
-        let mut contexts = Vec::new();
-        let mut additions = Vec::new();
-        for run in indexes.chunk_by(|&a, &b| outline.turn_number_at(a).max(1) == outline.turn_number_at(b).max(1)) {
-            let first = run[0];
-            let last = run[run.len() - 1];
-            let blocks = conversation.turns[first].blocks.start..conversation.turns[last].blocks.end;
+    /// The context at the end of each turn.
+    pub fn context_by_turn(conversation: &Conversation, outline: &SessionOutline, ledger: &Ledger) -> Self {
+        Self::by_turn(conversation, outline, ledger, |turns| ledger.turns[turns[turns.len() - 1]].context)
+    }
+
+    /// What each turn added to the context.
+    pub fn added_by_turn(conversation: &Conversation, outline: &SessionOutline, ledger: &Ledger) -> Self {
+        Self::by_turn(conversation, outline, ledger, |turns| {
             let mut added = Breakdown::default();
-            for &turn in run {
+            for &turn in turns {
                 added += ledger.turns[turn].own;
             }
-            contexts.push(Column::new(ledger.turns[last].context, blocks.clone(), ledger));
-            additions.push(Column::new(added, blocks, ledger));
-        }
-        [contexts, additions].map(|columns| Self::new(columns, (0..outline.turn_count()).collect(), conversation))
+            added
+        })
     }
 
-    fn new(columns: Vec<Column>, turn_starts: Vec<usize>, conversation: &Conversation) -> Self {
-        let is_summary = |block: usize| matches!(conversation.blocks[block].content, Content::Summary(_));
-        let compactions = (0..columns.len()).filter(|&at| columns[at].blocks.clone().any(is_summary)).collect();
-        let mut tallest = vec![(0..columns.len()).collect::<Vec<_>>()];
-        while let Some(level) = tallest.last().filter(|level| level.len() > 1) {
-            let taller = |pair: &[usize]| pair.iter().copied().max_by_key(|&at| columns[at].tokens.total());
-            tallest.push(level.chunks(2).filter_map(taller).collect());
+    /// A column for each turn number. `tokens` is given the turns that are listed under that number.
+    fn by_turn(
+        conversation: &Conversation,
+        outline: &SessionOutline,
+        ledger: &Ledger,
+        tokens: impl Fn(&[TurnIndex]) -> Breakdown,
+    ) -> Self {
+        let indexes: Vec<TurnIndex> = TurnIndex::each(0..conversation.turns.len()).collect();
+        let mut columns = Vec::new();
+        for turns in indexes.chunk_by(|&a, &b| outline.turn_number_at(a) == outline.turn_number_at(b)) {
+            let first = &conversation.turns[turns[0]];
+            let last = &conversation.turns[turns[turns.len() - 1]];
+            columns.push(ChartColumn::new(tokens(turns), first.start()..last.end(), ledger));
         }
-        Self { columns, turn_starts, compactions, tallest }
+        Self::new(columns, (0..outline.turn_count()).collect(), conversation)
+    }
+
+    fn new(columns: Vec<ChartColumn>, turn_starts: Vec<usize>, conversation: &Conversation) -> Self {
+        let compactions = (0..columns.len()).filter(|&index| columns[index].has_compaction(conversation)).collect();
+        Self { tallest: tallest_by_level(&columns), columns, turn_starts, compactions }
     }
 
     /// The tokens of the tallest column.
     pub fn peak(&self) -> u64 {
-        self.tallest.last().and_then(|top| top.first()).map_or(0, |&at| self.columns[at].tokens.total())
+        let top_level = self.tallest.last().expect("level 0 always exists");
+        top_level.first().map_or(0, |&index| self.columns[index].tokens.total())
     }
 
-    /// About `most` runs that cover a stretch of the axis, each with the index of its tallest column.
-    pub fn thinned(&self, view: &Range<f64>, most: usize) -> Vec<(Range<usize>, usize)> {
+    /// Covers a part of the x axis with about `max_runs` runs, or fewer.
+    pub fn thinned(&self, view: &Range<f64>, max_runs: usize) -> Vec<ColumnRun> {
         let first = view.start as usize;
         let end = (view.end.ceil() as usize).min(self.columns.len());
-        let run = end.saturating_sub(first).div_ceil(most.max(1)).next_power_of_two();
-        let level = (run.ilog2() as usize).min(self.tallest.len() - 1);
-        let run = 1 << level;
-        let covered = |at: usize| at * run..((at + 1) * run).min(self.columns.len());
-        (first / run..end.div_ceil(run)).map(|at| (covered(at), self.tallest[level][at])).collect()
+        let wanted_length = end.saturating_sub(first).div_ceil(max_runs.max(1)).next_power_of_two();
+        let level = (wanted_length.ilog2() as usize).min(self.tallest.len() - 1);
+        let length = 1 << level;
+        let run = |index: usize| ColumnRun {
+            columns: index * length..((index + 1) * length).min(self.columns.len()),
+            tallest: self.tallest[level][index],
+        };
+        (first / length..end.div_ceil(length)).map(run).collect()
     }
 
-    fn turn_start(&self, index: usize) -> f64 {
-        self.turn_starts.get(index).copied().unwrap_or(self.columns.len()) as f64
+    pub fn blocks_in(&self, run: &ColumnRun) -> Range<BlockIndex> {
+        self.columns[run.columns.start].blocks.start..self.columns[run.columns.end - 1].blocks.end
     }
 
-    /// The place on the axis after so many turns, which need not be whole.
+    /// The columns in view that have a compaction, at least `gap` columns apart.
+    pub fn compactions_in(&self, view: &Range<f64>, gap: f64) -> Vec<usize> {
+        spaced(&self.compactions, view, gap).into_iter().map(|index| self.compactions[index]).collect()
+    }
+
+    /// The turns that begin in view, at least `gap` columns apart, each with its first column.
+    pub fn turn_starts_in(&self, view: &Range<f64>, gap: f64) -> Vec<(TurnNumber, usize)> {
+        let indexes = spaced(&self.turn_starts, view, gap);
+        indexes.into_iter().map(|index| (TurnNumber(index + 1), self.turn_starts[index])).collect()
+    }
+
+    /// The last turn that begins before `x`.
+    pub fn last_turn_before(&self, x: f64) -> Option<TurnNumber> {
+        let begun = self.turn_starts.partition_point(|&start| (start as f64) < x);
+        (begun > 0).then_some(TurnNumber(begun))
+    }
+
+    fn after_whole_turns(&self, turns: usize) -> f64 {
+        self.turn_starts.get(turns).copied().unwrap_or(self.columns.len()) as f64
+    }
+
+    /// The x after a number of turns, which need not be whole.
     pub fn after_turns(&self, turns: f64) -> f64 {
-        let start = self.turn_start(turns as usize);
-        let end = self.turn_start(turns as usize + 1);
+        let start = self.after_whole_turns(turns as usize);
+        let end = self.after_whole_turns(turns as usize + 1);
         start + (end - start) * turns.fract()
     }
 
     /// The inverse of [`after_turns`](Self::after_turns).
-    pub fn turns_before(&self, place: f64) -> f64 {
-        let index = self.turn_starts.partition_point(|&start| start as f64 <= place).saturating_sub(1);
-        let start = self.turn_start(index);
-        let end = self.turn_start(index + 1);
-        index as f64 + (place - start) / (end - start).max(1.0)
+    pub fn turns_before(&self, x: f64) -> f64 {
+        let whole_turns = self.turn_starts.partition_point(|&start| start as f64 <= x).saturating_sub(1);
+        let start = self.after_whole_turns(whole_turns);
+        let end = self.after_whole_turns(whole_turns + 1);
+        whole_turns as f64 + (x - start) / (end - start).max(1.0)
+    }
+}
+
+fn tallest_by_level(columns: &[ChartColumn]) -> Vec<Vec<usize>> {
+    let taller = |pair: &[usize]| pair.iter().copied().max_by_key(|&index| columns[index].tokens.total());
+    let mut levels = vec![(0..columns.len()).collect::<Vec<_>>()];
+    while let Some(level) = levels.last()
+        && level.len() > 1
+    {
+        levels.push(level.chunks(2).filter_map(taller).collect());
+    }
+    levels
+}
+
+/// Picks from a sorted list of columns those that are in view and at least `gap` apart, and returns their positions in
+/// the list. It searches for each, so its work depends on the size of the result and hardly on that of the list.
+fn spaced(columns: &[usize], view: &Range<f64>, gap: f64) -> Vec<usize> {
+    let mut found = Vec::new();
+    let mut from = view.start;
+    loop {
+        let index = columns.partition_point(|&column| (column as f64) < from);
+        match columns.get(index) {
+            Some(&column) if (column as f64) < view.end => from = column as f64 + gap.max(0.5),
+            _ => return found,
+        }
+        found.push(index);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tokens::Category;
+
+    fn series(heights: &[u64]) -> Series {
+        let column = |&height: &u64| {
+            let tokens = Breakdown::only(Category::Tool, height);
+            ChartColumn { tokens, recorded: None, blocks: BlockIndex(0)..BlockIndex(0), largest: None }
+        };
+        let columns: Vec<ChartColumn> = heights.iter().map(column).collect();
+        Series { tallest: tallest_by_level(&columns), columns, turn_starts: Vec::new(), compactions: Vec::new() }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn thinning_covers_the_view_with_few_runs_and_hides_no_peak(
+            heights in proptest::collection::vec(0_u64..1000, 1..600),
+            start_share in 0.0..0.9,
+            max_runs in 1_usize..80,
+        ) {
+            let view = heights.len() as f64 * start_share..heights.len() as f64;
+            let runs = series(&heights).thinned(&view, max_runs);
+            assert!(runs.len() <= max_runs + 1);
+            assert!(runs[0].columns.contains(&(view.start as usize)));
+            assert_eq!(runs[runs.len() - 1].columns.end, heights.len());
+            assert!(runs.windows(2).all(|pair| pair[0].columns.end == pair[1].columns.start));
+            for run in runs {
+                assert!(run.columns.contains(&run.tallest));
+                assert_eq!(Some(&heights[run.tallest]), heights[run.columns].iter().max());
+            }
+        }
     }
 }

@@ -6,12 +6,11 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::app::job::{Job, Workers};
-use crate::model::ToolCard;
-use crate::model::{Block, Change, Content, Conversation, ToolCall};
+use crate::model::{Block, BlockIndex, Change, Content, Conversation, ToolCall, ToolCard};
 use crate::source;
 use crate::text;
 
-/// More blocks than a screen shows.
+/// Blocks this near to the newest one stay when the cache is emptied. A screen shows fewer.
 const NEIGHBOURS: usize = 64;
 
 /// About what an entry takes beside its text.
@@ -23,13 +22,13 @@ const DIGEST_CHARS: usize = 300;
 /// Decoding this much takes well under a millisecond.
 const INSTANT_BYTES: usize = 64 << 10;
 /// Past this, the cache starts afresh.
-const KEPT_BYTES: usize = 64 << 20;
-const SUBAGENT_STEPS: usize = 80;
-const CHANGES: usize = 12;
+const MAX_CACHE_BYTES: usize = 64 << 20;
+const MAX_SUBAGENT_STEPS: usize = 80;
+const MAX_CHANGES: usize = 12;
 
 /// A block, ready to draw.
 #[derive(Default)]
-pub struct Decoded {
+pub struct DecodedBlock {
     /// Its text; for a tool call, the output.
     pub text: String,
     /// A call's arguments, one a line.
@@ -39,13 +38,13 @@ pub struct Decoded {
     /// What a call's subagent did, one step a line.
     pub subagent: String,
     /// The call as a todo list, a plan, a question or a report, if it is one.
-    pub special: Option<ToolCard>,
+    pub tool_card: Option<ToolCard>,
     /// A subagent's report in injected text, in Markdown.
     pub late_report: Option<String>,
 }
 
-impl Decoded {
-    fn of(block: &Block) -> Self {
+impl DecodedBlock {
+    fn new(block: &Block) -> Self {
         let text = block.text().get().into_owned();
         let Some(call) = block.tool() else {
             let is_injected = matches!(block.content, Content::Injected { .. });
@@ -55,13 +54,16 @@ impl Decoded {
                 ..Self::default()
             };
         };
-        let changes = Some(call.changes()).filter(|changes| changes.len() <= CHANGES).unwrap_or_default();
+        let mut changes = call.changes();
+        if changes.len() > MAX_CHANGES {
+            changes.clear();
+        }
         Self {
             text,
             arguments: arguments(&call.input.get()),
             changes,
             subagent: subagent_steps(call),
-            special: call.card(),
+            tool_card: call.card(),
             late_report: None,
         }
     }
@@ -84,54 +86,61 @@ fn subagent_steps(call: &ToolCall) -> String {
         Content::Reply(said) => Some(format!("Reply: {}\n", text::one_line(&said.get(), DIGEST_CHARS))),
         _ => None,
     };
-    let mut steps: String = call.subagent.iter().take(SUBAGENT_STEPS).filter_map(step).collect();
-    if call.subagent.len() > SUBAGENT_STEPS {
-        steps += &format!("… and {}", text::count(call.subagent.len() - SUBAGENT_STEPS, "more step"));
+    let mut steps: String = call.subagent.iter().take(MAX_SUBAGENT_STEPS).filter_map(step).collect();
+    if call.subagent.len() > MAX_SUBAGENT_STEPS {
+        steps += &format!("… and {}", text::count(call.subagent.len() - MAX_SUBAGENT_STEPS, "more step"));
     }
     steps
 }
 
 /// The work of decoding a block, in bytes.
-pub fn weight(block: &Block) -> usize {
+pub fn decoding_cost(block: &Block) -> usize {
     let own = |block: &Block| block.text().stored().len() + block.tool().map_or(0, |call| call.input.stored().len());
-    own(block) + block.tool().map_or(0, |call| call.subagent.iter().take(SUBAGENT_STEPS).map(own).sum())
+    own(block) + block.tool().map_or(0, |call| call.subagent.iter().take(MAX_SUBAGENT_STEPS).map(own).sum())
 }
 
 /// The decoded blocks of one conversation.
 #[derive(Default)]
-pub struct Texts {
-    ready: HashMap<usize, Arc<Decoded>>,
+pub struct TextCache {
+    ready: HashMap<BlockIndex, Arc<DecodedBlock>>,
     bytes: usize,
-    job: Job<(usize, Decoded)>,
+    job: Job<(BlockIndex, DecodedBlock)>,
 }
 
-impl Texts {
+impl TextCache {
     /// The block at `index`, or `None` until its job ends.
-    pub fn get(&mut self, conversation: &Arc<Conversation>, index: usize, workers: &Workers) -> Option<Arc<Decoded>> {
+    pub fn get(
+        &mut self,
+        conversation: &Arc<Conversation>,
+        index: BlockIndex,
+        workers: &Workers,
+    ) -> Option<Arc<DecodedBlock>> {
         if let Some(Ok((finished, decoded))) = self.job.poll() {
-            self.keep(conversation, finished, decoded);
+            self.insert(conversation, finished, decoded);
         }
         if let Some(decoded) = self.ready.get(&index) {
             return Some(decoded.clone());
         }
-        let block = conversation.blocks.get(index)?;
-        if weight(block) <= INSTANT_BYTES {
-            return Some(self.keep(conversation, index, Decoded::of(block)));
+        let block = &conversation.blocks[index];
+        if decoding_cost(block) <= INSTANT_BYTES {
+            return Some(self.insert(conversation, index, DecodedBlock::new(block)));
         }
         if !self.job.is_running() {
             let conversation = conversation.clone();
-            self.job.start(workers, move |_| Ok((index, Decoded::of(&conversation.blocks[index]))));
+            self.job.start(workers, move |_| Ok((index, DecodedBlock::new(&conversation.blocks[index]))));
         }
         None
     }
 
-    fn keep(&mut self, conversation: &Conversation, index: usize, decoded: Decoded) -> Arc<Decoded> {
+    fn insert(&mut self, conversation: &Conversation, index: BlockIndex, decoded: DecodedBlock) -> Arc<DecodedBlock> {
         // Neighbours stay, or two giants in view would evict each other for ever.
-        if self.bytes > KEPT_BYTES {
-            self.ready.retain(|kept, _| kept.abs_diff(index) < NEIGHBOURS);
+        if self.bytes > MAX_CACHE_BYTES {
+            self.ready.retain(|kept, _| kept.0.abs_diff(index.0) < NEIGHBOURS);
             self.bytes = 0;
         }
-        self.bytes += conversation.blocks.get(index).map_or(0, weight) + ENTRY_BYTES;
-        self.ready.entry(index).insert_entry(Arc::new(decoded)).get().clone()
+        self.bytes += decoding_cost(&conversation.blocks[index]) + ENTRY_BYTES;
+        let decoded = Arc::new(decoded);
+        self.ready.insert(index, Arc::clone(&decoded));
+        decoded
     }
 }

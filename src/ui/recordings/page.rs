@@ -3,17 +3,17 @@
 use egui::text::LayoutJob;
 use egui::{Align, Align2, Color32, Frame, Label, Rect, ScrollArea, Stroke, TextFormat, Ui, vec2};
 
-use crate::app::recordings::page::{Line, LineKind, Mark};
+use crate::app::recordings::page::{LineKind, PageLine, TextMark};
 use crate::app::recordings::player::Player;
 use crate::recording::Action;
-use crate::ui::command::Command;
-use crate::ui::theme::{RADIUS, Theme, mono};
+use crate::ui::command::KeyCommand;
+use crate::ui::theme::{RADIUS, UiTheme, mono};
 use crate::ui::widgets::{append_coloured, cell};
 
 const LINE_HEIGHT: f32 = 19.0;
 const GUTTER: f32 = 52.0;
 
-pub fn happening(action: &Action) -> &'static str {
+pub fn describe_action(action: &Action) -> &'static str {
     match action {
         Action::Set(_) | Action::Restore(_) => "text taken whole",
         Action::Change(_) => "edited",
@@ -25,11 +25,12 @@ pub fn happening(action: &Action) -> &'static str {
 }
 
 pub fn show(ui: &mut Ui, player: &mut Player) {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let page = &player.page;
     let height = ui.available_height() - 28.0;
     let focus = if page.focus.is_some() && std::mem::take(&mut player.page_is_new) { page.focus } else { None };
-    let keys = [(Command::Up, 3.0), (Command::Down, -3.0), (Command::PageUp, 20.0), (Command::PageDown, -20.0)];
+    let keys =
+        [(KeyCommand::Up, 3.0), (KeyCommand::Down, -3.0), (KeyCommand::PageUp, 20.0), (KeyCommand::PageDown, -20.0)];
     let lines: f32 = keys.into_iter().filter(|(command, _)| command.pressed(ui)).map(|(_, lines)| lines).sum();
     Frame::NONE
         .fill(theme.panel)
@@ -58,8 +59,8 @@ pub fn show(ui: &mut Ui, player: &mut Player) {
         });
 }
 
-fn line_ui(ui: &mut Ui, line: &Line) {
-    let theme = Theme::of(ui);
+fn line_ui(ui: &mut Ui, line: &PageLine) {
+    let theme = UiTheme::current(ui);
     let (wash, sign, colour) = match line.kind {
         LineKind::Plain => (Color32::TRANSPARENT, "", theme.text),
         LineKind::Edited => (theme.tool.gamma_multiply(0.09), "", theme.text),
@@ -73,13 +74,13 @@ fn line_ui(ui: &mut Ui, line: &Line) {
     let whole: String = line.runs.iter().map(|(_, text)| text.as_str()).collect();
     for (mark, text) in &line.runs {
         let background = match mark {
-            Mark::Inserted => theme.good.gamma_multiply(0.35),
-            Mark::Selected => theme.selected,
+            TextMark::Inserted => theme.good.gamma_multiply(0.35),
+            TextMark::Selected => theme.selected,
             _ => Color32::TRANSPARENT,
         };
         match mark {
-            Mark::Deleted => bars.push((chars, theme.danger)),
-            Mark::Caret => bars.push((chars, theme.user)),
+            TextMark::Deleted => bars.push((chars, theme.danger)),
+            TextMark::Caret => bars.push((chars, theme.user)),
             _ => {}
         }
         chars += text.chars().count();

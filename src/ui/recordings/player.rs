@@ -3,13 +3,13 @@
 use egui::{Popup, PopupCloseBehavior, Ui};
 
 use super::{page, timeline};
-use crate::app::env::Env;
-use crate::app::prompt::Purpose;
+use crate::app::env::AppEnv;
+use crate::app::path_prompt::PathPurpose;
 use crate::app::recordings::player::Player;
-use crate::app::{Action, Arrival};
+use crate::app::{AppAction, OpenAt};
 use crate::text;
-use crate::ui::command::Command;
-use crate::ui::theme::{Theme, bold, mono, sans};
+use crate::ui::command::KeyCommand;
+use crate::ui::theme::{UiTheme, bold, mono, sans};
 use crate::ui::widgets::{self, button, card, checkbox, dim, line, number, segmented, sides};
 
 /// A week.
@@ -19,20 +19,22 @@ const LONGEST_FRAME_SECONDS: f32 = 0.1;
 /// Far wider than a letter, so that a turn's label leaves most of its row to the document's name.
 const ROW_WIDTH_PER_LABEL_CHAR: f32 = 20.0;
 
-pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+pub fn show(ui: &mut Ui, player: &mut Player, env: &AppEnv, actions: &mut Vec<AppAction>) {
+    let theme = UiTheme::current(ui);
     let replay = player.replay.clone();
     let title = |ui: &mut Ui| {
         let back = button(ui, "‹ Back").accessible_name("Back");
         line(ui, &replay.title, bold(17.0), theme.text);
-        Command::Back.invoked(ui, back)
+        KeyCommand::Back.invoked(ui, back)
     };
     let is_empty = replay.recording.operations().is_empty();
-    if sides(ui, 32.0, title, |ui| ui.add_enabled_ui(!is_empty, |ui| slice_menu(ui, player, actions))).0 {
-        actions.push(Action::Back);
+    let (back, _) = sides(ui, 32.0, title, |ui| ui.add_enabled_ui(!is_empty, |ui| slice_menu(ui, player, actions)));
+    if back {
+        actions.push(AppAction::Back);
     }
     if is_empty {
-        return widgets::empty_state(ui, "Nothing happened", "This recording has no steps.", |_| {});
+        widgets::empty_state(ui, "Nothing happened", "This recording has no steps.", |_| {});
+        return;
     }
     let room = (ui.available_height() * 0.26).max(90.0);
     card(ui, |ui| {
@@ -40,7 +42,7 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
         playback(ui, player);
     });
     let turn =
-        player.turn().map(|mark| (mark.label.clone(), Action::Open(mark.session.clone(), Arrival::Turn(mark.turn))));
+        player.turn().map(|mark| (mark.label.clone(), AppAction::Open(mark.session.clone(), OpenAt::Turn(mark.turn))));
     let title = text::one_line(&player.page.title, 200);
     let step = player.step;
     let mut base = player.base;
@@ -48,10 +50,10 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
         line(ui, title, mono(13.0), theme.text);
         let operation = &replay.recording.operations()[step];
         let time = replay.recording.time_of(step).and_then(|time| jiff::Timestamp::from_millisecond(time).ok());
-        let time = time.map(|time| env.local(time).strftime("%b %-d, %H:%M:%S").to_string()).unwrap_or_default();
+        let time = time.map(|time| env.local_time(time).strftime("%b %-d, %H:%M:%S").to_string()).unwrap_or_default();
         let reason =
             operation.reason.as_ref().map(|reason| format!(" · {}", text::one_line(reason, 60))).unwrap_or_default();
-        line(ui, format!("{time} · {}{reason}", page::happening(&operation.action)), sans(13.0), theme.dim);
+        line(ui, format!("{time} · {}{reason}", page::describe_action(&operation.action)), sans(13.0), theme.dim);
     };
     sides(ui, 30.0, facts, |ui| {
         if let Some(compares) = segmented(ui, base.is_some(), &[(false, "Document"), (true, "Diff")]) {
@@ -59,7 +61,7 @@ pub fn show(ui: &mut Ui, player: &mut Player, env: &Env, actions: &mut Vec<Actio
         }
         if let Some(text) = &player.page.text {
             if button(ui, "Save…").accessible_name("Save this version").clicked() {
-                actions.push(Action::Ask(Purpose::Document, text::last_name(&player.page.title).into()));
+                actions.push(AppAction::AskForPath(PathPurpose::Document, text::last_name(&player.page.title).into()));
             }
             widgets::copy_button(ui, "document", || text.clone());
         }
@@ -85,11 +87,11 @@ fn playback(ui: &mut Ui, player: &mut Player) {
     let mut typed = step;
     let playing = player.playing.is_some();
     let controls = |ui: &mut Ui| {
-        let pressed = widgets::transport(ui, "step", playing);
+        let pressed = widgets::playback_buttons(ui, "step", playing);
         widgets::slider(ui, "Playback", &mut slid, 0..=last, 1.0, ui.available_width());
         pressed
     };
-    let ([previous, play, next], ()) = sides(ui, 28.0, controls, |ui| {
+    let (widgets::PlaybackPresses { previous, play, next }, ()) = sides(ui, 28.0, controls, |ui| {
         player.speed =
             segmented(ui, player.speed, &[(1, "1×"), (4, "4×"), (16, "16×"), (64, "64×")]).unwrap_or(player.speed);
         dim(ui, format!("of {last}"));
@@ -99,8 +101,8 @@ fn playback(ui: &mut Ui, player: &mut Player) {
     let moves = [
         (previous, step.saturating_sub(1)),
         (next, step + 1),
-        (Command::First.pressed(ui), 0),
-        (Command::Last.pressed(ui), last),
+        (KeyCommand::First.pressed(ui), 0),
+        (KeyCommand::Last.pressed(ui), last),
         (slid != step, slid),
         (typed != step, typed),
     ];
@@ -118,13 +120,13 @@ fn playback(ui: &mut Ui, player: &mut Player) {
     }
 }
 
-fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<Action>) {
+fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<AppAction>) {
     let opener = widgets::primary_button(ui, "Slice…", 0.0);
     let menu = Popup::from_toggle_button_response(&opener).close_behavior(PopupCloseBehavior::CloseOnClickOutside);
     let shown = menu.align(egui::RectAlign::BOTTOM_END).gap(6.0).show(|ui| {
         ui.set_width(270.0);
         let options = &mut player.slice;
-        let theme = Theme::of(ui);
+        let theme = UiTheme::current(ui);
         widgets::paragraph(
             ui,
             format!("Saves the time before step {} as a recording of its own.", player.step),
@@ -142,8 +144,8 @@ fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<Action>) {
         checkbox(ui, &mut options.selections, "Keep selections");
         checkbox(ui, &mut options.reasons, "Keep the reasons for edits");
         if widgets::primary_button(ui, "Save the slice…", ui.available_width()).clicked() {
-            actions.push(Action::Ask(
-                Purpose::Slice,
+            actions.push(AppAction::AskForPath(
+                PathPurpose::Slice,
                 format!("{}-{}.w.json", text::slug(player.replay.title.trim_end_matches(".w.json")), player.step)
                     .into(),
             ));

@@ -6,25 +6,25 @@ use egui::{
 
 use crate::app::recordings::player::Player;
 use crate::app::recordings::timeline::{CELLS, Timeline};
-use crate::app::{Action, Arrival};
+use crate::app::{AppAction, OpenAt};
 use crate::text;
-use crate::ui::theme::{Theme, mono, sans};
+use crate::ui::theme::{UiTheme, mono, sans};
 use crate::ui::widgets::{cell, label};
 
 const LANE_HEIGHT: f32 = 18.0;
-/// Of a character of a lane's name, in its fixed-width font.
+/// The width of a character of a lane's name, in its fixed-width font.
 const NAME_CHAR_WIDTH: f32 = 7.1;
 /// More marks than this would only overlap.
 const MARKS: usize = 400;
 
-/// Between steps and the screen's x.
+/// Converts between steps and the screen's x.
 #[derive(Clone, Copy)]
-struct Axis<'a> {
+struct TimeAxis<'a> {
     timeline: &'a Timeline,
     xs: Rangef,
 }
 
-impl Axis<'_> {
+impl TimeAxis<'_> {
     fn x(self, step: usize) -> f32 {
         self.xs.min + self.timeline.share(step) * self.xs.span()
     }
@@ -34,12 +34,12 @@ impl Axis<'_> {
     }
 }
 
-pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<AppAction>) {
+    let theme = UiTheme::current(ui);
     let replay = player.replay.clone();
     let (_, top) = ui.allocate_space(vec2(ui.available_width(), 22.0));
     let names = (top.width() * 0.2).clamp(150.0, 260.0);
-    let axis = Axis { timeline: &replay.timeline, xs: Rangef::new(top.left() + names, top.right() - 12.0) };
+    let axis = TimeAxis { timeline: &replay.timeline, xs: Rangef::new(top.left() + names, top.right() - 12.0) };
     let mut wanted = marks(ui, player, top, axis, actions);
     ui.add_space(-6.0);
     let lanes = &replay.timeline.lanes;
@@ -98,8 +98,8 @@ pub fn show(ui: &mut Ui, player: &mut Player, room: f32, actions: &mut Vec<Actio
 }
 
 /// Chat turns, bookmarks and folded pauses. Returns a step to go to.
-fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec<Action>) -> Option<usize> {
-    let theme = Theme::of(ui);
+fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: TimeAxis, actions: &mut Vec<AppAction>) -> Option<usize> {
+    let theme = UiTheme::current(ui);
     let mut wanted = None;
     let name = if player.turns.is_empty() { "Bookmarks, pauses" } else { "Turns, bookmarks, pauses" };
     label(&mut cell(ui, rect, Align::Min), name, sans(11.5), theme.faint);
@@ -116,8 +116,9 @@ fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec
             ui.make_persistent_id(("pause", index)),
             Sense::hover(),
         );
-        response
-            .on_hover_ui(|ui| _ = ui.label(format!("Idle for {:#}", jiff::SignedDuration::from_mins(pause / 60_000))));
+        response.on_hover_ui(|ui| {
+            ui.label(format!("Idle for {:#}", jiff::SignedDuration::from_mins(pause / 60_000)));
+        });
     }
     for (index, mark) in player.turns.iter().enumerate().step_by(player.turns.len() / MARKS + 1) {
         let left = axis.x(mark.steps.start);
@@ -128,7 +129,7 @@ fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec
         let is_lit = response.hovered() || mark.steps.contains(&player.step);
         ui.painter().rect_filled(bar, 2, theme.user.gamma_multiply(if is_lit { 1.0 } else { 0.5 }));
         if response.on_hover_cursor(CursorIcon::PointingHand).on_hover_text(&mark.label).clicked() {
-            actions.push(Action::Open(mark.session.clone(), Arrival::Turn(mark.turn)));
+            actions.push(AppAction::Open(mark.session.clone(), OpenAt::Turn(mark.turn)));
         }
     }
     let bookmarks = player.replay.recording.bookmarks();
@@ -155,13 +156,15 @@ fn marks(ui: &mut Ui, player: &Player, rect: Rect, axis: Axis, actions: &mut Vec
 }
 
 /// The cursor, and the stretch that is compared or about to be sliced.
-fn overlay(ui: &Ui, player: &Player, axis: Axis, ys: Rangef) {
-    let theme = Theme::of(ui);
+fn overlay(ui: &Ui, player: &Player, axis: TimeAxis, ys: Rangef) {
+    let theme = UiTheme::current(ui);
     let recording = &player.replay.recording;
     let x = axis.x(player.step);
     let sliced =
         || recording.first_step_after(recording.time_of(player.step)?.saturating_sub_unsigned(player.slice.window_ms));
-    if let Some(from) = if player.is_slicing { sliced() } else { player.base }.map(|step| axis.x(step)) {
+    let first_step = if player.is_slicing { sliced() } else { player.base };
+    if let Some(step) = first_step {
+        let from = axis.x(step);
         ui.painter().rect_filled(
             Rect::from_x_y_ranges(from.min(x)..=from.max(x), ys),
             0,

@@ -2,34 +2,34 @@
 
 use egui::{Align, Color32, Frame, Margin, Ui};
 
-use super::cards::{Cards, GAP, Head, PREVIEWED_BYTES};
-use crate::app::session::remains::{Part, Remains};
-use crate::app::session::rows::Row;
+use super::cards::{BlockHeader, CardRenderer, GAP, PREVIEWED_BYTES};
+use crate::app::session::kept_lines::{KeptLines, KeptSegment};
+use crate::app::session::rows::TranscriptRow;
 use crate::app::session::texts;
 use crate::app::syntax;
-use crate::model::{ActionKind, ToolCall, ToolPurpose};
+use crate::model::{ActionKind, BlockIndex, ToolCall, ToolPurpose};
 use crate::plan::Fate;
 use crate::text;
-use crate::ui::theme::{RADIUS, Theme, bold, mono, sans};
-use crate::ui::widgets::{self, Piece, cell, code_block, dim, figure, label, line, sides, striped_card};
+use crate::ui::theme::{RADIUS, UiTheme, bold, mono, sans};
+use crate::ui::widgets::{self, CardSegment, cell, code_block, dim, figure, label, line, sides, striped_card};
 
 /// The lines of a larger edit are not counted in a frame.
 const COUNTED_BYTES: usize = 4096;
-/// Of one block. Each may take as long to lay out as a whole result.
-const DRAWN_PARTS: usize = 24;
-/// What a call's target keeps, however long the words after it are.
+/// The most parts of one block that are drawn. Each may take as long to lay out as a whole result.
+const MAX_DRAWN_PARTS: usize = 24;
+/// The width that a call's target keeps, however long the words after it are.
 const NARROWEST_TARGET: f32 = 70.0;
 
 /// What stays of a block, with a band for each cut.
-pub fn remains_ui(ui: &mut Ui, remains: &Remains, kept_ui: impl Fn(&mut Ui, &str)) {
-    let theme = Theme::of(ui);
+pub fn kept_lines_ui(ui: &mut Ui, kept_lines: &KeptLines, kept_ui: impl Fn(&mut Ui, &str)) {
+    let theme = UiTheme::current(ui);
     ui.vertical(|ui| {
         ui.spacing_mut().item_spacing.y = 2.0;
-        for (index, part) in remains.parts.iter().enumerate().take(DRAWN_PARTS) {
+        for (index, part) in kept_lines.parts.iter().enumerate().take(MAX_DRAWN_PARTS) {
             ui.push_id(index, |ui| match part {
-                Part::Kept(text) if text.trim().is_empty() => {}
-                Part::Kept(text) => kept_ui(ui, text),
-                Part::Cut(mark) => {
+                KeptSegment::Kept(text) if text.trim().is_empty() => {}
+                KeptSegment::Kept(text) => kept_ui(ui, text),
+                KeptSegment::Cut(mark) => {
                     let band = Frame::NONE.fill(theme.tint(theme.warning)).corner_radius(RADIUS - 2);
                     band.inner_margin(Margin::symmetric(10, 3)).show(ui, |ui| {
                         ui.take_available_width();
@@ -38,28 +38,28 @@ pub fn remains_ui(ui: &mut Ui, remains: &Remains, kept_ui: impl Fn(&mut Ui, &str
                 }
             });
         }
-        if remains.parts.len() > DRAWN_PARTS {
-            dim(ui, format!("… and {}", text::count(remains.parts.len() - DRAWN_PARTS, "more part")));
+        if kept_lines.parts.len() > MAX_DRAWN_PARTS {
+            dim(ui, format!("… and {}", text::count(kept_lines.parts.len() - MAX_DRAWN_PARTS, "more part")));
         }
     });
 }
 
-impl Cards<'_> {
-    pub fn calls_heading(&self, ui: &mut Ui, calls: &[Row]) {
-        let theme = Theme::of(ui);
-        striped_card(ui, theme.tool, Piece::Top, |ui| {
+impl CardRenderer<'_> {
+    pub fn calls_heading(&self, ui: &mut Ui, calls: &[TranscriptRow]) {
+        let theme = UiTheme::current(ui);
+        striped_card(ui, theme.tool, CardSegment::Top, |ui| {
             let title = |ui: &mut Ui| label(ui, text::count(calls.len(), "tool call"), bold(13.0), theme.tool);
             sides(ui, 22.0, title, |ui| figure(ui, self.cost(calls.iter().map(|row| row.block))));
         });
     }
 
-    pub fn call(&mut self, ui: &mut Ui, index: usize, piece: Piece) {
-        let theme = Theme::of(ui);
-        let name = &self.loaded.names[index];
-        let Some(call) = self.loaded.conversation.blocks[index].tool() else { return };
-        striped_card(ui, theme.tool, piece, |ui| {
-            let room = self.head(ui, &Head { index, name: &name.full(), height: 25.0, folds: true }, None);
-            let badges: Vec<_> = self.remark(ui, index, call).into_iter().chain(self.verdict(ui, index)).collect();
+    pub fn call(&mut self, ui: &mut Ui, index: BlockIndex, segment: CardSegment) {
+        let theme = UiTheme::current(ui);
+        let name = &self.loaded.labels[index];
+        let call = self.loaded.conversation.blocks[index].tool().expect("only tool calls get a call's row");
+        striped_card(ui, theme.tool, segment, |ui| {
+            let room = self.head(ui, &BlockHeader { index, name: &name.full(), height: 25.0, folds: true }, None);
+            let badges: Vec<_> = self.remark(ui, index, call).into_iter().chain(self.fate_badge(ui, index)).collect();
             let mut words = cell(ui, room, Align::Min);
             words.set_clip_rect(ui.clip_rect().intersect(room));
             let opacity = words.opacity();
@@ -72,8 +72,11 @@ impl Cards<'_> {
             let spare = spare.min(words.available_width() - NARROWEST_TARGET).max(0.0);
             // A path's end says more than its start.
             let fits = ((words.available_width() - spare) / widgets::width_of(ui, "m", mono(12.0))) as usize;
-            let target =
-                if name.is_file { text::tail(&name.what, fits.saturating_sub(1).max(2)) } else { name.what.clone() };
+            let target = if name.is_file {
+                text::tail(&name.subject, fits.saturating_sub(1).max(2))
+            } else {
+                name.subject.clone()
+            };
             widgets::line_leaving(&mut words, &target, mono(12.0), theme.text, spare);
             words.set_opacity(opacity);
             for (text, colour) in badges {
@@ -89,14 +92,14 @@ impl Cards<'_> {
             }
             self.pictures(ui, index);
         });
-        if matches!(piece, Piece::Bottom) {
+        if matches!(segment, CardSegment::Bottom) {
             ui.add_space(GAP);
         }
     }
 
     /// The one thing most worth saying of a call itself.
-    fn remark(&mut self, ui: &Ui, index: usize, call: &ToolCall) -> Option<(String, Color32)> {
-        let theme = Theme::of(ui);
+    fn remark(&mut self, ui: &Ui, index: BlockIndex, call: &ToolCall) -> Option<(String, Color32)> {
+        let theme = UiTheme::current(ui);
         match call.action().kind {
             _ if call.user_words.is_some() => Some(("you stepped in".to_owned(), theme.user)),
             _ if call.failed => Some(("failed".to_owned(), theme.danger)),
@@ -110,10 +113,10 @@ impl Cards<'_> {
         }
     }
 
-    pub fn details(&mut self, ui: &mut Ui, index: usize, call: &ToolCall) {
-        let name = &self.loaded.names[index];
+    pub fn details(&mut self, ui: &mut Ui, index: BlockIndex, call: &ToolCall) {
+        let name = &self.loaded.labels[index];
         let marks = self.marks();
-        let language = if name.is_file { syntax::language_of(&name.what) } else { "" };
+        let language = if name.is_file { syntax::language_of(&name.subject) } else { "" };
         let is_read = matches!(call.action().kind, ActionKind::Read { .. }) && !call.failed;
         let result =
             |ui: &mut Ui, text: &str| code_block(ui, "result", text, if is_read { language } else { "" }, marks);
@@ -121,10 +124,10 @@ impl Cards<'_> {
             if let Some(input) = input.as_ref().filter(|input| input.stored().len() < PREVIEWED_BYTES) {
                 code_block(ui, "shortened arguments", &texts::arguments(&input.get()), "", marks);
             }
-            if let Some(remains) = self.remains(index) {
-                remains_ui(ui, &remains, result);
+            if let Some(kept_lines) = self.kept_lines(index) {
+                kept_lines_ui(ui, &kept_lines, result);
             }
-            if !widgets::disclosure(ui, "Original", false) {
+            if !widgets::disclosure(ui, "Original") {
                 return;
             }
         }
@@ -140,7 +143,7 @@ impl Cards<'_> {
         for change in &decoded.changes {
             widgets::diff_ui(ui, &change.old, &change.new, language, marks);
         }
-        if !decoded.subagent.is_empty() && widgets::disclosure(ui, "What the subagent did", false) {
+        if !decoded.subagent.is_empty() && widgets::disclosure(ui, "What the subagent did") {
             code_block(ui, "subagent's steps", &decoded.subagent, "", marks);
         }
         if !decoded.text.is_empty() {

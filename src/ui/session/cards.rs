@@ -5,64 +5,68 @@ use std::sync::Arc;
 use egui::{Color32, CursorIcon, Rect, Role, Sense, Ui, Vec2, WidgetInfo, vec2};
 use foldhash::HashSet;
 
-use super::picks;
-use crate::app::env::Env;
-use crate::app::session::Loaded;
-use crate::app::session::find::Find;
-use crate::app::session::pictures::Pictures;
-use crate::app::session::preview::Preview;
-use crate::app::session::remains::Remains;
-use crate::app::session::texts::{Decoded, Texts};
-use crate::app::session::verdict::{self, Tone};
-use crate::app::session::wish::{Pick, Wish};
+use super::choice_buttons;
+use crate::app::env::AppEnv;
+use crate::app::session::LoadedSession;
+use crate::app::session::choices::{BlockChoice, CloneChoices};
+use crate::app::session::fate_badge::{self, BadgeTone};
+use crate::app::session::find::FindBar;
+use crate::app::session::kept_lines::KeptLines;
+use crate::app::session::pictures::PictureCache;
+use crate::app::session::preview::ClonePreview;
+use crate::app::session::texts::{DecodedBlock, TextCache};
 use crate::app::syntax;
 use crate::catalog::Needle;
-use crate::model::Content;
+use crate::model::{BlockIndex, Content};
 use crate::plan::Fate;
 use crate::text;
 use crate::tokens::Ledger;
-use crate::ui::theme::{Theme, bold, sans};
-use crate::ui::widgets::{self, Piece, code_block, dim, figure, label, line, markdown_ui, sides_in, striped_card};
+use crate::ui::theme::{UiTheme, bold, sans};
+use crate::ui::widgets::{
+    self, CardSegment, code_block, dim, figure, label, line, markdown_ui, sides_in, striped_card,
+};
 
 /// The space below a card.
 pub const GAP: f32 = 8.0;
 /// A summary that is larger than this is not decoded in a frame.
 pub const PREVIEWED_BYTES: usize = 256 << 10;
-/// A text folds to so many bytes and lines once it has twice as many.
-const FOLDED: (usize, usize) = (500, 6);
+// A text folds to this many bytes and lines once it has twice as many.
+const FOLDED_BYTES: usize = 500;
+const FOLDED_LINES: usize = 6;
 
 /// What the reader did in a row.
-pub enum Event {
-    Fold(usize),
-    Pick(Pick, usize),
+pub enum CardEvent {
+    Fold(BlockIndex),
+    Choose(BlockChoice, BlockIndex),
 }
 
-pub struct Cards<'a> {
-    pub loaded: &'a Loaded,
+/// Draws the transcript's rows for one frame, and gathers what the reader did in them.
+pub struct CardRenderer<'a> {
+    pub loaded: &'a LoadedSession,
     pub ledger: &'a Ledger,
-    pub preview: Option<&'a Preview>,
-    pub wish: &'a Wish,
-    pub texts: &'a mut Texts,
-    pub pictures: &'a Pictures,
-    pub unfolded: &'a HashSet<usize>,
-    pub find: Option<&'a Find>,
+    pub preview: Option<&'a ClonePreview>,
+    pub choices: &'a CloneChoices,
+    pub texts: &'a mut TextCache,
+    pub pictures: &'a PictureCache,
+    pub unfolded: &'a HashSet<BlockIndex>,
+    pub find: Option<&'a FindBar>,
     /// The block that keys act on.
-    pub current: Option<usize>,
-    pub env: &'a Env,
-    pub events: Vec<Event>,
+    pub current: Option<BlockIndex>,
+    pub env: &'a AppEnv,
+    pub events: Vec<CardEvent>,
 }
 
 /// A block's first line.
-pub struct Head<'a> {
-    pub index: usize,
+pub struct BlockHeader<'a> {
+    pub index: BlockIndex,
     /// What a screen reader calls it.
     pub name: &'a str,
     pub height: f32,
     pub folds: bool,
 }
 
-impl<'a> Cards<'a> {
-    pub fn fate(&self, index: usize) -> &'a Fate {
+impl<'a> CardRenderer<'a> {
+    pub fn fate(&self, index: BlockIndex) -> &'a Fate {
         self.preview.map_or(&Fate::Keep, |preview| &preview.plan.fates[index])
     }
 
@@ -70,50 +74,50 @@ impl<'a> Cards<'a> {
         self.find?.needle.as_ref()
     }
 
-    pub fn decoded(&mut self, index: usize) -> Option<Arc<Decoded>> {
+    pub fn decoded(&mut self, index: BlockIndex) -> Option<Arc<DecodedBlock>> {
         self.texts.get(&self.loaded.conversation, index, &self.env.workers)
     }
 
-    pub fn remains(&self, index: usize) -> Option<Arc<Remains>> {
-        self.preview?.remains(self.loaded, index, &self.env.workers)
+    pub fn kept_lines(&self, index: BlockIndex) -> Option<Arc<KeptLines>> {
+        self.preview?.kept_lines(self.loaded, index, &self.env.workers)
     }
 
     /// `4.1k`, or `4.1k › 24` where the clone differs.
-    pub fn cost(&self, blocks: impl Iterator<Item = usize> + Clone) -> String {
+    pub fn cost(&self, blocks: impl Iterator<Item = BlockIndex> + Clone) -> String {
         let before = text::tokens(blocks.clone().map(|block| self.ledger.blocks[block]).sum());
         match self.preview {
             Some(preview) if blocks.clone().any(|block| self.fate(block).rule().is_some()) => {
-                format!("{before} › {}", text::tokens(blocks.map(|block| preview.tokens(block..block + 1)).sum()))
+                format!("{before} › {}", text::tokens(blocks.map(|block| preview.tokens(block..block.next())).sum()))
             }
             _ => before,
         }
     }
 
     /// What the clone makes of a block, for a badge.
-    pub fn verdict(&self, ui: &Ui, index: usize) -> Option<(String, Color32)> {
-        let theme = Theme::of(ui);
-        let picked = self.wish.picked(&self.loaded.conversation.blocks[index]);
-        let (words, tone) = verdict::of(self.preview?, index, picked, self.remains(index).as_deref())?;
+    pub fn fate_badge(&self, ui: &Ui, index: BlockIndex) -> Option<(String, Color32)> {
+        let theme = UiTheme::current(ui);
+        let chosen = self.choices.choice_for(&self.loaded.conversation.blocks[index]);
+        let (words, tone) = fate_badge::for_block(self.preview?, index, chosen, self.kept_lines(index).as_deref())?;
         let colour = match tone {
-            Tone::Chosen => theme.user,
-            Tone::Protection => theme.good,
-            Tone::Saved => theme.warning,
-            Tone::Lost => theme.danger,
-            Tone::Neutral => theme.dim,
+            BadgeTone::Chosen => theme.user,
+            BadgeTone::Protected => theme.good,
+            BadgeTone::Saved => theme.warning,
+            BadgeTone::Lost => theme.danger,
+            BadgeTone::Neutral => theme.dim,
         };
         Some((words, colour))
     }
 
     /// Fades what follows, if the clone lacks the block.
-    pub fn fade(&self, ui: &mut Ui, index: usize) {
+    pub fn fade(&self, ui: &mut Ui, index: BlockIndex) {
         if !self.fate(index).survives() {
-            ui.multiply_opacity(Theme::of(ui).removed_opacity);
+            ui.multiply_opacity(UiTheme::current(ui).removed_opacity);
         }
     }
 
     /// Draws a block's first line, with its cost and its buttons at the right. Returns the room that is left.
-    pub fn head(&mut self, ui: &mut Ui, head: &Head, copied: Option<&str>) -> Rect {
-        let theme = Theme::of(ui);
+    pub fn head(&mut self, ui: &mut Ui, head: &BlockHeader, copied: Option<&str>) -> Rect {
+        let theme = UiTheme::current(ui);
         let index = head.index;
         let (_, rect) = ui.allocate_space(vec2(ui.available_width(), head.height));
         let wide = rect.expand2(vec2(7.0, 0.0));
@@ -137,63 +141,62 @@ impl<'a> Cards<'a> {
                 theme.faint,
             );
             widgets::focus_ring(ui, &response, wide);
-            self.events.extend(picks::pressed_on(&response).map(|pick| Event::Pick(pick, index)));
+            self.events.extend(choice_buttons::pressed_on(&response).map(|choice| CardEvent::Choose(choice, index)));
             if response.on_hover_cursor(CursorIcon::PointingHand).clicked() {
-                self.events.push(Event::Fold(index));
+                self.events.push(CardEvent::Fold(index));
             }
         }
         let is_offered =
-            (is_hovered || (is_current && self.preview.is_some())) && self.wish.can_pick(self.loaded, index);
-        let picked = self.preview.and(self.wish.picked(&self.loaded.conversation.blocks[index]));
+            (is_hovered || (is_current && self.preview.is_some())) && self.choices.can_choose(self.loaded, index);
+        let chosen = self.preview.and(self.choices.choice_for(&self.loaded.conversation.blocks[index]));
         let (room, clicked) = sides_in(
             ui,
             rect,
             |ui| ui.max_rect(),
             |ui| {
-                figure(ui, self.cost(index..index + 1));
+                figure(ui, self.cost(std::iter::once(index)));
                 if let Some(text) = copied.filter(|text| !text.is_empty()) {
                     widgets::copy_button(ui, "text", || text.to_owned());
                 }
-                if is_offered { picks::buttons(ui, &picks::ALL, picked, head.name) } else { None }
+                if is_offered { choice_buttons::buttons(ui, &choice_buttons::ALL, chosen, head.name) } else { None }
             },
         );
-        self.events.extend(clicked.map(|pick| Event::Pick(pick, index)));
+        self.events.extend(clicked.map(|choice| CardEvent::Choose(choice, index)));
         room.with_min_x(room.left() + if head.folds { 16.0 } else { 0.0 })
     }
 
-    /// A card's title, its verdict, and a few words after them.
-    pub fn title(&mut self, ui: &mut Ui, head: &Head, colour: Color32, remark: &str, copied: Option<&str>) {
+    /// A card's title, its fate's badge, and a few words after them.
+    pub fn title(&mut self, ui: &mut Ui, head: &BlockHeader, colour: Color32, remark: &str, copied: Option<&str>) {
         let room = self.head(ui, head, copied);
-        let verdict = self.verdict(ui, head.index);
+        let fate_badge = self.fate_badge(ui, head.index);
         let mut ui = widgets::cell(ui, room, egui::Align::Min);
         label(&mut ui, head.name, bold(13.0), colour);
-        if let Some((words, colour)) = verdict {
+        if let Some((words, colour)) = fate_badge {
             widgets::badge(&mut ui, &words, colour);
         }
         if !remark.is_empty() && ui.available_width() > 30.0 {
-            let dim = Theme::of(&ui).dim;
+            let dim = UiTheme::current(&ui).dim;
             line(&mut ui, remark, sans(12.5), dim);
         }
     }
 
     /// The text around the block's match, where its first lines would not show that.
-    pub fn quote(&self, ui: &mut Ui, index: usize) {
+    pub fn quote(&self, ui: &mut Ui, index: BlockIndex) {
         if let Some(quote) = self.find.and_then(|find| find.match_in(index)?.quote.as_ref()) {
-            let theme = Theme::of(ui);
+            let theme = UiTheme::current(ui);
             ui.add_space(4.0);
-            widgets::notice(ui, theme.faint, |ui| widgets::typed_ui(ui, quote, theme.dim, self.marks()));
+            widgets::notice(ui, theme.faint, |ui| widgets::plain_text_ui(ui, quote, theme.dim, self.marks()));
             ui.add_space(4.0);
         }
     }
 
     /// Draws the start of a long text until its block is opened.
-    pub fn folded(&mut self, ui: &mut Ui, index: usize, whole: &str, draw: impl FnOnce(&mut Ui, &str)) {
-        let (bytes, lines) = FOLDED;
-        let is_long = whole.len() > 2 * bytes || whole.lines().nth(2 * lines).is_some();
+    pub fn folded(&mut self, ui: &mut Ui, index: BlockIndex, whole: &str, draw: impl FnOnce(&mut Ui, &str)) {
+        let is_long = whole.len() > 2 * FOLDED_BYTES || whole.lines().nth(2 * FOLDED_LINES).is_some();
         let is_open = self.unfolded.contains(&index);
         if is_long && !is_open {
-            let start = whole.get(..whole.floor_char_boundary(bytes)).unwrap_or_default();
-            let start: String = start.split_inclusive('\n').take(lines).collect();
+            let start = whole.get(..whole.floor_char_boundary(FOLDED_BYTES)).unwrap_or_default();
+            let start: String = start.split_inclusive('\n').take(FOLDED_LINES).collect();
             draw(ui, &format!("{} …", start.trim_end()));
         } else {
             draw(ui, whole);
@@ -202,18 +205,18 @@ impl<'a> Cards<'a> {
             ui.add_space(5.0);
             let name =
                 if is_open { "Show less".to_owned() } else { format!("Show all {}", text::bytes(whole.len() as u64)) };
-            if widgets::link(ui, &name, sans(12.5), Theme::of(ui).user).clicked() {
-                self.events.push(Event::Fold(index));
+            if widgets::link(ui, &name, sans(12.5), UiTheme::current(ui).user).clicked() {
+                self.events.push(CardEvent::Fold(index));
             }
         }
     }
 
-    pub fn card(&mut self, ui: &mut Ui, index: usize) {
-        let theme = Theme::of(ui);
+    pub fn card(&mut self, ui: &mut Ui, index: BlockIndex) {
+        let theme = UiTheme::current(ui);
         let block = &self.loaded.conversation.blocks[index];
-        let own = &self.loaded.names[index];
+        let own = &self.loaded.labels[index];
         let (name, colour, folds) = match &block.content {
-            Content::Tool(call) => return self.special(ui, index, call),
+            Content::Tool(call) => return self.tool_card_ui(ui, index, call),
             Content::Prompt(_) => ("You", theme.user, false),
             Content::Interjection(_) => ("You, while it worked", theme.user, false),
             Content::Reply(_) => ("Assistant", theme.assistant, false),
@@ -221,16 +224,16 @@ impl<'a> Cards<'a> {
             Content::Image(_) => ("Picture", theme.user, false),
             _ => (own.kind.as_str(), theme.block(block), true),
         };
-        striped_card(ui, colour, Piece::Whole, |ui| {
+        striped_card(ui, colour, CardSegment::Whole, |ui| {
             let is_open = !folds || self.unfolded.contains(&index);
             let decoded = if is_open { self.decoded(index) } else { None };
             let remark = if is_open && !matches!(block.content, Content::Image(_) | Content::Injected { .. }) {
                 ""
             } else {
-                &own.what
+                &own.subject
             };
             let copied = decoded.as_ref().map(|decoded| decoded.text.as_str());
-            self.title(ui, &Head { index, name, height: 22.0, folds }, colour, remark, copied);
+            self.title(ui, &BlockHeader { index, name, height: 22.0, folds }, colour, remark, copied);
             self.fade(ui, index);
             if !block.images().is_empty() {
                 self.pictures(ui, index);
@@ -239,36 +242,42 @@ impl<'a> Cards<'a> {
                 ui.add_space(4.0);
                 match decoded {
                     Some(decoded) => self.body(ui, index, &decoded),
-                    None => _ = dim(ui, "Reading…"),
+                    None => {
+                        dim(ui, "Reading…");
+                    }
                 }
             }
         });
         ui.add_space(GAP);
     }
 
-    fn body(&mut self, ui: &mut Ui, index: usize, decoded: &Decoded) {
+    fn body(&mut self, ui: &mut Ui, index: BlockIndex, decoded: &DecodedBlock) {
         let whole = decoded.text.as_str();
-        let theme = Theme::of(ui);
+        let theme = UiTheme::current(ui);
         let content = &self.loaded.conversation.blocks[index].content;
         let marks = self.marks();
-        let name = &self.loaded.names[index];
-        let language = if name.is_file { syntax::language_of(&name.what) } else { "" };
+        let name = &self.loaded.labels[index];
+        let language = if name.is_file { syntax::language_of(&name.subject) } else { "" };
         let prose = |ui: &mut Ui, text: &str, colour| match content {
-            _ if text.trim().is_empty() => _ = dim(ui, "No text was stored."),
+            _ if text.trim().is_empty() => {
+                dim(ui, "No text was stored.");
+            }
             Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, language, marks),
             Content::Prompt(_) | Content::Interjection(_) | Content::Notice(_) => {
-                widgets::typed_ui(ui, text, colour, marks);
+                widgets::plain_text_ui(ui, text, colour, marks);
             }
             _ => markdown_ui(ui, text, colour, marks),
         };
         match (self.fate(index), content) {
             (Fate::Replace { text, .. }, _) if text.stored().len() < PREVIEWED_BYTES => {
-                match self.remains(index) {
-                    Some(remains) => super::calls::remains_ui(ui, &remains, |ui, text| prose(ui, text, theme.text)),
+                match self.kept_lines(index) {
+                    Some(kept_lines) => {
+                        super::calls::kept_lines_ui(ui, &kept_lines, |ui, text| prose(ui, text, theme.text))
+                    }
                     None => prose(ui, &text.get(), theme.text),
                 }
                 ui.add_space(6.0);
-                if widgets::disclosure(ui, "Original", false) {
+                if widgets::disclosure(ui, "Original") {
                     prose(ui, whole, theme.dim);
                 }
             }

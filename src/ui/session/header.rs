@@ -2,16 +2,17 @@
 
 use egui::{Key, Ui};
 
-use crate::app::clone_sheet::Intent;
-use crate::app::env::Env;
-use crate::app::session::find::Find;
-use crate::app::session::wish::Wish;
-use crate::app::session::{Loaded, Session};
-use crate::app::{Action, Arrival};
+use crate::app::clone_dialog::CloneDialogMode;
+use crate::app::env::AppEnv;
+use crate::app::session::choices::CloneChoices;
+use crate::app::session::find::FindBar;
+use crate::app::session::panel::PanelView;
+use crate::app::session::{LoadedSession, SessionView};
+use crate::app::{AppAction, OpenAt};
 use crate::text;
 use crate::tokens::Estimator;
-use crate::ui::command::Command;
-use crate::ui::theme::{Theme, bold, sans};
+use crate::ui::command::KeyCommand;
+use crate::ui::theme::{UiTheme, bold, sans};
 use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
 
 /// Wider than a letter, so that the original's title leaves room for the figures after it.
@@ -19,33 +20,34 @@ const ROW_WIDTH_PER_TITLE_CHAR: f32 = 11.0;
 
 /// What stands beside the transcript.
 #[derive(Clone, Copy)]
-pub struct Beside {
+pub struct SidePanels {
     pub has_rail: bool,
     pub has_panel: bool,
 }
 
-/// Which of those the user asked to show or hide.
-pub enum Wanted {
+/// The side panel that the user asked to show or hide.
+pub enum SidePanelRequest {
     Rail,
     Panel,
 }
 
 pub fn show(
     ui: &mut Ui,
-    session: &mut Session,
-    env: &mut Env,
+    session: &mut SessionView,
+    env: &mut AppEnv,
     estimator: Estimator,
-    beside: Beside,
-    actions: &mut Vec<Action>,
-) -> Option<Wanted> {
-    let theme = Theme::of(ui);
+    side_panels: SidePanels,
+    actions: &mut Vec<AppAction>,
+) -> Option<SidePanelRequest> {
+    let theme = UiTheme::current(ui);
     let loaded = session.loaded.clone();
     let is_wide = ui.available_width() > 700.0;
     let conversation = &loaded.conversation;
     let title = |ui: &mut Ui| {
         let back = button(ui, if is_wide { "‹ Back" } else { "‹" }).accessible_name("Back").clicked();
-        let rail =
-            widgets::rail_button(ui, beside.has_rail).on_hover_text("The outline (O), and what fills it (W)").clicked();
+        let rail = widgets::rail_button(ui, side_panels.has_rail)
+            .on_hover_text("The outline (O), and what fills it (W)")
+            .clicked();
         widgets::source_badge(ui, conversation.source);
         widgets::line_leaving(ui, &loaded.title, bold(17.0), theme.text, if is_wide { 72.0 } else { 0.0 });
         if is_wide {
@@ -55,40 +57,41 @@ pub fn show(
     };
     let ((back, rail), panel) = sides(ui, 32.0, title, |ui| {
         let mut panel = false;
-        if !beside.has_panel {
+        if !side_panels.has_panel {
             let clone =
                 ui.add_enabled_ui(!conversation.turns.is_empty(), |ui| widgets::primary_button(ui, "Clone", 0.0));
-            panel = Command::Clone.invoked(ui, clone.inner);
+            panel = KeyCommand::Clone.invoked(ui, clone.inner);
         }
         super::export::menu(ui, session, actions);
-        total(ui, &loaded, estimator);
+        fullness_ui(ui, &loaded, estimator);
         panel
     });
-    if Command::Back.pressed(ui) {
+    if KeyCommand::Back.pressed(ui) {
         escape(session, actions);
     } else if back {
-        actions.push(Action::Back);
+        actions.push(AppAction::Back);
     }
     lineage(ui, &loaded, actions);
     warnings(ui, session, env, actions);
-    if panel { Some(Wanted::Panel) } else { rail.then_some(Wanted::Rail) }
+    if panel { Some(SidePanelRequest::Panel) } else { rail.then_some(SidePanelRequest::Rail) }
 }
 
 /// Closes one thing at a time, and the session last.
-fn escape(session: &mut Session, actions: &mut Vec<Action>) {
+fn escape(session: &mut SessionView, actions: &mut Vec<AppAction>) {
     if session.find.is_some() {
         session.find = None;
-    } else if session.panel.is_reviewing {
-        session.panel.is_reviewing = false;
-    } else if session.panel.open {
-        session.panel.open = false;
+    } else if session.panel.view == PanelView::Review {
+        session.panel.view = PanelView::Controls;
+    } else if session.panel.view == PanelView::Controls {
+        session.panel.view = PanelView::Closed;
     } else {
-        actions.push(Action::Back);
+        actions.push(AppAction::Back);
     }
 }
 
-fn lineage(ui: &mut Ui, loaded: &Loaded, actions: &mut Vec<Action>) {
-    let (theme, Some(lineage)) = (Theme::of(ui), &loaded.conversation.lineage) else { return };
+fn lineage(ui: &mut Ui, loaded: &LoadedSession, actions: &mut Vec<AppAction>) {
+    let Some(lineage) = &loaded.conversation.lineage else { return };
+    let theme = UiTheme::current(ui);
     let origin = |ui: &mut Ui| {
         dim(ui, "Cloned from");
         let name =
@@ -100,19 +103,23 @@ fn lineage(ui: &mut Ui, loaded: &Loaded, actions: &mut Vec<Action>) {
             .on_hover_text(lineage.recipe.to_string());
         parent.clicked()
     };
-    let (parent, intent) = sides(ui, 22.0, origin, |ui| {
-        let discard = widgets::small_button(ui, "Discard", false).clicked();
-        let look = widgets::small_button(ui, "Resume and cuts", false);
-        if Command::ShowClone.invoked(ui, look) { Some(Intent::Look) } else { discard.then_some(Intent::Discard) }
+    let (parent, mode) = sides(ui, 22.0, origin, |ui| {
+        let discard = widgets::small_button(ui, "Discard").clicked();
+        let look = widgets::small_button(ui, "Resume and cuts");
+        if KeyCommand::ShowClone.invoked(ui, look) {
+            Some(CloneDialogMode::Details)
+        } else {
+            discard.then_some(CloneDialogMode::ConfirmDiscard)
+        }
     });
     if parent {
-        actions.push(Action::Open(lineage.parent_path.as_str().into(), Arrival::Usual));
+        actions.push(AppAction::Open(lineage.parent_path.as_str().into(), OpenAt::Default));
     }
-    actions.extend(intent.map(|intent| Action::ShowClone(loaded.conversation.path.clone(), intent)));
+    actions.extend(mode.map(|mode| AppAction::ShowClone(loaded.conversation.path.clone(), mode)));
 }
 
-fn warnings(ui: &mut Ui, session: &mut Session, env: &mut Env, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+fn warnings(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &mut Vec<AppAction>) {
+    let theme = UiTheme::current(ui);
     let conversation = session.loaded.conversation.clone();
     crate::ui::archive::notice(ui, &conversation, env, actions);
     if let Some(first) = conversation.problems.first() {
@@ -123,49 +130,49 @@ fn warnings(ui: &mut Ui, session: &mut Session, env: &mut Env, actions: &mut Vec
                 line(ui, format!("{first}{more}"), sans(13.0), theme.text)
                     .on_hover_text(all.collect::<Vec<_>>().join("\n"))
             };
-            if sides(ui, 18.0, what, |ui| link(ui, "Mend in a clone", sans(13.0), theme.user)).1.clicked() {
-                session.panel.wish = Wish { recipe: Default::default(), budget: None, redact: false };
-                session.panel.open = true;
+            let (_, mend) = sides(ui, 18.0, what, |ui| link(ui, "Mend in a clone", sans(13.0), theme.user));
+            if mend.clicked() {
+                session.panel.choices = CloneChoices { recipe: Default::default(), budget: None, redact: false };
+                session.panel.open();
             }
         });
     }
 }
 
 /// Laid out from right to left.
-fn total(ui: &mut Ui, loaded: &Loaded, estimator: Estimator) {
-    let theme = Theme::of(ui);
+fn fullness_ui(ui: &mut Ui, loaded: &LoadedSession, estimator: Estimator) {
+    let theme = UiTheme::current(ui);
     let fullness = loaded.fullness();
-    let ledger = &loaded.counted(Estimator::Model).ledger;
+    let ledger = &loaded.token_counts(Estimator::Model).ledger;
     let basis = match ledger.recorded {
         Some(recorded) if ledger.anchored => format!("The API last recorded {}.", text::tokens(recorded)),
         _ if ledger.anchored => "It is anchored on usage that the API recorded.".to_owned(),
         _ => "It is counted by formula, since this file records no usable count.".to_owned(),
     };
     let hint = format!("{} {basis}", fullness.explanation());
-    let colour = theme.pressure(fullness.share(), theme.text);
+    let colour = theme.fullness_colour(fullness.share(), theme.text);
     ui.add_space(2.0);
     if estimator == Estimator::Model {
         dim(ui, format!("of {}", fullness.window_name())).on_hover_text(&hint);
         label(ui, text::tokens(fullness.tokens), bold(20.0), colour).on_hover_text(hint);
     } else {
         let share = format!("{:.0}% of {}", fullness.share() * 100.0, fullness.window_name());
-        label(ui, share, sans(13.0), theme.pressure(fullness.share(), theme.dim)).on_hover_text(hint);
+        label(ui, share, sans(13.0), theme.fullness_colour(fullness.share(), theme.dim)).on_hover_text(hint);
         dim(ui, format!("({}) ·", estimator.name()));
-        label(ui, text::tokens(loaded.counted(estimator).ledger.context.total()), bold(20.0), theme.text);
+        label(ui, text::tokens(loaded.token_counts(estimator).ledger.context.total()), bold(20.0), theme.text);
     }
 }
 
-pub fn find_bar(ui: &mut Ui, session: &mut Session) {
-    if Command::Find.pressed(ui) {
-        session.find.get_or_insert_with(Find::default).wants_focus = true;
+pub fn find_bar(ui: &mut Ui, session: &mut SessionView) {
+    if KeyCommand::Find.pressed(ui) {
+        session.find.get_or_insert_with(FindBar::default).wants_focus = true;
     }
     let Some(find) = &mut session.find else { return };
     let (closed, block) = row(ui, 28.0, |ui| {
         let query = widgets::field(ui, "Find", &mut find.query, "Find in this session", 260.0);
-        let (enter, escape, shift) =
-            ui.input(|input| (input.key_pressed(Key::Enter), input.key_pressed(Key::Escape), input.modifiers.shift));
-        let entered = query.lost_focus() && enter;
-        let escaped = query.lost_focus() && escape;
+        let shift = ui.input(|input| input.modifiers.shift);
+        let entered = query.lost_focus() && ui.input(|input| input.key_pressed(Key::Enter));
+        let escaped = query.lost_focus() && ui.input(|input| input.key_pressed(Key::Escape));
         if std::mem::take(&mut find.wants_focus) || entered {
             query.request_focus();
         }
@@ -174,10 +181,21 @@ pub fn find_bar(ui: &mut Ui, session: &mut Session) {
         let closed = super::close_button(ui, "Close the find bar").clicked() || escaped;
         match find.matches.len() {
             _ if find.query.is_empty() || find.is_searching() => {}
-            0 => _ = dim(ui, "No matches"),
-            count => _ = dim(ui, format!("Match {} of {count}", find.current + 1)),
+            0 => {
+                dim(ui, "No matches");
+            }
+            count => {
+                dim(ui, format!("Match {} of {count}", find.current + 1));
+            }
         }
-        (closed, (previous || next).then(|| find.step(next)).flatten())
+        let block = if next {
+            find.next_match()
+        } else if previous {
+            find.previous_match()
+        } else {
+            None
+        };
+        (closed, block)
     });
     if closed {
         session.find = None;

@@ -4,30 +4,31 @@ mod bands;
 mod calls;
 mod cards;
 mod chart;
+mod choice_buttons;
 mod export;
 mod header;
 mod options;
-mod outcome;
 mod panel;
-mod picks;
 mod picture;
+mod plan_summary;
 mod playback;
 mod plot;
+mod plot_overlay;
 mod rail;
 mod review;
-mod special;
-mod statement;
+mod run_dialogs;
+mod tool_card;
 mod transcript;
 
 use egui::{CentralPanel, Frame, Margin, Panel, Ui};
 
-use super::command::Command;
-use super::theme::Theme;
+use super::command::KeyCommand;
+use super::theme::UiTheme;
 use super::widgets::{self, button};
-use crate::app::Action;
-use crate::app::env::Env;
-use crate::app::session::Session;
-use crate::app::session::rail::Tab;
+use crate::app::AppAction;
+use crate::app::env::AppEnv;
+use crate::app::session::SessionView;
+use crate::app::session::rail::RailTab;
 use crate::tokens::Estimator;
 
 const RAIL_WIDTH: f32 = 262.0;
@@ -39,21 +40,22 @@ const NARROWEST_TRANSCRIPT: f32 = 540.0;
 pub fn show(
     ui: &mut Ui,
     central: CentralPanel,
-    session: &mut Session,
-    env: &mut Env,
+    session: &mut SessionView,
+    env: &mut AppEnv,
     estimator: Estimator,
-    actions: &mut Vec<Action>,
+    actions: &mut Vec<AppAction>,
 ) {
     let is_empty = session.loaded.conversation.turns.is_empty();
     let panel_width = (ui.available_width() * 0.23).clamp(304.0, 360.0);
-    let between = ui.available_width() - RAIL_WIDTH - if session.panel.open { panel_width } else { 0.0 };
+    let between = ui.available_width() - RAIL_WIDTH - if session.panel.is_open() { panel_width } else { 0.0 };
     let has_rail = !is_empty && session.rail.wanted.unwrap_or(between >= ROOMY_TRANSCRIPT);
-    let has_panel = session.panel.open && !(has_rail && between < NARROWEST_TRANSCRIPT);
-    let side =
-        |left, right| Frame::NONE.fill(Theme::of(ui).panel).inner_margin(Margin { left, right, top: 12, bottom: 12 });
+    let has_panel = session.panel.is_open() && !(has_rail && between < NARROWEST_TRANSCRIPT);
+    let side = |left, right| {
+        Frame::NONE.fill(UiTheme::current(ui).panel).inner_margin(Margin { left, right, top: 12, bottom: 12 })
+    };
     let rail_frame = side(8, 4);
     let panel_frame = side(16, 6);
-    for (command, tab) in [(Command::Outline, Tab::Outline), (Command::Fill, Tab::Fill)] {
+    for (command, tab) in [(KeyCommand::Outline, RailTab::Outline), (KeyCommand::Usage, RailTab::Usage)] {
         if command.pressed(ui) {
             session.rail.wanted = Some(!has_rail || session.rail.tab != tab);
             session.rail.tab = tab;
@@ -68,10 +70,10 @@ pub fn show(
         side.show(ui, |ui| panel::show(ui, session, env, actions));
     }
     central.show(ui, |ui| {
-        match header::show(ui, session, env, estimator, header::Beside { has_rail, has_panel }, actions) {
-            Some(header::Wanted::Rail) => session.rail.wanted = Some(!has_rail),
-            Some(header::Wanted::Panel) => {
-                session.panel.open = true;
+        match header::show(ui, session, env, estimator, header::SidePanels { has_rail, has_panel }, actions) {
+            Some(header::SidePanelRequest::Rail) => session.rail.wanted = Some(!has_rail),
+            Some(header::SidePanelRequest::Panel) => {
+                session.panel.open();
                 if ui.ctx().content_rect().width() - RAIL_WIDTH - panel_width < NARROWEST_TRANSCRIPT {
                     session.rail.wanted = None;
                 }
@@ -80,14 +82,15 @@ pub fn show(
         }
         if is_empty {
             let explanation = "This chat was opened, but nothing was ever sent in it.";
-            return widgets::empty_state(ui, "No messages", explanation, |_| {});
+            widgets::empty_state(ui, "No messages", explanation, |_| {});
+            return;
         }
         chart::show(ui, session, estimator);
         playback::show(ui, session);
         header::find_bar(ui, session);
         transcript::show(ui, session, env, estimator, actions);
     });
-    outcome::show(ui, session, env, actions);
+    run_dialogs::show(ui, session, env, actions);
 }
 
 fn close_button(ui: &mut Ui, name: &str) -> egui::Response {

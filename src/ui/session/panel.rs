@@ -2,16 +2,18 @@
 
 use egui::{Align2, Frame, Margin, Panel, ScrollArea, Ui, vec2};
 
-use super::{options, review, statement};
-use crate::app::Action;
-use crate::app::env::Env;
-use crate::app::prompt::Purpose;
-use crate::app::session::wish::Budget;
-use crate::app::session::{Loaded, Session};
+use super::{options, plan_summary, review};
+use crate::app::AppAction;
+use crate::app::env::AppEnv;
+use crate::app::errors::error_sentence;
+use crate::app::path_prompt::PathPurpose;
+use crate::app::session::choices::BudgetChoice;
+use crate::app::session::panel::PanelView;
+use crate::app::session::{LoadedSession, SessionView};
 use crate::plan::Preset;
 use crate::tokens::Estimator;
-use crate::ui::command::Command;
-use crate::ui::theme::{Theme, bold, mono, sans};
+use crate::ui::command::KeyCommand;
+use crate::ui::theme::{UiTheme, bold, mono, sans};
 use crate::ui::widgets::{self, button, label, paragraph, row, section, sides};
 use crate::{ErrorCode, text};
 
@@ -20,154 +22,161 @@ const MARGIN: f32 = 10.0;
 /// The slider moves in steps of this many tokens.
 const BUDGET_STEP: u64 = 1000;
 
-pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &mut Vec<AppAction>) {
+    let theme = UiTheme::current(ui);
     let loaded = session.loaded.clone();
     let frame = Frame::NONE.inner_margin(Margin { right: MARGIN as i8, ..Margin::ZERO });
     let foot = Panel::bottom("create").resizable(false).frame(frame).exact_size(66.0);
-    foot.show(ui, |ui| create(ui, session, env, actions));
-    frame.show(ui, |ui| title(ui, session));
-    if session.panel.is_reviewing {
-        return review::show(ui, session, env);
+    foot.show(ui, |ui| create_buttons_ui(ui, session, env, actions));
+    frame.show(ui, |ui| title_ui(ui, session));
+    if session.panel.view == PanelView::Review {
+        review::show(ui, session, env);
+        return;
     }
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
         ui.set_max_width(ui.available_width() - MARGIN);
-        obstacle(ui, session);
-        amount(ui, session);
+        client_warning_ui(ui, session);
+        size_controls_ui(ui, session);
         section(ui, "Result");
-        match (&session.panel.fault, session.panel.shown()) {
+        match (session.panel.plan_error(), session.panel.preview()) {
             (Some(error), _) => {
                 let advice = match error.code() {
                     ErrorCode::CannotFit => " Raise the budget, or take back a \"Keep\" or a \"Pin\".",
                     _ => "",
                 };
-                widgets::notice(ui, theme.danger, |ui| {
-                    paragraph(ui, text::sentence(&error.to_string()) + advice, theme.text)
-                });
+                widgets::notice(ui, theme.danger, |ui| paragraph(ui, error_sentence(error) + advice, theme.text));
             }
-            (None, Some(preview)) => statement::show(ui, session, &preview),
-            (None, None) => _ = widgets::dim(ui, "Planning…"),
+            (None, Some(preview)) => plan_summary::show(ui, session, &preview),
+            (None, None) => {
+                widgets::dim(ui, "Planning…");
+            }
         }
         ui.add_space(4.0);
-        if widgets::disclosure(ui, "Summaries", false) {
-            options::summaries(ui, &mut session.panel.wish, env, actions);
+        if widgets::disclosure(ui, "Summaries") {
+            options::summaries(ui, &mut session.panel.choices, env, actions);
         }
-        if widgets::disclosure(ui, "More options", false) {
-            options::cuts(ui, &mut session.panel.wish, &loaded);
-            options::more(ui, &mut session.panel, &loaded);
+        if widgets::disclosure(ui, "More options") {
+            options::cuts(ui, &mut session.panel.choices, &loaded);
+            options::output_options(ui, &mut session.panel, &loaded);
         }
     });
 }
 
-fn title(ui: &mut Ui, session: &mut Session) {
-    let was_reviewing = session.panel.is_reviewing;
+fn title_ui(ui: &mut Ui, session: &mut SessionView) {
+    let was_reviewing = session.panel.view == PanelView::Review;
     let name = |ui: &mut Ui| {
         let back = was_reviewing && button(ui, "‹").accessible_name("End the review").clicked();
-        label(ui, if was_reviewing { "Review" } else { "Clone" }, bold(15.0), Theme::of(ui).text);
+        label(ui, if was_reviewing { "Review" } else { "Clone" }, bold(15.0), UiTheme::current(ui).text);
         back
     };
     let (back, close) = sides(ui, 28.0, name, |ui| super::close_button(ui, "Close the clone panel"));
-    session.panel.open &= !Command::Clone.invoked(ui, close);
-    if back || Command::Review.pressed(ui) {
-        session.panel.is_reviewing = !was_reviewing;
-        if !was_reviewing {
-            session.review(0);
+    if KeyCommand::Clone.invoked(ui, close) {
+        session.panel.view = PanelView::Closed;
+    } else if back || KeyCommand::Review.pressed(ui) {
+        if was_reviewing {
+            session.panel.view = PanelView::Controls;
+        } else {
+            session.start_review();
         }
     }
-    // Otherwise the transcript takes these keys.
+    // Outside a review, the transcript takes these keys.
     if was_reviewing {
-        let place = session.panel.reviewed.unwrap_or(0);
-        for (command, place) in [(Command::Up, place.saturating_sub(1)), (Command::Down, place + 1)] {
+        let place = session.panel.review_position;
+        for (command, place) in [(KeyCommand::Up, place.saturating_sub(1)), (KeyCommand::Down, place + 1)] {
             if command.pressed(ui) {
-                session.review(place);
+                session.review_cut(place);
             }
         }
     }
 }
 
-fn obstacle(ui: &mut Ui, session: &mut Session) {
-    let (theme, Some(error)) = (Theme::of(ui), &session.panel.obstacle) else { return };
+fn client_warning_ui(ui: &mut Ui, session: &mut SessionView) {
+    let Some(error) = &session.panel.client_check.error else { return };
+    let theme = UiTheme::current(ui);
     let again = widgets::notice(ui, theme.warning, |ui| {
-        paragraph(ui, format!("{} \"Save as…\" works now.", text::sentence(&error.to_string())), theme.text);
+        paragraph(ui, format!("{} \"Save as…\" works now.", error_sentence(error)), theme.text);
         widgets::link(ui, "Check again", sans(13.0), theme.user)
     });
     if again.clicked() {
-        session.panel.check_again();
+        session.panel.client_check.invalidate();
     }
 }
 
-fn amount(ui: &mut Ui, session: &mut Session) {
+fn size_controls_ui(ui: &mut Ui, session: &mut SessionView) {
     #[derive(Clone, Copy, PartialEq)]
-    enum Mode {
+    enum SizeMode {
         Preset(Preset),
         Fit,
         Custom,
     }
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let panel = &mut session.panel;
-    let mode =
-        if panel.wish.budget.is_some() { Mode::Fit } else { panel.wish.preset().map_or(Mode::Custom, Mode::Preset) };
-    let [light, balanced, minimal] = Preset::ALL.map(Mode::Preset);
-    let modes = [(light, "Light"), (balanced, "Balanced"), (minimal, "Minimal"), (Mode::Fit, "Fit to")];
+    let mode = if panel.choices.budget.is_some() {
+        SizeMode::Fit
+    } else {
+        panel.choices.preset().map_or(SizeMode::Custom, SizeMode::Preset)
+    };
+    let [light, balanced, minimal] = Preset::ALL.map(SizeMode::Preset);
+    let modes = [(light, "Light"), (balanced, "Balanced"), (minimal, "Minimal"), (SizeMode::Fit, "Fit to")];
     let (chosen, centres) = widgets::segmented_wide(ui, ui.available_width(), mode, &modes);
     match chosen {
-        Some(Mode::Preset(preset)) => panel.wish.choose(Some(preset)),
-        Some(_) => panel.wish.choose(None),
+        Some(SizeMode::Preset(preset)) => panel.choices.use_preset(preset),
+        Some(_) => panel.choices.use_budget(),
         None => {}
     }
     ui.add_space(-5.0);
     let (_, rect) = ui.allocate_space(vec2(ui.available_width(), 12.0));
-    for (size, x) in panel.preset_sizes.into_iter().flatten().zip(centres) {
+    for (size, x) in panel.suggestions.preset_sizes.into_iter().zip(centres) {
         let size = size.map(text::tokens).unwrap_or_default();
         ui.painter().text(egui::pos2(x, rect.center().y), Align2::CENTER_CENTER, size, mono(11.0), theme.dim);
     }
-    budget(ui, session);
+    budget_ui(ui, session);
 }
 
-fn budget(ui: &mut Ui, session: &mut Session) {
+fn budget_ui(ui: &mut Ui, session: &mut SessionView) {
     let panel = &mut session.panel;
-    let ledger = &session.loaded.counted(Estimator::Model).ledger;
-    let whole = ledger.context.total().max(1);
-    let tokens = match panel.wish.budget {
+    let ledger = &session.loaded.token_counts(Estimator::Model).ledger;
+    let context_tokens = ledger.context.total().max(1);
+    let tokens = match panel.choices.budget {
         None => return,
-        Some(Budget::Tokens(tokens)) => tokens,
-        Some(Budget::Percent(percent)) => (whole as f64 * percent / 100.0) as u64,
-        Some(Budget::Suggested) => panel.shown().and_then(|preview| preview.budget).unwrap_or(whole),
+        Some(BudgetChoice::Tokens(tokens)) => tokens,
+        Some(BudgetChoice::Percent(percent)) => (context_tokens as f64 * percent / 100.0) as u64,
+        Some(BudgetChoice::Suggested) => panel.preview().and_then(|preview| preview.budget).unwrap_or(context_tokens),
     };
-    let most = if panel.wish.recipe.restore_compacted { ledger.window.max(whole) } else { whole };
+    let most = if panel.choices.recipe.restore_compacted { ledger.window.max(context_tokens) } else { context_tokens };
     let range = ledger.context.fixed().next_multiple_of(BUDGET_STEP)..=most.next_multiple_of(BUDGET_STEP);
-    let wanted = Command::Budget.pressed(ui);
+    let wanted = KeyCommand::Budget.pressed(ui);
     row(ui, 28.0, |ui| {
         let mut slid = tokens;
         if widgets::slider(ui, "Budget", &mut slid, range, BUDGET_STEP as f64, ui.available_width() - 112.0).changed() {
-            panel.wish.budget = Some(Budget::Tokens(slid));
+            panel.choices.budget = Some(BudgetChoice::Tokens(slid));
         }
-        let (field, typed) = widgets::entry(ui, "Budget in tokens", &text::tokens(tokens), 62.0);
+        let (field, typed) = widgets::value_field(ui, "Budget in tokens", &text::tokens(tokens), 62.0);
         if wanted {
             field.request_focus();
         }
         field.on_hover_text("Such as 80k or 40%  (B)");
         if let Some(typed) = typed {
-            match Budget::parse(&typed) {
-                Some(budget) => panel.wish.budget = Some(budget),
+            match BudgetChoice::parse(&typed) {
+                Some(budget) => panel.choices.budget = Some(budget),
                 None => widgets::toast(ui.ctx(), "A budget is a size such as 80k, or a share such as 40%"),
             }
         }
-        widgets::dim(ui, format!("{:.0}%", tokens as f64 * 100.0 / whole as f64));
+        widgets::dim(ui, format!("{:.0}%", tokens as f64 * 100.0 / context_tokens as f64));
     });
-    if panel.wish.budget != Some(Budget::Suggested)
-        && widgets::link(ui, "Use the suggested budget", sans(12.0), Theme::of(ui).user).clicked()
+    if panel.choices.budget != Some(BudgetChoice::Suggested)
+        && widgets::link(ui, "Use the suggested budget", sans(12.0), UiTheme::current(ui).user).clicked()
     {
-        panel.wish.budget = Some(Budget::Suggested);
+        panel.choices.budget = Some(BudgetChoice::Suggested);
     }
 }
 
-fn create(ui: &mut Ui, session: &mut Session, env: &Env, actions: &mut Vec<Action>) {
-    let theme = Theme::of(ui);
+fn create_buttons_ui(ui: &mut Ui, session: &mut SessionView, env: &AppEnv, actions: &mut Vec<AppAction>) {
+    let theme = UiTheme::current(ui);
     let loaded = &session.loaded;
     let panel = &mut session.panel;
     ui.add_space(8.0);
-    if let Some(progress) = panel.progress() {
+    if let Some(progress) = panel.run.progress() {
         let (done, total) = progress.steps();
         widgets::dim(
             ui,
@@ -179,26 +188,26 @@ fn create(ui: &mut Ui, session: &mut Session, env: &Env, actions: &mut Vec<Actio
         );
         let (_, cancel) =
             sides(ui, 32.0, |ui| widgets::progress_bar(ui, ui.available_width(), progress), |ui| button(ui, "Cancel"));
-        if Command::Back.invoked(ui, cancel) {
+        if KeyCommand::Back.invoked(ui, cancel) {
             progress.cancel();
         }
         return;
     }
     label(ui, "The original is never changed.", sans(12.5), theme.dim);
     ui.spacing_mut().interact_size.y = 32.0;
-    ui.add_enabled_ui(panel.fault.is_none(), |ui| {
+    ui.add_enabled_ui(panel.plan_error().is_none(), |ui| {
         let create = |ui: &mut Ui| widgets::primary_button(ui, "Create clone", ui.available_width());
         let (create, save) = sides(ui, 32.0, create, |ui| button(ui, "Save as…"));
-        if Command::CreateClone.invoked(ui, create) {
-            panel.begin(None, loaded, env);
+        if KeyCommand::CreateClone.invoked(ui, create) {
+            panel.create_clone(loaded, env);
         }
-        if Command::SaveAs.invoked(ui, save) {
+        if KeyCommand::SaveAs.invoked(ui, save) {
             actions.push(save_as(loaded));
         }
     });
 }
 
-pub fn save_as(loaded: &Loaded) -> Action {
+pub fn save_as(loaded: &LoadedSession) -> AppAction {
     let extension = loaded.conversation.store.extension;
-    Action::Ask(Purpose::SaveClone, format!("{}-clone.{extension}", text::slug(&loaded.title)).into())
+    AppAction::AskForPath(PathPurpose::SaveClone, format!("{}-clone.{extension}", text::slug(&loaded.title)).into())
 }

@@ -2,12 +2,12 @@
 
 use egui::{Popup, ScrollArea, Ui};
 
-use crate::app::session::Session;
-use crate::app::session::chart::Mode;
-use crate::app::session::names::split_tool;
-use crate::app::session::rows::Filter;
+use crate::app::session::SessionView;
+use crate::app::session::chart::ChartMode;
+use crate::app::session::labels::split_tool;
+use crate::app::session::rows::TranscriptFilter;
 use crate::text;
-use crate::ui::command::Command;
+use crate::ui::command::KeyCommand;
 use crate::ui::widgets::{self, dim, number, segmented, sides};
 
 /// A shorter slider could not be aimed.
@@ -15,25 +15,25 @@ const SHORTEST_SLIDER: f32 = 60.0;
 /// The least used tools of a session with more than this are not offered.
 const LISTED_TOOLS: usize = 200;
 
-pub fn show(ui: &mut Ui, session: &mut Session) {
+pub fn show(ui: &mut Ui, session: &mut SessionView) {
     let loaded = session.loaded.clone();
     let now = ui.input(|input| input.time);
     let turns = loaded.outline.turn_count().max(1);
     let steps = loaded.outline.steps.len();
     let (position, count) = session.position();
     let is_playing = session.playing.is_some();
-    let turn = session.turn().max(1);
+    let turn = session.turn();
     let step = session.step + 1;
     let mut slid = position;
     let mut typed_turn = turn;
     let mut typed_step = step;
-    let unit = if session.chart.mode == Mode::Steps { "step" } else { "turn" };
+    let unit = if session.chart.mode == ChartMode::Steps { "step" } else { "turn" };
     let controls = |ui: &mut Ui| {
         ui.spacing_mut().item_spacing.x = 4.0;
-        let pressed = widgets::transport(ui, unit, is_playing);
+        let pressed = widgets::playback_buttons(ui, unit, is_playing);
         ui.add_space(4.0);
         dim(ui, "Turn");
-        number(ui, "Turn", &mut typed_turn, 1..=turns, "");
+        number(ui, "Turn", &mut typed_turn.0, 1..=turns, "");
         ui.add_space(4.0);
         dim(ui, "Step");
         number(ui, "Step", &mut typed_step, 1..=steps, "");
@@ -46,13 +46,13 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
         }
         pressed
     };
-    let ([previous, play, next], ()) =
+    let (widgets::PlaybackPresses { previous, play, next }, ()) =
         sides(ui, 28.0, controls, |ui| filter(ui, &mut session.filter, &loaded.outline.tools));
 
     let before = (session.current, session.step);
-    if Command::Last.pressed(ui) {
+    if KeyCommand::Last.pressed(ui) {
         session.go_to_end();
-    } else if Command::First.pressed(ui) {
+    } else if KeyCommand::First.pressed(ui) {
         session.go_to(1);
     } else if previous || next {
         session.go_to(if next { position + 1 } else { position - 1 });
@@ -76,24 +76,25 @@ pub fn show(ui: &mut Ui, session: &mut Session) {
 }
 
 /// Laid out from right to left.
-fn filter(ui: &mut Ui, filter: &mut Filter, tools: &[(String, usize)]) {
+fn filter(ui: &mut Ui, filter: &mut TranscriptFilter, tools: &[(String, usize)]) {
     ui.spacing_mut().item_spacing.x = 4.0;
     if !tools.is_empty() {
-        let chosen = if let Filter::Tool(name) = filter { Some(text::one_line(split_tool(name).1, 10)) } else { None };
+        let chosen =
+            if let TranscriptFilter::Tool(name) = filter { Some(text::one_line(split_tool(name).1, 10)) } else { None };
         let opener = widgets::toggle_button(ui, chosen.as_deref().unwrap_or("Tool"), chosen.is_some());
         Popup::menu(&opener.on_hover_text("Show the calls of one tool")).show(|ui| {
             ScrollArea::vertical().max_height(320.0).show(ui, |ui| {
                 ui.spacing_mut().item_spacing.y = 0.0;
                 for (name, calls) in tools.iter().take(LISTED_TOOLS) {
                     if ui.button(format!("{} ×{calls}", text::one_line(name, 70))).clicked() {
-                        *filter = Filter::Tool(name.clone());
+                        *filter = TranscriptFilter::Tool(name.clone());
                         ui.close();
                     }
                 }
             });
         });
     }
-    let plain = [Filter::All, Filter::Prose];
+    let plain = [TranscriptFilter::All, TranscriptFilter::Prose];
     let current = plain.iter().position(|known| known == filter);
     if let Some(Some(chosen)) = segmented(ui, current, &[(Some(0), "All"), (Some(1), "Prose")]) {
         *filter = plain[chosen].clone();

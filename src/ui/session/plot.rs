@@ -1,258 +1,233 @@
-//! Paints the chart. Its labels stand in the margins, where no area can cover them.
+//! Draws the chart's data, grid and token axis with egui_plot. The labels are added by `plot_overlay`.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
-use egui::{Align2, Color32, Mesh, Painter, Pos2, Rect, Shape, Stroke, Ui, pos2, vec2};
+use egui::{Color32, Rangef, Sense, Stroke, Ui, UiBuilder, Vec2, vec2};
+use egui_plot::{
+    AxisHints, Bar, BarChart, FilledArea, GridMark, HLine, Line, LineStyle, Plot, PlotBounds, PlotResponse, PlotUi,
+    Points, Span, VLine,
+};
 
 use crate::app::fullness::Fullness;
-use crate::app::session::chart::Mode;
-use crate::app::session::preview::Preview;
-use crate::app::session::series::Series;
+use crate::app::session::bands::BandKind;
+use crate::app::session::chart::ChartMode;
+use crate::app::session::preview::ClonePreview;
+use crate::app::session::series::{ColumnRun, Series};
 use crate::text;
 use crate::tokens::{Breakdown, Category};
-use crate::ui::theme::{Theme, mono, sans};
+use crate::ui::theme::{UiTheme, mono};
 
-const LEFT_MARGIN: f32 = 40.0;
-const LABEL_MARGIN: f32 = 17.0;
-/// A limit more than this many times the peak would flatten the curve, so it is only named.
+const AXIS_WIDTH: f32 = 40.0;
+/// The room above the plot for captions, and below it for the turns' labels.
+pub const LABEL_MARGIN: f32 = 17.0;
+/// A limit of more than this many times the peak would flatten the curve, so it is only named.
 const NEAR_LIMIT: f64 = 1.6;
-/// Keeps the peak off the frame's top edge.
+/// This factor keeps the peak off the plot's top edge.
 const HEADROOM: f64 = 1.03;
-/// The least room, in points, for a column, and between dots, between turns' lines and between grid lines.
+/// The share of its columns' width that a bar fills.
+const BAR_WIDTH: f64 = 0.76;
+const DASHES: LineStyle = LineStyle::Dashed { length: 5.0 };
+
+// The least room, in points, for a column, and between dots, between vertical lines and between grid lines.
 const COLUMN_WIDTH: f32 = 2.0;
 const DOT_GAP: f32 = 14.0;
-const TURN_GAP: f32 = 6.0;
+pub const LINE_GAP: f32 = 6.0;
 const GRID_GAP: f32 = 36.0;
 
-/// The layers of a breakdown from the bottom up: each one's name, colour and tokens.
-pub fn layers(theme: &Theme, tokens: Breakdown) -> [(&'static str, Color32, u64); 6] {
-    let layer = |name, category| (name, theme.category(category), tokens.get(category));
+/// One kind of content in a stack of tokens.
+#[derive(Clone, Copy)]
+pub struct ChartLayer {
+    pub name: &'static str,
+    pub colour: Color32,
+    pub tokens: u64,
+}
+
+/// The layers of a breakdown, from the bottom up.
+pub fn layers(theme: &UiTheme, tokens: Breakdown) -> [ChartLayer; 6] {
+    let layer = |name, colour, tokens| ChartLayer { name, colour, tokens };
     [
-        ("Fixed", theme.fixed, tokens.fixed()),
-        ("You", theme.user, tokens.get(Category::User).saturating_sub(tokens.injected())),
-        ("Injected", theme.injected, tokens.injected()),
-        layer("Replies", Category::Assistant),
-        layer("Thinking", Category::Thinking),
-        layer("Tools", Category::Tool),
+        layer("Fixed", theme.fixed, tokens.fixed()),
+        layer("You", theme.user, tokens.get(Category::User).saturating_sub(tokens.injected())),
+        layer("Injected", theme.injected, tokens.injected()),
+        layer("Replies", theme.assistant, tokens.get(Category::Assistant)),
+        layer("Thinking", theme.thinking, tokens.get(Category::Thinking)),
+        layer("Tools", theme.tool, tokens.get(Category::Tool)),
     ]
 }
 
-pub struct Plot<'a> {
-    /// Inside the margins.
-    pub frame: Rect,
+/// What one frame of the chart shows. The x axis counts columns, and the y axis tokens.
+pub struct TokenPlot<'a> {
     pub series: &'a Series,
-    view: Range<f64>,
-    /// Runs of columns, each with the one that is drawn for it.
-    runs: Vec<(Range<usize>, usize)>,
-    /// The tokens at the frame's top.
-    top: f64,
-    mode: Mode,
-    preview: Option<&'a Preview>,
-    limit: Option<Fullness>,
+    /// The part of the x axis that is in view.
+    pub view: Range<f64>,
+    pub mode: ChartMode,
+    pub preview: Option<&'a ClonePreview>,
+    pub limit: Option<Fullness>,
+    /// The part of the x axis that each summary band covers.
+    pub bands: Vec<(BandKind, RangeInclusive<f64>)>,
 }
 
-impl<'a> Plot<'a> {
-    pub fn new(
-        whole: Rect,
-        series: &'a Series,
-        view: Range<f64>,
-        mode: Mode,
-        preview: Option<&'a Preview>,
-        limit: Option<Fullness>,
-    ) -> Self {
-        let frame =
-            Rect::from_min_max(whole.min + vec2(LEFT_MARGIN, LABEL_MARGIN), whole.max - vec2(0.0, LABEL_MARGIN));
-        let runs = series.thinned(&view, (frame.width() / COLUMN_WIDTH) as usize);
-        let own = runs.iter().map(|(_, column)| series.columns[*column].tokens.total());
-        let cloned =
-            preview.zip(runs.last()).map(|(preview, (run, _))| preview.totals[series.columns[run.end - 1].blocks.end]);
-        let peak = own.chain(cloned).max().unwrap_or(0).max(4) as f64;
-        let near = limit.map(|limit| limit.window as f64).filter(|window| *window <= peak * NEAR_LIMIT);
-        Self { frame, series, view, runs, top: peak.max(near.unwrap_or(0.0)) * HEADROOM, mode, preview, limit }
-    }
+impl TokenPlot<'_> {
+    /// Takes the available width and `height`, which includes the margins for labels.
+    pub fn show(&self, ui: &mut Ui, height: f32) -> PlotResponse<()> {
+        let theme = UiTheme::current(ui);
+        let (_, outer) = ui.allocate_space(vec2(ui.available_width(), height));
+        let rect = outer.shrink2(vec2(0.0, LABEL_MARGIN));
+        let data_width = (rect.width() - AXIS_WIDTH).max(1.0);
+        let columns_per_point = (self.view.end - self.view.start) / f64::from(data_width);
+        let runs = self.series.thinned(&self.view, (data_width / COLUMN_WIDTH) as usize);
+        let top = self.top(&runs);
 
-    pub fn x(&self, place: f64) -> f32 {
-        self.frame.left() + ((place - self.view.start) / (self.view.end - self.view.start)) as f32 * self.frame.width()
-    }
+        // egui_plot fades labels and grid lines that are close together, but ours are spaced already.
+        let never_fade = Rangef::new(0.0, 1.0);
+        let token_axis = AxisHints::new_y()
+            .formatter(|mark, _| text::tokens(mark.value as u64))
+            .min_thickness(AXIS_WIDTH)
+            .label_spacing(never_fade)
+            .tick_label_font(mono(11.0))
+            .tick_label_color(theme.faint);
+        // egui_plot's own navigation is off, since its wheel pans and its view is not clamped to the data.
+        let plot = Plot::new("tokens")
+            .min_size(Vec2::ZERO)
+            .width(rect.width())
+            .height(rect.height())
+            .show_axes([false, true])
+            .custom_y_axes(vec![token_axis])
+            .show_grid([false, true])
+            .x_grid_spacer(|_| Vec::new())
+            .y_grid_spacer(move |_| grid_marks(top, rect.height()))
+            .grid_spacing(never_fade)
+            .grid_color(theme.border.gamma_multiply(0.7))
+            .show_background(false)
+            .show_crosshair(false)
+            .show_x(false)
+            .show_y(false)
+            .allow_zoom(false)
+            .allow_drag(false)
+            .allow_scroll(false)
+            .allow_boxed_zoom(false)
+            .allow_axis_zoom_drag(false)
+            .allow_double_click_reset(false)
+            .sense(Sense::CLICK | Sense::DRAG);
 
-    fn y(&self, tokens: u64) -> f32 {
-        self.frame.bottom() - (tokens as f64 / self.top) as f32 * self.frame.height()
-    }
-
-    pub fn columns_in(&self, points: f32) -> f64 {
-        f64::from(points / self.frame.width()) * (self.view.end - self.view.start)
-    }
-
-    pub fn place_at(&self, x: f32) -> f64 {
-        self.view.start + self.columns_in(x - self.frame.left())
-    }
-
-    pub fn column_at(&self, x: f32) -> usize {
-        (self.place_at(x) as usize).min(self.series.columns.len() - 1)
-    }
-
-    fn inside(&self, ui: &Ui) -> Painter {
-        ui.painter().with_clip_rect(self.frame.expand2(vec2(0.0, 4.0)))
-    }
-
-    pub fn paint(&self, ui: &Ui, cursor: usize) {
-        let theme = Theme::of(ui);
-        let inside = self.inside(ui);
-        self.grid(ui.painter(), theme);
-        self.areas(&inside, theme);
-        self.turns(ui.painter(), theme);
-        self.dots(&inside, theme);
-        self.clone_curve(&inside, theme);
-        self.captions(ui.painter(), theme);
-        inside.vline(self.x(cursor as f64 + 0.5), self.frame.y_range().expand(3.0), Stroke::new(1.5, theme.user));
-    }
-
-    pub fn highlight(&self, ui: &Ui, column: usize) {
-        let rect = Rect::from_x_y_ranges(self.x(column as f64)..=self.x(column as f64 + 1.0), self.frame.y_range());
-        self.inside(ui).rect_filled(rect, 0, Theme::of(ui).text.gamma_multiply(0.14));
-    }
-
-    fn grid(&self, painter: &Painter, theme: &Theme) {
-        let rough = (self.top / f64::from(self.frame.height() / GRID_GAP).max(1.5)).max(1.0);
-        let power = 10_f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|step| *step >= rough * 0.8);
-        for tokens in (0..=self.top as u64).step_by(step.unwrap_or(power * 10.0) as usize) {
-            let y = self.y(tokens);
-            painter.hline(self.frame.x_range(), y, Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
-            painter.text(
-                pos2(self.frame.left() - 6.0, y),
-                Align2::RIGHT_CENTER,
-                text::tokens(tokens),
-                mono(11.0),
-                theme.faint,
-            );
-        }
-    }
-
-    fn areas(&self, painter: &Painter, theme: &Theme) {
-        let mut mesh = Mesh::default();
-        for (run, column) in &self.runs {
-            let left = self.x(run.start as f64);
-            let right = self.x(run.end as f64);
-            let gap = if self.mode == Mode::PerTurn { (right - left) * 0.12 } else { 0.0 };
-            let mut floor = 0;
-            for (_, colour, tokens) in layers(theme, self.series.columns[*column].tokens) {
-                let rect = Rect::from_x_y_ranges(left + gap..=right - gap, self.y(floor + tokens)..=self.y(floor));
-                if tokens > 0 {
-                    mesh.add_colored_rect(rect, theme.panel.lerp_to_gamma(colour, 0.9));
-                }
-                floor += tokens;
+        // A fixed id lets a drag go on when a notice appears above the chart.
+        let mut plot_area = ui.new_child(UiBuilder::new().scope_id(egui::Id::unique("token plot")).max_rect(rect));
+        plot.show(&mut plot_area, |plot| {
+            plot.set_plot_bounds(PlotBounds::from_min_max([self.view.start, 0.0], [self.view.end, top]));
+            self.add_layers(plot, &runs, theme);
+            self.add_recorded_dots(plot, &runs, f64::from(DOT_GAP) * columns_per_point, theme);
+            self.add_clone_curve(plot, &runs, theme);
+            if let Some(limit) = self.limit {
+                plot.hline(HLine::new("", limit.window as f64).color(theme.danger).style(DASHES));
             }
-        }
-        painter.add(mesh);
-    }
-
-    /// The members of a sorted list of columns that are in view and a gap apart: each one's index and x.
-    fn spaced(&self, columns: &[usize], gap: f32) -> Vec<(usize, f32)> {
-        let mut found = Vec::new();
-        let mut from = self.view.start;
-        loop {
-            let index = columns.partition_point(|&column| (column as f64) < from);
-            let Some(place) = columns.get(index).map(|&column| column as f64).filter(|place| *place < self.view.end)
-            else {
-                return found;
-            };
-            found.push((index, self.x(place)));
-            from = place + self.columns_in(gap).max(0.5);
-        }
-    }
-
-    fn turns(&self, painter: &Painter, theme: &Theme) {
-        let starts = &self.series.turn_starts;
-        let mut free_from = self.frame.left();
-        let mut marks = self.spaced(starts, TURN_GAP);
-        // The turn that began before the view is named at its edge.
-        let begun = starts.partition_point(|&start| (start as f64) < self.view.start);
-        let is_edge_free = marks.first().is_none_or(|(_, x)| *x > self.frame.left() + 50.0);
-        if begun > 0 && is_edge_free {
-            marks.insert(0, (begun - 1, self.frame.left()));
-        }
-        let is_sparse = marks.len() as f32 * 4.0 * TURN_GAP < self.frame.width();
-        for (at, &(index, x)) in marks.iter().enumerate() {
-            let room = marks.get(at + 1).map_or(self.frame.right(), |(_, next)| *next) - x;
-            let name = if room > 56.0 { format!("Turn {}", index + 1) } else { (index + 1).to_string() };
-            let galley = painter.layout_no_wrap(name, sans(11.0), theme.dim);
-            let is_named = x >= free_from && x + 4.0 + galley.size().x <= self.frame.right() + 12.0;
-            let top = if is_sparse && self.mode != Mode::PerTurn { self.frame.top() } else { self.frame.bottom() };
-            let bottom = self.frame.bottom() + if is_named { LABEL_MARGIN - 3.0 } else { 3.0 };
-            painter.vline(x, top..=bottom, Stroke::new(1.0, theme.text.gamma_multiply(0.22)));
-            if is_named {
-                free_from = x + galley.size().x + if is_sparse { 8.0 } else { 24.0 };
-                painter.galley(pos2(x + 4.0, self.frame.bottom() + 3.0), galley, theme.dim);
+            for column in self.series.compactions_in(&self.view, f64::from(LINE_GAP) * columns_per_point) {
+                plot.vline(VLine::new("", column as f64).color(theme.dim).style(DASHES));
             }
+            self.add_bands(plot, theme);
+        })
+    }
+
+    /// The tokens at the plot's top edge.
+    fn top(&self, runs: &[ColumnRun]) -> f64 {
+        let mut peak = runs.iter().map(|run| self.series.columns[run.tallest].tokens.total()).max().unwrap_or(0);
+        if let Some(preview) = self.preview
+            && let Some(run) = runs.last()
+        {
+            peak = peak.max(preview.tokens_before(self.series.blocks_in(run).end));
+        }
+        // An empty chart still needs an axis.
+        let mut top = peak.max(4) as f64;
+        if let Some(limit) = self.limit
+            && limit.window as f64 <= top * NEAR_LIMIT
+        {
+            top = top.max(limit.window as f64);
+        }
+        top * HEADROOM
+    }
+
+    /// Stacks the kinds of content, as bars for "Per turn" and otherwise as areas.
+    fn add_layers(&self, plot: &mut PlotUi, runs: &[ColumnRun], theme: &UiTheme) {
+        let stacks: Vec<_> = runs.iter().map(|run| layers(theme, self.series.columns[run.tallest].tokens)).collect();
+        let mut floors = vec![0.0; runs.len()];
+        for (index, layer) in layers(theme, Breakdown::default()).into_iter().enumerate() {
+            let colour = theme.panel.lerp_to_gamma(layer.colour, 0.9);
+            let tops: Vec<f64> =
+                stacks.iter().zip(&floors).map(|(stack, floor)| floor + stack[index].tokens as f64).collect();
+            match self.mode {
+                ChartMode::Steps | ChartMode::Turns => plot.add(stepped_area(runs, &floors, &tops).fill_color(colour)),
+                ChartMode::PerTurn => plot.bar_chart(bars(runs, &floors, &tops, colour)),
+            }
+            floors = tops;
         }
     }
 
-    fn dots(&self, painter: &Painter, theme: &Theme) {
-        let mut free_from = f32::NEG_INFINITY;
-        for (_, column) in &self.runs {
-            let x = self.x(*column as f64);
-            if let Some(tokens) = self.series.columns[*column].recorded
-                && x >= free_from
+    /// Marks what the API counted, with at least `gap` columns between two dots.
+    fn add_recorded_dots(&self, plot: &mut PlotUi, runs: &[ColumnRun], gap: f64, theme: &UiTheme) {
+        let mut dots: Vec<[f64; 2]> = Vec::new();
+        for run in runs {
+            let x = run.tallest as f64;
+            if let Some(tokens) = self.series.columns[run.tallest].recorded
+                && dots.last().is_none_or(|[previous_x, _]| x >= previous_x + gap)
             {
-                painter.circle_filled(pos2(x, self.y(tokens)), 1.8, theme.text);
-                free_from = x + DOT_GAP;
+                dots.push([x, tokens as f64]);
             }
         }
+        plot.points(Points::new("", dots).radius(1.8).color(theme.text));
     }
 
-    fn clone_curve(&self, painter: &Painter, theme: &Theme) {
+    fn add_clone_curve(&self, plot: &mut PlotUi, runs: &[ColumnRun], theme: &UiTheme) {
         let Some(preview) = self.preview else { return };
-        let mut points: Vec<Pos2> = Vec::new();
-        for (run, _) in &self.runs {
-            let first = &self.series.columns[run.start].blocks;
-            let last = &self.series.columns[run.end - 1].blocks;
-            if last.end > preview.first_block {
-                if points.is_empty() {
-                    points.push(pos2(self.x(run.start as f64), self.y(preview.totals[first.start])));
-                }
-                points.push(pos2(self.x(run.end as f64), self.y(preview.totals[last.end])));
+        let mut points: Vec<[f64; 2]> = Vec::new();
+        for run in runs {
+            let blocks = self.series.blocks_in(run);
+            if blocks.end <= preview.first_block {
+                continue;
             }
+            if points.is_empty() {
+                points.push([run.columns.start as f64, preview.tokens_before(blocks.start) as f64]);
+            }
+            points.push([run.columns.end as f64, preview.tokens_before(blocks.end) as f64]);
         }
-        painter.extend(Shape::dashed_line(&points, Stroke::new(1.6, theme.text), 5.0, 4.0));
+        plot.line(Line::new("", points).color(theme.text).width(1.6).style(DASHES));
     }
 
-    /// Names the dashed lines, above the frame. A name that finds no room is left out.
-    fn captions(&self, painter: &Painter, theme: &Theme) {
-        let mut taken: Vec<Rect> = Vec::new();
-        let mut write = |x: f32, name: String, colour| {
-            let galley = painter.layout_no_wrap(name, sans(11.0), colour);
-            let at = pos2(x.min(self.frame.right() - galley.size().x), self.frame.top() - LABEL_MARGIN + 1.0);
-            let rect = Rect::from_min_size(at, galley.size()).expand2(vec2(4.0, 0.0));
-            if !taken.iter().any(|other| other.intersects(rect)) {
-                taken.push(rect);
-                painter.galley(at, galley, colour);
-            }
-        };
-        let dashes =
-            |ends: [Pos2; 2], colour| painter.extend(Shape::dashed_line(&ends, Stroke::new(1.0, colour), 4.0, 4.0));
-        if let Some(limit) = self.limit {
-            let y = self.y(limit.window);
-            let is_near = limit.window as f64 <= self.top;
-            if is_near {
-                dashes([pos2(self.frame.left(), y), pos2(self.frame.right(), y)], theme.danger);
-            }
-            write(
-                self.frame.left(),
-                format!("{} limit, {}", if is_near { "- -" } else { "↑" }, limit.window_name()),
-                theme.danger,
-            );
-        }
-        if let Some(preview) = self.preview {
-            write(
-                self.frame.right(),
-                format!("- - clone, {}", text::tokens(preview.plan.forecast.after.total())),
-                theme.text,
-            );
-        }
-        for (_, x) in self.spaced(&self.series.compactions, TURN_GAP) {
-            dashes([pos2(x, self.frame.top()), pos2(x, self.frame.bottom())], theme.dim);
-            write(x, "compacted".to_owned(), theme.dim);
+    fn add_bands(&self, plot: &mut PlotUi, theme: &UiTheme) {
+        for (kind, range) in &self.bands {
+            let opacity = match kind {
+                BandKind::Heavy => 0.1,
+                BandKind::Standard => 0.05,
+            };
+            plot.span(Span::new("", range.clone()).fill(theme.text.gamma_multiply(opacity)).border_width(0.0));
         }
     }
+}
+
+/// An area that is level across each run. It has two points for each run, one at either edge.
+fn stepped_area(runs: &[ColumnRun], floors: &[f64], tops: &[f64]) -> FilledArea {
+    let xs: Vec<f64> = runs.iter().flat_map(|run| [run.columns.start as f64, run.columns.end as f64]).collect();
+    let doubled = |ys: &[f64]| ys.iter().flat_map(|&y| [y, y]).collect::<Vec<f64>>();
+    FilledArea::new("", &xs, &doubled(floors), &doubled(tops))
+}
+
+fn bars(runs: &[ColumnRun], floors: &[f64], tops: &[f64], colour: Color32) -> BarChart {
+    let mut bars = Vec::new();
+    for (index, run) in runs.iter().enumerate() {
+        let height = tops[index] - floors[index];
+        if height > 0.0 {
+            let width = run.columns.len() as f64;
+            let bar = Bar::new(run.columns.start as f64 + width / 2.0, height).base_offset(floors[index]);
+            bars.push(bar.width(width * BAR_WIDTH).fill(colour).stroke(Stroke::NONE));
+        }
+    }
+    BarChart::new("", bars)
+}
+
+/// Grid lines at round numbers of tokens, from 0 to `top`, for a plot of `height` points.
+fn grid_marks(top: f64, height: f32) -> Vec<GridMark> {
+    let line_count = f64::from(height / GRID_GAP).max(1.5);
+    let rough_step = (top / line_count).max(1.0);
+    let power = 10_f64.powf(rough_step.log10().floor());
+    let round_step = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|step| *step >= rough_step * 0.8);
+    let step_size = round_step.unwrap_or(power * 10.0);
+    (0..=(top / step_size) as u32).map(|line| GridMark { value: f64::from(line) * step_size, step_size }).collect()
 }

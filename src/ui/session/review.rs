@@ -2,24 +2,24 @@
 
 use egui::{Align, ScrollArea, Ui, vec2};
 
-use super::picks;
-use crate::app::env::Env;
-use crate::app::session::Session;
-use crate::app::session::wish::Pick;
+use super::choice_buttons;
+use crate::app::env::AppEnv;
+use crate::app::session::SessionView;
+use crate::app::session::choices::BlockChoice;
 use crate::text;
-use crate::ui::theme::{Theme, mono, sans};
+use crate::ui::theme::{UiTheme, mono, sans};
 use crate::ui::widgets::{self, cell, dim, figure, line, list_row, sides_in};
 
 const ROW_HEIGHT: f32 = 42.0;
 
-pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env) {
-    let theme = Theme::of(ui);
+pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
+    let theme = UiTheme::current(ui);
     let loaded = session.loaded.clone();
-    let Some(preview) = session.panel.shown().filter(|preview| !preview.review.is_empty()) else {
+    let Some(preview) = session.panel.preview().filter(|preview| !preview.review.is_empty()) else {
         dim(ui, "Nothing is cut.");
         return;
     };
-    let reviewed = session.panel.reviewed.unwrap_or(0).min(preview.review.len() - 1);
+    let reviewed = session.panel.review_position.min(preview.review.len() - 1);
     dim(ui, format!("Cut {} of {}, largest first", reviewed + 1, preview.review.len()));
     ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
     let area = ScrollArea::vertical().id_salt("review").auto_shrink(false).animated(false);
@@ -28,29 +28,33 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env) {
         widgets::keep_in_view(ui, reviewed, shown.start, ROW_HEIGHT);
         for place in shown {
             let cut = &preview.plan.cuts[preview.review[place]];
-            let name = &loaded.names[cut.block.0];
-            let block = &loaded.conversation.blocks[cut.block.0];
+            let name = &loaded.labels[cut.block];
+            let block = &loaded.conversation.blocks[cut.block];
             let subject = format!("cut #{}", cut.number);
             let row = list_row(ui, ("review", place), &format!("Show {subject}"), ROW_HEIGHT, place == reviewed);
             let (top, bottom) = row.rect.shrink2(vec2(7.0, 4.0)).split_top_bottom_at_fraction(0.52);
             let what = |ui: &mut Ui| {
                 line(ui, &name.kind, mono(11.5), theme.block(block));
-                line(ui, if name.is_file { name.short() } else { name.what.clone() }, mono(11.5), theme.text);
+                line(ui, if name.is_file { name.short() } else { name.subject.clone() }, mono(11.5), theme.text);
             };
             let (_, clicked) = sides_in(ui, top, what, |ui| {
                 figure(ui, format!("−{}", text::tokens(cut.tokens)));
-                let picked = session.panel.wish.picked(block);
-                if row.contains_pointer() { picks::buttons(ui, &[Pick::Keep], picked, &subject) } else { None }
+                let chosen = session.panel.choices.choice_for(block);
+                if row.contains_pointer() {
+                    choice_buttons::buttons(ui, &[BlockChoice::Keep], chosen, &subject)
+                } else {
+                    None
+                }
             });
-            let remains = preview.remains(&loaded, cut.block.0, &env.workers);
-            let fate = remains.as_ref().map(|remains| format!(" · {}", remains.summary)).unwrap_or_default();
-            let facts = format!("#{} · turn {}{fate}", cut.number, loaded.turn_of(cut.block.0));
+            let kept_lines = preview.kept_lines(&loaded, cut.block, &env.workers);
+            let fate = kept_lines.as_ref().map(|kept_lines| format!(" · {}", kept_lines.summary)).unwrap_or_default();
+            let facts = format!("#{} · turn {}{fate}", cut.number, loaded.turn_of(cut.block));
             line(&mut cell(ui, bottom, Align::Min), facts, sans(11.5), theme.dim);
-            if let Some(pick) = clicked.or(picks::pressed_on(&row)) {
-                session.pick(pick, &[cut.block.0], env);
+            if let Some(choice) = clicked.or(choice_buttons::pressed_on(&row)) {
+                session.choose_blocks(choice, &[cut.block], env);
             }
             if row.clicked() {
-                session.review(place);
+                session.review_cut(place);
             }
         }
     });

@@ -2,34 +2,40 @@
 
 use egui::Ui;
 
-use super::cards::{Cards, Event};
-use super::picks;
-use crate::app::env::Env;
-use crate::app::session::Session;
+use super::cards::{CardEvent, CardRenderer};
+use super::choice_buttons;
+use crate::app::env::AppEnv;
+use crate::app::session::SessionView;
+use crate::app::session::choices::TurnChoice;
 use crate::app::session::rows::RowKind;
-use crate::app::session::wish::TurnPick;
-use crate::app::{Action, Arrival};
-use crate::model::TurnKind;
+use crate::app::{AppAction, OpenAt};
+use crate::model::{TurnIndex, TurnKind, TurnNumber};
 use crate::plan::Recipe;
 use crate::text;
 use crate::tokens::Estimator;
-use crate::ui::command::Command;
-use crate::ui::theme::{Theme, sans};
-use crate::ui::widgets::{Piece, badge, line, list_ui, sides, small_button, strong};
+use crate::ui::command::KeyCommand;
+use crate::ui::theme::{UiTheme, sans};
+use crate::ui::widgets::{CardSegment, badge, line, list_ui, sides, small_button, small_toggle, strong};
 
 /// How far a page key scrolls, as a share of the view.
 const PAGE: f32 = 0.9;
 
-pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estimator, actions: &mut Vec<Action>) {
+pub fn show(
+    ui: &mut Ui,
+    session: &mut SessionView,
+    env: &mut AppEnv,
+    estimator: Estimator,
+    actions: &mut Vec<AppAction>,
+) {
     keys(ui, session, env);
-    let preview = if estimator == Estimator::Model { session.panel.shown() } else { None };
+    let preview = if estimator == Estimator::Model { session.panel.preview() } else { None };
     let current = session.current_block();
-    let Session { loaded, rows, scroll, texts, pictures, unfolded, find, panel, edits, .. } = session;
-    let mut cards = Cards {
+    let SessionView { loaded, rows, scroll, texts, pictures, unfolded, find, panel, edits, .. } = session;
+    let mut cards = CardRenderer {
         loaded,
-        ledger: &loaded.counted(estimator).ledger,
+        ledger: &loaded.token_counts(estimator).ledger,
         preview: preview.as_deref(),
-        wish: &panel.wish,
+        choices: &panel.choices,
         texts,
         pictures,
         unfolded,
@@ -38,7 +44,7 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
         env,
         events: Vec::new(),
     };
-    let mut turn_pick = None;
+    let mut turn_choice = None;
     let mut clicked_row = None;
     list_ui(ui, scroll, |ui, index| {
         let row = &rows.all[index];
@@ -51,22 +57,26 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
                     34.0,
                     |ui| heading(ui, &cards, row.turn),
                     |ui| {
-                        if let Some(number) = loaded.conversation.turns[row.turn].number() {
-                            let recipe = panel.open.then_some(&panel.wish.recipe);
-                            turn_pick = turn_buttons(ui, recipe, number).map(|pick| (pick, number)).or(turn_pick);
+                        if let Some(number) = loaded.conversation.turns[row.turn].turn_number() {
+                            let recipe = panel.is_open().then_some(&panel.choices.recipe);
+                            if let Some(choice) = turn_buttons(ui, recipe, number) {
+                                turn_choice = Some((choice, number));
+                            }
                         }
                         let name = if ui.max_rect().width() > 760.0 { "Edits during this turn" } else { "Edits" };
                         if let Some((path, steps)) = edits.get(&row.turn)
-                            && small_button(ui, name, false).clicked()
+                            && small_button(ui, name).clicked()
                         {
-                            actions.push(Action::Open(path.clone(), Arrival::Steps(steps.clone())));
+                            actions.push(AppAction::Open(path.clone(), OpenAt::Steps(steps.clone())));
                         }
                     },
                 );
             }
             RowKind::Card => cards.card(ui, row.block),
             RowKind::CallsHeading(calls) => cards.calls_heading(ui, &rows.all[index + 1..=index + calls]),
-            RowKind::Call { last } => cards.call(ui, row.block, if last { Piece::Bottom } else { Piece::Middle }),
+            RowKind::Call { last } => {
+                cards.call(ui, row.block, if last { CardSegment::Bottom } else { CardSegment::Middle })
+            }
         }
         if !row.is_heading()
             && ui.rect_contains_pointer(ui.min_rect())
@@ -82,57 +92,57 @@ pub fn show(ui: &mut Ui, session: &mut Session, env: &mut Env, estimator: Estima
     session.follow_view();
     for event in events {
         match event {
-            Event::Fold(block) => session.toggle_fold(block),
-            Event::Pick(pick, block) => session.pick(pick, &[block], env),
+            CardEvent::Fold(block) => session.toggle_fold(block),
+            CardEvent::Choose(choice, block) => session.choose_blocks(choice, &[block], env),
         }
     }
-    if let Some((pick, number)) = turn_pick {
-        pick_turns(ui, session, pick, number);
+    if let Some((choice, number)) = turn_choice {
+        toggle_turns(ui, session, choice, number);
     }
 }
 
-fn keys(ui: &Ui, session: &mut Session, env: &mut Env) {
-    if Command::Up.pressed(ui) {
+fn keys(ui: &Ui, session: &mut SessionView, env: &mut AppEnv) {
+    if KeyCommand::Up.pressed(ui) {
         session.move_up();
     }
-    if Command::Down.pressed(ui) {
+    if KeyCommand::Down.pressed(ui) {
         session.move_down();
     }
-    for (command, pages) in [(Command::PageUp, -PAGE), (Command::PageDown, PAGE)] {
+    for (command, pages) in [(KeyCommand::PageUp, -PAGE), (KeyCommand::PageDown, PAGE)] {
         if command.pressed(ui) {
-            session.scroll.by(pages);
+            session.scroll.scroll_by_pages(pages);
         }
     }
-    for (command, pick) in
-        [(Command::Pin, TurnPick::Pin), (Command::Drop, TurnPick::Drop), (Command::UpTo, TurnPick::UpTo)]
+    for (command, choice) in
+        [(KeyCommand::Pin, TurnChoice::Pin), (KeyCommand::Drop, TurnChoice::Drop), (KeyCommand::UpTo, TurnChoice::UpTo)]
     {
-        if command.pressed(ui) && session.turn() > 0 {
-            pick_turns(ui, session, pick, session.turn());
+        if command.pressed(ui) && session.loaded.outline.turn_count() > 0 {
+            toggle_turns(ui, session, choice, session.turn());
         }
     }
     let Some(block) = session.current_block() else { return };
-    if Command::Open.pressed(ui) {
+    if KeyCommand::Open.pressed(ui) {
         session.toggle_fold(block);
         if session.unfolded.contains(&block) {
-            session.scroll.to(session.current);
+            session.scroll.scroll_to_row(session.current);
         }
     }
-    if let Some(pick) = picks::pressed(ui) {
-        session.pick(pick, &[block], env);
+    if let Some(choice) = choice_buttons::pressed(ui) {
+        session.choose_blocks(choice, &[block], env);
     }
 }
 
-fn pick_turns(ui: &Ui, session: &mut Session, pick: TurnPick, number: usize) {
+fn toggle_turns(ui: &Ui, session: &mut SessionView, choice: TurnChoice, number: TurnNumber) {
     let from = match session.last_chosen.replace(number) {
         Some(last) if ui.input(|input| input.modifiers.shift) => last,
         _ => number,
     };
-    session.panel.wish.pick_turns(pick, number, from.min(number)..=from.max(number));
-    session.panel.open = true;
+    session.panel.choices.toggle_turns(choice, number, from.min(number)..=from.max(number));
+    session.panel.open();
 }
 
-fn heading(ui: &mut Ui, cards: &Cards, index: usize) {
-    let theme = Theme::of(ui);
+fn heading(ui: &mut Ui, cards: &CardRenderer, index: TurnIndex) {
+    let theme = UiTheme::current(ui);
     let conversation = &cards.loaded.conversation;
     let turn = &conversation.turns[index];
     match turn.kind {
@@ -144,40 +154,40 @@ fn heading(ui: &mut Ui, cards: &Cards, index: usize) {
         badge(ui, "Compacted", theme.dim)
             .on_hover_text("A summary has replaced this turn, so the model no longer sees it");
     }
-    let time = turn.time.map(|time| cards.env.local(time)).map(|time| {
+    let time = turn.time.map(|time| cards.env.local_time(time)).map(|time| {
         time.strftime(if time.year() == cards.env.now().year() { "%b %-d, %H:%M · " } else { "%Y-%m-%d %H:%M · " })
             .to_string()
     });
     let own = text::tokens(cards.ledger.turns[index].own.total());
-    let after = cards.preview.map(|preview| format!(" › {}", text::tokens(preview.tokens(turn.blocks.clone()))));
+    let after = cards.preview.map(|preview| format!(" › {}", text::tokens(preview.tokens(turn.start()..turn.end()))));
     line(ui, format!("{}{own}{}", time.unwrap_or_default(), after.unwrap_or_default()), sans(13.0), theme.dim);
 }
 
 /// Laid out from right to left. There is a recipe while the clone panel is open.
-fn turn_buttons(ui: &mut Ui, recipe: Option<&Recipe>, number: usize) -> Option<TurnPick> {
-    let is_last = recipe.is_some_and(|recipe| recipe.up_to == Some(number));
-    let mut buttons = vec![(TurnPick::UpTo, "Clone up to here", is_last, "Leave out the turns after this one (U)")];
+fn turn_buttons(ui: &mut Ui, recipe: Option<&Recipe>, number: TurnNumber) -> Option<TurnChoice> {
+    let is_last = recipe.is_some_and(|recipe| recipe.up_to == Some(number.0));
+    let mut buttons = vec![(TurnChoice::UpTo, "Clone up to here", is_last, "Leave out the turns after this one (U)")];
     if let Some(Recipe { pin, drop, .. }) = recipe {
         buttons.extend([
             (
-                TurnPick::Drop,
+                TurnChoice::Drop,
                 "Drop",
-                drop.contains(number),
+                drop.contains(number.0),
                 "Leave this turn out (D). With Shift, all from the last one chosen",
             ),
             (
-                TurnPick::Pin,
+                TurnChoice::Pin,
                 "Pin",
-                pin.contains(number),
+                pin.contains(number.0),
                 "Keep this turn whole (P). With Shift, all from the last one chosen",
             ),
         ]);
     }
     let mut clicked = None;
     ui.spacing_mut().item_spacing.x = 4.0;
-    for (pick, name, is_on, hint) in buttons {
-        if small_button(ui, name, is_on).on_hover_text(hint).clicked() {
-            clicked = Some(pick);
+    for (choice, name, is_on, hint) in buttons {
+        if small_toggle(ui, name, is_on).on_hover_text(hint).clicked() {
+            clicked = Some(choice);
         }
     }
     clicked

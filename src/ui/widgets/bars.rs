@@ -5,7 +5,7 @@ use std::time::Duration;
 use egui::{Color32, Rect, Response, Role, Sense, Ui, WidgetInfo, vec2};
 
 use crate::Progress;
-use crate::ui::theme::Theme;
+use crate::ui::theme::UiTheme;
 
 /// A bar filled to `share` of its width.
 pub fn gauge(ui: &mut Ui, width: f32, share: f32, colour: Color32) -> Response {
@@ -19,7 +19,7 @@ pub fn stacked_bar(ui: &mut Ui, width: f32, parts: &[(f32, Color32)]) -> Respons
 
 /// The progress of running work, which sweeps while the total is unknown. It keeps the window repainting.
 pub fn progress_bar(ui: &mut Ui, width: f32, progress: &Progress) -> Response {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let response = match progress.steps() {
         (_, 0) => {
             let offset = 0.375 * (1.0 - (ui.input(|input| input.time) * 3.0).cos() as f32);
@@ -34,7 +34,7 @@ pub fn progress_bar(ui: &mut Ui, width: f32, progress: &Progress) -> Response {
 
 fn bar(ui: &mut Ui, width: f32, height: f32, parts: &[(f32, Color32)]) -> Response {
     let (rect, response) = ui.allocate_exact_size(vec2(width.max(0.0), height), Sense::hover());
-    ui.painter().rect_filled(rect, 3, Theme::of(ui).border);
+    ui.painter().rect_filled(rect, 3, UiTheme::current(ui).border);
     let mut left = rect.left();
     for &(share, colour) in parts.iter().filter(|(share, _)| *share > 0.0) {
         let right = (left + (share * rect.width()).max(2.0)).min(rect.right());

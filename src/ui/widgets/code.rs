@@ -4,9 +4,9 @@ use egui::text::LayoutJob;
 use egui::{Align, Context, Frame, Id, Label, Margin, Rect, TextFormat, Ui, vec2};
 
 use super::{Excerpt, append_marked, cell, copy_button, link};
-use crate::app::syntax::Colours;
+use crate::app::syntax::SyntaxCache;
 use crate::catalog::Needle;
-use crate::ui::theme::{RADIUS, Theme, mono, sans};
+use crate::ui::theme::{RADIUS, UiTheme, mono, sans};
 
 /// How many bytes and lines show at first, and after "Show more".
 const AT_FIRST: (usize, usize) = (7_500, 90);
@@ -17,25 +17,26 @@ fn key() -> Id {
 }
 
 /// Lets every widget of this frame colour code.
-pub fn lend_colours(ctx: &Context, colours: &Colours) {
-    ctx.data_mut(|data| data.insert_temp(key(), colours.clone()));
+pub fn share_syntax_cache(ctx: &Context, syntax_cache: &SyntaxCache) {
+    ctx.data_mut(|data| data.insert_temp(key(), syntax_cache.clone()));
 }
 
 /// Appends an excerpt of code. It is plain until its colours have been worked out.
 pub fn append_code(ui: &Ui, job: &mut LayoutJob, code: &str, language: &str, marks: Option<&Needle>) {
-    let theme = Theme::of(ui);
-    let spans = ui.data(|data| data.get_temp::<Colours>(key())).and_then(|colours| colours.get(language, code));
+    let theme = UiTheme::current(ui);
+    let spans =
+        ui.data(|data| data.get_temp::<SyntaxCache>(key())).and_then(|syntax_cache| syntax_cache.get(language, code));
     let spans = spans.as_deref().map_or(&[][..], Vec::as_slice);
     append_marked(job, code, &code_format(theme), spans, marks, theme);
 }
 
-fn code_format(theme: &Theme) -> TextFormat {
+fn code_format(theme: &UiTheme) -> TextFormat {
     TextFormat { line_height: Some(18.0), ..TextFormat::simple(mono(12.0), theme.text) }
 }
 
 /// Monospace text in a well, with a copy button. A long text shows its head and tail. `language` may be empty.
 pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, marks: Option<&Needle>) {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let more = ui.make_persistent_id((what, code.len()));
     let shows_more = ui.data(|data| data.get_temp(more)).unwrap_or(false);
     let (bytes, lines) = if shows_more { AT_MOST } else { AT_FIRST };

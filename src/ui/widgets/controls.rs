@@ -9,8 +9,8 @@ use egui::{
 };
 
 use super::toast;
-use crate::ui::command::Command;
-use crate::ui::theme::{CONTROL_HEIGHT, RADIUS, Theme, bold, mono, sans};
+use crate::ui::command::KeyCommand;
+use crate::ui::theme::{CONTROL_HEIGHT, RADIUS, UiTheme, bold, mono, sans};
 
 /// An ordinary button.
 pub fn button(ui: &mut Ui, text: &str) -> Response {
@@ -22,9 +22,14 @@ pub fn toggle_button(ui: &mut Ui, text: &str, on: bool) -> Response {
     ui.add(Button::new(text).wrap_mode(egui::TextWrapMode::Extend).selected(on))
 }
 
-/// A button for a row of a list. It stays pressed while `on`.
-pub fn small_button(ui: &mut Ui, text: &str, on: bool) -> Response {
-    let theme = Theme::of(ui);
+/// A button for a row of a list.
+pub fn small_button(ui: &mut Ui, text: &str) -> Response {
+    small_toggle(ui, text, false)
+}
+
+/// A [`small_button`] that stays pressed while `on`.
+pub fn small_toggle(ui: &mut Ui, text: &str, on: bool) -> Response {
+    let theme = UiTheme::current(ui);
     let galley = ui.painter().layout_no_wrap(text.to_owned(), sans(12.0), theme.text);
     let (rect, response) = ui.allocate_exact_size(vec2(galley.size().x + 16.0, 20.0), Sense::click());
     response.widget_info(|| WidgetInfo::selected(Role::Button, ui.is_enabled(), on, text));
@@ -39,7 +44,7 @@ pub fn small_button(ui: &mut Ui, text: &str, on: bool) -> Response {
 pub fn rail_button(ui: &mut Ui, is_shown: bool) -> Response {
     let response = ui.add(Button::new("").min_size(Vec2::splat(CONTROL_HEIGHT)));
     let icon = Rect::from_center_size(response.rect.center(), vec2(14.0, 12.0));
-    let colour = Theme::of(ui).dim;
+    let colour = UiTheme::current(ui).dim;
     ui.painter().rect_stroke(icon, 2, Stroke::new(1.0, colour), StrokeKind::Inside);
     let left = icon.left() + if is_shown { 0.0 } else { 4.0 };
     ui.painter().rect_filled(Rect::from_x_y_ranges(left..=icon.left() + 5.0, icon.y_range()), 1, colour);
@@ -53,7 +58,7 @@ pub fn primary_button(ui: &mut Ui, text: &str, min_width: f32) -> Response {
     let (rect, response) = ui.allocate_exact_size(size, Sense::click());
     response.widget_info(|| WidgetInfo::labeled(Role::Button, ui.is_enabled(), text));
     let lift = if response.hovered() { 0.1 } else { 0.0 };
-    ui.painter().rect_filled(rect, RADIUS, Theme::of(ui).accent.lerp_to_gamma(Color32::WHITE, lift));
+    ui.painter().rect_filled(rect, RADIUS, UiTheme::current(ui).accent.lerp_to_gamma(Color32::WHITE, lift));
     ui.painter().galley(rect.center() - galley.size() / 2.0, galley, Color32::WHITE);
     focus_ring(ui, &response, rect.expand(3.0));
     response.on_hover_cursor(CursorIcon::PointingHand)
@@ -74,7 +79,7 @@ pub fn link(ui: &mut Ui, text: &str, font: egui::FontId, colour: Color32) -> Res
 
 /// A small icon that copies `text()`, and says so. `what` completes "Copy …".
 pub fn copy_button(ui: &mut Ui, what: &str, text: impl FnOnce() -> String) -> Response {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let (rect, response) = ui.allocate_exact_size(Vec2::splat(18.0), Sense::click());
     response.widget_info(|| WidgetInfo::labeled(Role::Button, true, format!("Copy {what}")));
     let stroke = Stroke::new(1.0, if response.hovered() { theme.text } else { theme.faint });
@@ -103,7 +108,7 @@ pub fn segmented_wide<T: Copy + PartialEq>(
     current: T,
     options: &[(T, &str)],
 ) -> (Option<T>, Vec<f32>) {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let text_width = |text: &str| ui.painter().layout_no_wrap(text.to_owned(), bold(13.0), theme.text).size().x;
     let widths: Vec<f32> = options.iter().map(|(_, text)| text_width(text).ceil()).collect();
     let count = options.len() as f32;
@@ -141,19 +146,29 @@ pub fn segmented_wide<T: Copy + PartialEq>(
     (chosen, middles)
 }
 
+/// Which of the playback buttons were pressed in this frame.
+pub struct PlaybackPresses {
+    pub previous: bool,
+    pub play: bool,
+    pub next: bool,
+}
+
 /// The buttons for previous, play and next, with their keys. Returns which were pressed.
-pub fn transport(ui: &mut Ui, unit: &str, playing: bool) -> [bool; 3] {
+pub fn playback_buttons(ui: &mut Ui, unit: &str, playing: bool) -> PlaybackPresses {
     let previous = button(ui, "‹").accessible_name(format!("Previous {unit}"));
     let play = ui.add(Button::new(if playing { "Pause" } else { "Play" }).min_size(vec2(58.0, 0.0)));
     let next = button(ui, "›").accessible_name(format!("Next {unit}"));
-    [(Command::Previous, previous), (Command::Play, play), (Command::Next, next)]
-        .map(|(command, button)| command.invoked(ui, button))
+    PlaybackPresses {
+        previous: KeyCommand::Previous.invoked(ui, previous),
+        play: KeyCommand::Play.invoked(ui, play),
+        next: KeyCommand::Next.invoked(ui, next),
+    }
 }
 
 /// The start of a session's id. A click copies all of it.
 pub fn short_id(ui: &mut Ui, id: &str) {
     let short = crate::text::one_line(crate::text::short_id(id), 9);
-    if link(ui, &short, mono(12.0), Theme::of(ui).dim).on_hover_text("Copy the id").clicked() {
+    if link(ui, &short, mono(12.0), UiTheme::current(ui).dim).on_hover_text("Copy the id").clicked() {
         ui.ctx().copy_text(id.to_owned());
         toast(ui.ctx(), "Copied the id");
     }
@@ -161,7 +176,7 @@ pub fn short_id(ui: &mut Ui, id: &str) {
 
 /// A box to tick.
 pub fn checkbox(ui: &mut Ui, on: &mut bool, text: &str) -> Response {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let galley = ui.painter().layout_no_wrap(text.to_owned(), sans(13.0), theme.text);
     let (rect, mut response) = ui.allocate_exact_size(vec2(galley.size().x + 23.0, 20.0), Sense::click());
     if response.clicked() {
@@ -184,12 +199,15 @@ pub fn checkbox(ui: &mut Ui, on: &mut bool, text: &str) -> Response {
 }
 
 /// A heading that opens and closes what follows it. Returns whether it is open.
-pub fn disclosure(ui: &mut Ui, text: &str, open_at_first: bool) -> bool {
-    let theme = Theme::of(ui);
+pub fn disclosure(ui: &mut Ui, text: &str) -> bool {
+    let theme = UiTheme::current(ui);
     let key = ui.make_persistent_id(text);
     let galley = ui.painter().layout_no_wrap(text.to_owned(), sans(13.0), Color32::PLACEHOLDER);
     let (rect, response) = ui.allocate_exact_size(vec2(galley.size().x + 16.0, 20.0), Sense::click());
-    let open = ui.data(|data| data.get_temp(key)).unwrap_or(open_at_first) != response.clicked();
+    let mut open: bool = ui.data(|data| data.get_temp(key)).unwrap_or(false);
+    if response.clicked() {
+        open = !open;
+    }
     ui.data_mut(|data| data.insert_temp(key, open));
     response.widget_info(|| WidgetInfo::selected(Role::Button, true, open, text));
     let colour = if response.hovered() { theme.text } else { theme.dim };
@@ -206,7 +224,7 @@ pub fn field(ui: &mut Ui, name: &str, text: &mut String, hint: &str, width: f32)
 }
 
 /// A field that shows a value, and starts empty when it takes the keyboard. Returns what was typed, once it is left.
-pub fn entry(ui: &mut Ui, name: &str, value: &str, width: f32) -> (Response, Option<String>) {
+pub fn value_field(ui: &mut Ui, name: &str, value: &str, width: f32) -> (Response, Option<String>) {
     let key = ui.make_persistent_id(name);
     let has_focus = ui.memory(|memory| memory.has_focus(key));
     let typed: Option<String> = ui.data_mut(|data| data.remove_temp(key));
@@ -246,7 +264,7 @@ pub fn combo<R>(ui: &mut Ui, name: &str, shown: &str, width: f32, list: impl FnO
             .width(width)
             .height(380.0)
             .truncate()
-            .icon(|ui, rect, _, _| triangle(ui, rect.center(), Vec2::DOWN, Theme::of(ui).dim))
+            .icon(|ui, rect, _, _| triangle(ui, rect.center(), Vec2::DOWN, UiTheme::current(ui).dim))
             .show_ui(ui, |ui| {
                 ui.spacing_mut().item_spacing.y = 2.0;
                 list(ui)
@@ -265,7 +283,7 @@ pub fn slider<N: Numeric>(
     step: f64,
     width: f32,
 ) -> Response {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let (rect, mut response) = ui.allocate_exact_size(vec2(width.max(24.0), 20.0), Sense::click_and_drag());
     let rail = Rect::from_center_size(rect.center(), vec2(rect.width() - 12.0, 5.0));
     let low = range.start().to_f64();
@@ -307,7 +325,7 @@ pub fn focus_ring(ui: &Ui, response: &Response, rect: Rect) {
         // The ring lies outside some controls, which may touch the edge of their panel.
         let mut painter = ui.painter().clone();
         painter.set_clip_rect(ui.clip_rect().expand(3.0));
-        painter.rect_stroke(rect, RADIUS - 1, Stroke::new(1.5, Theme::of(ui).user), StrokeKind::Inside);
+        painter.rect_stroke(rect, RADIUS - 1, Stroke::new(1.5, UiTheme::current(ui).user), StrokeKind::Inside);
     }
 }
 

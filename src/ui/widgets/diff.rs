@@ -10,20 +10,20 @@ use similar::{ChangeTag, TextDiff};
 
 use super::{Excerpt, append_code};
 use crate::catalog::Needle;
-use crate::ui::theme::{RADIUS, Theme};
+use crate::ui::theme::{RADIUS, UiTheme};
 
 /// Each side is compared up to this size, so that the cost of a frame has a bound.
 const MAX_BYTES: usize = 12_000;
 const MAX_LINES: usize = 240;
 
 /// Runs of lines with one tag, each line behind its sign.
-type Runs = Arc<[(ChangeTag, String)]>;
+type DiffRuns = Arc<[(ChangeTag, String)]>;
 
 #[derive(Default)]
 struct Differ;
 
-impl ComputerMut<(&str, &str), Runs> for Differ {
-    fn compute(&mut self, (old, new): (&str, &str)) -> Runs {
+impl ComputerMut<(&str, &str), DiffRuns> for Differ {
+    fn compute(&mut self, (old, new): (&str, &str)) -> DiffRuns {
         let diff = TextDiff::configure().timeout(Duration::from_millis(4)).diff_lines(old, new);
         let mut runs = Vec::<(ChangeTag, String)>::new();
         for change in diff.iter_all_changes() {
@@ -38,11 +38,12 @@ impl ComputerMut<(&str, &str), Runs> for Differ {
 }
 
 /// The runs, and whether they cover both texts to their ends.
-fn runs(ui: &Ui, old: &str, new: &str) -> (Runs, bool) {
+fn runs(ui: &Ui, old: &str, new: &str) -> (DiffRuns, bool) {
     let sides = [old, new].map(|text| Excerpt::new(text, MAX_BYTES, MAX_LINES));
     let whole = sides.iter().all(|side| side.rest.is_none());
     let [old, new] = sides.map(|side| if side.head.is_empty() { String::new() } else { format!("{}\n", side.head) });
-    let runs = ui.memory_mut(|memory| memory.caches.cache::<FrameCache<Runs, Differ>>().get((&*old, &*new)).clone());
+    let runs =
+        ui.memory_mut(|memory| memory.caches.cache::<FrameCache<DiffRuns, Differ>>().get((&*old, &*new)).clone());
     (runs, whole)
 }
 
@@ -56,7 +57,7 @@ pub fn diff_stat(ui: &Ui, old: &str, new: &str) -> Option<String> {
 
 /// Draws the change from `old` to `new`.
 pub fn diff_ui(ui: &mut Ui, old: &str, new: &str, language: &str, marks: Option<&Needle>) {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let (runs, whole) = runs(ui, old, new);
     Frame::NONE.fill(theme.base).corner_radius(RADIUS).inner_margin(Margin::symmetric(0, 6)).show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 0.0;

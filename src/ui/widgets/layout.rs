@@ -5,18 +5,18 @@ use egui::{
 };
 
 use super::{label, paragraph};
-use crate::ui::theme::{RADIUS, Theme, bold};
+use crate::ui::theme::{RADIUS, UiTheme, bold};
 
 /// A bordered panel across the available width.
 pub fn card<R>(ui: &mut Ui, content: impl FnOnce(&mut Ui) -> R) -> R {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let frame = Frame::NONE.fill(theme.panel).stroke(Stroke::new(1.0, theme.border)).corner_radius(RADIUS + 2);
     fill_width(ui, frame.inner_margin(Margin::symmetric(14, 10)), content).inner
 }
 
 /// Which part of a card a row is. A card of many rows is drawn a row at a time.
 #[derive(Clone, Copy)]
-pub enum Piece {
+pub enum CardSegment {
     Whole,
     Top,
     Middle,
@@ -24,14 +24,17 @@ pub enum Piece {
 }
 
 /// A panel with a stripe of `colour` down its left edge.
-pub fn striped_card<R>(ui: &mut Ui, colour: Color32, piece: Piece, content: impl FnOnce(&mut Ui) -> R) -> R {
-    let top = matches!(piece, Piece::Whole | Piece::Top);
-    let bottom = matches!(piece, Piece::Whole | Piece::Bottom);
+pub fn striped_card<R>(ui: &mut Ui, colour: Color32, segment: CardSegment, content: impl FnOnce(&mut Ui) -> R) -> R {
+    let top = matches!(segment, CardSegment::Whole | CardSegment::Top);
+    let bottom = matches!(segment, CardSegment::Whole | CardSegment::Bottom);
     let [upper, lower] = [top, bottom].map(|is_end| RADIUS * u8::from(is_end));
     let corners = CornerRadius { nw: upper, ne: upper, sw: lower, se: lower };
     let margin = Margin { left: 17, right: 12, top: 9 * i8::from(top), bottom: 9 * i8::from(bottom) };
-    let shown =
-        fill_width(ui, Frame::NONE.fill(Theme::of(ui).panel).corner_radius(corners).inner_margin(margin), content);
+    let shown = fill_width(
+        ui,
+        Frame::NONE.fill(UiTheme::current(ui).panel).corner_radius(corners).inner_margin(margin),
+        content,
+    );
     let rect = shown.response.rect;
     ui.painter().with_clip_rect(rect.with_max_x(rect.left() + 3.0)).rect_filled(rect, corners, colour);
     shown.inner
@@ -39,7 +42,7 @@ pub fn striped_card<R>(ui: &mut Ui, colour: Color32, piece: Piece, content: impl
 
 /// A warning or a failure, on a wash of `colour`.
 pub fn notice<R>(ui: &mut Ui, colour: Color32, content: impl FnOnce(&mut Ui) -> R) -> R {
-    let frame = Frame::NONE.fill(Theme::of(ui).tint(colour)).corner_radius(RADIUS);
+    let frame = Frame::NONE.fill(UiTheme::current(ui).tint(colour)).corner_radius(RADIUS);
     fill_width(ui, frame.inner_margin(Margin::symmetric(11, 7)), content).inner
 }
 
@@ -58,7 +61,9 @@ pub fn section(ui: &mut Ui, title: &str) {
 
 /// The text of a [`section`].
 pub fn small_capitals(ui: &mut Ui, title: &str) {
-    ui.label(RichText::new(title.to_uppercase()).font(bold(10.5)).extra_letter_spacing(0.6).color(Theme::of(ui).dim));
+    ui.label(
+        RichText::new(title.to_uppercase()).font(bold(10.5)).extra_letter_spacing(0.6).color(UiTheme::current(ui).dim),
+    );
 }
 
 /// A line of the full width and of a set height, its content centred vertically.
@@ -99,7 +104,7 @@ pub fn cell(ui: &mut Ui, rect: Rect, from: Align) -> Ui {
 
 /// A calm message in the middle of the free space, with the next steps in a row below it.
 pub fn empty_state<R>(ui: &mut Ui, title: &str, explanation: &str, steps: impl FnOnce(&mut Ui) -> R) -> R {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let area = ui.available_rect_before_wrap();
     let width = area.width().min(480.0);
     let top = area.top() + (area.height() * 0.4 - 80.0).max(12.0);
@@ -118,7 +123,7 @@ pub fn empty_state<R>(ui: &mut Ui, title: &str, explanation: &str, steps: impl F
 
 /// A dialog over a dimmed window. Returns true when Escape or a click outside asks to close it.
 pub fn modal(ui: &Ui, title: &str, width: f32, content: impl FnOnce(&mut Ui)) -> bool {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let frame = Frame::popup(ui.style()).corner_radius(10).inner_margin(20);
     let width = width.min(ui.ctx().content_rect().width() - 80.0);
     let shown = Modal::new(Id::unique(title)).frame(frame).show(ui.ctx(), |ui| {

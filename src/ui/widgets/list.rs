@@ -6,12 +6,12 @@ use std::hash::Hash;
 use egui::{CursorIcon, Rect, Response, Role, ScrollArea, Sense, Ui, UiBuilder, WidgetInfo, vec2};
 
 use super::focus_ring;
-use crate::app::scroll::Scroll;
-use crate::ui::theme::Theme;
+use crate::app::scroll::ScrollPosition;
+use crate::ui::theme::UiTheme;
 
 /// The background of a row that can be chosen. Its content goes on top, in its `rect`.
 pub fn list_row(ui: &mut Ui, key: impl Hash + Debug, name: &str, height: f32, is_selected: bool) -> Response {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let (_, rect) = ui.allocate_space(vec2(ui.available_width(), height));
     let response = ui.interact(rect, egui::Id::unique(key), Sense::click());
     response.widget_info(|| WidgetInfo::selected(Role::ListItem, true, is_selected, name));
@@ -35,11 +35,11 @@ pub fn keep_in_view(ui: &Ui, chosen: usize, first: usize, height: f32) {
 }
 
 /// Draws the rows in view, whose heights differ.
-pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui, usize)) {
+pub fn list_ui(ui: &mut Ui, scroll: &mut ScrollPosition, mut row_ui: impl FnMut(&mut Ui, usize)) {
     let room = ui.available_rect_before_wrap();
-    let is_handled = ui.input(|input| input.smooth_scroll_delta.y != 0.0 || input.pointer.any_pressed());
+    let is_user_scrolling = ui.input(|input| input.smooth_scroll_delta.y != 0.0 || input.pointer.any_pressed());
     // Tab may move the focus to a row that is out of view.
-    if (is_handled && ui.rect_contains_pointer(room)) || ui.input(|input| input.key_pressed(egui::Key::Tab)) {
+    if (is_user_scrolling && ui.rect_contains_pointer(room)) || ui.input(|input| input.key_pressed(egui::Key::Tab)) {
         scroll.release();
     }
     let mut area = ScrollArea::vertical().id_salt(scroll.identity).auto_shrink(false).animated(false);
@@ -77,11 +77,12 @@ pub fn list_ui(ui: &mut Ui, scroll: &mut Scroll, mut row_ui: impl FnMut(&mut Ui,
     let growth_above = shown.inner;
     let offset = shown.state.clamped_offset().y;
     // Rows that came in from above were only guessed. Whatever was in view before must not move for that.
-    scroll.arrived(offset + growth_above, shown.inner_rect.height());
+    scroll.record_offset(offset + growth_above, shown.inner_rect.height());
     if growth_above != 0.0 {
-        scroll.by(0.0);
+        // Scrolling by nothing makes the next frame jump to the corrected offset.
+        scroll.scroll_by_pages(0.0);
     }
-    let has_slipped = scroll.is_pinned() && scroll.take_jump(room.height()) != jumped;
+    let has_slipped = scroll.is_anchored() && scroll.take_jump(room.height()) != jumped;
     if growth_above != 0.0 || has_slipped {
         ui.ctx().request_discard("row heights changed");
         ui.ctx().request_repaint();

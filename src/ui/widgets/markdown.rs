@@ -6,7 +6,7 @@ use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, T
 
 use super::{Excerpt, append_marked, code_block, label};
 use crate::catalog::Needle;
-use crate::ui::theme::{PROSE_WIDTH, Theme, bold, mono, sans};
+use crate::ui::theme::{PROSE_WIDTH, UiTheme, bold, mono, sans};
 
 const TEXT_SIZE: f32 = 14.0;
 const LINE_HEIGHT: f32 = 21.0;
@@ -18,18 +18,18 @@ pub fn markdown_ui(ui: &mut Ui, source: &str, colour: Color32, marks: Option<&Ne
     ui.vertical(|ui| {
         ui.set_max_width(ui.available_width().min(PROSE_WIDTH));
         ui.spacing_mut().item_spacing.y = 7.0;
-        Writer::new(ui, colour, marks).write(&excerpt.head);
+        MarkdownRenderer::new(ui, colour, marks).write(&excerpt.head);
         if let Some((bytes, tail)) = &excerpt.rest {
-            label(ui, Excerpt::gap(*bytes), sans(12.0), Theme::of(ui).faint);
-            Writer::new(ui, colour, marks).write(tail);
+            label(ui, Excerpt::gap(*bytes), sans(12.0), UiTheme::current(ui).faint);
+            MarkdownRenderer::new(ui, colour, marks).write(tail);
         }
     });
 }
 
 /// Turns parser events into widgets. Inline text gathers in `job` until its block ends.
-struct Writer<'a> {
+struct MarkdownRenderer<'a> {
     ui: &'a mut Ui,
-    theme: &'static Theme,
+    theme: &'static UiTheme,
     colour: Color32,
     marks: Option<&'a Needle>,
     job: LayoutJob,
@@ -45,14 +45,21 @@ struct Writer<'a> {
     table: Vec<Vec<LayoutJob>>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> MarkdownRenderer<'a> {
     fn new(ui: &'a mut Ui, colour: Color32, marks: Option<&'a Needle>) -> Self {
-        let theme = Theme::of(ui);
-        let job = LayoutJob::default();
-        let formats = Vec::new();
-        let lists = Vec::new();
-        let table = Vec::new();
-        Self { ui, theme, colour, marks, job, formats, lists, marker: None, quotes: 0, code: None, table }
+        Self {
+            theme: UiTheme::current(ui),
+            ui,
+            colour,
+            marks,
+            job: LayoutJob::default(),
+            formats: Vec::new(),
+            lists: Vec::new(),
+            marker: None,
+            quotes: 0,
+            code: None,
+            table: Vec::new(),
+        }
     }
 
     fn write(mut self, source: &str) {
@@ -78,7 +85,9 @@ impl<'a> Writer<'a> {
                 // In a chat, a line break is meant.
                 Event::SoftBreak | Event::HardBreak => self.append("\n", &self.format()),
                 Event::TaskListMarker(done) => self.marker = Some(if done { "✓" } else { "○" }.to_owned()),
-                Event::Rule => drop(self.ui.separator()),
+                Event::Rule => {
+                    self.ui.separator();
+                }
                 _ => {}
             }
         }
@@ -124,9 +133,12 @@ impl<'a> Writer<'a> {
         match tag {
             Tag::List(first) => self.lists.push(*first),
             Tag::Item => {
-                let number = self.lists.last_mut().and_then(Option::as_mut);
-                self.marker =
-                    Some(number.map_or("•".to_owned(), |next| format!("{}.", std::mem::replace(next, *next + 1))));
+                if let Some(Some(number)) = self.lists.last_mut() {
+                    self.marker = Some(format!("{number}."));
+                    *number += 1;
+                } else {
+                    self.marker = Some("•".to_owned());
+                }
             }
             Tag::BlockQuote(_) => self.quotes += 1,
             Tag::CodeBlock(CodeBlockKind::Fenced(info)) => {
@@ -140,7 +152,9 @@ impl<'a> Writer<'a> {
     fn end(&mut self, tag: TagEnd) {
         use TagEnd::{Emphasis, Image, Link, Strikethrough, Strong, TableHead, TableRow};
         match tag {
-            Strong | Emphasis | Strikethrough | Link | Image | TableHead | TableRow => drop(self.formats.pop()),
+            Strong | Emphasis | Strikethrough | Link | Image | TableHead | TableRow => {
+                self.formats.pop();
+            }
             TagEnd::Heading(_) => {
                 self.formats.pop();
                 self.flush();
@@ -159,7 +173,9 @@ impl<'a> Writer<'a> {
                 let marks = self.marks;
                 self.block(|ui| code_block(ui, "code", &code, &language, marks));
             }
-            TagEnd::List(_) => drop(self.lists.pop()),
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
             TagEnd::BlockQuote(_) => self.quotes = self.quotes.saturating_sub(1),
             _ => self.flush(),
         }
@@ -168,7 +184,9 @@ impl<'a> Writer<'a> {
     fn flush(&mut self) {
         if !self.job.text.is_empty() {
             let job = std::mem::take(&mut self.job);
-            self.block(|ui| drop(ui.add(Label::new(job).wrap().selectable(true))));
+            self.block(|ui| {
+                ui.add(Label::new(job).wrap().selectable(true));
+            });
         }
     }
 
@@ -216,7 +234,7 @@ fn table_ui(ui: &mut Ui, rows: Vec<Vec<LayoutJob>>) {
             bounds.max = pos2(bounds.right() + width, bounds.bottom().max(bottom));
         }
         ui.advance_cursor_after_rect(bounds);
-        ui.painter().hline(bounds.x_range(), bounds.bottom() + 1.5, Stroke::new(1.0, Theme::of(ui).border));
+        ui.painter().hline(bounds.x_range(), bounds.bottom() + 1.5, Stroke::new(1.0, UiTheme::current(ui).border));
     }
     ui.add_space(2.0);
 }

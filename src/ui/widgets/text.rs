@@ -9,7 +9,7 @@ use super::Excerpt;
 use crate::app::syntax::Syntax;
 use crate::catalog::Needle;
 use crate::model::SourceKind;
-use crate::ui::theme::{PROSE_WIDTH, Theme, bold, mono, sans};
+use crate::ui::theme::{PROSE_WIDTH, UiTheme, bold, mono, sans};
 
 /// Text that takes the room it needs.
 pub fn label(ui: &mut Ui, text: impl Into<String>, font: FontId, colour: Color32) -> Response {
@@ -47,17 +47,17 @@ pub fn paragraph(ui: &mut Ui, text: impl Into<String>, colour: Color32) -> Respo
 
 /// A secondary label.
 pub fn dim(ui: &mut Ui, text: impl Into<String>) -> Response {
-    label(ui, text, sans(13.0), Theme::of(ui).dim)
+    label(ui, text, sans(13.0), UiTheme::current(ui).dim)
 }
 
 /// A bold label.
 pub fn strong(ui: &mut Ui, text: impl Into<String>) -> Response {
-    label(ui, text, bold(13.0), Theme::of(ui).text)
+    label(ui, text, bold(13.0), UiTheme::current(ui).text)
 }
 
 /// A secondary figure or id, in monospace.
 pub fn figure(ui: &mut Ui, text: impl Into<String>) -> Response {
-    label(ui, text, mono(12.0), Theme::of(ui).dim)
+    label(ui, text, mono(12.0), UiTheme::current(ui).dim)
 }
 
 /// A figure at the right of a set width, so that what stands before it lines up from row to row.
@@ -83,7 +83,7 @@ pub fn append_marked(
     format: &TextFormat,
     spans: &[(Range<usize>, Syntax)],
     marks: Option<&Needle>,
-    theme: &Theme,
+    theme: &UiTheme,
 ) {
     let mut done = 0;
     for found in marks.into_iter().flat_map(|marks| marks.find_all(text)) {
@@ -102,7 +102,7 @@ pub fn append_coloured(
     bytes: Range<usize>,
     format: &TextFormat,
     spans: &[(Range<usize>, Syntax)],
-    theme: &Theme,
+    theme: &UiTheme,
 ) {
     let mut append = |bytes: Range<usize>, color| {
         job.append(text.get(bytes).unwrap_or_default(), 0.0, TextFormat { color, ..format.clone() });
@@ -123,14 +123,14 @@ pub fn append_coloured(
 
 /// The two letters of a client.
 pub fn source_badge(ui: &mut Ui, source: SourceKind) {
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let colours = [theme.tool, theme.thinking, theme.user];
     badge(ui, source.badge(), colours[source as usize % colours.len()]).on_hover_text(source.label());
 }
 
 /// Prose exactly as it was typed, which is not always Markdown. A very long text shows its head and tail.
-pub fn typed_ui(ui: &mut Ui, text: &str, colour: Color32, marks: Option<&Needle>) {
-    let theme = Theme::of(ui);
+pub fn plain_text_ui(ui: &mut Ui, text: &str, colour: Color32, marks: Option<&Needle>) {
+    let theme = UiTheme::current(ui);
     let excerpt = Excerpt::new(text, 9000, 150);
     let format = TextFormat { line_height: Some(21.0), ..TextFormat::simple(sans(14.0), colour) };
     let mut job = LayoutJob::default();

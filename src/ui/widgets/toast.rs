@@ -2,7 +2,7 @@
 
 use egui::{Align2, Area, Context, Frame, Id, Margin, Order, Ui, vec2};
 
-use crate::ui::theme::Theme;
+use crate::ui::theme::UiTheme;
 
 #[derive(Clone)]
 struct Toast {
@@ -34,9 +34,12 @@ pub fn toast_ui(ui: &Ui) {
     ui.ctx().request_repaint_after_secs(seconds_left as f32);
     let area = Area::new(key().with(&toast.text)).order(Order::Tooltip).interactable(false);
     area.anchor(Align2::CENTER_BOTTOM, vec2(0.0, -44.0)).show(ui.ctx(), |ui| {
-        Frame::popup(ui.style()).fill(Theme::of(ui).raised).inner_margin(Margin::symmetric(14, 9)).show(ui, |ui| {
-            ui.set_max_width(560.0);
-            ui.label(toast.text);
-        });
+        Frame::popup(ui.style()).fill(UiTheme::current(ui).raised).inner_margin(Margin::symmetric(14, 9)).show(
+            ui,
+            |ui| {
+                ui.set_max_width(560.0);
+                ui.label(toast.text);
+            },
+        );
     });
 }

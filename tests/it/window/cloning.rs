@@ -42,6 +42,9 @@ fn a_typed_budget_is_met_or_explained() {
         .fill("Budget in tokens", "2k")
         .key(Key::Enter)
         .shows("smallest possible");
+    // A bare number is tokens, as on the command line, and not thousands.
+    app.fill("Budget in tokens", "60000").key(Key::Enter).lacks("smallest possible");
+    app.fill("Budget in tokens", "60").key(Key::Enter).shows("smallest possible");
     app.fill("Budget in tokens", "60k")
         .key(Key::Enter)
         .lacks("smallest possible")

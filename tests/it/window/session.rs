@@ -86,6 +86,15 @@ fn a_growing_session_keeps_the_place_and_the_recipe() {
 }
 
 #[test]
+fn an_error_gives_the_windows_own_advice_and_names_no_flag() {
+    let home = Home::new();
+    let mut app = App::on(&home, &Log::working(2).store(&home));
+    let taken = home.write("taken.md", "mine");
+    app.click("Export").click("Markdown").fill("Path", arg(&taken)).click("Save");
+    app.shows("already exists; choose another name, or agree to replace the file").lacks("--force");
+}
+
+#[test]
 fn problems_are_shown() {
     let home = Home::new();
     let log = Log::working(1).result("toolu_never", "stray").reply("Hm");

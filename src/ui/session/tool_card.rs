@@ -2,26 +2,25 @@
 
 use egui::{Align, Color32, Rect, Stroke, StrokeKind, Ui, Vec2, vec2};
 
-use super::cards::{Cards, GAP, Head};
-use crate::app::session::texts::Decoded;
+use super::cards::{BlockHeader, CardRenderer, GAP};
+use crate::app::session::texts::DecodedBlock;
 use crate::catalog::Needle;
-use crate::model::ToolCall;
-use crate::model::{Question, TodoItem, TodoState, ToolCard};
+use crate::model::{BlockIndex, Question, TodoItem, TodoState, ToolCall, ToolCard};
 use crate::plan::Fate;
 use crate::text;
-use crate::ui::theme::{Theme, bold, sans};
-use crate::ui::widgets::{self, Piece, cell, line, markdown_ui, striped_card, typed_ui};
+use crate::ui::theme::{UiTheme, bold, sans};
+use crate::ui::widgets::{self, CardSegment, cell, line, markdown_ui, plain_text_ui, striped_card};
 
 /// A todo list takes two columns from this width on.
 const TWO_COLUMNS: f32 = 700.0;
 
-impl Cards<'_> {
-    pub fn special(&mut self, ui: &mut Ui, index: usize, call: &ToolCall) {
-        let theme = Theme::of(ui);
-        let own = &self.loaded.names[index];
+impl CardRenderer<'_> {
+    pub fn tool_card_ui(&mut self, ui: &mut Ui, index: BlockIndex, call: &ToolCall) {
+        let theme = UiTheme::current(ui);
+        let own = &self.loaded.labels[index];
         let decoded = self.decoded(index);
-        let special = decoded.as_ref().and_then(|decoded| decoded.special.as_ref());
-        let (name, colour, remark, copied) = match special {
+        let tool_card = decoded.as_ref().and_then(|decoded| decoded.tool_card.as_ref());
+        let (name, colour, remark, copied) = match tool_card {
             Some(ToolCard::Todo(tasks)) => {
                 let done = tasks.iter().filter(|task| task.state == TodoState::Done).count();
                 (format!("To do, {done} of {} done", tasks.len()), theme.tool, "", None)
@@ -33,14 +32,19 @@ impl Cards<'_> {
             Some(ToolCard::Questions(_)) => ("You answered".to_owned(), theme.user, "", None),
             Some(ToolCard::Subagent { .. }) => {
                 let name = if call.failed { "Subagent, failed" } else { "Subagent's report" };
-                (name.to_owned(), theme.tool, own.what.as_str(), decoded.as_ref().map(|decoded| decoded.text.as_str()))
+                (
+                    name.to_owned(),
+                    theme.tool,
+                    own.subject.as_str(),
+                    decoded.as_ref().map(|decoded| decoded.text.as_str()),
+                )
             }
-            None => (own.kind.clone(), theme.tool, own.what.as_str(), None),
+            None => (own.kind.clone(), theme.tool, own.subject.as_str(), None),
         };
-        striped_card(ui, colour, Piece::Whole, |ui| {
+        striped_card(ui, colour, CardSegment::Whole, |ui| {
             self.title(
                 ui,
-                &Head { index, name: &name, height: 22.0, folds: special.is_none() },
+                &BlockHeader { index, name: &name, height: 22.0, folds: tool_card.is_none() },
                 colour,
                 remark,
                 copied,
@@ -48,8 +52,8 @@ impl Cards<'_> {
             self.fade(ui, index);
             self.quote(ui, index);
             ui.spacing_mut().item_spacing.y = 2.0;
-            match special.zip(decoded.as_deref()) {
-                Some((special, decoded)) => self.special_body(ui, index, special, decoded),
+            match tool_card.zip(decoded.as_deref()) {
+                Some((tool_card, decoded)) => self.tool_card_body(ui, index, tool_card, decoded),
                 None if self.unfolded.contains(&index) => self.details(ui, index, call),
                 None => {}
             }
@@ -57,16 +61,16 @@ impl Cards<'_> {
         ui.add_space(GAP);
     }
 
-    fn special_body(&mut self, ui: &mut Ui, index: usize, special: &ToolCard, decoded: &Decoded) {
-        let theme = Theme::of(ui);
+    fn tool_card_body(&mut self, ui: &mut Ui, index: BlockIndex, tool_card: &ToolCard, decoded: &DecodedBlock) {
+        let theme = UiTheme::current(ui);
         let marks = self.marks();
         let prose = |ui: &mut Ui, text: &str| markdown_ui(ui, text, theme.text, marks);
         ui.add_space(4.0);
-        match special {
-            ToolCard::Todo(tasks) => todo(ui, tasks),
+        match tool_card {
+            ToolCard::Todo(tasks) => todo_list_ui(ui, tasks),
             ToolCard::Questions(questions) => {
                 for question in questions {
-                    asked(ui, question, marks);
+                    question_ui(ui, question, marks);
                 }
             }
             ToolCard::Plan { text, user_words } => {
@@ -74,21 +78,21 @@ impl Cards<'_> {
                 if let Some(user_words) = user_words {
                     ui.add_space(6.0);
                     widgets::label(ui, "You said", bold(13.0), theme.user);
-                    typed_ui(ui, user_words, theme.text, marks);
+                    plain_text_ui(ui, user_words, theme.text, marks);
                 }
             }
             ToolCard::Subagent { task } => {
                 let is_shortened = matches!(self.fate(index), Fate::Stub { .. }) && self.unfolded.contains(&index);
-                match self.remains(index) {
-                    Some(remains) if is_shortened => super::calls::remains_ui(ui, &remains, prose),
+                match self.kept_lines(index) {
+                    Some(kept_lines) if is_shortened => super::calls::kept_lines_ui(ui, &kept_lines, prose),
                     _ => self.folded(ui, index, &decoded.text, prose),
                 }
                 ui.add_space(4.0);
-                if is_shortened && widgets::disclosure(ui, "Original", false) {
+                if is_shortened && widgets::disclosure(ui, "Original") {
                     prose(ui, &decoded.text);
                 }
-                if widgets::disclosure(ui, "What the subagent did", false) {
-                    typed_ui(ui, task, theme.dim, marks);
+                if widgets::disclosure(ui, "What the subagent did") {
+                    plain_text_ui(ui, task, theme.dim, marks);
                     if !decoded.subagent.is_empty() {
                         widgets::code_block(ui, "subagent's steps", &decoded.subagent, "", marks);
                     }
@@ -98,12 +102,14 @@ impl Cards<'_> {
     }
 }
 
-fn asked(ui: &mut Ui, question: &Question, marks: Option<&Needle>) {
-    let theme = Theme::of(ui);
-    typed_ui(ui, &question.text, theme.dim, marks);
+fn question_ui(ui: &mut Ui, question: &Question, marks: Option<&Needle>) {
+    let theme = UiTheme::current(ui);
+    plain_text_ui(ui, &question.text, theme.dim, marks);
     match &question.answer {
-        Some(answer) => typed_ui(ui, answer, theme.text, marks),
-        None => _ = widgets::dim(ui, "No answer"),
+        Some(answer) => plain_text_ui(ui, answer, theme.text, marks),
+        None => {
+            widgets::dim(ui, "No answer");
+        }
     }
     if !question.options.is_empty() {
         line(ui, text::one_line(&format!("Offered: {}", question.options.join(" · ")), 400), sans(12.0), theme.faint);
@@ -111,9 +117,9 @@ fn asked(ui: &mut Ui, question: &Question, marks: Option<&Needle>) {
     ui.add_space(4.0);
 }
 
-fn todo(ui: &mut Ui, tasks: &[TodoItem]) {
+fn todo_list_ui(ui: &mut Ui, tasks: &[TodoItem]) {
     const HEIGHT: f32 = 21.0;
-    let theme = Theme::of(ui);
+    let theme = UiTheme::current(ui);
     let columns = if ui.available_width() >= TWO_COLUMNS { 2 } else { 1 };
     let rows = tasks.len().div_ceil(columns);
     let (_, area) = ui.allocate_space(vec2(ui.available_width(), rows as f32 * HEIGHT));
@@ -141,9 +147,11 @@ fn tick_box(ui: &Ui, square: Rect, state: TodoState, colour: Color32) {
     match state {
         TodoState::Done => {
             let tick = [vec2(-3.0, 0.0), vec2(-0.8, 2.2), vec2(3.0, -2.4)].map(|offset| square.center() + offset);
-            ui.painter().line(tick.to_vec(), Stroke::new(1.4, Theme::of(ui).good));
+            ui.painter().line(tick.to_vec(), Stroke::new(1.4, UiTheme::current(ui).good));
         }
-        TodoState::Active => _ = ui.painter().rect_filled(square.shrink(3.0), 1, colour),
+        TodoState::Active => {
+            ui.painter().rect_filled(square.shrink(3.0), 1, colour);
+        }
         TodoState::Open => {}
     }
 }

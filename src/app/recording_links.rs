@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 
-use crate::model::Conversation;
+use crate::model::{Conversation, TurnIndex, TurnNumber};
 use crate::recording::{self, Action, Recording};
 use crate::source::{self, ReadDepth};
 use crate::{Progress, Result, Roots, catalog, text};
@@ -28,25 +28,28 @@ fn overlap(project: &str, recorded: &str) -> bool {
 }
 
 /// For each turn during which something was edited: its index, and its steps from the first edit to the last.
-fn edits(conversation: &Conversation, recording: &Recording) -> Vec<(usize, Range<usize>)> {
+fn edits(conversation: &Conversation, recording: &Recording) -> Vec<(TurnIndex, Range<usize>)> {
     let operations = recording.operations();
     let step = |time| recording.first_step_after(time).unwrap_or(operations.len());
     let starts: Vec<_> =
-        (0..).zip(&conversation.turns).filter_map(|(at, turn)| Some((at, turn.time?.as_millisecond()))).collect();
+        conversation.indexed_turns().filter_map(|(index, turn)| Some((index, turn.time?.as_millisecond()))).collect();
     let ends =
         starts.iter().skip(1).map(|(_, time)| *time).chain([conversation.modified.as_millisecond() + LAST_TURN_MS]);
-    let found = starts.iter().zip(ends).filter_map(|(&(turn, start), end)| {
+    let mut found = Vec::new();
+    for (&(turn, start), end) in starts.iter().zip(ends) {
         let mut changes = (step(start)..step(end)).filter(|&at| matches!(operations[at].action, Action::Change(_)));
-        let first = changes.next()?;
-        Some((turn, first..changes.next_back().unwrap_or(first) + 1))
-    });
-    found.collect()
+        if let Some(first) = changes.next() {
+            let last = changes.next_back().unwrap_or(first);
+            found.push((turn, first..last + 1));
+        }
+    }
+    found
 }
 
-/// By the index of a turn: the recording that saw its edits, and their steps.
-pub type TurnEdits = HashMap<usize, (PathBuf, Range<usize>)>;
+/// For each turn, the recording that saw its edits, and their steps.
+pub type TurnEdits = HashMap<TurnIndex, (PathBuf, Range<usize>)>;
 
-pub fn recordings_of(conversation: &Conversation, roots: &Roots, progress: &Progress) -> Result<TurnEdits> {
+pub fn edits_by_turn(conversation: &Conversation, roots: &Roots, progress: &Progress) -> Result<TurnEdits> {
     let start = conversation.created.as_millisecond();
     let end = conversation.modified.as_millisecond() + LAST_TURN_MS;
     let covers = |found: &recording::Summary| {
@@ -59,9 +62,8 @@ pub fn recordings_of(conversation: &Conversation, roots: &Roots, progress: &Prog
     for found in recording::list(roots).recordings.into_iter().filter(covers).take(CANDIDATES) {
         progress.check()?;
         // The Recordings screen is where a damaged one is reported.
-        for (turn, steps) in
-            Recording::open_with(&found.path, progress).iter().flat_map(|opened| edits(conversation, opened))
-        {
+        let Ok(recording) = Recording::open_with(&found.path, progress) else { continue };
+        for (turn, steps) in edits(conversation, &recording) {
             links.entry(turn).or_insert((found.path.clone(), steps));
         }
     }
@@ -73,16 +75,17 @@ pub struct TurnMark {
     pub steps: Range<usize>,
     pub session: PathBuf,
     /// The turn's number. Its index would depend on how deeply the session was read.
-    pub turn: usize,
+    pub turn: TurnNumber,
     pub label: String,
 }
 
-/// In the order of their steps. Clones are left out, since they repeat their originals' turns.
-pub fn turns_of(recording: &Recording, roots: &Roots, progress: &Progress) -> Result<Vec<TurnMark>> {
-    let span = recording.time_of(0).zip(recording.time_of(recording.operations().len().saturating_sub(1)));
-    let Some(((start, end), folder)) = span.zip(recording.root_uri().map(recording::root_path)) else {
-        return Ok(Vec::new());
-    };
+/// The chat turns that edited files during a recording, in the order of their steps.
+/// Clones are left out, since they repeat their originals' turns.
+pub fn turn_marks(recording: &Recording, roots: &Roots, progress: &Progress) -> Result<Vec<TurnMark>> {
+    let last_step = recording.operations().len().saturating_sub(1);
+    let Some(start) = recording.time_of(0) else { return Ok(Vec::new()) };
+    let Some(end) = recording.time_of(last_step) else { return Ok(Vec::new()) };
+    let Some(folder) = recording.root_uri().map(recording::root_path) else { return Ok(Vec::new()) };
     let mut projects = catalog::projects(roots, None)?.items;
     projects.retain(|project| overlap(&project.path, &folder));
     let mut sessions = catalog::stream(roots, &projects, catalog::Detail::Plain, progress, &|_| {})?.items;
@@ -92,17 +95,15 @@ pub fn turns_of(recording: &Recording, roots: &Roots, progress: &Progress) -> Re
         session.cloned_from.is_none() && created <= end && modified + LAST_TURN_MS >= start
     });
     let mut marks = Vec::new();
-    for session in sessions
-        .iter()
-        .take(CANDIDATES)
-        .filter_map(|found| source::read(&found.path, ReadDepth::Prompts, progress).ok())
-    {
-        marks.extend(edits(&session, recording).into_iter().map(|(turn, steps)| {
-            let name = session.turns[turn].number().map_or("Request".into(), |number| format!("Turn {number}"));
-            let label = format!("{name}: {}", text::one_line(&session.prompt(&session.turns[turn]), 70));
-            let turn = session.turn_number_at(session.turns[turn].start()).map_or(1, |number| number.0);
-            TurnMark { steps, session: session.path.clone(), turn, label }
-        }));
+    for found in sessions.iter().take(CANDIDATES) {
+        let Ok(session) = source::read(&found.path, ReadDepth::Prompts, progress) else { continue };
+        for (index, steps) in edits(&session, recording) {
+            let turn = &session.turns[index];
+            let name = turn.number().map_or("Request".into(), |number| format!("Turn {number}"));
+            let label = format!("{name}: {}", text::one_line(&session.prompt(turn), 70));
+            let number = session.turn_number_at(turn.start()).unwrap_or(TurnNumber::FIRST);
+            marks.push(TurnMark { steps, session: session.path.clone(), turn: number, label });
+        }
     }
     marks.sort_by_key(|mark| mark.steps.start);
     Ok(marks)

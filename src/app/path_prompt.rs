@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rfd::{AsyncFileDialog, FileHandle};
 
-use super::env::Env;
+use super::env::AppEnv;
 use super::job::{Job, Workers};
 use crate::export::Format;
 use crate::model::Store;
@@ -14,7 +14,7 @@ use crate::model::Store;
 const QUICKER_THAN_A_PERSON: Duration = Duration::from_millis(1200);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum PathPurpose {
     Open,
     Folder(&'static Store),
     SaveClone,
@@ -24,7 +24,7 @@ pub enum Purpose {
     Record,
 }
 
-impl Purpose {
+impl PathPurpose {
     pub fn title(self) -> &'static str {
         match self {
             Self::Open => "Open a session or a recording",
@@ -43,14 +43,14 @@ impl Purpose {
 }
 
 #[derive(Debug, Clone)]
-pub struct Answer {
+pub struct ChosenPath {
     pub path: PathBuf,
     /// Whether the user has agreed to replace an existing file.
     pub replace: bool,
 }
 
-pub struct Prompt {
-    pub purpose: Purpose,
+pub struct PathPrompt {
+    pub purpose: PathPurpose,
     pub typed: String,
     pub replace: bool,
     /// Whether the typed path is the answer.
@@ -59,8 +59,8 @@ pub struct Prompt {
     since: Instant,
 }
 
-impl Prompt {
-    pub fn new(purpose: Purpose, suggestion: &Path, env: &Env) -> Self {
+impl PathPrompt {
+    pub fn new(purpose: PathPurpose, suggestion: &Path, env: &AppEnv) -> Self {
         let typed = suggestion.display().to_string();
         let mut prompt =
             Self { purpose, typed, replace: false, accepted: false, dialog: Job::default(), since: Instant::now() };
@@ -71,10 +71,10 @@ impl Prompt {
             dialog = dialog.set_file_name(name.to_string_lossy());
         }
         match purpose {
-            _ if !env.dialogs => {}
-            Purpose::Open => prompt.wait(&env.workers, dialog.pick_file()),
-            Purpose::Folder(_) | Purpose::Record => prompt.wait(&env.workers, dialog.pick_folder()),
-            Purpose::SaveClone | Purpose::Export(_) | Purpose::Slice | Purpose::Document => {
+            _ if !env.has_system_dialogs => {}
+            PathPurpose::Open => prompt.wait(&env.workers, dialog.pick_file()),
+            PathPurpose::Folder(_) | PathPurpose::Record => prompt.wait(&env.workers, dialog.pick_folder()),
+            PathPurpose::SaveClone | PathPurpose::Export(_) | PathPurpose::Slice | PathPurpose::Document => {
                 prompt.wait(&env.workers, dialog.save_file());
             }
         }
@@ -90,18 +90,20 @@ impl Prompt {
         self.dialog.is_running()
     }
 
-    /// Closes a prompt that has been answered or cancelled.
-    pub fn poll(slot: &mut Option<Self>) -> Option<(Purpose, Answer)> {
+    /// Closes a prompt that has been answered or cancelled, and returns the answer.
+    pub fn poll(slot: &mut Option<Self>) -> Option<(PathPurpose, ChosenPath)> {
         let prompt = slot.as_mut()?;
         let answer = match prompt.dialog.poll() {
             // The dialog confirms before it names an existing file.
-            Some(Ok(Some(path))) => Some(Answer { path, replace: true }),
+            Some(Ok(Some(path))) => Some(ChosenPath { path, replace: true }),
             Some(Ok(None)) if prompt.since.elapsed() > QUICKER_THAN_A_PERSON => None,
             _ if prompt.accepted => {
-                Some(Answer { path: crate::roots::absolute(prompt.typed.trim().into()), replace: prompt.replace })
+                Some(ChosenPath { path: crate::roots::absolute(prompt.typed.trim().into()), replace: prompt.replace })
             }
             _ => return None,
         };
-        slot.take().map(|prompt| prompt.purpose).zip(answer)
+        let purpose = prompt.purpose;
+        *slot = None;
+        Some((purpose, answer?))
     }
 }

@@ -2,60 +2,60 @@
 
 use std::path::{Path, PathBuf};
 
-use super::env::Env;
+use super::env::AppEnv;
 use super::job::Job;
 use crate::model::SavedCut;
 use crate::source::{CloneIdentity, Placement};
 use crate::{Error, Progress, Result, Roots, catalog, clone, cut_folder, files, limits};
 
-/// What the sheet is opened for.
+/// What the dialog is opened for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Intent {
-    Look,
-    /// It asks before it deletes.
-    Discard,
+pub enum CloneDialogMode {
+    Details,
+    /// The dialog asks whether to delete the clone.
+    ConfirmDiscard,
 }
 
-pub struct Facts {
+pub struct CloneDetails {
     pub title: String,
     pub next_step: String,
     pub resume_command: Option<String>,
     pub url: Option<String>,
     pub source_path: PathBuf,
-    /// The largest first.
+    /// The largest cut comes first.
     pub cuts: Vec<SavedCut>,
     cut_folder: Option<PathBuf>,
 }
 
-pub struct CloneSheet {
-    pub intent: Intent,
+pub struct CloneDialog {
+    pub mode: CloneDialogMode,
     /// `None` while the clone is read.
-    pub facts: Option<Result<Facts>>,
+    pub details: Option<Result<CloneDetails>>,
     /// An index of the cuts.
     pub selected: usize,
     /// What the source held in the place of that cut.
     pub original: Option<Result<String>>,
     /// Why the clone was not discarded.
-    pub refusal: Option<Error>,
+    pub discard_error: Option<Error>,
     path: PathBuf,
+    /// The value of `selected` for which `original` was last requested.
     read_for: Option<usize>,
-    loading: Job<Facts>,
+    loading: Job<CloneDetails>,
     reading: Job<String>,
     discarding: Job<()>,
 }
 
-impl CloneSheet {
-    pub fn new(path: PathBuf, intent: Intent, env: &Env) -> Self {
-        let mut loading = Job::default();
+impl CloneDialog {
+    pub fn new(path: PathBuf, mode: CloneDialogMode, env: &AppEnv) -> Self {
         let roots = env.roots.clone();
         let file = path.clone();
-        loading.start(&env.workers, move |progress| Facts::of(&file, &roots, progress));
+        let loading = Job::spawn(&env.workers, move |progress| CloneDetails::read(&file, &roots, progress));
         Self {
-            intent,
-            facts: None,
+            mode,
+            details: None,
             selected: 0,
             original: None,
-            refusal: None,
+            discard_error: None,
             path,
             read_for: None,
             loading,
@@ -64,7 +64,7 @@ impl CloneSheet {
         }
     }
 
-    pub fn discard(&mut self, env: &Env) {
+    pub fn discard(&mut self, env: &AppEnv) {
         if !self.discarding.is_running() {
             let roots = env.roots.clone();
             let path = self.path.clone();
@@ -73,14 +73,14 @@ impl CloneSheet {
     }
 
     /// Returns the clone's path once it has been discarded.
-    pub fn poll(&mut self, env: &Env) -> Option<PathBuf> {
-        if let Some(facts) = self.loading.poll() {
-            self.facts = Some(facts);
+    pub fn poll(&mut self, env: &AppEnv) -> Option<PathBuf> {
+        if let Some(details) = self.loading.poll() {
+            self.details = Some(details);
         }
         if let Some(original) = self.reading.poll() {
             self.original = Some(original);
         }
-        if let Some(Ok(Facts { cuts, cut_folder: Some(folder), .. })) = &self.facts
+        if let Some(Ok(CloneDetails { cuts, cut_folder: Some(folder), .. })) = &self.details
             && let Some(cut) = cuts.get(self.selected)
             && self.read_for != Some(self.selected)
         {
@@ -91,16 +91,16 @@ impl CloneSheet {
         match self.discarding.poll()? {
             Ok(()) => Some(self.path.clone()),
             Err(error) => {
-                self.refusal = Some(error);
-                self.intent = Intent::Look;
+                self.discard_error = Some(error);
+                self.mode = CloneDialogMode::Details;
                 None
             }
         }
     }
 }
 
-impl Facts {
-    fn of(path: &Path, roots: &Roots, progress: &Progress) -> Result<Self> {
+impl CloneDetails {
+    fn read(path: &Path, roots: &Roots, progress: &Progress) -> Result<Self> {
         let session = catalog::open(roots, path, progress)?;
         let (Some(lineage), Some(id)) = (&session.lineage, crate::lineage::clone_id(&session)) else {
             return Err(Error::invalid(format!("{} is not a clone that Threadtrim made", path.display())));

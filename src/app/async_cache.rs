@@ -1,4 +1,4 @@
-//! Answers that a frame asks for as it draws, and that a job works out.
+//! A cache whose missing values are computed by a background job, so that a frame can ask for one as it draws.
 
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -7,26 +7,31 @@ use foldhash::HashMap;
 
 use super::job::{Job, Workers};
 
-type Work<V> = Box<dyn FnOnce() -> V + Send>;
+type Computation<V> = Box<dyn FnOnce() -> V + Send>;
 
 /// Keeps the answers that were asked for lately: at least `capacity`, and at most twice that.
-pub struct Memo<K: Send + 'static, V: Send + 'static> {
+pub struct AsyncCache<K: Send + 'static, V: Send + 'static> {
     capacity: usize,
-    state: Mutex<State<K, V>>,
+    state: Mutex<CacheState<K, V>>,
 }
 
-struct State<K: Send + 'static, V: Send + 'static> {
+struct CacheState<K: Send + 'static, V: Send + 'static> {
     /// `None` while the work is queued or running.
     recent: HashMap<K, Option<Arc<V>>>,
+    /// The previous `recent`, which is dropped when the present one is full.
     older: HashMap<K, Option<Arc<V>>>,
-    queue: Vec<(K, Work<V>)>,
+    queue: Vec<(K, Computation<V>)>,
     job: Job<Vec<(K, V)>>,
 }
 
-impl<K: Copy + Eq + Hash + Send, V: Send> Memo<K, V> {
+impl<K: Copy + Eq + Hash + Send, V: Send> AsyncCache<K, V> {
     pub fn new(capacity: usize) -> Self {
-        let state =
-            State { recent: HashMap::default(), older: HashMap::default(), queue: Vec::new(), job: Job::default() };
+        let state = CacheState {
+            recent: HashMap::default(),
+            older: HashMap::default(),
+            queue: Vec::new(),
+            job: Job::default(),
+        };
         Self { capacity, state: Mutex::new(state) }
     }
 

@@ -16,7 +16,7 @@ pub struct AsyncCache<K: Send + 'static, V: Send + 'static> {
 }
 
 struct CacheState<K: Send + 'static, V: Send + 'static> {
-    /// `None` while the work is queued or running.
+    /// A value is `None` while its work is queued or running.
     recent: HashMap<K, Option<Arc<V>>>,
     /// The previous `recent`, which is dropped when the present one is full.
     older: HashMap<K, Option<Arc<V>>>,

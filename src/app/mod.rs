@@ -185,7 +185,7 @@ impl AppState {
                 }
             }
             AppAction::AskForPath(purpose, suggestion) => {
-                self.path_prompt = Some(PathPrompt::new(purpose, &suggestion, &self.env))
+                self.path_prompt = Some(PathPrompt::new(purpose, &suggestion, &self.env));
             }
             AppAction::ShowClone(path, mode) => self.clone_dialog = Some(CloneDialog::new(path, mode, &self.env)),
             AppAction::Search => self.palette = Some(SearchPalette::default()),

@@ -74,74 +74,89 @@ fn layouts(row_width: f32, estimator: Estimator) -> Vec<ColumnLayout> {
 pub fn show(ui: &mut Ui, browser: &mut Browser, env: &AppEnv, actions: &mut Vec<AppAction>) {
     let theme = UiTheme::current(ui);
     let room = ui.available_height() - 52.0;
-    let moved = keys(ui, browser, (room / ROW_HEIGHT) as usize, actions);
+    let moved = handle_keys(ui, browser, (room / ROW_HEIGHT) as usize, actions);
     Frame::NONE.fill(theme.panel).stroke(Stroke::new(1.0, theme.border)).corner_radius(RADIUS + 2).show(ui, |ui| {
         ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
         let layouts = layouts(ui.available_width(), browser.view.estimator);
-        let (_, header) = ui.allocate_space(vec2(ui.available_width(), 34.0));
-        for layout in &layouts {
-            let mut cell = layout.cell(ui, header);
-            let sorted = browser.view.column == layout.column;
-            if link(&mut cell, &layout.heading, sans(12.0), if sorted { theme.text } else { theme.dim }).clicked() {
-                browser.view.sort_by(layout.column);
-            }
-            if sorted {
-                let (_, mark) = cell.allocate_space(Vec2::splat(6.0));
-                widgets::triangle(
-                    ui,
-                    mark.center(),
-                    if browser.view.descending { Vec2::DOWN } else { Vec2::UP },
-                    theme.dim,
-                );
-            }
-        }
+        header_ui(ui, browser, &layouts);
         let area =
             ScrollArea::vertical().id_salt("sessions").max_height(room).auto_shrink([false, true]).animated(false);
-        area.show_rows(ui, ROW_HEIGHT, browser.rows.len(), |ui, shown| {
+        area.show_rows(ui, ROW_HEIGHT, browser.rows.len(), |ui, visible_rows| {
             if let Some(selected) = browser.selected
                 && moved
             {
-                let top = ui.max_rect().top() + (selected as f32 - shown.start as f32) * ROW_HEIGHT;
+                let top = ui.max_rect().top() + (selected as f32 - visible_rows.start as f32) * ROW_HEIGHT;
                 ui.scroll_to_rect(Rect::from_x_y_ranges(ui.max_rect().x_range(), top..=top + ROW_HEIGHT), None);
             }
-            for index in shown {
-                let row = browser.rows[index];
-                let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT));
-                let session = browser.session(row);
-                let mut ui = ui.new_child(UiBuilder::new().scope_id(egui::Id::unique(&session.path)).max_rect(rect));
-                let response = ui.interact(rect, ui.make_persistent_id("row"), Sense::CLICK);
-                response
-                    .widget_info(|| WidgetInfo::labeled(Role::Row, true, format!("Session {}", session.session_id)));
-                if browser.selected == Some(index) || response.contains_pointer() {
-                    let fill = if browser.selected == Some(index) {
-                        theme.panel.lerp_to_gamma(theme.selected, 0.6)
-                    } else {
-                        theme.raised
-                    };
-                    ui.painter().rect_filled(rect, if index + 1 == browser.rows.len() { RADIUS } else { 0 }, fill);
-                }
-                ui.painter().hline(rect.x_range(), rect.top(), Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
-                for layout in &layouts {
-                    cell_ui(&mut layout.cell(&mut ui, rect), layout.column, browser, row, env, actions);
-                }
-                let mut buttons = cell(&mut ui, rect.shrink2(vec2(PADDING, 0.0)), Align::Max);
-                let clone = buttons.add_enabled_ui(session.turn_count > 0, |ui| button(ui, "Clone")).inner.clicked();
-                if button(&mut buttons, "Details").clicked() || response.double_clicked() || clone {
-                    actions.push(AppAction::Open(
-                        session.path.clone(),
-                        if clone { OpenAt::ClonePanel } else { OpenAt::Default },
-                    ));
-                    browser.selected = Some(index);
-                } else if response.clicked() {
-                    browser.selected = Some(index);
-                }
+            for index in visible_rows {
+                row_ui(ui, browser, index, &layouts, env, actions);
             }
         });
     });
 }
 
+/// The columns' headings. A click on one sorts by it.
+fn header_ui(ui: &mut Ui, browser: &mut Browser, layouts: &[ColumnLayout]) {
+    let theme = UiTheme::current(ui);
+    let (_, header) = ui.allocate_space(vec2(ui.available_width(), 34.0));
+    for layout in layouts {
+        let mut cell = layout.cell(ui, header);
+        let is_sorted = browser.view.column == layout.column;
+        let colour = if is_sorted { theme.text } else { theme.dim };
+        if link(&mut cell, &layout.heading, sans(12.0), colour).clicked() {
+            browser.view.sort_by(layout.column);
+        }
+        if is_sorted {
+            let (_, arrow) = cell.allocate_space(Vec2::splat(6.0));
+            let direction = if browser.view.descending { Vec2::DOWN } else { Vec2::UP };
+            widgets::triangle(ui, arrow.center(), direction, theme.dim);
+        }
+    }
+}
+
+fn row_ui(
+    ui: &mut Ui,
+    browser: &mut Browser,
+    index: usize,
+    layouts: &[ColumnLayout],
+    env: &AppEnv,
+    actions: &mut Vec<AppAction>,
+) {
+    let theme = UiTheme::current(ui);
+    let row = browser.rows[index];
+    let session = browser.session(row);
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), ROW_HEIGHT));
+    let mut ui = ui.new_child(UiBuilder::new().scope_id(egui::Id::unique(&session.path)).max_rect(rect));
+    let response = ui.interact(rect, ui.make_persistent_id("row"), Sense::CLICK);
+    response.widget_info(|| WidgetInfo::labeled(Role::Row, true, format!("Session {}", session.session_id)));
+
+    // The last row follows the frame's rounded corners.
+    let radius = if index + 1 == browser.rows.len() { RADIUS } else { 0 };
+    if browser.selected == Some(index) {
+        ui.painter().rect_filled(rect, radius, theme.panel.lerp_to_gamma(theme.selected, 0.6));
+    } else if response.contains_pointer() {
+        ui.painter().rect_filled(rect, radius, theme.raised);
+    }
+    ui.painter().hline(rect.x_range(), rect.top(), Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
+    for layout in layouts {
+        cell_ui(&mut layout.cell(&mut ui, rect), layout.column, browser, row, env, actions);
+    }
+
+    let mut buttons = cell(&mut ui, rect.shrink2(vec2(PADDING, 0.0)), Align::Max);
+    let wants_clone = buttons.add_enabled_ui(session.turn_count > 0, |ui| button(ui, "Clone")).inner.clicked();
+    let wants_details = button(&mut buttons, "Details").clicked() || response.double_clicked();
+    if wants_clone {
+        actions.push(AppAction::Open(session.path.clone(), OpenAt::ClonePanel));
+    } else if wants_details {
+        actions.push(AppAction::Open(session.path.clone(), OpenAt::Default));
+    }
+    if wants_clone || wants_details || response.clicked() {
+        browser.selected = Some(index);
+    }
+}
+
 /// Returns whether the selection moved.
-fn keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<AppAction>) -> bool {
+fn handle_keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<AppAction>) -> bool {
     let before = browser.selected;
     let last = browser.rows.len().saturating_sub(1);
     let up = |rows| before.unwrap_or(0).saturating_sub(rows);

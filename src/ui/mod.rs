@@ -116,7 +116,7 @@ impl Window {
                 central.show(ui, |ui| dialogs::opening(ui, &progress, &mut actions));
             }
             (None, MainTab::Sessions, Some(session)) => {
-                session::show(ui, central, session, env, estimator, &mut actions)
+                session::show(ui, central, session, env, estimator, &mut actions);
             }
             (None, MainTab::Sessions, None) => {
                 central.show(ui, |ui| browser::show(ui, browser, env, &mut actions));

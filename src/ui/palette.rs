@@ -132,12 +132,12 @@ fn heading(ui: &mut Ui, hit: &Hit, env: &AppEnv) {
     widgets::sides_in(ui, rect.shrink2(vec2(10.0, 0.0)).with_min_y(rect.top() + 8.0), title, |ui| dim(ui, facts));
 }
 
-fn hit_ui(ui: &mut Ui, rect: egui::Rect, place: String, hit: &Hit, marks: Option<&Needle>) {
+fn hit_ui(ui: &mut Ui, rect: egui::Rect, place: String, hit: &Hit, needle: Option<&Needle>) {
     let theme = UiTheme::current(ui);
     widgets::label(&mut cell(ui, rect, Align::Min), place, sans(12.0), theme.dim);
     let mut job = LayoutJob::default();
     let plain = TextFormat::simple(sans(12.5), theme.dim);
-    widgets::append_marked(&mut job, &hit.snippet, &plain, &[], marks, theme);
+    widgets::append_marked(&mut job, &hit.snippet, &plain, &[], needle, theme);
     cell(ui, rect.with_min_x(rect.left() + 60.0), Align::Min)
         .add(Label::new(job).truncate().show_tooltip_when_elided(false));
 }

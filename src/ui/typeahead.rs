@@ -20,13 +20,15 @@ fn is_typed(event: &Event) -> bool {
         && matches!(event, Event::Key { .. } | Event::Text(_) | Event::Paste(_))
 }
 
-/// Whether other widgets may have the keyboard after it.
+/// Whether other widgets may have the keyboard after this event.
 fn moves_focus(event: &Event) -> bool {
-    matches!(event, Event::Key { key, modifiers, pressed: true, .. } if modifiers.command || [Key::Enter, Key::Delete].contains(key))
+    let Event::Key { key, modifiers, pressed: true, .. } = event else { return false };
+    modifiers.command || matches!(key, Key::Enter | Key::Delete)
 }
 
-/// Whether it is one of the presses that a frame counts only once. Those of a key that is held down may be lost.
-fn is_step(event: &Event) -> bool {
+/// Whether an event is an arrow key's press, which a frame counts only once.
+/// Those of a key that is held down may be lost.
+fn is_arrow_press(event: &Event) -> bool {
     let arrows = [Key::ArrowUp, Key::ArrowDown, Key::ArrowLeft, Key::ArrowRight];
     matches!(event, Event::Key { key, pressed: true, repeat: false, .. } if arrows.contains(key))
 }
@@ -50,7 +52,7 @@ impl Typeahead {
             {
                 if moves_focus(&event) {
                     self.resumes_at = frame + FRAMES_TO_SETTLE;
-                } else if is_step(&event) {
+                } else if is_arrow_press(&event) {
                     self.resumes_at = frame + 1;
                 }
                 due.push(event);

@@ -67,7 +67,7 @@ impl BlockLabel {
     }
 }
 
-/// What injected text is about, and whether that is a file. An attached file opens with its path.
+/// Returns what injected text is about, and whether that is a file. An attached file opens with its path.
 fn injected_subject(injected: &str, project: &str) -> (String, bool) {
     let first_line = injected.lines().next().unwrap_or_default();
     let path = text::relative_to(first_line, project);

@@ -46,6 +46,7 @@ use crate::model::{BlockIndex, TurnNumber};
 use crate::tokens::Estimator;
 use crate::{Error, text};
 
+/// The methods that move the reader are in `navigation`.
 pub struct SessionView {
     pub loaded: Arc<LoadedSession>,
     /// The filter that was asked for. `rows` catch up with it.

@@ -75,7 +75,7 @@ pub enum RailRow {
     More(RailSection, String),
 }
 
-/// Everything that decides which lines there are.
+/// Everything that decides which rows there are.
 #[derive(Clone, Default, PartialEq)]
 struct RailQuery {
     estimator: Estimator,
@@ -92,11 +92,11 @@ pub struct Rail {
     pub tab: RailTab,
     /// Whether the user has asked for the rail or put it away. Until then it shows where there is room.
     pub wanted: Option<bool>,
-    /// Whether it counts the current turn rather than the whole context.
+    /// Whether the rail counts the current turn rather than the whole context.
     pub follows_turn: bool,
-    pub lines: Arc<Vec<RailRow>>,
+    pub rows: Arc<Vec<RailRow>>,
     query: RailQuery,
-    /// The query that `lines` are, or will be, for.
+    /// The query that `rows` are, or will be, for.
     requested: Option<RailQuery>,
     job: Job<Vec<RailRow>>,
 }
@@ -116,13 +116,13 @@ impl Rail {
     /// Forgets the rows. Call it when the session has been read again, since their block indexes no longer hold.
     pub fn invalidate(&mut self) {
         self.job.abandon();
-        self.lines = Arc::default();
+        self.rows = Arc::default();
         self.requested = None;
     }
 
     pub fn poll(&mut self, loaded: &Arc<LoadedSession>, estimator: Estimator, turn: TurnNumber, env: &AppEnv) {
-        if let Some(Ok(lines)) = self.job.poll() {
-            self.lines = Arc::new(lines);
+        if let Some(Ok(rows)) = self.job.poll() {
+            self.rows = Arc::new(rows);
         }
         self.query.estimator = estimator;
         self.query.turn = self.follows_turn.then_some(turn);
@@ -130,73 +130,83 @@ impl Rail {
             self.requested = Some(self.query.clone());
             let loaded = Arc::clone(loaded);
             let query = self.query.clone();
-            self.job.start(&env.workers, move |_| Ok(query.rows(&loaded)));
+            self.job.start(&env.workers, move |_| Ok(query.build_rows(&loaded)));
         }
     }
 }
 
 impl RailQuery {
-    fn rows(&self, loaded: &LoadedSession) -> Vec<RailRow> {
+    fn build_rows(&self, loaded: &LoadedSession) -> Vec<RailRow> {
         let blocks = &loaded.conversation.blocks;
         let sizes = &loaded.token_counts(self.estimator).ledger.blocks;
-        let counts = |block: BlockIndex| match self.turn {
+        let is_counted = |block: BlockIndex| match self.turn {
             Some(turn) => loaded.turn_of(block) == turn,
             None => blocks[block].in_context(),
         };
         let mut items: Vec<BlockIndex> =
-            loaded.conversation.block_indexes().filter(|&block| sizes[block] > 0 && counts(block)).collect();
+            loaded.conversation.block_indexes().filter(|&block| sizes[block] > 0 && is_counted(block)).collect();
         items.sort_by_key(|&block| Reverse(sizes[block]));
-        let item = |block: BlockIndex, most: u64| RailEntry {
+        let item = |block: BlockIndex, largest_tokens: u64| RailEntry {
             label: loaded.labels[block].short(),
             detail: format!("{}, in turn {}", loaded.labels[block].full(), loaded.turn_of(block)),
             blocks: vec![block],
             tokens: sizes[block],
-            share: sizes[block] as f32 / most as f32,
+            share: sizes[block] as f32 / largest_tokens as f32,
         };
-        let mut lines = Vec::new();
+        let mut rows = Vec::new();
         for section in [RailSection::Tools, RailSection::Servers, RailSection::Files] {
             let groups = groups(section, &items, sizes, loaded);
             let count = groups.len();
-            let most = groups.first().map_or(1, |group| group.tokens);
+            let largest_tokens = groups.first().map_or(1, |group| group.tokens);
             if count > 0 {
-                lines.push(RailRow::Heading(section));
+                rows.push(RailRow::Heading(section));
             }
-            for group in groups.into_iter().take(self.shown(section)) {
+            for group in groups.into_iter().take(self.row_limit(section)) {
                 let is_open = self
                     .open_group
                     .as_ref()
                     .is_some_and(|(open_section, detail)| *open_section == section && *detail == group.detail);
                 let members = if is_open { group.blocks.clone() } else { Vec::new() };
-                lines.push(RailRow::Group(section, group));
+                rows.push(RailRow::Group(section, group));
                 for block in members {
-                    let mut member = item(block, most);
+                    let mut member = item(block, largest_tokens);
                     if section == RailSection::Files {
                         member.label =
                             format!("{}, step {}", loaded.labels[block].kind, loaded.outline.step_of(block) + 1);
                     }
-                    lines.push(RailRow::GroupMember(member));
+                    rows.push(RailRow::GroupMember(member));
                 }
             }
-            lines.extend(self.more(section, count, || text::count(count - COLLAPSED_ROWS, "other")));
+            rows.extend(self.toggle_row(section, count));
         }
         if let Some(&largest) = items.first() {
-            lines.push(RailRow::Heading(RailSection::Items));
-            lines.extend(
-                items.iter().take(self.shown(RailSection::Items)).map(|&at| RailRow::Item(item(at, sizes[largest]))),
-            );
-            lines.extend(self.more(RailSection::Items, items.len(), || format!("All {} items", items.len())));
+            rows.push(RailRow::Heading(RailSection::Items));
+            for &block in items.iter().take(self.row_limit(RailSection::Items)) {
+                rows.push(RailRow::Item(item(block, sizes[largest])));
+            }
+            rows.extend(self.toggle_row(RailSection::Items, items.len()));
         }
-        lines
+        rows
     }
 
-    fn shown(&self, section: RailSection) -> usize {
+    /// The most rows that a section lists.
+    fn row_limit(&self, section: RailSection) -> usize {
         if self.expanded_sections.contains(&section) { usize::MAX } else { COLLAPSED_ROWS }
     }
 
-    fn more(&self, section: RailSection, count: usize, label: impl FnOnce() -> String) -> Option<RailRow> {
-        let is_whole = self.expanded_sections.contains(&section);
-        (count > COLLAPSED_ROWS)
-            .then(|| RailRow::More(section, if is_whole { "Show fewer".to_owned() } else { label() }))
+    /// The row that expands or collapses a section of `count` rows, if it has more than it shows at first.
+    fn toggle_row(&self, section: RailSection, count: usize) -> Option<RailRow> {
+        if count <= COLLAPSED_ROWS {
+            return None;
+        }
+        let label = if self.expanded_sections.contains(&section) {
+            "Show fewer".to_owned()
+        } else if section == RailSection::Items {
+            format!("All {count} items")
+        } else {
+            text::count(count - COLLAPSED_ROWS, "other")
+        };
+        Some(RailRow::More(section, label))
     }
 }
 
@@ -210,12 +220,12 @@ fn groups(section: RailSection, items: &[BlockIndex], sizes: &[u64], loaded: &Lo
     }
     let total = |blocks: &[BlockIndex]| blocks.iter().map(|&block| sizes[block]).sum::<u64>();
     members.sort_by_cached_key(|_, blocks| Reverse(total(blocks)));
-    let most = members.first().map_or(1, |(_, blocks)| total(blocks));
+    let largest_tokens = members.first().map_or(1, |(_, blocks)| total(blocks));
     let entry = |(name, blocks): (&str, Vec<BlockIndex>)| RailEntry {
         label: if section == RailSection::Files { text::last_name(name) } else { name }.to_owned(),
         detail: name.to_owned(),
         tokens: total(&blocks),
-        share: total(&blocks) as f32 / most as f32,
+        share: total(&blocks) as f32 / largest_tokens as f32,
         blocks,
     };
     members.into_iter().map(entry).collect()

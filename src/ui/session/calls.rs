@@ -58,7 +58,7 @@ impl CardRenderer<'_> {
         let name = &self.loaded.labels[index];
         let call = self.loaded.conversation.blocks[index].tool().expect("only tool calls get a call's row");
         striped_card(ui, theme.tool, segment, |ui| {
-            let room = self.head(ui, &BlockHeader { index, name: &name.full(), height: 25.0, folds: true }, None);
+            let room = self.header_ui(ui, &BlockHeader { index, name: &name.full(), height: 25.0, folds: true }, None);
             let badges: Vec<_> = self.remark(ui, index, call).into_iter().chain(self.fate_badge(ui, index)).collect();
             let mut words = cell(ui, room, Align::Min);
             words.set_clip_rect(ui.clip_rect().intersect(room));
@@ -115,14 +115,14 @@ impl CardRenderer<'_> {
 
     pub fn details(&mut self, ui: &mut Ui, index: BlockIndex, call: &ToolCall) {
         let name = &self.loaded.labels[index];
-        let marks = self.marks();
+        let needle = self.search_needle();
         let language = if name.is_file { syntax::language_of(&name.subject) } else { "" };
         let is_read = matches!(call.action().kind, ActionKind::Read { .. }) && !call.failed;
         let result =
-            |ui: &mut Ui, text: &str| code_block(ui, "result", text, if is_read { language } else { "" }, marks);
+            |ui: &mut Ui, text: &str| code_block(ui, "result", text, if is_read { language } else { "" }, needle);
         if let Fate::Stub { input, .. } = self.fate(index) {
             if let Some(input) = input.as_ref().filter(|input| input.stored().len() < PREVIEWED_BYTES) {
-                code_block(ui, "shortened arguments", &texts::arguments(&input.get()), "", marks);
+                code_block(ui, "shortened arguments", &texts::arguments(&input.get()), "", needle);
             }
             if let Some(kept_lines) = self.kept_lines(index) {
                 kept_lines_ui(ui, &kept_lines, result);
@@ -138,13 +138,13 @@ impl CardRenderer<'_> {
         // The line above says all that a read asked for.
         if decoded.changes.is_empty() && !is_read {
             let language = if call.purpose() == ToolPurpose::Shell { "sh" } else { "" };
-            code_block(ui, "arguments", &decoded.arguments, language, marks);
+            code_block(ui, "arguments", &decoded.arguments, language, needle);
         }
         for change in &decoded.changes {
-            widgets::diff_ui(ui, &change.old, &change.new, language, marks);
+            widgets::diff_ui(ui, &change.old, &change.new, language, needle);
         }
         if !decoded.subagent.is_empty() && widgets::disclosure(ui, "What the subagent did") {
-            code_block(ui, "subagent's steps", &decoded.subagent, "", marks);
+            code_block(ui, "subagent's steps", &decoded.subagent, "", needle);
         }
         if !decoded.text.is_empty() {
             result(ui, &decoded.text);

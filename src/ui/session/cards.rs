@@ -70,7 +70,7 @@ impl<'a> CardRenderer<'a> {
         self.preview.map_or(&Fate::Keep, |preview| &preview.plan.fates[index])
     }
 
-    pub fn marks(&self) -> Option<&'a Needle> {
+    pub fn search_needle(&self) -> Option<&'a Needle> {
         self.find?.needle.as_ref()
     }
 
@@ -116,24 +116,24 @@ impl<'a> CardRenderer<'a> {
     }
 
     /// Draws a block's first line, with its cost and its buttons at the right. Returns the room that is left.
-    pub fn head(&mut self, ui: &mut Ui, head: &BlockHeader, copied: Option<&str>) -> Rect {
+    pub fn header_ui(&mut self, ui: &mut Ui, header: &BlockHeader, copied: Option<&str>) -> Rect {
         let theme = UiTheme::current(ui);
-        let index = head.index;
-        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), head.height));
+        let index = header.index;
+        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), header.height));
         let wide = rect.expand2(vec2(7.0, 0.0));
         let is_current = self.current == Some(index);
         let is_hovered = ui.rect_contains_pointer(wide);
-        if is_current || (is_hovered && head.folds) {
+        if is_current || (is_hovered && header.folds) {
             ui.painter().rect_filled(
                 wide,
                 4,
                 if is_current { theme.panel.lerp_to_gamma(theme.selected, 0.55) } else { theme.raised },
             );
         }
-        if head.folds {
+        if header.folds {
             let response = ui.interact(rect, ui.make_persistent_id("fold"), Sense::click());
             let is_open = self.unfolded.contains(&index);
-            response.widget_info(|| WidgetInfo::selected(Role::Button, true, is_open, head.name));
+            response.widget_info(|| WidgetInfo::selected(Role::Button, true, is_open, header.name));
             widgets::triangle(
                 ui,
                 rect.left_center() + vec2(4.0, 0.0),
@@ -158,19 +158,19 @@ impl<'a> CardRenderer<'a> {
                 if let Some(text) = copied.filter(|text| !text.is_empty()) {
                     widgets::copy_button(ui, "text", || text.to_owned());
                 }
-                if is_offered { choice_buttons::buttons(ui, &choice_buttons::ALL, chosen, head.name) } else { None }
+                if is_offered { choice_buttons::buttons(ui, &choice_buttons::ALL, chosen, header.name) } else { None }
             },
         );
         self.events.extend(clicked.map(|choice| CardEvent::Choose(choice, index)));
-        room.with_min_x(room.left() + if head.folds { 16.0 } else { 0.0 })
+        room.with_min_x(room.left() + if header.folds { 16.0 } else { 0.0 })
     }
 
     /// A card's title, its fate's badge, and a few words after them.
-    pub fn title(&mut self, ui: &mut Ui, head: &BlockHeader, colour: Color32, remark: &str, copied: Option<&str>) {
-        let room = self.head(ui, head, copied);
-        let fate_badge = self.fate_badge(ui, head.index);
+    pub fn title(&mut self, ui: &mut Ui, header: &BlockHeader, colour: Color32, remark: &str, copied: Option<&str>) {
+        let room = self.header_ui(ui, header, copied);
+        let fate_badge = self.fate_badge(ui, header.index);
         let mut ui = widgets::cell(ui, room, egui::Align::Min);
-        label(&mut ui, head.name, bold(13.0), colour);
+        label(&mut ui, header.name, bold(13.0), colour);
         if let Some((words, colour)) = fate_badge {
             widgets::badge(&mut ui, &words, colour);
         }
@@ -185,7 +185,7 @@ impl<'a> CardRenderer<'a> {
         if let Some(quote) = self.find.and_then(|find| find.match_in(index)?.quote.as_ref()) {
             let theme = UiTheme::current(ui);
             ui.add_space(4.0);
-            widgets::notice(ui, theme.faint, |ui| widgets::plain_text_ui(ui, quote, theme.dim, self.marks()));
+            widgets::notice(ui, theme.faint, |ui| widgets::plain_text_ui(ui, quote, theme.dim, self.search_needle()));
             ui.add_space(4.0);
         }
     }
@@ -255,24 +255,24 @@ impl<'a> CardRenderer<'a> {
         let whole = decoded.text.as_str();
         let theme = UiTheme::current(ui);
         let content = &self.loaded.conversation.blocks[index].content;
-        let marks = self.marks();
+        let needle = self.search_needle();
         let name = &self.loaded.labels[index];
         let language = if name.is_file { syntax::language_of(&name.subject) } else { "" };
         let prose = |ui: &mut Ui, text: &str, colour| match content {
             _ if text.trim().is_empty() => {
                 dim(ui, "No text was stored.");
             }
-            Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, language, marks),
+            Content::Injected { .. } | Content::Opaque(_) => code_block(ui, "text", text, language, needle),
             Content::Prompt(_) | Content::Interjection(_) | Content::Notice(_) => {
-                widgets::plain_text_ui(ui, text, colour, marks);
+                widgets::plain_text_ui(ui, text, colour, needle);
             }
-            _ => markdown_ui(ui, text, colour, marks),
+            _ => markdown_ui(ui, text, colour, needle),
         };
         match (self.fate(index), content) {
             (Fate::Replace { text, .. }, _) if text.stored().len() < PREVIEWED_BYTES => {
                 match self.kept_lines(index) {
                     Some(kept_lines) => {
-                        super::calls::kept_lines_ui(ui, &kept_lines, |ui, text| prose(ui, text, theme.text))
+                        super::calls::kept_lines_ui(ui, &kept_lines, |ui, text| prose(ui, text, theme.text));
                     }
                     None => prose(ui, &text.get(), theme.text),
                 }
@@ -284,7 +284,7 @@ impl<'a> CardRenderer<'a> {
             (_, Content::Prompt(_) | Content::Interjection(_)) => {
                 self.folded(ui, index, whole, |ui, text| prose(ui, text, theme.text));
             }
-            _ if let Some(report) = &decoded.late_report => markdown_ui(ui, report, theme.text, marks),
+            _ if let Some(report) = &decoded.late_report => markdown_ui(ui, report, theme.text, needle),
             (_, Content::Thinking(_)) => prose(ui, whole, theme.dim),
             _ => prose(ui, whole, theme.text),
         }

@@ -45,7 +45,7 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, estimator: Estimator) {
     }
 }
 
-/// Laid out from right to left.
+/// The widgets are laid out from right to left.
 fn controls(ui: &mut Ui, chart: &mut ChartView) {
     let fold = small_button(ui, if chart.is_folded { "Unfold" } else { "Fold" });
     if KeyCommand::Fold.invoked(ui, fold) {

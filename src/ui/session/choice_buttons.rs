@@ -8,15 +8,23 @@ use crate::ui::widgets::small_toggle;
 
 pub const ALL: [BlockChoice; 3] = [BlockChoice::Keep, BlockChoice::Cut, BlockChoice::Drop];
 
-fn label_and_command(choice: BlockChoice) -> (&'static str, KeyCommand) {
+fn label(choice: BlockChoice) -> &'static str {
     match choice {
-        BlockChoice::Keep => ("Keep", KeyCommand::KeepItem),
-        BlockChoice::Cut => ("Cut", KeyCommand::CutItem),
-        BlockChoice::Drop => ("Drop", KeyCommand::DropItem),
+        BlockChoice::Keep => "Keep",
+        BlockChoice::Cut => "Cut",
+        BlockChoice::Drop => "Drop",
     }
 }
 
-/// Laid out from right to left. `subject` completes each button's name.
+fn command(choice: BlockChoice) -> KeyCommand {
+    match choice {
+        BlockChoice::Keep => KeyCommand::KeepItem,
+        BlockChoice::Cut => KeyCommand::CutItem,
+        BlockChoice::Drop => KeyCommand::DropItem,
+    }
+}
+
+/// The widgets are laid out from right to left. `subject` completes each button's name.
 pub fn buttons(
     ui: &mut Ui,
     offered: &[BlockChoice],
@@ -26,9 +34,9 @@ pub fn buttons(
     let mut clicked = None;
     let spacing = std::mem::replace(&mut ui.spacing_mut().item_spacing.x, 4.0);
     for &choice in offered.iter().rev() {
-        let (name, command) = label_and_command(choice);
+        let name = label(choice);
         let button = small_toggle(ui, name, chosen == Some(choice)).accessible_name(format!("{name} {subject}"));
-        if command.with_key_tooltip(button).clicked() {
+        if command(choice).with_key_tooltip(button).clicked() {
             clicked = Some(choice);
         }
     }
@@ -37,10 +45,10 @@ pub fn buttons(
 }
 
 pub fn pressed(ui: &Ui) -> Option<BlockChoice> {
-    ALL.into_iter().find(|choice| label_and_command(*choice).1.pressed(ui))
+    ALL.into_iter().find(|choice| command(*choice).pressed(ui))
 }
 
 /// The same keys, for a row that has the focus.
 pub fn pressed_on(row: &Response) -> Option<BlockChoice> {
-    ALL.into_iter().find(|choice| label_and_command(*choice).1.pressed_on(row))
+    ALL.into_iter().find(|choice| command(*choice).pressed_on(row))
 }

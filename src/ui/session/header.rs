@@ -139,7 +139,7 @@ fn warnings(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &
     }
 }
 
-/// Laid out from right to left.
+/// The widgets are laid out from right to left.
 fn fullness_ui(ui: &mut Ui, loaded: &LoadedSession, estimator: Estimator) {
     let theme = UiTheme::current(ui);
     let fullness = loaded.fullness();

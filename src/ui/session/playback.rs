@@ -75,7 +75,7 @@ pub fn show(ui: &mut Ui, session: &mut SessionView) {
     }
 }
 
-/// Laid out from right to left.
+/// The widgets are laid out from right to left.
 fn filter(ui: &mut Ui, filter: &mut TranscriptFilter, tools: &[(String, usize)]) {
     ui.spacing_mut().item_spacing.x = 4.0;
     if !tools.is_empty() {

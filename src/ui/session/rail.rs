@@ -45,9 +45,9 @@ fn outline(ui: &mut Ui, session: &mut SessionView, estimator: Estimator) {
     let current = session.turn();
     let series = &loaded.token_counts(estimator).per_turn;
     let area = ScrollArea::vertical().id_salt("outline").auto_shrink(false).animated(false);
-    area.show_rows(ui, TURN_HEIGHT, loaded.outline.turn_count(), |ui, shown| {
-        widgets::keep_in_view(ui, current.0 - 1, shown.start, TURN_HEIGHT);
-        for index in shown {
+    area.show_rows(ui, TURN_HEIGHT, loaded.outline.turn_count(), |ui, visible_rows| {
+        widgets::keep_in_view(ui, current.0 - 1, visible_rows.start, TURN_HEIGHT);
+        for index in visible_rows {
             let column = &series.columns[index];
             let number = TurnNumber(index + 1);
             let turn = loaded.outline.turn_index(number).expect("the list has a row for each numbered turn");
@@ -73,7 +73,7 @@ fn outline(ui: &mut Ui, session: &mut SessionView, estimator: Estimator) {
     });
 }
 
-/// Laid out from right to left.
+/// The widgets are laid out from right to left.
 fn cost(ui: &mut Ui, tokens: u64, share: f32, colour: Color32) {
     widgets::figure_in(ui, 30.0, text::tokens(tokens), UiTheme::current(ui).dim);
     widgets::gauge(ui, 40.0, share, colour);
@@ -81,41 +81,46 @@ fn cost(ui: &mut Ui, tokens: u64, share: f32, colour: Color32) {
 
 fn usage_ui(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
     let theme = UiTheme::current(ui);
-    let lines = session.rail.lines.clone();
-    ScrollArea::vertical().id_salt("fill").auto_shrink(false).show_rows(ui, LINE_HEIGHT, lines.len(), |ui, shown| {
-        for index in shown {
-            match &lines[index] {
-                RailRow::Heading(section) => {
-                    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), LINE_HEIGHT));
-                    let rect = Rect::from_min_max(rect.min + vec2(PADDING, 7.0), rect.max);
-                    widgets::small_capitals(&mut cell(ui, rect, Align::Min), section.title());
-                }
-                RailRow::More(section, name) => {
-                    let row = list_row(ui, ("more", section), name, LINE_HEIGHT, false);
-                    label(
-                        &mut cell(ui, row.rect.shrink2(vec2(PADDING, 0.0)), Align::Min),
-                        name,
-                        sans(12.5),
-                        theme.user,
-                    );
-                    if row.clicked() {
-                        session.rail.toggle_section(*section);
+    let rows = session.rail.rows.clone();
+    ScrollArea::vertical().id_salt("fill").auto_shrink(false).show_rows(
+        ui,
+        LINE_HEIGHT,
+        rows.len(),
+        |ui, visible_rows| {
+            for index in visible_rows {
+                match &rows[index] {
+                    RailRow::Heading(section) => {
+                        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), LINE_HEIGHT));
+                        let rect = Rect::from_min_max(rect.min + vec2(PADDING, 7.0), rect.max);
+                        widgets::small_capitals(&mut cell(ui, rect, Align::Min), section.title());
                     }
-                }
-                RailRow::Group(section, entry) => {
-                    if entry_ui(ui, session, env, index, entry, RailEntryKind::Group(*section)) {
-                        session.rail.toggle_group(*section, entry);
+                    RailRow::More(section, name) => {
+                        let row = list_row(ui, ("more", section), name, LINE_HEIGHT, false);
+                        label(
+                            &mut cell(ui, row.rect.shrink2(vec2(PADDING, 0.0)), Align::Min),
+                            name,
+                            sans(12.5),
+                            theme.user,
+                        );
+                        if row.clicked() {
+                            session.rail.toggle_section(*section);
+                        }
                     }
-                }
-                RailRow::GroupMember(entry) => {
-                    entry_ui(ui, session, env, index, entry, RailEntryKind::GroupMember);
-                }
-                RailRow::Item(entry) => {
-                    entry_ui(ui, session, env, index, entry, RailEntryKind::Item);
+                    RailRow::Group(section, entry) => {
+                        if entry_ui(ui, session, env, index, entry, RailEntryKind::Group(*section)) {
+                            session.rail.toggle_group(*section, entry);
+                        }
+                    }
+                    RailRow::GroupMember(entry) => {
+                        entry_ui(ui, session, env, index, entry, RailEntryKind::GroupMember);
+                    }
+                    RailRow::Item(entry) => {
+                        entry_ui(ui, session, env, index, entry, RailEntryKind::Item);
+                    }
                 }
             }
-        }
-    });
+        },
+    );
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -125,7 +130,7 @@ enum RailEntryKind {
     Item,
 }
 
-/// Returns whether it was clicked.
+/// Returns whether the row was clicked.
 fn entry_ui(
     ui: &mut Ui,
     session: &mut SessionView,

@@ -23,10 +23,10 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
     dim(ui, format!("Cut {} of {}, largest first", reviewed + 1, preview.review.len()));
     ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
     let area = ScrollArea::vertical().id_salt("review").auto_shrink(false).animated(false);
-    area.show_rows(ui, ROW_HEIGHT, preview.review.len(), |ui, shown| {
+    area.show_rows(ui, ROW_HEIGHT, preview.review.len(), |ui, visible_rows| {
         ui.set_max_width(ui.available_width() - 8.0);
-        widgets::keep_in_view(ui, reviewed, shown.start, ROW_HEIGHT);
-        for place in shown {
+        widgets::keep_in_view(ui, reviewed, visible_rows.start, ROW_HEIGHT);
+        for place in visible_rows {
             let cut = &preview.plan.cuts[preview.review[place]];
             let name = &loaded.labels[cut.block];
             let block = &loaded.conversation.blocks[cut.block];

@@ -63,14 +63,14 @@ impl CardRenderer<'_> {
 
     fn tool_card_body(&mut self, ui: &mut Ui, index: BlockIndex, tool_card: &ToolCard, decoded: &DecodedBlock) {
         let theme = UiTheme::current(ui);
-        let marks = self.marks();
-        let prose = |ui: &mut Ui, text: &str| markdown_ui(ui, text, theme.text, marks);
+        let needle = self.search_needle();
+        let prose = |ui: &mut Ui, text: &str| markdown_ui(ui, text, theme.text, needle);
         ui.add_space(4.0);
         match tool_card {
             ToolCard::Todo(tasks) => todo_list_ui(ui, tasks),
             ToolCard::Questions(questions) => {
                 for question in questions {
-                    question_ui(ui, question, marks);
+                    question_ui(ui, question, needle);
                 }
             }
             ToolCard::Plan { text, user_words } => {
@@ -78,7 +78,7 @@ impl CardRenderer<'_> {
                 if let Some(user_words) = user_words {
                     ui.add_space(6.0);
                     widgets::label(ui, "You said", bold(13.0), theme.user);
-                    plain_text_ui(ui, user_words, theme.text, marks);
+                    plain_text_ui(ui, user_words, theme.text, needle);
                 }
             }
             ToolCard::Subagent { task } => {
@@ -92,9 +92,9 @@ impl CardRenderer<'_> {
                     prose(ui, &decoded.text);
                 }
                 if widgets::disclosure(ui, "What the subagent did") {
-                    plain_text_ui(ui, task, theme.dim, marks);
+                    plain_text_ui(ui, task, theme.dim, needle);
                     if !decoded.subagent.is_empty() {
-                        widgets::code_block(ui, "subagent's steps", &decoded.subagent, "", marks);
+                        widgets::code_block(ui, "subagent's steps", &decoded.subagent, "", needle);
                     }
                 }
             }
@@ -102,11 +102,11 @@ impl CardRenderer<'_> {
     }
 }
 
-fn question_ui(ui: &mut Ui, question: &Question, marks: Option<&Needle>) {
+fn question_ui(ui: &mut Ui, question: &Question, needle: Option<&Needle>) {
     let theme = UiTheme::current(ui);
-    plain_text_ui(ui, &question.text, theme.dim, marks);
+    plain_text_ui(ui, &question.text, theme.dim, needle);
     match &question.answer {
-        Some(answer) => plain_text_ui(ui, answer, theme.text, marks),
+        Some(answer) => plain_text_ui(ui, answer, theme.text, needle),
         None => {
             widgets::dim(ui, "No answer");
         }

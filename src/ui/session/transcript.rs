@@ -27,7 +27,7 @@ pub fn show(
     estimator: Estimator,
     actions: &mut Vec<AppAction>,
 ) {
-    keys(ui, session, env);
+    handle_keys(ui, session, env);
     let preview = if estimator == Estimator::Model { session.panel.preview() } else { None };
     let current = session.current_block();
     let SessionView { loaded, rows, scroll, texts, pictures, unfolded, find, panel, edits, .. } = session;
@@ -52,30 +52,27 @@ pub fn show(
         ui.spacing_mut().item_spacing.y = 0.0;
         match row.kind {
             RowKind::TurnHeading => {
-                sides(
-                    ui,
-                    34.0,
-                    |ui| heading(ui, &cards, row.turn),
-                    |ui| {
-                        if let Some(number) = loaded.conversation.turns[row.turn].turn_number() {
-                            let recipe = panel.is_open().then_some(&panel.choices.recipe);
-                            if let Some(choice) = turn_buttons(ui, recipe, number) {
-                                turn_choice = Some((choice, number));
-                            }
-                        }
-                        let name = if ui.max_rect().width() > 760.0 { "Edits during this turn" } else { "Edits" };
-                        if let Some((path, steps)) = edits.get(&row.turn)
-                            && small_button(ui, name).clicked()
-                        {
-                            actions.push(AppAction::Open(path.clone(), OpenAt::Steps(steps.clone())));
-                        }
-                    },
-                );
+                let buttons = |ui: &mut Ui| {
+                    let recipe = panel.is_open().then_some(&panel.choices.recipe);
+                    if let Some(number) = loaded.conversation.turns[row.turn].turn_number()
+                        && let Some(choice) = turn_buttons(ui, recipe, number)
+                    {
+                        turn_choice = Some((choice, number));
+                    }
+                    let name = if ui.max_rect().width() > 760.0 { "Edits during this turn" } else { "Edits" };
+                    if let Some((path, steps)) = edits.get(&row.turn)
+                        && small_button(ui, name).clicked()
+                    {
+                        actions.push(AppAction::Open(path.clone(), OpenAt::Steps(steps.clone())));
+                    }
+                };
+                sides(ui, 34.0, |ui| heading(ui, &cards, row.turn), buttons);
             }
             RowKind::Card => cards.card(ui, row.block),
             RowKind::CallsHeading(calls) => cards.calls_heading(ui, &rows.all[index + 1..=index + calls]),
             RowKind::Call { last } => {
-                cards.call(ui, row.block, if last { CardSegment::Bottom } else { CardSegment::Middle })
+                let segment = if last { CardSegment::Bottom } else { CardSegment::Middle };
+                cards.call(ui, row.block, segment);
             }
         }
         if !row.is_heading()
@@ -101,7 +98,7 @@ pub fn show(
     }
 }
 
-fn keys(ui: &Ui, session: &mut SessionView, env: &mut AppEnv) {
+fn handle_keys(ui: &Ui, session: &mut SessionView, env: &mut AppEnv) {
     if KeyCommand::Up.pressed(ui) {
         session.move_up();
     }
@@ -133,6 +130,7 @@ fn keys(ui: &Ui, session: &mut SessionView, env: &mut AppEnv) {
 }
 
 fn toggle_turns(ui: &Ui, session: &mut SessionView, choice: TurnChoice, number: TurnNumber) {
+    // With Shift, the choice covers every turn from the one that was chosen last.
     let from = match session.last_chosen.replace(number) {
         Some(last) if ui.input(|input| input.modifiers.shift) => last,
         _ => number,
@@ -154,16 +152,20 @@ fn heading(ui: &mut Ui, cards: &CardRenderer, index: TurnIndex) {
         badge(ui, "Compacted", theme.dim)
             .on_hover_text("A summary has replaced this turn, so the model no longer sees it");
     }
-    let time = turn.time.map(|time| cards.env.local_time(time)).map(|time| {
-        time.strftime(if time.year() == cards.env.now().year() { "%b %-d, %H:%M · " } else { "%Y-%m-%d %H:%M · " })
-            .to_string()
-    });
-    let own = text::tokens(cards.ledger.turns[index].own.total());
-    let after = cards.preview.map(|preview| format!(" › {}", text::tokens(preview.tokens(turn.start()..turn.end()))));
-    line(ui, format!("{}{own}{}", time.unwrap_or_default(), after.unwrap_or_default()), sans(13.0), theme.dim);
+    let mut facts = String::new();
+    if let Some(time) = turn.time {
+        let time = cards.env.local_time(time);
+        let is_this_year = time.year() == cards.env.now().year();
+        facts = time.strftime(if is_this_year { "%b %-d, %H:%M · " } else { "%Y-%m-%d %H:%M · " }).to_string();
+    }
+    facts += &text::tokens(cards.ledger.turns[index].own.total());
+    if let Some(preview) = cards.preview {
+        facts += &format!(" › {}", text::tokens(preview.tokens(turn.start()..turn.end())));
+    }
+    line(ui, facts, sans(13.0), theme.dim);
 }
 
-/// Laid out from right to left. There is a recipe while the clone panel is open.
+/// The widgets are laid out from right to left. There is a recipe while the clone panel is open.
 fn turn_buttons(ui: &mut Ui, recipe: Option<&Recipe>, number: TurnNumber) -> Option<TurnChoice> {
     let is_last = recipe.is_some_and(|recipe| recipe.up_to == Some(number.0));
     let mut buttons = vec![(TurnChoice::UpTo, "Clone up to here", is_last, "Leave out the turns after this one (U)")];

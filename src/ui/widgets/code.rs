@@ -22,12 +22,12 @@ pub fn share_syntax_cache(ctx: &Context, syntax_cache: &SyntaxCache) {
 }
 
 /// Appends an excerpt of code. It is plain until its colours have been worked out.
-pub fn append_code(ui: &Ui, job: &mut LayoutJob, code: &str, language: &str, marks: Option<&Needle>) {
+pub fn append_code(ui: &Ui, job: &mut LayoutJob, code: &str, language: &str, needle: Option<&Needle>) {
     let theme = UiTheme::current(ui);
     let spans =
         ui.data(|data| data.get_temp::<SyntaxCache>(key())).and_then(|syntax_cache| syntax_cache.get(language, code));
     let spans = spans.as_deref().map_or(&[][..], Vec::as_slice);
-    append_marked(job, code, &code_format(theme), spans, marks, theme);
+    append_marked(job, code, &code_format(theme), spans, needle, theme);
 }
 
 fn code_format(theme: &UiTheme) -> TextFormat {
@@ -35,7 +35,7 @@ fn code_format(theme: &UiTheme) -> TextFormat {
 }
 
 /// Monospace text in a well, with a copy button. A long text shows its head and tail. `language` may be empty.
-pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, marks: Option<&Needle>) {
+pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, needle: Option<&Needle>) {
     let theme = UiTheme::current(ui);
     let more = ui.make_persistent_id((what, code.len()));
     let shows_more = ui.data(|data| data.get_temp(more)).unwrap_or(false);
@@ -43,7 +43,7 @@ pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, marks: Op
     let excerpt = Excerpt::new(code, bytes, lines);
     let part = |ui: &mut Ui, text: &str| {
         let mut job = LayoutJob::default();
-        append_code(ui, &mut job, text, language, marks);
+        append_code(ui, &mut job, text, language, needle);
         ui.add(Label::new(job).wrap().selectable(true));
     };
     let margin = Margin { left: 10, right: 32, top: 8, bottom: 7 };

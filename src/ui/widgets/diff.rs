@@ -56,7 +56,7 @@ pub fn diff_stat(ui: &Ui, old: &str, new: &str) -> Option<String> {
 }
 
 /// Draws the change from `old` to `new`.
-pub fn diff_ui(ui: &mut Ui, old: &str, new: &str, language: &str, marks: Option<&Needle>) {
+pub fn diff_ui(ui: &mut Ui, old: &str, new: &str, language: &str, needle: Option<&Needle>) {
     let theme = UiTheme::current(ui);
     let (runs, whole) = runs(ui, old, new);
     Frame::NONE.fill(theme.base).corner_radius(RADIUS).inner_margin(Margin::symmetric(0, 6)).show(ui, |ui| {
@@ -71,7 +71,7 @@ pub fn diff_ui(ui: &mut Ui, old: &str, new: &str, language: &str, marks: Option<
             Frame::NONE.fill(fill).inner_margin(Margin::symmetric(10, 1)).show(ui, |ui| {
                 ui.take_available_width();
                 let mut job = LayoutJob::default();
-                append_code(ui, &mut job, text, language, marks);
+                append_code(ui, &mut job, text, language, needle);
                 ui.add(Label::new(job).wrap().selectable(true));
             });
         }

@@ -12,16 +12,16 @@ const TEXT_SIZE: f32 = 14.0;
 const LINE_HEIGHT: f32 = 21.0;
 const INDENT: f32 = 22.0;
 
-/// Draws `source` in `colour`, with the matches of `marks` highlighted. A very long text shows its head and tail.
-pub fn markdown_ui(ui: &mut Ui, source: &str, colour: Color32, marks: Option<&Needle>) {
+/// Draws `source` in `colour`, with the matches of `needle` highlighted. A very long text shows its head and tail.
+pub fn markdown_ui(ui: &mut Ui, source: &str, colour: Color32, needle: Option<&Needle>) {
     let excerpt = Excerpt::new(source, 18_000, 450);
     ui.vertical(|ui| {
         ui.set_max_width(ui.available_width().min(PROSE_WIDTH));
         ui.spacing_mut().item_spacing.y = 7.0;
-        MarkdownRenderer::new(ui, colour, marks).write(&excerpt.head);
+        MarkdownRenderer::new(ui, colour, needle).write(&excerpt.head);
         if let Some((bytes, tail)) = &excerpt.rest {
             label(ui, Excerpt::gap(*bytes), sans(12.0), UiTheme::current(ui).faint);
-            MarkdownRenderer::new(ui, colour, marks).write(tail);
+            MarkdownRenderer::new(ui, colour, needle).write(tail);
         }
     });
 }
@@ -31,7 +31,7 @@ struct MarkdownRenderer<'a> {
     ui: &'a mut Ui,
     theme: &'static UiTheme,
     colour: Color32,
-    marks: Option<&'a Needle>,
+    needle: Option<&'a Needle>,
     job: LayoutJob,
     /// The format inside each open inline tag.
     formats: Vec<TextFormat>,
@@ -46,12 +46,12 @@ struct MarkdownRenderer<'a> {
 }
 
 impl<'a> MarkdownRenderer<'a> {
-    fn new(ui: &'a mut Ui, colour: Color32, marks: Option<&'a Needle>) -> Self {
+    fn new(ui: &'a mut Ui, colour: Color32, needle: Option<&'a Needle>) -> Self {
         Self {
             theme: UiTheme::current(ui),
             ui,
             colour,
-            marks,
+            needle,
             job: LayoutJob::default(),
             formats: Vec::new(),
             lists: Vec::new(),
@@ -102,7 +102,7 @@ impl<'a> MarkdownRenderer<'a> {
     }
 
     fn append(&mut self, text: &str, format: &TextFormat) {
-        append_marked(&mut self.job, text, format, &[], self.marks, self.theme);
+        append_marked(&mut self.job, text, format, &[], self.needle, self.theme);
     }
 
     fn start(&mut self, tag: &Tag) {
@@ -170,8 +170,8 @@ impl<'a> MarkdownRenderer<'a> {
             }
             TagEnd::CodeBlock => {
                 let (language, code) = self.code.take().unwrap_or_default();
-                let marks = self.marks;
-                self.block(|ui| code_block(ui, "code", &code, &language, marks));
+                let needle = self.needle;
+                self.block(|ui| code_block(ui, "code", &code, &language, needle));
             }
             TagEnd::List(_) => {
                 self.lists.pop();

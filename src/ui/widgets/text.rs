@@ -76,17 +76,17 @@ pub fn badge(ui: &mut Ui, text: &str, colour: Color32) -> Response {
     response
 }
 
-/// Appends `text` in the colours of `spans`, with the matches of `marks` on the theme's marker colour.
+/// Appends `text` in the colours of `spans`, with the matches of `needle` on the theme's marker colour.
 pub fn append_marked(
     job: &mut LayoutJob,
     text: &str,
     format: &TextFormat,
     spans: &[(Range<usize>, Syntax)],
-    marks: Option<&Needle>,
+    needle: Option<&Needle>,
     theme: &UiTheme,
 ) {
     let mut done = 0;
-    for found in marks.into_iter().flat_map(|marks| marks.find_all(text)) {
+    for found in needle.into_iter().flat_map(|needle| needle.find_all(text)) {
         append_coloured(job, text, done..found.start, format, spans, theme);
         let marked = TextFormat { background: theme.mark, color: theme.text, ..format.clone() };
         job.append(text.get(found.clone()).unwrap_or_default(), 0.0, marked);
@@ -129,15 +129,15 @@ pub fn source_badge(ui: &mut Ui, source: SourceKind) {
 }
 
 /// Prose exactly as it was typed, which is not always Markdown. A very long text shows its head and tail.
-pub fn plain_text_ui(ui: &mut Ui, text: &str, colour: Color32, marks: Option<&Needle>) {
+pub fn plain_text_ui(ui: &mut Ui, text: &str, colour: Color32, needle: Option<&Needle>) {
     let theme = UiTheme::current(ui);
     let excerpt = Excerpt::new(text, 9000, 150);
     let format = TextFormat { line_height: Some(21.0), ..TextFormat::simple(sans(14.0), colour) };
     let mut job = LayoutJob::default();
-    append_marked(&mut job, &excerpt.head, &format, &[], marks, theme);
+    append_marked(&mut job, &excerpt.head, &format, &[], needle, theme);
     if let Some((bytes, tail)) = &excerpt.rest {
         job.append(&format!("\n{}\n", Excerpt::gap(*bytes)), 0.0, TextFormat { color: theme.faint, ..format.clone() });
-        append_marked(&mut job, tail, &format, &[], marks, theme);
+        append_marked(&mut job, tail, &format, &[], needle, theme);
     }
     ui.vertical(|ui| {
         ui.set_max_width(ui.available_width().min(PROSE_WIDTH));

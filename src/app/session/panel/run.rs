@@ -19,7 +19,7 @@ pub enum CloneRun {
     /// A job works out the recipe, and what a remote summariser would be sent.
     Preparing(Job<PreparedClone>),
     AwaitingConsent(ConsentRequest, Box<CloneOptions>),
-    Writing(Job<Cloned>),
+    Writing(Job<Box<Cloned>>),
     Finished {
         cloned: Box<Cloned>,
         /// The index of the summary that the result dialog shows.
@@ -81,7 +81,7 @@ impl CloneRun {
         let loaded = Arc::clone(loaded);
         let roots = env.roots.clone();
         Self::Writing(Job::spawn(&env.workers, move |progress| {
-            clone::create(&loaded.planner, &options, &summarizer?, &roots, progress)
+            clone::create(&loaded.planner, &options, &summarizer?, &roots, progress).map(Box::new)
         }))
     }
 
@@ -99,7 +99,7 @@ impl CloneRun {
                 None => return,
             },
             Self::Writing(job) => match job.poll() {
-                Some(Ok(cloned)) => Self::Finished { cloned: Box::new(cloned), shown_summary: 0 },
+                Some(Ok(cloned)) => Self::Finished { cloned, shown_summary: 0 },
                 Some(Err(error)) => Self::after_error(error),
                 None => return,
             },

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::loaded::TokenCounts;
+use super::loaded::EstimatorCounts;
 use super::series::Series;
 
 /// Zooming stops when this few columns fill the chart.
@@ -28,7 +28,7 @@ pub struct ChartView {
 }
 
 impl ChartView {
-    pub fn series<'a>(&self, token_counts: &'a TokenCounts) -> &'a Series {
+    pub fn series<'a>(&self, token_counts: &'a EstimatorCounts) -> &'a Series {
         match self.mode {
             ChartMode::Steps => &token_counts.by_step,
             ChartMode::Turns => &token_counts.by_turn,

@@ -29,11 +29,11 @@ pub struct LoadedSession {
     /// The context window that the settings named when the session was read.
     pub window: Option<u64>,
     /// The counts under each estimator, so that switching is instant.
-    counts: Vec<TokenCounts>,
+    counts: Vec<EstimatorCounts>,
     secrets: OnceLock<Vec<usize>>,
 }
 
-pub struct TokenCounts {
+pub struct EstimatorCounts {
     pub ledger: Ledger,
     pub by_step: Series,
     pub by_turn: Series,
@@ -48,7 +48,7 @@ impl LoadedSession {
         let outline = SessionOutline::new(&conversation);
         let count = |&estimator| {
             let ledger = Ledger::new(&conversation, estimator);
-            TokenCounts {
+            EstimatorCounts {
                 by_step: Series::context_by_step(&conversation, &outline, &ledger),
                 by_turn: Series::context_by_turn(&conversation, &outline, &ledger),
                 per_turn: Series::added_by_turn(&conversation, &outline, &ledger),
@@ -68,7 +68,7 @@ impl LoadedSession {
         })
     }
 
-    pub fn token_counts(&self, estimator: Estimator) -> &TokenCounts {
+    pub fn token_counts(&self, estimator: Estimator) -> &EstimatorCounts {
         &self.counts[estimator as usize]
     }
 

@@ -185,6 +185,13 @@ impl Setup {
         }
     }
 
+    /// As [`open`](Self::open), without the session's secrets.
+    pub fn open_redacted(&self, path: &Path, progress: &Progress) -> Result<Conversation> {
+        let mut conversation = catalog::open_redacted(&self.roots(), path, progress)?;
+        conversation.window = self.settings.window.or(conversation.window);
+        Ok(conversation)
+    }
+
     /// Opens a session, with the window size of the settings.
     pub fn open(&self, path: &Path, progress: &Progress) -> Result<Conversation> {
         let mut conversation = catalog::open(&self.roots(), path, progress)?;

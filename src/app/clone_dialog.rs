@@ -105,7 +105,12 @@ impl CloneDetails {
         let (Some(lineage), Some(id)) = (&session.lineage, crate::lineage::clone_id(&session)) else {
             return Err(Error::invalid(format!("{} is not a clone that Threadtrim made", path.display())));
         };
-        let identity = CloneIdentity { id, title: session.display_title(), now: lineage.created_at };
+        let identity = CloneIdentity {
+            id,
+            title: session.display_title(),
+            now: lineage.created_at,
+            project_path: session.project_path.clone(),
+        };
         let is_stored = catalog::session_in(roots, &id.to_string(), Some(session.source), None).is_ok();
         let placed = if is_stored { Placement::Storage } else { Placement::File(path) };
         let resume_instructions = session.store.backend().resume_instructions(&session, &identity, placed, roots);

@@ -8,11 +8,12 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::manifest::{self, Manifest};
-use super::members::Member;
+use super::members::{Member, SessionFiles};
+use super::merge::LogChange;
 use super::{ArchiveEntry, EXTENSION, members, merge, tarball};
 use crate::model::Store;
-use crate::source::{self, Project, SessionFile};
-use crate::{Error, ErrorCode, Progress, Result, Roots, files, text};
+use crate::source::{self, Project, ReadDepth, SessionFile};
+use crate::{Error, ErrorCode, Progress, Result, Roots, cut_folder, files, text};
 
 /// Sessions differ widely in size, so small jobs keep every core busy.
 const SESSIONS_IN_A_JOB: usize = 8;
@@ -140,27 +141,42 @@ struct Packer<'a> {
 }
 
 impl Packer<'_> {
-    fn add(&self, candidate: &SessionToArchive, side_files: Vec<PathBuf>) -> Result<PackOutcome> {
+    fn add(&self, candidate: &SessionToArchive, mut side_files: Vec<PathBuf>) -> Result<PackOutcome> {
         self.progress.check()?;
         self.progress.advance();
         let SessionToArchive { project, store, file } = candidate;
         let placed = self.homes.iter().find_map(|home| Some((home, file.path.strip_prefix(home).ok()?)));
         let (home, log) = placed
             .ok_or_else(|| Error::invalid(format!("{} lies outside {}'s folder", file.path.display(), store.client)))?;
-        let mut members = members::collect(file, side_files, home)?;
-        let state = members::fingerprint(&members);
-        let known = self.existing_entry(candidate, &members);
-        if known
-            .map(|entry| &entry.manifest)
-            .is_some_and(|known| known.state == state && (file.title.is_none() || file.title == known.title))
-        {
+        let own_files = members::collect(file, &side_files, home)?;
+        let state = members::fingerprint(&own_files.members);
+        let known = self.existing_entry(candidate, &own_files.members);
+        let is_current = |known: &Manifest| known.state == state && (file.title.is_none() || file.title == known.title);
+        if known.is_some_and(|entry| is_current(&entry.manifest)) {
             return Ok(PackOutcome::Unchanged);
         }
-        let entry = known.map_or_else(|| self.unused_entry_path(file), |entry| entry.path.clone());
         let mut warnings = Vec::new();
-        let earlier = self.unpack_existing(&entry, &mut warnings)?;
-        if let Some(earlier) = &earlier {
-            members = merge::merge(earlier, members, &file.path, &mut warnings, self.progress)?;
+        side_files.extend(self.cut_folder(file, home, &mut warnings));
+        let SessionFiles { mut members, left_out } = members::collect(file, &side_files, home)?;
+        warnings.extend(left_out);
+
+        let mut entry = known.map_or_else(|| self.unused_entry_path(file), |entry| entry.path.clone());
+        let mut earlier = self.unpack_existing(&entry, &mut warnings)?;
+        if let Some(copy) = &earlier {
+            let is_same_log = members.iter().any(|member| member.name == copy.manifest.log);
+            match merge::judge_log(copy, &members, &file.path, self.progress)? {
+                LogChange::NothingLost => members = merge::merge(copy, members, &file.path, &mut warnings)?,
+                LogChange::Poorer(why) if is_same_log => {
+                    let advice = "the fuller copy stays; to replace it, remove it from the archive first";
+                    return Err(Error::invalid(format!("{} {why}, so {advice}", file.path.display())));
+                }
+                LogChange::Poorer(_) | LogChange::Diverged => {
+                    let reason = "it holds work that the session no longer has; the session got an entry of its own";
+                    warnings.push(format!("{} stays, since {reason}", entry.display()));
+                    entry = self.unused_entry_path(file);
+                    earlier = None;
+                }
+            }
         }
         let manifest = Manifest {
             version: manifest::VERSION,
@@ -177,6 +193,22 @@ impl Packer<'_> {
         tarball::pack(&entry, &manifest, &members, self.progress).map(|()| PackOutcome::Written { warnings })
     }
 
+    /// The folder that the session's marks point to, if the client's clean-up could take it. A fork's is not its own.
+    fn cut_folder(&self, file: &SessionFile, home: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
+        // A log that cannot be read is archived as it is.
+        let session = source::read(&file.path, ReadDepth::Prose, self.progress).ok()?;
+        let noted = session.noted_cut_folder()?;
+        match cut_folder::find(&session, self.roots) {
+            Some(folder) if folder.starts_with(home) => return Some(folder),
+            Some(folder) if folder.starts_with(&self.roots.data) => {}
+            Some(_) => warnings.push(format!("the cut folder {noted} lies outside the client's, and was not archived")),
+            None => {
+                warnings.push(format!("the cut folder {noted} is gone, so the copy of {} may lack the cuts", file.id));
+            }
+        }
+        None
+    }
+
     /// The entry that holds an earlier state of a session. The id is not enough: clients copy a session into another
     /// project under the same id, and each copy then goes its own way.
     fn existing_entry(&self, candidate: &SessionToArchive, members: &[Member]) -> Option<&ArchiveEntry> {
@@ -185,7 +217,8 @@ impl Packer<'_> {
         let log = |entry: &ArchiveEntry| entry.manifest.home.join(&entry.manifest.log);
         let is_its_own = |entry: &&&ArchiveEntry| members.iter().any(|member| member.path == log(entry));
         let has_moved = |entry: &&&ArchiveEntry| !log(entry).exists();
-        same_id().find(is_its_own).or_else(|| same_id().find(has_moved)).copied()
+        let time = |entry: &&&ArchiveEntry| entry.manifest.archived_at;
+        same_id().filter(is_its_own).max_by_key(time).or_else(|| same_id().filter(has_moved).max_by_key(time)).copied()
     }
 
     /// It follows from the log's path, so that a damaged entry, which cannot say whose it is, is found again.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::members::Member;
 use super::tarball::Unpacked;
-use crate::model::{Conversation, ProblemKind};
+use crate::model::{Block, Content, Conversation, ProblemKind};
 use crate::source::{self, ReadDepth};
 use crate::{Error, ErrorCode, Progress, Result, text};
 
@@ -41,13 +41,12 @@ pub fn compare(earlier: &Path, now: &Path) -> Result<FileChange> {
 }
 
 /// The files of the new entry: the client's, and the archived ones that it has lost or damaged, of which `warnings`
-/// hear. Fails if the session itself now holds less.
+/// hear. It is for a session whose log has [lost nothing](LogChange::NothingLost).
 pub fn merge(
     earlier: &Unpacked,
     mut members: Vec<Member>,
     log: &Path,
     warnings: &mut Vec<String>,
-    progress: &Progress,
 ) -> Result<Vec<Member>> {
     let folder = earlier.scratch.path();
     let old_log = &earlier.manifest.log;
@@ -58,10 +57,7 @@ pub fn merge(
         let change = live.map(|at| compare(&path, &members[at].path)).transpose()?;
         let is_carried = match change {
             Some(FileChange::Grown) => false,
-            _ if name == old_log => {
-                check_nothing_lost(&path, log, change, progress)?;
-                change.is_none() && !has_moved(name, log)
-            }
+            _ if name == old_log => change.is_none() && !has_moved(name, log),
             None | Some(FileChange::Truncated) => true,
             // Logs only grow, and other files are rewritten in the ordinary course.
             Some(FileChange::Rewritten) => name.extension().is_some_and(|extension| extension == "jsonl"),
@@ -88,19 +84,35 @@ fn has_moved(earlier: &Path, now: &Path) -> bool {
     plain(earlier) == plain(now)
 }
 
-fn check_nothing_lost(earlier: &Path, now: &Path, change: Option<FileChange>, progress: &Progress) -> Result<()> {
-    let refusal = |why: &str| {
-        let advice = "the fuller copy stays; to replace it, remove it from the archive first";
-        Err(Error::invalid(format!("{} {why}, so {advice}", now.display())))
-    };
-    if change == Some(FileChange::Truncated) {
-        return refusal("has been cut short");
+/// How a session stands to its archived copy.
+pub enum LogChange {
+    /// The session holds all that the copy does.
+    NothingLost,
+    /// The session has lost something and gained no prompt. The text completes a sentence about its log.
+    Poorer(String),
+    /// Each holds work that the other lacks, as after a rewind, or where two sessions share an id.
+    Diverged,
+}
+
+/// `now` is the session's log, and `members` all its files.
+pub fn judge_log(earlier: &Unpacked, members: &[Member], now: &Path, progress: &Progress) -> Result<LogChange> {
+    let old_log = earlier.scratch.path().join(&earlier.manifest.log);
+    // A thread that has gone on in a new file still has its earlier one.
+    let counterpart =
+        members.iter().find(|member| member.name == earlier.manifest.log).map_or(now, |member| &member.path);
+    match compare(&old_log, counterpart)? {
+        FileChange::Grown => return Ok(LogChange::NothingLost),
+        FileChange::Truncated => return Ok(LogChange::Poorer("has been cut short".to_owned())),
+        FileChange::Rewritten => {}
     }
     let read = |path| source::read(path, ReadDepth::Full, progress);
-    let (old, new) = match (read(earlier), read(now)) {
+    let (old, new) = match (read(&old_log), read(now)) {
         (Ok(old), Ok(new)) => (old, new),
-        (Err(error), _) if error.code() == ErrorCode::Unreadable => return Ok(()),
-        (_, Err(error)) if error.code() == ErrorCode::Unreadable => return refusal("can no longer be read"),
+        // Nothing proves what such a copy holds.
+        (Err(error), _) if error.code() == ErrorCode::Unreadable => return Ok(LogChange::Diverged),
+        (_, Err(error)) if error.code() == ErrorCode::Unreadable => {
+            return Ok(LogChange::Poorer("can no longer be read".to_owned()));
+        }
         (Err(error), _) | (_, Err(error)) => return Err(error),
     };
     let prompts = |session: &Conversation| session.turn_count() + session.rewound_prompts;
@@ -108,11 +120,36 @@ fn check_nothing_lost(earlier: &Path, now: &Path, change: Option<FileChange>, pr
         let losses = [ProblemKind::TornLog, ProblemKind::BrokenBase];
         session.problems.iter().filter(|problem| losses.contains(&problem.kind)).map(|problem| problem.count).sum()
     };
-    if prompts(&new) < prompts(&old) {
-        refusal(&format!("has {} where the archive has {}", text::count(prompts(&new), "prompt"), prompts(&old)))
-    } else if tears(&new) > tears(&old) || (prompts(&new) == prompts(&old) && new.blocks.len() < old.blocks.len()) {
-        refusal("has lost some of its content")
+    let is_prompt = |block: &Block| matches!(block.content, Content::Prompt(_));
+    let has_lost = has_more(&old, &new, |block| !block.is_from_client())
+        || tears(&new) > tears(&old)
+        || new.rewound_prompts < old.rewound_prompts;
+    Ok(if !has_lost {
+        LogChange::NothingLost
+    } else if has_more(&new, &old, is_prompt) {
+        LogChange::Diverged
+    } else if prompts(&new) < prompts(&old) {
+        LogChange::Poorer(format!(
+            "has {} where the archive has {}",
+            text::count(prompts(&new), "prompt"),
+            prompts(&old)
+        ))
     } else {
-        Ok(())
+        LogChange::Poorer("has lost some of its content".to_owned())
+    })
+}
+
+/// Whether a session has a block of some kind that another session lacks, or has more often.
+fn has_more(session: &Conversation, other: &Conversation, is_compared: impl Fn(&Block) -> bool) -> bool {
+    let mut unmatched = foldhash::HashMap::<u32, usize>::default();
+    for block in other.blocks.iter().filter(|block| is_compared(block)) {
+        *unmatched.entry(block.digest()).or_default() += 1;
     }
+    for block in session.blocks.iter().filter(|block| is_compared(block)) {
+        match unmatched.get_mut(&block.digest()) {
+            Some(count @ 1..) => *count -= 1,
+            _ => return true,
+        }
+    }
+    false
 }

@@ -22,7 +22,7 @@ use crate::error::Hint;
 use crate::files::{self, cache};
 use crate::model::{ArchivedCopy, Conversation, SourceKind, Store};
 use crate::source::{self, ReadDepth};
-use crate::{Error, Progress, Result, Roots, text};
+use crate::{Error, ErrorCode, Progress, Result, Roots, text};
 
 const EXTENSION: &str = ".tar.zst";
 
@@ -112,15 +112,53 @@ pub fn named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<V
     }
 }
 
+/// The files of the entries that [`named`] gives, and those of the session's damaged entries, which only their names tell.
+pub fn files_named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Result<Vec<PathBuf>> {
+    if is_entry(Path::new(typed)) {
+        return Ok(vec![typed.into()]);
+    }
+    let id_in_name = |path: &Path| Some(path.file_name()?.to_str()?.rsplit_once('-')?.0.to_lowercase());
+    let is_of_source = |path: &Path| {
+        let store = path.parent().and_then(|folder| source::store_named(folder.file_name()?.to_str()?));
+        store.is_some_and(|store| source.is_none_or(|source| source == store.source))
+    };
+    let sound = named(roots, typed, source);
+    let wanted = match &sound {
+        Ok(entries) => entries[0].manifest.session_id.to_lowercase(),
+        Err(error) if error.code() == ErrorCode::NotFound => typed.trim().to_lowercase(),
+        Err(error) => return Err(error.clone()),
+    };
+    let mut damaged = entry_files(roots);
+    damaged.retain(|path| {
+        let is_named =
+            id_in_name(path).is_some_and(|id| if sound.is_ok() { id == wanted } else { id.starts_with(&wanted) });
+        is_named
+            && is_of_source(path)
+            && tarball::verify(path).is_err_and(|error| error.code() == ErrorCode::Unreadable)
+    });
+    if damaged.iter().any(|path| id_in_name(path) != id_in_name(&damaged[0])) {
+        return Err(Error::invalid(format!("{typed} starts the ids of several damaged entries; type more of it")));
+    }
+    match sound {
+        Ok(entries) => Ok(entries.into_iter().map(|entry| entry.path).chain(damaged).collect()),
+        Err(error) if damaged.is_empty() => Err(error),
+        Err(_) => Ok(damaged),
+    }
+}
+
 /// Deletes entries, and returns their files. One that was named from outside the archive is not ours to delete.
-pub fn remove(roots: &Roots, entries: Vec<ArchiveEntry>) -> Result<Vec<PathBuf>> {
-    let delete = |ArchiveEntry { path, store, .. }| {
-        if !path.parent().is_some_and(|parent| files::same_file(parent, &folder(roots).join(store.format))) {
+pub fn remove(roots: &Roots, entries: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    for path in &entries {
+        let store_folder = fs::canonicalize(path).map_err(|error| Error::reading(path, &error))?.with_file_name("");
+        if !source::ALL
+            .iter()
+            .any(|backend| files::same_file(&store_folder, &folder(roots).join(backend.store().format)))
+        {
             return Err(Error::invalid(format!("{} is not in the archive, so it stays", path.display())));
         }
-        fs::remove_file(&path).map_err(|error| Error::io("delete", &path, error)).map(|()| path)
-    };
-    entries.into_iter().map(delete).collect()
+        fs::remove_file(path).map_err(|error| Error::io("delete", path, error))?;
+    }
+    Ok(entries)
 }
 
 /// Unpacks an entry into a private folder, which goes with the result.
@@ -135,16 +173,24 @@ pub fn read(roots: &Roots, path: &Path, depth: ReadDepth, progress: &Progress) -
     if !is_entry(path) {
         return source::read(path, depth, progress);
     }
-    let tarball::Unpacked { manifest, scratch, .. } = unpack(roots, path, progress)?;
+    let tarball::Unpacked { manifest, scratch, names } = unpack(roots, path, progress)?;
     let log = scratch.path().join(&manifest.log);
-    let origin = manifest.home_in(roots, path)?.join(&manifest.log);
+    let home = manifest.home_in(roots, path)?;
     let as_entry = |message: &str| message.replace(&*log.to_string_lossy(), &path.to_string_lossy());
     let read = source::read(&log, depth, progress);
     let mut session = read.map_err(|error| Error::new(error.code(), as_entry(&error.to_string())))?;
     session.warnings = session.warnings.iter().map(|warning| as_entry(warning)).collect();
     // The entry holds them, so its own stamp stands for theirs.
     session.earlier_files.clear();
-    let copy = ArchivedCopy { entry: path.to_owned(), log, origin, title: manifest.title, _scratch: scratch };
+    let copy = ArchivedCopy {
+        entry: path.to_owned(),
+        log,
+        origin: home.join(&manifest.log),
+        client_files: names.iter().flat_map(|name| [home.join(name), manifest.home.join(name)]).collect(),
+        archived_home: manifest.home,
+        title: manifest.title,
+        scratch,
+    };
     session.archived = Some(Arc::new(copy));
     Ok(session)
 }

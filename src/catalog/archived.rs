@@ -4,8 +4,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Found, Project, SessionInfo};
 use crate::archive::{self, ArchiveEntry, ArchiveReport, Manifest, Restored};
-use crate::model::SourceKind;
-use crate::{ErrorCode, Progress, Result, Roots};
+use crate::model::{Conversation, SourceKind};
+use crate::source::ReadDepth;
+use crate::{ErrorCode, Progress, Result, Roots, cut_folder, text};
 
 /// Gives each entry to the project of its name or else its path, which is made if the client no longer has it.
 pub fn join(entries: Vec<ArchiveEntry>, projects: &mut Vec<Project>) {
@@ -48,6 +49,22 @@ pub fn archived(roots: &Roots, source: Option<SourceKind>, progress: &Progress) 
     };
     items.retain(|session| ids.contains(&session.session_id));
     Ok(Found { items, warnings })
+}
+
+/// Says which entry of the archive has the cut folder that a session has lost, if one does.
+pub fn whereabouts_of_cuts(session: &Conversation, roots: &Roots, progress: &Progress) -> Option<String> {
+    // The folder is named after the session that it was written for, and a fork's entry holds it too.
+    let folder = session.noted_cut_folder()?;
+    let mut entries = archive::entries(roots, &mut Vec::new());
+    entries.retain(|entry| entry.manifest.session_id == session.id || folder.contains(&entry.manifest.session_id));
+    let has_cuts = |entry: &&ArchiveEntry| {
+        let Ok(copy) = archive::read(roots, &entry.path, ReadDepth::Prose, progress) else { return false };
+        let unpacked = copy.archived.as_ref().map(|files| files.scratch.path());
+        cut_folder::find(&copy, roots).zip(unpacked).is_some_and(|(found, unpacked)| found.starts_with(unpacked))
+    };
+    let entry = entries.iter().find(has_cuts)?;
+    let id = text::short_id(&entry.manifest.session_id);
+    Some(format!("the archive has the cuts in its copy of the session {id}; restoring that brings them back"))
 }
 
 /// Archives every session of every client.

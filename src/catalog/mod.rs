@@ -4,6 +4,7 @@ mod archived;
 mod listing;
 mod locate;
 mod needle;
+mod redacted;
 mod search;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ pub use listing::{SessionInfo, sessions};
 pub use locate::locate;
 pub(crate) use locate::{SHORTEST_PREFIX, looks_like_id, session_in};
 pub(crate) use needle::Needle;
+pub(crate) use redacted::open_redacted;
 pub use search::{Hit, search};
 pub(crate) use search::{search_for, searchable};
 
@@ -22,7 +24,7 @@ use crate::model::{Conversation, Problem, ProblemKind, SourceKind, Store};
 pub use crate::source::Project;
 use crate::source::{self, ReadDepth};
 use crate::tokens::CalibratedTokens;
-use crate::{Error, ErrorCode, Progress, Result, Roots, archive, cut_folder, lineage, text};
+use crate::{Error, ErrorCode, Progress, Result, Roots, archive, cut_folder, lineage, roots, text};
 
 /// What a listing found, and what it had to skip.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -106,6 +108,21 @@ fn named_projects(roots: &Roots, source: Option<SourceKind>, name: Option<&str>)
     Ok(found)
 }
 
+/// The working folder of a project that is named by its folder in a client's storage, or by its path. It need not have a
+/// session yet.
+pub(crate) fn project_path(roots: &Roots, source: SourceKind, name: &str) -> Result<String> {
+    match named_projects(roots, Some(source), Some(name)) {
+        Ok(named) => Ok(named.items[0].path.clone()),
+        Err(_) if roots::absolute(name.into()).is_dir() => {
+            // The real path of a folder on Windows has a prefix that no client uses.
+            let folder = roots::absolute(name.into());
+            let real = if cfg!(windows) { None } else { std::fs::canonicalize(&folder).ok() };
+            Ok(real.unwrap_or(folder).to_string_lossy().into_owned())
+        }
+        Err(error) => Err(error),
+    }
+}
+
 /// Where a named project keeps a store's sessions. A folder that is made anew can get a second project, so of several
 /// with one path the latest is meant.
 pub(crate) fn place_of(roots: &Roots, store: &Store, name: &str) -> Result<PathBuf> {
@@ -120,12 +137,29 @@ pub fn open(roots: &Roots, path: &Path, progress: &Progress) -> Result<Conversat
     complete(archive::read(roots, path, ReadDepth::Full, progress)?, roots, progress)
 }
 
+/// The files and folders that no output may replace: those that a session comes from, or cannot do without.
+pub(crate) fn files_needed_by(session: &Conversation, roots: &Roots) -> Vec<PathBuf> {
+    let backend = session.store.backend();
+    let mut files = session.source_files();
+    files.push(backend.current_file(session.client_path()));
+
+    files.extend(backend.session_folder(session, roots));
+    files
+}
+
 /// Adds to a session what lies outside its log.
 pub(crate) fn complete(mut conversation: Conversation, roots: &Roots, progress: &Progress) -> Result<Conversation> {
     conversation.store.backend().read_neighbours(&mut conversation, roots, progress);
+    if conversation.archived.is_none() {
+        let running = conversation.store.backend().running(&[&conversation.path], roots);
+        conversation.set_running(running.contains(&conversation.id));
+    }
     archive::show_as_entry(&mut conversation);
     lineage::attach(&roots.data, &mut conversation);
     cut_folder::attach(&mut conversation, roots);
+    if conversation.problems.iter().any(|problem| problem.kind == ProblemKind::LostCuts) {
+        conversation.warnings.extend(archived::whereabouts_of_cuts(&conversation, roots, progress));
+    }
     if CalibratedTokens::new(&conversation).is_stale {
         conversation.problems.push(Problem { kind: ProblemKind::StaleUsage, count: 1, line: None });
     }

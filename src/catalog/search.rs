@@ -156,7 +156,10 @@ impl<'a> SearchText<'a> {
         let mut number = 1;
         out.extend((conversation.turns.len() as u64).to_le_bytes());
         for turn in &conversation.turns {
-            for block in conversation.blocks_of(turn).iter().filter_map(|block| searchable(block, tools)) {
+            let history = conversation.blocks_of(turn).iter().filter(|block| block.is_history());
+            // What lies off the live branch belongs to no turn, and is found with the last.
+            let stranded = conversation.stranded.iter().filter(|_| turn.end() == conversation.end()).map(Text::get);
+            for block in history.filter_map(|block| searchable(block, tools)).chain(stranded) {
                 text.extend(block.as_bytes());
                 text.push(0);
             }

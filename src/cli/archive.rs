@@ -48,11 +48,8 @@ pub fn run(context: &Context, command: ArchiveCommand) -> Result<()> {
         }
         ArchiveCommand::Restore(named) => restore(context, &roots, &named),
         ArchiveCommand::Remove(named) => {
-            let removed = archive::remove(&roots, archive::named(&roots, &named.session, named.source)?)?;
-            let paths: Vec<_> = removed.iter().map(|path| path.to_string_lossy()).collect();
-            context.success(&json!({"deleted": paths}), &[], || {
-                paths.iter().map(|path| format!("Deleted {path}\n")).collect()
-            })
+            let removed = archive::remove(&roots, archive::files_named(&roots, &named.session, named.source)?)?;
+            super::clone::report_deleted(context, &removed, &[])
         }
     }
 }

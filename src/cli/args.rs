@@ -128,7 +128,7 @@ pub enum Command {
     Archive(archive::ArchiveCommand),
     /// List, inspect, slice and make workspace recordings
     #[command(subcommand)]
-    Recording(recording::Command),
+    Recording(recording::RecordingCommand),
     /// Answer HTTP requests on 127.0.0.1
     #[command(after_help = "Example:\n  threadtrim serve --port 7331 --token sesame\n  \
         curl -H 'Authorization: Bearer sesame' http://127.0.0.1:7331/api/projects")]

@@ -12,6 +12,7 @@ use super::output::table;
 use crate::clone::{self, CloneOptions, Cloned, Destination};
 use crate::model::ItemId;
 use crate::plan::{Band, Planner, Preset, Recipe, TurnSet, parse_tokens};
+use crate::settings::Setup;
 use crate::summarize::{Choice, Provider};
 use crate::{Error, Progress, Result, catalog, report, text};
 
@@ -114,6 +115,9 @@ pub struct CloneFlags {
     /// Write only this file, instead of into the client's storage
     #[arg(long, value_name = "FILE", conflicts_with = "target_project", help_heading = "Where it goes")]
     pub out: Option<PathBuf>,
+    /// With --out, save the cuts in this new or empty folder
+    #[arg(long, value_name = "DIR", requires = "out", conflicts_with = "no_cut_files", help_heading = "Where it goes")]
+    cut_dir: Option<PathBuf>,
     /// Do not save what is cut
     #[arg(long, help_heading = "Where it goes")]
     no_cut_files: bool,
@@ -213,11 +217,22 @@ pub fn create(context: &Context, path: &Path, flags: CloneFlags, default_size: D
         (None, None) => Destination::Storage,
     };
     let estimator = context.setup.estimator();
-    let mut options = CloneOptions { recipe, estimator, title, destination, dry_run, debug_log, no_cut_files, redact };
+    let mut options = CloneOptions {
+        recipe,
+        estimator,
+        title,
+        destination,
+        dry_run,
+        debug_log,
+        no_cut_files,
+        redact,
+        cut_folder: flags.cut_dir,
+    };
     let interrupted = context.progress.clone();
     // Without the handler, Ctrl-C still ends the process, and a clone is still whole or absent.
     let _ = ctrlc::set_handler(move || interrupted.cancel());
-    let session = super::leak_until_exit(context.setup.open(path, &context.progress)?);
+    let open = if redact { Setup::open_redacted } else { Setup::open };
+    let session = super::leak_until_exit(open(&context.setup, path, &context.progress)?);
     let planner = Planner::with_config(session, summarizer.config().clone());
     if suggests {
         options.recipe.fit = Some(planner.suggested_budget(&options.recipe)?);
@@ -238,11 +253,15 @@ pub fn create(context: &Context, path: &Path, flags: CloneFlags, default_size: D
 
 pub fn discard(context: &Context, named: &SessionArgs) -> Result<()> {
     let roots = context.setup.roots();
-    let deleted = clone::discard(&roots, &catalog::locate(&roots, &named.session, named.source)?, &context.progress)?;
+    let path = catalog::locate(&roots, &named.session, named.source)?;
+    let discarded = clone::discard_with_reasons(&roots, &path, &context.progress)?;
+    report_deleted(context, &discarded.deleted, &discarded.kept)
+}
+
+pub fn report_deleted(context: &Context, deleted: &[PathBuf], warnings: &[String]) -> Result<()> {
     let paths: Vec<_> = deleted.iter().map(|path| path.to_string_lossy()).collect();
-    context.success(&serde_json::json!({"deleted": paths}), &[], || {
-        paths.iter().map(|path| format!("Deleted {path}\n")).collect()
-    })
+    let as_text = || paths.iter().map(|path| format!("Deleted {path}\n")).collect();
+    context.success(&serde_json::json!({"deleted": paths}), warnings, as_text)
 }
 
 /// The bar shows only on a terminal.

@@ -12,7 +12,7 @@ use crate::{Error, Result, Roots, text};
 
 /// List, inspect, slice and make workspace recordings.
 #[derive(Debug, clap::Subcommand)]
-pub enum Command {
+pub enum RecordingCommand {
     /// List Copilot's recordings and Threadtrim's own, newest first.
     List,
     /// Show a recording's steps, bookmarks and documents.
@@ -86,17 +86,17 @@ pub struct FolderArgs {
     out: Option<PathBuf>,
 }
 
-pub fn run(command: Command, roots: &Roots, output: Output) -> Result<()> {
+pub fn run(command: RecordingCommand, roots: &Roots, output: Output) -> Result<()> {
     let open = |file: &Path| Recording::open(&recording::locate(file, roots));
     match command {
-        Command::List => list(roots, output),
-        Command::Info { file } => info(&open(&file)?, output),
-        Command::Text { file, step, document } => print_text(&open(&file)?, step, document.as_deref(), output),
-        Command::Slice(args) => slice(&open(&args.file)?, &args, output),
-        Command::Record { folder: FolderArgs { dir, out }, secret_files } => {
+        RecordingCommand::List => list(roots, output),
+        RecordingCommand::Info { file } => info(&open(&file)?, output),
+        RecordingCommand::Text { file, step, document } => print_text(&open(&file)?, step, document.as_deref(), output),
+        RecordingCommand::Slice(args) => slice(&open(&args.file)?, &args, output),
+        RecordingCommand::Record { folder: FolderArgs { dir, out }, secret_files } => {
             record(&dir, &RecordOptions { output: out, secret_files, ..RecordOptions::default() }, roots, output)
         }
-        Command::Bookmark(FolderArgs { dir, out }) => {
+        RecordingCommand::Bookmark(FolderArgs { dir, out }) => {
             let folder = Recorder::request_bookmark(&dir, roots, out)?;
             output.success(&json!({ "path": folder.to_string_lossy() }), &[], || "Bookmarked.".into())
         }

@@ -3,26 +3,27 @@
 mod discard;
 mod publish;
 mod target;
-mod title;
+pub(crate) mod title;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use uuid::Uuid;
 
 pub use self::discard::discard;
+pub(crate) use self::discard::discard_with_reasons;
 use self::publish::{PlannedClone, Published};
 use self::target::CloneTarget;
 use crate::files::{self, Existing};
 use crate::lineage::{self, LineageFile};
 use crate::model::lineage::Lineage;
-use crate::model::marks::{self, CutLocation};
+
 use crate::model::{Block, Content, Conversation, ItemId, ProblemKind};
-use crate::plan::{Fate, Forecast, InsertionKind, Plan, PlannedCut, Planner, Recipe, Rule, Summaries};
-use crate::source::{self, CloneIdentity, Placement, ResumeCommand};
+use crate::plan::{Fate, Forecast, Plan, PlannedCut, Planner, Recipe, Rule, Summaries};
+use crate::source::{CloneIdentity, Placement, ResumeCommand};
 use crate::summarize::{self, Outcome, Stats, Status, Summarizer, Task};
 use crate::tokens::Estimator;
-use crate::{Error, ErrorCode, Progress, Result, Roots, catalog, cut_folder, secrets, text};
+use crate::{Error, ErrorCode, Progress, Result, Roots, catalog, cut_folder, text};
 
 /// How to clone.
 #[derive(Debug, Clone, Default)]
@@ -44,6 +45,8 @@ pub struct CloneOptions {
     pub no_cut_files: bool,
     /// Replace recognised secrets, in prompts and cut files too.
     pub redact: bool,
+    /// For a clone that goes into one file, the new or empty folder in which its cuts are saved.
+    pub cut_folder: Option<PathBuf>,
 }
 
 /// Where a clone goes.
@@ -53,7 +56,7 @@ pub enum Destination {
     /// Into the client's storage, beside the original.
     #[default]
     Storage,
-    /// Into another workspace, named by its folder or its path.
+    /// Into another project, named by its folder or its path.
     Project(String),
     /// Into one file, which the client does not list.
     File {
@@ -127,23 +130,18 @@ pub fn create(
     roots: &Roots,
     progress: &Progress,
 ) -> Result<Cloned> {
-    if !options.redact {
+    if options.cut_folder.is_some() && !matches!(options.destination, Destination::File { .. }) {
+        return Err(Error::invalid("only a clone that goes into one file can have its cut folder chosen"));
+    }
+    let original = planner.conversation();
+    if !options.redact || original.redactor.is_some() {
         return create_from(planner, options, summarizer, roots, progress);
     }
     // Planning from a session that has no secrets keeps them out of every summary, cut file and title.
-    let (mut session, count) = source::read_redacted(planner.conversation().readable_path(), progress)?;
-    session.archived.clone_from(&planner.conversation().archived);
-    let mut session = catalog::complete(session, roots, progress)?;
-    session.title = session.title.map(|title| secrets::redact(&title).into_owned());
-    session.window = planner.conversation().window;
-    let mut cloned =
-        create_from(&Planner::with_config(session, summarizer.config().clone()), options, summarizer, roots, progress)?;
-    if count == 0 {
-        cloned.warnings.push("no secret was recognised, so nothing was redacted".to_owned());
-    }
-    Ok(cloned)
+    let mut session = catalog::open_redacted(roots, &original.path, progress)?;
+    session.window = original.window;
+    create_from(&Planner::with_config(session, summarizer.config().clone()), options, summarizer, roots, progress)
 }
-
 fn create_from(
     planner: &Planner,
     options: &CloneOptions,
@@ -157,7 +155,11 @@ fn create_from(
     let chosen =
         options.title.as_deref().map(|title| text::one_line(title, title::CHARS)).filter(|title| !title.is_empty());
     let title = chosen.unwrap_or_else(|| title::of_clone(&parent_title));
-    let identity = CloneIdentity { id: Uuid::new_v4(), title, now: Timestamp::now() };
+    let project_path = match &options.destination {
+        Destination::Project(name) => Some(catalog::project_path(roots, original.source, name)?),
+        _ => original.project_path.clone(),
+    };
+    let identity = CloneIdentity { id: Uuid::new_v4(), title, now: Timestamp::now(), project_path };
     let target = CloneTarget::new(original, options, &identity, roots)?;
     let (mut plan, tasks, outcomes) = summarise(planner, preview, options, summarizer, progress)?;
     let debug_log = options.debug_log.then(|| write_log(&tasks, &outcomes, &identity, roots)).transpose()?;
@@ -170,15 +172,16 @@ fn create_from(
     let cut_folder = if has_cuts { target.as_ref().and_then(CloneTarget::cut_folder) } else { None };
     let mut published = Published::default();
     if let Some(target) = &target {
-        point_note(&mut plan, cut_folder.as_deref());
-        let stored = lineage_file(original, parent_title, &options.recipe, &plan, identity.now);
-        let cut_folder = cut_folder.as_deref();
-        let redacts = options.redact;
-        published = PlannedClone { original, plan: &plan, identity: &identity, cut_folder, redacts }
-            .publish(target, stored, roots, progress)?;
+        plan.point_note_to(cut_folder.as_deref());
+        let lineage = lineage_file(original, parent_title, &options.recipe, &plan, identity.now, roots);
+        let planned = PlannedClone { original, plan: &plan, identity: &identity, cut_folder: cut_folder.as_deref() };
+        published = planned.publish(target, lineage, roots, progress)?;
     }
     let Published { resume_instructions, backup, warnings: later_warnings } = published;
     warnings.extend(later_warnings);
+    if original.redactor.as_ref().is_some_and(|redactor| redactor.count() == 0) {
+        warnings.push("no secret was recognised, so nothing was redacted".to_owned());
+    }
     let is_listed = match &target {
         Some(target) => matches!(target.placement(), Placement::Storage),
         None => !matches!(options.destination, Destination::File { .. }),
@@ -211,25 +214,13 @@ fn create_from(
     })
 }
 
-/// Has the clone's note say where its cuts are.
-fn point_note(plan: &mut Plan, folder: Option<&Path>) {
-    let folder = folder.map(Path::to_string_lossy);
-    let pointing = match &folder {
-        Some(folder) if plan.has_lost_cuts => CutLocation::Partly(folder),
-        Some(folder) => CutLocation::Folder(folder),
-        None => CutLocation::Nowhere,
-    };
-    if let Some(note) = plan.insertions.iter_mut().find(|insertion| insertion.kind == InsertionKind::Note) {
-        note.text = marks::note(pointing).into();
-    }
-}
-
 fn lineage_file(
     original: &Conversation,
     parent_title: String,
     recipe: &Recipe,
     plan: &Plan,
     now: Timestamp,
+    roots: &Roots,
 ) -> LineageFile {
     let lineage = Lineage {
         version: lineage::VERSION,
@@ -247,7 +238,15 @@ fn lineage_file(
         cloned_tokens: plan.forecast.after.total(),
         calibration: plan.calibration,
     };
-    LineageFile { lineage, block_tokens: plan.block_tokens.clone(), fingerprint: None }
+    let untouched = lineage::of_untouched_clone(&roots.data, original);
+    let earlier_sources = untouched.iter().flat_map(LineageFile::sources).map(str::to_owned).collect();
+    LineageFile {
+        lineage,
+        block_tokens: plan.block_tokens.clone(),
+        fingerprint: None,
+        files: Vec::new(),
+        earlier_sources,
+    }
 }
 
 /// The plan with the summariser's summaries in it, and the tasks that it still covers.

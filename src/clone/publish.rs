@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::target::CloneTarget;
-use crate::files::Publication;
-use crate::lineage::{Fingerprint, LineageFile};
+use crate::cut_folder::{CutFolderWriter, TurnNumbering};
+use crate::files::{FolderWriter, Publication};
+use crate::lineage::{Fingerprint, LineageFile, WrittenFile};
 use crate::model::Conversation;
 use crate::plan::{Forecast, Plan};
+use crate::secrets::Redactor;
 use crate::source::{self, CloneIdentity, ReadDepth, ResumeInstructions};
 use crate::tokens::Ledger;
-use crate::{Error, ErrorCode, Progress, Result, Roots, cut_folder};
+use crate::{Error, ErrorCode, Progress, Result, Roots};
 
 /// A clone about which everything is decided.
 pub struct PlannedClone<'a> {
@@ -18,7 +20,6 @@ pub struct PlannedClone<'a> {
     pub identity: &'a CloneIdentity,
     /// Where its cuts go, if any are saved.
     pub cut_folder: Option<&'a Path>,
-    pub redacts: bool,
 }
 
 #[derive(Default)]
@@ -38,14 +39,30 @@ impl PlannedClone<'_> {
         roots: &Roots,
         progress: &Progress,
     ) -> Result<Published> {
-        let Self { original, plan, identity, redacts, .. } = self;
+        let Self { original, plan, identity, .. } = self;
         let mut warnings = Vec::new();
-        let staged = target.stage(original, plan, identity, self.cut_folder)?;
+        let staged = target.stage(original, plan, identity)?;
+        if let CloneTarget::Storage { paths, .. } = target {
+            let carried = original.store.backend().carried_files(original, identity, paths, roots);
+            warnings.extend(carried.warnings);
+            if plan.drops_by_name && carried.has_copies {
+                let files = "the files that the clone takes along, such as its plan and its tasks,";
+                warnings.push(format!("{files} may still tell of what was dropped"));
+            }
+            for (path, content) in carried.files {
+                let content = match &original.redactor {
+                    Some(redactor) => redact_file(&path, content, redactor),
+                    None => content,
+                };
+                staged.add(&path, &content)?;
+                lineage.files.push(WrittenFile::new(path, &content));
+            }
+        }
         if let Some(folder) = self.cut_folder {
-            let inherited = cut_folder::find(original, roots);
-            let writer =
-                cut_folder::CutFolderWriter { original, plan, inherited: inherited.as_deref(), folder, redacts };
-            warnings = writer.stage(&staged, progress)?;
+            warnings.extend(
+                CutFolderWriter { original, plan, folder, out: &staged, numbering: TurnNumbering::Anew }
+                    .write(progress)?,
+            );
         }
         let checked =
             staged.while_flushing(|| read_back(&staged, target.log(), &mut lineage, &plan.forecast, progress))?;
@@ -66,6 +83,17 @@ impl PlannedClone<'_> {
         warnings.append(&mut installed.warnings);
         warnings.append(&mut resume_instructions.warnings);
         Ok(Published { resume_instructions, backup: installed.backup, warnings })
+    }
+}
+
+/// A file that is no text, such as a database, is for its store to redact.
+fn redact_file(path: &Path, content: Vec<u8>, redactor: &Redactor) -> Vec<u8> {
+    if path.extension().is_some_and(|extension| extension == "json") {
+        redactor.redact_json(&content).into_owned()
+    } else if content.contains(&0) {
+        content
+    } else {
+        redactor.redact_bytes(&content).into_owned()
     }
 }
 
@@ -93,7 +121,7 @@ fn read_back(
     stored.attach_to(&mut clone);
     let measured = Ledger::new(&clone, forecast.estimator).context.total();
     let expected = forecast.after.total();
-    stored.fingerprint = Some(Fingerprint::new(&clone));
+    stored.fingerprint = Some(Fingerprint::new(&clone.blocks));
     // Nobody need wait while it is freed.
     rayon::spawn(move || drop(clone));
     Ok((measured != expected).then(|| format!("the clone measures {measured} tokens, not the {expected} forecast")))

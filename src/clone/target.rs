@@ -1,4 +1,4 @@
-//! Where a clone goes, and the files that are published there.
+//! Where a clone goes.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,8 +12,8 @@ use crate::{Error, Result, Roots, catalog, cut_folder, roots};
 
 /// Where a clone will lie.
 pub enum CloneTarget {
-    Storage { home: PathBuf, session_paths: SessionPaths },
-    File { path: PathBuf, existing: Existing },
+    Storage { home: PathBuf, paths: SessionPaths },
+    File { path: PathBuf, existing: Existing, cut_folder: Option<PathBuf> },
 }
 
 impl CloneTarget {
@@ -25,20 +25,18 @@ impl CloneTarget {
         roots: &Roots,
     ) -> Result<Option<Self>> {
         let store = original.store;
-        let backend = original.store.backend();
+        let backend = store.backend();
         let home = match &options.destination {
-            Destination::Project(_) if !store.can_change_project => {
-                return Err(Error::invalid(format!(
-                    "a {} session cannot be cloned into another project",
-                    store.client
-                )));
+            Destination::Project(name) => {
+                let path = identity.project_path.as_deref().unwrap_or(name);
+                backend.clone_home_in(original, path, roots).unwrap_or_else(|| catalog::place_of(roots, store, name))?
             }
-            Destination::Project(name) => catalog::place_of(roots, store, name)?,
             _ if options.dry_run => return Ok(None),
             Destination::Storage => backend.clone_home(original, roots)?,
             Destination::File { path, replace } => {
-                let existing = files::check_destination(path, &original.path, *replace)?;
-                return Ok(Some(Self::File { path: path.clone(), existing }));
+                let existing = files::check_destination(path, &catalog::files_needed_by(original, roots), *replace)?;
+                let cut_folder = options.cut_folder.clone().map(check_cut_folder).transpose()?;
+                return Ok(Some(Self::File { path: path.clone(), existing, cut_folder }));
             }
         };
         if options.dry_run {
@@ -47,21 +45,23 @@ impl CloneTarget {
         backend.check_ready(&home)?;
         // The clone's note names its folder to an agent that works elsewhere.
         let SessionPaths { log, folder } = backend.session_paths(&home, &identity.id.to_string(), roots);
-        let session_paths = SessionPaths { log: roots::absolute(log), folder: roots::absolute(folder) };
-        Ok(Some(Self::Storage { session_paths, home }))
+        let paths = SessionPaths { log: roots::absolute(log), folder: roots::absolute(folder) };
+        Ok(Some(Self::Storage { paths, home }))
     }
 
     pub fn log(&self) -> &Path {
         match self {
-            Self::Storage { session_paths, .. } => &session_paths.log,
+            Self::Storage { paths, .. } => &paths.log,
             Self::File { path, .. } => path,
         }
     }
 
-    /// Where cut files can go. One file has no such place.
+    /// Where cut files can go.
     pub fn cut_folder(&self) -> Option<PathBuf> {
-        let Self::Storage { session_paths, .. } = self else { return None };
-        Some(session_paths.folder.join(cut_folder::NAME))
+        match self {
+            Self::Storage { paths, .. } => Some(paths.folder.join(cut_folder::NAME)),
+            Self::File { cut_folder, .. } => cut_folder.clone(),
+        }
     }
 
     pub fn placement(&self) -> Placement<'_> {
@@ -71,29 +71,19 @@ impl CloneTarget {
         }
     }
 
-    pub fn stage(
-        &self,
-        original: &Conversation,
-        plan: &Plan,
-        identity: &CloneIdentity,
-        cut_folder: Option<&Path>,
-    ) -> Result<Publication<'_>> {
-        let backend = original.store.backend();
-        let log = |out: &mut dyn Write| backend.write(original, plan, identity, out);
-        let (home, session_paths) = match self {
-            Self::File { path, existing } => return Publication::stage(path, None, *existing, log),
-            Self::Storage { home, session_paths } => (home, session_paths),
-        };
-        files::create_private_dir(home)?;
-        files::sweep_staged(home);
-        let extra_files = backend.extra_files(original, identity);
-        let folder = (cut_folder.is_some() || !extra_files.is_empty()).then_some(session_paths.folder.as_path());
-        let staged = Publication::stage(&session_paths.log, folder, Existing::Refuse, log)?;
-        for (name, content) in extra_files {
-            let path = session_paths.folder.join(name);
-            staged.add(&path, content.as_bytes())?.sync_all().map_err(|error| Error::io("write", &path, error))?;
+    /// Writes the log under a temporary name.
+    pub fn stage(&self, original: &Conversation, plan: &Plan, identity: &CloneIdentity) -> Result<Publication<'_>> {
+        let log = |out: &mut dyn Write| original.store.backend().write(original, plan, identity, out);
+        match self {
+            Self::File { path, existing, cut_folder } => {
+                Publication::stage(path, cut_folder.as_deref(), *existing, log)
+            }
+            Self::Storage { home, paths } => {
+                files::create_private_dir(home)?;
+                files::sweep_staged(home);
+                Publication::stage(&paths.log, Some(&paths.folder), Existing::Refuse, log)
+            }
         }
-        Ok(staged)
     }
 
     pub fn publish(
@@ -107,5 +97,19 @@ impl CloneTarget {
             Self::File { .. } => staged.publish(|| Ok(())).map(|()| InstallOutcome::default()),
             Self::Storage { home, .. } => store.backend().install(staged, home, identity, roots),
         }
+    }
+}
+
+/// The folder that the user chose for the cuts, in full. It must be new or empty.
+fn check_cut_folder(folder: PathBuf) -> Result<PathBuf> {
+    let folder = roots::absolute(folder);
+    let is_empty = std::fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_none());
+    if folder.symlink_metadata().is_err() {
+        Ok(folder)
+    } else if is_empty {
+        // A link to a folder cannot be replaced by renaming, but the folder can.
+        Ok(if folder.is_symlink() { std::fs::canonicalize(&folder).unwrap_or(folder) } else { folder })
+    } else {
+        Err(Error::invalid(format!("{} is not a new or empty folder, so the cuts cannot go there", folder.display())))
     }
 }

@@ -93,7 +93,7 @@ pub fn save_with(
     path: &Path,
     replace: bool,
 ) -> Result<()> {
-    let existing = files::check_destination(path, &conversation.path, replace)?;
+    let existing = files::check_destination(path, &conversation.source_files(), replace)?;
     Staged::write(path, |out| write_with(conversation, ledger, format, options, out))?.publish(existing)
 }
 

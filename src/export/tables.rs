@@ -19,6 +19,12 @@ pub fn json(view: ExportView, out: &mut dyn Write) -> io::Result<()> {
             *line = view.shown_truncated(line);
         }
     }
+    if options.turns.is_some() {
+        shown.session.title = view.title();
+        shown.session.first_message = view.first_message();
+        // It holds the title of the clone's original.
+        shown.lineage = None;
+    }
     let mut rows = std::mem::take(&mut shown.turns).into_iter();
     let mut whole = serde_json::to_value(shown)?;
     let mut turns = Vec::new();

@@ -44,8 +44,8 @@ impl<'a> ExportView<'a> {
     /// The exported blocks of a turn, each with its index in the conversation.
     pub fn blocks(self, turn: &Turn) -> impl Iterator<Item = (BlockIndex, &'a Block)> + use<'a> {
         turn.block_indexes().zip(self.conversation.blocks_of(turn)).filter(move |(_, block)| {
-            !self.options.prose_only
-                || matches!(block.content, Content::Prompt(_) | Content::Interjection(_) | Content::Reply(_))
+            let is_prose = matches!(block.content, Content::Prompt(_) | Content::Interjection(_) | Content::Reply(_));
+            block.is_history() && (is_prose || !self.options.prose_only)
         })
     }
 
@@ -73,7 +73,21 @@ impl<'a> ExportView<'a> {
     }
 
     pub fn title(self) -> String {
-        self.shown_truncated(&self.conversation.display_title())
+        let conversation = self.conversation;
+        let title = conversation.display_title();
+        let mut left_out = conversation.turns.iter().zip(self.exported_turns()).filter(|(_, is_exported)| !is_exported);
+        // Many a title is the first prompt, which an export of other turns must not give away.
+        if left_out.any(|(turn, _)| crate::clone::title::repeats(&title, &conversation.prompt(turn))) {
+            return self.first_message();
+        }
+        self.shown_truncated(&title)
+    }
+
+    /// The start of the first prompt that is exported.
+    pub fn first_message(self) -> String {
+        let mut prompts = self.turns().map(|(_, turn)| self.conversation.prompt(turn));
+        let first = prompts.find(|prompt| !prompt.trim().is_empty()).unwrap_or_default();
+        text::one_line(&self.shown(&first), text::PHRASE_CHARS)
     }
 
     /// The lines under the title.

@@ -2,17 +2,18 @@
 
 pub mod cache;
 mod compressed;
+pub mod durable;
 mod publication;
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::{NamedTempFile, TempDir};
 
-pub use self::publication::Publication;
+pub use self::publication::{FolderWriter, Publication};
 use crate::error::Hint;
 use crate::{Error, Result, json, text};
 
@@ -184,12 +185,27 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize, existing: Existing
     .publish(existing)
 }
 
-/// Checks a path that the user chose for output, before the work is done.
-pub fn check_destination(path: &Path, original: &Path, replace: bool) -> Result<Existing> {
-    if same_file(path, original) {
+/// Deletes a file, and returns whether it was there.
+pub fn remove_if_present(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(Error::io("delete", path, error)),
+    }
+}
+
+/// Checks a path that the user chose for output, before the work is done. It must not be one of the `originals`, nor lie
+/// in one that is a folder.
+pub fn check_destination(path: &Path, originals: &[PathBuf], replace: bool) -> Result<Existing> {
+    let real = fs::canonicalize(path).ok();
+    let holds_it = |original: &PathBuf| {
+        same_file(path, original)
+            || real.iter().flat_map(|real| real.ancestors()).any(|folder| same_file(folder, original))
+    };
+    if originals.iter().any(holds_it) {
+        let path = path.display();
         return Err(Error::invalid(format!(
-            "{} is the original, which is never changed; choose another name",
-            path.display()
+            "{path} is the original or a file that it needs, which is never changed; choose another name"
         )));
     }
     match fs::metadata(path) {

@@ -14,12 +14,12 @@ pub struct Record<'a> {
     /// Where it starts, counted from 1.
     pub line: usize,
     pub json: &'a str,
-    pub standing: Standing,
+    pub standing: RecordState,
 }
 
 /// How a record lies in its file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum RecordState {
     /// On lines of its own, or after a comma, as is normal.
     Apart,
     /// Straight after another whole record, on its line.
@@ -29,20 +29,20 @@ pub enum Standing {
 }
 
 /// Why a [`Sink`] did not take a record.
-pub enum Refusal {
+pub enum SplitError {
     /// The sink could not parse the text and has not changed. The splitter then looks for the record's true end.
     Unparsed(serde_json::Error),
     /// The reading ends with this error.
     Fatal(Error),
 }
 
-impl From<serde_json::Error> for Refusal {
+impl From<serde_json::Error> for SplitError {
     fn from(error: serde_json::Error) -> Self {
         Self::Unparsed(error)
     }
 }
 
-impl From<Error> for Refusal {
+impl From<Error> for SplitError {
     fn from(error: Error) -> Self {
         Self::Fatal(error)
     }
@@ -50,7 +50,7 @@ impl From<Error> for Refusal {
 
 /// Takes the records of a log. It does the parsing, so that a sound line is read only once.
 pub trait Sink<'a> {
-    fn take(&mut self, record: Record<'a>) -> Result<(), Refusal>;
+    fn take(&mut self, record: Record<'a>) -> Result<(), SplitError>;
 
     /// Is told of text that is not a record. `cause` completes "the line was skipped:".
     fn torn(&mut self, line: usize, cause: String);
@@ -65,7 +65,7 @@ pub trait Sink<'a> {
 /// Splits a text that is held whole.
 pub fn split<'a>(text: &'a str, sink: &mut impl Sink<'a>) -> Result<()> {
     // A pretty-printed file is nearly always one document, and looking for its end first would read it twice.
-    let whole = Record { line: 1, json: text.trim_end_matches(is_blank), standing: Standing::Apart };
+    let whole = Record { line: 1, json: text.trim_end_matches(is_blank), standing: RecordState::Apart };
     if (text.starts_with("{\n") || text.starts_with("{\r\n")) && offer(sink, whole)?.is_ok() {
         return Ok(());
     }
@@ -89,8 +89,8 @@ pub(super) fn looks_whole(line: &str) -> bool {
 fn offer<'a>(sink: &mut impl Sink<'a>, record: Record<'a>) -> Result<serde_json::Result<()>> {
     match sink.take(record) {
         Ok(()) => Ok(Ok(())),
-        Err(Refusal::Unparsed(error)) => Ok(Err(error)),
-        Err(Refusal::Fatal(error)) => Err(error),
+        Err(SplitError::Unparsed(error)) => Ok(Err(error)),
+        Err(SplitError::Fatal(error)) => Err(error),
     }
 }
 
@@ -117,7 +117,7 @@ impl<'a> Splitter<'a> {
                 return Ok(());
             }
             opens_line |= gap.contains('\n');
-            let standing = if opens_line || gap.contains(',') { Standing::Apart } else { Standing::Spliced };
+            let standing = if opens_line || gap.contains(',') { RecordState::Apart } else { RecordState::Spliced };
             let took_line = opens_line && self.take_whole_line(sink)?;
             if !took_line {
                 self.value(standing, sink)?;
@@ -139,7 +139,7 @@ impl<'a> Splitter<'a> {
     fn take_whole_line(&mut self, sink: &mut impl Sink<'a>) -> Result<bool> {
         let end = memchr::memchr(b'\n', self.rest.as_bytes()).unwrap_or(self.rest.len());
         let (line, rest) = self.rest.split_at(end);
-        let record = Record { line: self.line, json: line.trim_end_matches(is_blank), standing: Standing::Apart };
+        let record = Record { line: self.line, json: line.trim_end_matches(is_blank), standing: RecordState::Apart };
         let is_taken = looks_whole(record.json) && offer(sink, record)?.is_ok();
         if is_taken {
             self.rest = rest;
@@ -148,7 +148,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// Reads the value that comes next, or skips the damage in its place.
-    fn value(&mut self, standing: Standing, sink: &mut impl Sink<'a>) -> Result<()> {
+    fn value(&mut self, standing: RecordState, sink: &mut impl Sink<'a>) -> Result<()> {
         let scope = if self.retry_bytes > 0 { self.rest } else { self.indented_block() };
         let error = match serde_json::Deserializer::from_str(scope).into_iter::<Verbatim>().next() {
             Some(Ok(value)) => {
@@ -178,7 +178,7 @@ impl<'a> Splitter<'a> {
         sink.torn(line, why);
         for json in closing_objects(damaged.lines().next().unwrap_or_default()) {
             // The line is reported as torn, whatever comes of this.
-            let _ = offer(sink, Record { line, json, standing: Standing::Salvaged })?;
+            let _ = offer(sink, Record { line, json, standing: RecordState::Salvaged })?;
         }
         Ok(())
     }
@@ -251,7 +251,7 @@ mod tests {
     struct Numbers(Vec<(usize, Option<u64>)>, usize);
 
     impl Sink<'_> for Numbers {
-        fn take(&mut self, record: Record) -> Result<(), Refusal> {
+        fn take(&mut self, record: Record) -> Result<(), SplitError> {
             self.1 += record.json.len();
             let value: serde_json::Value = serde_json::from_str(record.json)?;
             self.0.extend(value["n"].as_u64().map(|n| (record.line, Some(n))));

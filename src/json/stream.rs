@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::batches::{Batch, Batches};
 use super::mend_surrogates;
-use super::records::{self, Refusal, Standing};
+use super::records::{self, RecordState, SplitError};
 use crate::{Error, Result, limits, text};
 
 /// Only one thread at a time can read the file or feed the sink, so more threads would only wait.
@@ -29,7 +29,7 @@ pub struct LogRecord<'a> {
     /// The object's text, in which each half of an emoji has been replaced.
     pub json: &'a str,
     pub had_half_emoji: bool,
-    pub standing: Standing,
+    pub standing: RecordState,
 }
 
 /// Takes the records of a log, in order.
@@ -183,7 +183,7 @@ impl<S: LogSink> Feeder<'_, S> {
             if let Some(fields) = fields {
                 let json = line.json();
                 let had_half_emoji = line.mended.is_some();
-                let record = LogRecord { line: self.line, json, had_half_emoji, standing: Standing::Apart };
+                let record = LogRecord { line: self.line, json, had_half_emoji, standing: RecordState::Apart };
                 return self.deliver(record, fields);
             }
             if line.text.is_empty() {
@@ -213,7 +213,7 @@ impl<S: LogSink> Feeder<'_, S> {
 }
 
 impl<S: LogSink> records::Sink<'_> for Feeder<'_, S> {
-    fn take(&mut self, records::Record { line, json, standing }: records::Record) -> Result<(), Refusal> {
+    fn take(&mut self, records::Record { line, json, standing }: records::Record) -> Result<(), SplitError> {
         if !json.starts_with('{') {
             self.sink.torn(line, "it is not an object".to_owned());
             return Ok(());

@@ -13,7 +13,12 @@ pub(crate) struct ArchivedCopy {
     pub log: PathBuf,
     /// Where the log belongs in its client's storage.
     pub origin: PathBuf,
+    /// Where each of the entry's files belongs in its client's storage.
+    pub client_files: Vec<PathBuf>,
+    /// The client's folder at the time of archiving.
+    pub archived_home: PathBuf,
     /// The title that the client kept outside the session's files.
     pub title: Option<String>,
-    pub _scratch: TempDir,
+    /// Stands in for the client's folder.
+    pub scratch: TempDir,
 }

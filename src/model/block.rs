@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::marks::Inserted;
 use super::{BlockIndex, Image, ItemId, Text, ToolCall, ToolPurpose};
 use crate::text;
 
@@ -18,6 +19,9 @@ pub struct Block {
     pub(crate) sent: bool,
     /// The [`Content::Summary`] that replaced this block in the context.
     pub(crate) compacted_by: Option<BlockIndex>,
+    /// For a shortened copy or a mark that a trim put into the context, that trim. Such a block is sent, but it is no
+    /// part of the session's history.
+    pub(crate) enters_at: Option<BlockIndex>,
     pub(crate) origin: RecordPosition,
     pub(crate) id: ItemId,
     pub(crate) policy: ClonePolicy,
@@ -26,6 +30,10 @@ pub struct Block {
     /// The length of the encrypted form in which thinking or an encrypted summary is sent. The block's text is then at
     /// most a digest of what the model gets.
     pub(crate) signature_chars: u32,
+    /// What the block is, if it is a reply that we put into a clone.
+    pub(crate) inserted: Option<Box<Inserted>>,
+    /// The number that an earlier clone gave the block, which any cut of it bears.
+    pub(crate) cut_number: Option<u32>,
 }
 
 /// What a reader knows about how a clone may hold a block.
@@ -112,6 +120,16 @@ impl std::fmt::Display for BlockKind {
     }
 }
 
+/// The [`Block::digest`] of a block with this text and, if it is a call, these arguments.
+pub(crate) fn digest(arguments: Option<&Text>, text: &Text) -> u32 {
+    let mut checksum = crc32fast::Hasher::new();
+    for part in arguments.into_iter().chain([text]) {
+        // Clients trim a message's ends.
+        checksum.update(part.get().trim().as_bytes());
+    }
+    checksum.finalize()
+}
+
 impl Block {
     pub(crate) fn new(content: Content, origin: RecordPosition, id: ItemId) -> Self {
         Self {
@@ -119,11 +137,14 @@ impl Block {
             content,
             sent_as: None,
             compacted_by: None,
+            enters_at: None,
             origin,
             id,
             policy: ClonePolicy::Ordinary,
             purpose: ToolPurpose::Other,
             signature_chars: 0,
+            inserted: None,
+            cut_number: None,
         }
     }
 
@@ -223,6 +244,40 @@ impl Block {
             Content::Tool(call) => Some(call),
             _ => None,
         }
+    }
+
+    /// Whether the block stands for a trim: a compaction for which a plugin supplied the history in place of a summary.
+    pub(crate) fn is_trim(&self) -> bool {
+        matches!(self.content, Content::Summary(_)) && !self.sent
+    }
+
+    /// Whether the block is part of what happened in the session, and not a copy that a trim made.
+    pub(crate) fn is_history(&self) -> bool {
+        self.enters_at.is_none()
+    }
+
+    /// Whether a client can add such a block to a session in which the user does nothing but open it and leave.
+    pub(crate) fn is_from_client(&self) -> bool {
+        match self.content {
+            Content::Injected { label, .. } => !label.starts_with("Shell"),
+            Content::Notice(_) => true,
+            _ => self.policy == ClonePolicy::Placeholder,
+        }
+    }
+
+    /// Whether the block is our note that explains the marks.
+    pub(crate) fn is_note(&self) -> bool {
+        matches!(self.inserted.as_deref(), Some(Inserted::Note { .. }))
+    }
+
+    /// Whether the block is a mark of ours, in the place of blocks that were cut whole.
+    pub(crate) fn is_mark(&self) -> bool {
+        self.inserted.as_deref() == Some(&Inserted::Mark)
+    }
+
+    /// A checksum of what the block sends, which stays the same however a client saves the session again.
+    pub(crate) fn digest(&self) -> u32 {
+        digest(self.tool().map(|call| &call.input), self.sent_text())
     }
 
     /// Whether the model produced it.

@@ -123,7 +123,10 @@ fn count_pages(pdf: &[u8]) -> u32 {
 
 /// The fewest of these blocks that must lose their pictures for the API to take the rest together: those with a large
 /// one, or else the oldest.
-pub(crate) fn excess_pictures<'a>(sent: impl Iterator<Item = (BlockIndex, &'a Block)>) -> Vec<BlockIndex> {
+pub(crate) fn excess_pictures<'a>(
+    _store: &super::Store,
+    sent: impl Iterator<Item = (BlockIndex, &'a Block)>,
+) -> Vec<BlockIndex> {
     let count = |block: &Block| block.images().iter().filter(|image| image.pages.is_none()).count();
     let holders: Vec<(BlockIndex, &Block)> =
         sent.filter(|(_, block)| count(block) > 0 && !block.has_flawed_image()).collect();

@@ -3,7 +3,6 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::BlockKind;
 use super::recipe::Recipe;
 use super::size::Estimator;
 
@@ -75,26 +74,4 @@ impl From<BlockTokens> for [u32; 3] {
     fn from(price: BlockTokens) -> Self {
         [price.formula, price.text, price.non_text]
     }
-}
-
-/// One entry of the index in a clone's `cut` folder.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct SavedCut {
-    pub number: u32,
-    /// The clone's turn that it belongs to, or 0 before the first.
-    pub turn: usize,
-    pub kind: BlockKind,
-    pub label: String,
-    /// The `model` tokens that it saved.
-    pub tokens: u64,
-    /// The extensions of the pictures and documents beside its text.
-    #[serde(default)]
-    pub attachments: Vec<String>,
-    /// Whether a summary stands in its place, rather than some of its lines.
-    #[serde(default)]
-    pub summarised: bool,
-    /// Whether the clone's list of calls names it.
-    #[serde(default)]
-    pub listed: bool,
 }

@@ -3,6 +3,7 @@
 
 mod archived;
 mod block;
+mod cut;
 mod image;
 mod index;
 mod item;
@@ -27,22 +28,24 @@ use jiff::Timestamp;
 
 pub(crate) use archived::ArchivedCopy;
 pub use block::{Block, Content};
-pub(crate) use block::{BlockKind, ClonePolicy, RecordPosition};
+pub(crate) use block::{BlockKind, ClonePolicy, RecordPosition, digest};
+pub(crate) use cut::{Activity, CutFile, Mention, SavedCut};
 pub use image::Image;
 pub(crate) use image::excess_pictures;
 pub(crate) use index::{BlockIndex, TurnIndex, TurnNumber};
 pub use item::ItemId;
-pub(crate) use lineage::{BlockTokens, Calibration, SavedCut};
+pub(crate) use lineage::{BlockTokens, Calibration};
 pub(crate) use problem::Diagnostics;
 pub use problem::{Problem, ProblemKind};
 pub use store::SourceKind;
 pub(crate) use store::{FolderSetting, Store};
 pub use text::Text;
 pub use tool::{Action, ActionKind, Change, ToolCall};
-pub(crate) use tool::{ToolPurpose, ToolSchema, patched_file};
-pub(crate) use tool_card::{BackgroundNotice, Question, TodoItem, TodoState, ToolCard};
+pub(crate) use tool::{NO_RESULT, ToolPurpose, ToolSchema, patched_file};
+pub(crate) use tool_card::{BackgroundNotice, Question, TaskChange, TodoItem, TodoState, ToolCard};
 
 use self::lineage::Lineage;
+use self::marks::Inserted;
 
 /// The live branch of one session file, as it was when it was read.
 #[derive(Debug)]
@@ -92,6 +95,10 @@ pub struct Conversation {
     pub(crate) inherited_tokens: Vec<BlockTokens>,
     /// For one of our clones, what its `cut` folder holds, sorted by number.
     pub(crate) cuts: Vec<SavedCut>,
+    /// Where those cuts can be read.
+    pub(crate) cut_folder: Option<PathBuf>,
+    /// The secrets that were replaced, if the session was read with `--redact`.
+    pub(crate) redactor: Option<Arc<crate::secrets::Redactor>>,
     /// How many prompts lie on branches that a rewind left behind.
     pub(crate) rewound_prompts: usize,
     /// The model's window, where the file states it.
@@ -99,6 +106,16 @@ pub struct Conversation {
     pub(crate) store: &'static Store,
     /// Whether the file is a subagent's log, which opens but is not listed.
     pub(crate) is_subagent: bool,
+    /// Whether a program ran the session without a person at the client, as `claude -p` does.
+    pub(crate) is_headless: bool,
+    /// Whether the client's clean-up passes the session over.
+    pub(crate) never_expires: bool,
+    /// The size at which the client last compacted the session by itself.
+    pub(crate) auto_compacted_at: Option<u64>,
+    /// The prompts and replies on branches that a rewind or a fault has left behind. Only a search looks at them.
+    pub(crate) stranded: Vec<Text>,
+    /// Whether a client is known to have the session open.
+    pub(crate) is_running: bool,
     /// What the store's writer needs to carry unknown fields into a clone. It never changes once it is set.
     store_data: AssertUnwindSafe<Box<dyn Any + Send + Sync>>,
 }
@@ -211,10 +228,17 @@ impl Conversation {
             overhead: None,
             inherited_tokens: Vec::new(),
             cuts: Vec::new(),
+            cut_folder: None,
+            redactor: None,
             rewound_prompts: 0,
             window: None,
             store,
             is_subagent: false,
+            is_headless: false,
+            never_expires: false,
+            auto_compacted_at: None,
+            stranded: Vec::new(),
+            is_running: false,
             store_data: AssertUnwindSafe(Box::new(())),
         }
     }
@@ -288,16 +312,74 @@ impl Conversation {
         self.turns.iter().take(turns_so_far).rev().find_map(Turn::turn_number)
     }
 
-    /// Adds a block to the last turn. The replies that an earlier clone of ours inserted are known here, for every store.
+    /// The log, and the other logs and folders that the session comes from or cannot do without.
+    pub(crate) fn source_files(&self) -> Vec<PathBuf> {
+        let mut files = vec![self.path.clone(), self.client_path().to_owned()];
+        files.extend(self.cut_folder.clone());
+        files.extend(self.earlier_files.iter().cloned());
+        files.extend(self.archived.iter().flat_map(|copy| copy.client_files.iter().cloned()));
+        files.extend(self.lineage.iter().map(|lineage| PathBuf::from(&lineage.parent_path)));
+        files
+    }
+
+    /// In a session that a client has open, the calls of the last step that have no result yet are no fault.
+    pub(crate) fn set_running(&mut self, is_running: bool) {
+        self.is_running = is_running;
+        let in_flight = self.block_indexes().filter(|&index| self.is_in_flight(index)).count();
+        for problem in self.problems.iter_mut().filter(|problem| problem.kind == ProblemKind::MissingResult) {
+            problem.count = problem.count.saturating_sub(in_flight);
+        }
+        self.problems.retain(|problem| problem.count > 0);
+    }
+
+    /// Whether a block is a call that a running client is still carrying out.
+    pub(crate) fn is_in_flight(&self, index: BlockIndex) -> bool {
+        self.is_running
+            && self.steps.last().is_some_and(|last| index >= last.start)
+            && self.turns.last().is_some_and(|last| index >= last.start())
+            && self.blocks[index].tool().is_some_and(ToolCall::is_unanswered)
+    }
+
+    /// The folder that our newest note in the session names for its cuts.
+    pub(crate) fn noted_cut_folder(&self) -> Option<&str> {
+        let notes = self.blocks.iter().filter(|block| block.is_note());
+        // The list that followed the note of release 49ba23b names the same folder.
+        match notes.max_by_key(|block| (block.in_context(), block.enters_at))?.inserted.as_deref()? {
+            Inserted::Note { cut_folder } => cut_folder.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the session has our note, and so has marks.
+    pub(crate) fn has_note(&self) -> bool {
+        self.blocks.iter().any(Block::is_note)
+    }
+
+    /// Tells a reply of ours whose record lacks our member. Its whole text must match, and so must its place.
+    fn recognise_inserted(&self, text: &Text) -> Option<Inserted> {
+        let previous = || self.blocks.iter().rev().take_while(|block| !matches!(block.content, Content::Summary(_)));
+        if let Some(note) = marks::parse_note(text) {
+            return (!previous().any(Block::is_from_model)).then_some(note);
+        }
+        if marks::is_released_list(text) {
+            return self.blocks.last().filter(|last| last.is_note())?.inserted.as_deref().cloned();
+        }
+        (text.opens_with(marks::CLOSING_REPLY) && text.get() == marks::CLOSING_REPLY).then_some(Inserted::Placeholder)
+    }
+
+    /// Adds a block to the last turn. What a reply of ours means for a clone is settled here, for every store.
     pub(crate) fn push(&mut self, mut block: Block) {
         if let Content::Reply(text) = &block.content {
-            if marks::is_note(text) {
-                block.sent_as = Some(Box::new(marks::standard_note().clone()));
-                block.policy = ClonePolicy::Transient;
-            } else if text.opens_with(marks::LIST) {
-                block.policy = ClonePolicy::Transient;
-            } else if text.opens_with(marks::CLOSING_REPLY) {
-                block.policy = ClonePolicy::Placeholder;
+            let is_list = block.inserted.is_none() && marks::is_released_list(text);
+            block.inserted = block.inserted.take().or_else(|| self.recognise_inserted(text).map(Box::new));
+            match block.inserted.as_deref() {
+                Some(Inserted::Note { .. }) => {
+                    block.policy = ClonePolicy::Transient;
+                    block.sent_as = (!is_list).then(|| Box::new(marks::standard_note().clone()));
+                }
+                Some(Inserted::Placeholder) => block.policy = ClonePolicy::Placeholder,
+                Some(Inserted::Mark) => block.policy = ClonePolicy::Ordinary,
+                None => {}
             }
         }
         self.blocks.push(block);
@@ -342,12 +424,13 @@ impl Conversation {
 
     /// Whether no compaction has summarised the turn's prompt.
     pub fn in_context(&self, turn: &Turn) -> bool {
-        self.prompt_block(turn).is_some_and(|block| block.compacted_by.is_none())
+        let is_prompt = |block: &&Block| matches!(block.content, Content::Prompt(_));
+        self.blocks_of(turn).iter().filter(is_prompt).any(|block| block.compacted_by.is_none())
     }
 
     /// The calls that a turn made. A subagent counts as one.
     pub fn tool_calls<'a>(&'a self, turn: &Turn) -> impl Iterator<Item = &'a ToolCall> + use<'a> {
-        self.blocks_of(turn).iter().filter_map(Block::tool)
+        self.blocks_of(turn).iter().filter(|block| block.is_history()).filter_map(Block::tool)
     }
 
     fn first_prompt(&self) -> Option<String> {

@@ -12,7 +12,8 @@ pub struct Model {
 const MILLION: u64 = 1_000_000;
 
 /// A family, the first version that the row holds for, its window, and whether it is dense. The first match counts.
-const MODELS: [(&str, (u32, u32), u64, bool); 10] = [
+const MODELS: [(&str, (u32, u32), u64, bool); 11] = [
+    ("haiku", (5, 5), MILLION, true),
     ("opus", (4, 7), MILLION, true),
     ("sonnet", (5, 0), MILLION, true),
     ("fable", (0, 0), MILLION, true),

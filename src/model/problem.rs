@@ -59,6 +59,10 @@ pub enum ProblemKind {
     BrokenDescription,
     /// The session goes on from a part of another file, which is missing or is not as the session says.
     BrokenBase,
+    /// Files of the cuts that the session's marks point to are gone.
+    LostCuts,
+    /// The cut files are no longer in the folder that the session tells the model of.
+    MovedCuts,
 }
 
 impl ProblemKind {
@@ -124,6 +128,14 @@ impl ProblemKind {
             Self::BrokenBase => (
                 "The session goes on from another file, which is missing or has changed, so it does not resume whole",
                 "Put all that could be read of the session into one file",
+            ),
+            Self::LostCuts => (
+                "Cut files that the marks point to are gone, so the agent cannot read those cuts back",
+                "Told the model that only the cuts in the new index were saved",
+            ),
+            Self::MovedCuts => (
+                "The cut folder has moved, so the agent would look for the cuts in the wrong place",
+                "Pointed the marks to the clone's own cut folder",
             ),
             Self::NotIndexed => (
                 "The chat is missing from VS Code's index, so the history list does not show it",
@@ -214,7 +226,7 @@ impl Diagnostics {
         for flaw in sent().flat_map(|(_, block)| block.images()).filter_map(|image| image.flaw) {
             self.problem(flaw, None);
         }
-        if !super::excess_pictures(sent()).is_empty() {
+        if !super::excess_pictures(conversation.store, sent()).is_empty() {
             self.problem(ProblemKind::TooManyImages, None);
         }
         if self.unlisted_warnings > 0 {

@@ -82,6 +82,12 @@ pub(crate) struct Store {
     pub windows: &'static [u64],
     /// The most that the client gives any model unless it is asked for more.
     pub usual_window: u64,
+    /// The size at which the client compacts by itself, given the window, unless the user has set it up otherwise.
+    pub compacts_at: fn(window: u64) -> u64,
+    /// The environment variable in which the client gives the commands that it runs its session's id.
+    pub session_variable: Option<&'static str>,
+    /// The most bytes that the client sends in one request, where it has such a limit.
+    pub request_bytes: Option<u64>,
 }
 
 /// Where a store lies, and how the user names another place.

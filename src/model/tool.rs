@@ -4,7 +4,10 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::{Block, Image, RecordPosition, Text, ToolCard};
+use super::{Block, Image, RecordPosition, TaskChange, Text, ToolCard};
+
+/// Stands in for the result of a call that has none, so that the model still knows what was tried.
+pub(crate) const NO_RESULT: &str = "(no result was recorded)";
 
 /// No longer path can be opened.
 const PATH_CHARS: usize = 4096;
@@ -16,6 +19,9 @@ pub(crate) struct ToolSchema {
     pub changes: fn(name: &str, input: &Value) -> Vec<Change>,
     pub purpose: fn(name: &str) -> ToolPurpose,
     pub card: fn(&ToolCall) -> Option<ToolCard>,
+    pub task_change: fn(&ToolCall) -> Option<TaskChange>,
+    /// The argument in which the model says what a call is for.
+    pub described_by: &'static str,
     /// The arguments that hold text which an edit replaced.
     pub replaced: &'static [&'static str],
 }
@@ -32,6 +38,8 @@ pub(crate) enum ToolPurpose {
     Plan,
     /// Writes the whole todo list.
     Todo,
+    /// Creates or changes one task of a list that the client keeps.
+    Task,
     Delegate,
     Skill,
     Other,
@@ -59,6 +67,8 @@ pub struct ToolCall {
     pub(crate) user_words: Option<Text>,
     /// How many tools' definitions the result brought into the context.
     pub(crate) loaded_tools: u32,
+    /// The file in which the client keeps the whole output, where the result is only a preview of it.
+    pub(crate) spilled_output: Option<Box<std::path::Path>>,
     pub(crate) schema: &'static ToolSchema,
     action: OnceLock<Action>,
 }
@@ -115,6 +125,7 @@ impl ToolCall {
             result: None,
             user_words: None,
             loaded_tools: 0,
+            spilled_output: None,
             schema,
             action: OnceLock::new(),
         }
@@ -124,9 +135,26 @@ impl ToolCall {
         (self.schema.purpose)(&self.name)
     }
 
+    /// Whether the log has no result for the call.
+    pub(crate) fn is_unanswered(&self) -> bool {
+        self.result.is_none() && self.output.stored() == NO_RESULT.as_bytes()
+    }
+
     /// The todo list, plan, questions or subagent's task that the call holds.
     pub(crate) fn card(&self) -> Option<ToolCard> {
         (self.schema.card)(self)
+    }
+
+    /// What the call did to a task, if that is its purpose and it succeeded.
+    pub(crate) fn task_change(&self) -> Option<TaskChange> {
+        if self.purpose() == ToolPurpose::Task && !self.failed { (self.schema.task_change)(self) } else { None }
+    }
+
+    /// What the model said that the call is for.
+    pub(crate) fn description(&self) -> Option<String> {
+        let arguments = self.arguments();
+        let description = arguments.get(self.schema.described_by)?.as_str()?.trim();
+        (!description.is_empty()).then(|| description.to_owned())
     }
 
     /// The arguments, or `Null` if they are no JSON.

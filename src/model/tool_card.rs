@@ -33,6 +33,19 @@ pub(crate) enum TodoState {
     Done,
 }
 
+/// What one call did to a task, in a list that the client keeps.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct TaskChange {
+    pub id: String,
+    pub is_new: bool,
+    /// The task's text, if the call sets it.
+    pub subject: Option<String>,
+    /// The task's status in the client's word, if the call sets it.
+    pub status: Option<String>,
+    /// Whether that status means that no work is left.
+    pub finishes: bool,
+}
+
 /// A question that the model put to the user.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Question {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::draft::Draft;
 use super::{Fate, Protection, Recipe, Rule, protect};
-use crate::model::{BlockIndex, Content, Conversation, Text, TurnIndex};
+use crate::model::{BlockIndex, Content, Conversation, Text, TurnIndex, marks};
 use crate::summarize::{Level, Outcome, Role, Task, extract};
 use crate::{Result, tokens};
 
@@ -79,7 +79,8 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe, summaries: Option<&Summaries>) 
     };
     for (task, summary) in tasks.iter().zip(texts) {
         let Some((summary, (&last, earlier))) = summary.zip(task.blocks.split_last()) else { continue };
-        let text = format!("{}\n{}", summary.get(), draft.planner.cut_numbers.mark(last)).into();
+        let mark = marks::labelled(draft.planner.cut_numbers.of_cut(last), "the full text, of which this is a summary");
+        let text = format!("{}\n{mark}", summary.get()).into();
         let fate = Fate::Replace { text, rule: Rule::Summaries };
         if draft.size_as(last, &fate) < task.blocks.iter().map(|&index| draft.size(index)).sum() {
             draft.cut(last, fate);
@@ -112,7 +113,9 @@ fn tasks(draft: &Draft, recipe: &Recipe) -> Vec<BandTask> {
                     Some(Protection::NewestReply) => recipe.keep_newest_reply,
                     other => other == Some(Protection::Pinned),
                 };
-                spoken && block.sent && draft.is_whole(*index) && !is_spared
+                // The file of an earlier cut has the block's number already, so no summary of several blocks can take it.
+                let is_saved = draft.inherited_cut(*index).is_some();
+                spoken && !is_saved && block.sent && draft.is_whole(*index) && !is_spared
             };
             let blocks: Vec<BlockIndex> = draft.conversation.turns[turn].block_indexes().filter(is_prose).collect();
             if !blocks.is_empty() {

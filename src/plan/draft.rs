@@ -2,8 +2,12 @@
 
 use foldhash::HashMap;
 
+use super::labels::Label;
 use super::{Fate, Planner, Protection, Recipe, Rule};
-use crate::model::{Block, BlockIndex, BlockTokens, Content, Conversation, SavedCut, Turn, TurnIndex, TurnKind};
+use crate::model::{
+    Block, BlockIndex, BlockTokens, Content, Conversation, Mention, SavedCut, Turn, TurnIndex, TurnKind,
+};
+use crate::tokens::Estimator;
 use crate::{Error, Progress, Result, text};
 
 /// Each list that is not described otherwise has one entry for each of the conversation's blocks.
@@ -20,9 +24,9 @@ pub struct Draft<'a> {
     pub before_cut: Vec<Option<Fate>>,
     /// The earlier replies that a summary stands for, by the block whose place it took.
     pub summarised_with: HashMap<BlockIndex, Vec<BlockIndex>>,
-    /// The calls that the list names.
-    pub listed: Vec<BlockIndex>,
-    /// The original's own cuts that are still wanted.
+    /// What a mark says of each block that a budget has cut, with the block's label.
+    pub mentions: HashMap<BlockIndex, (Mention, Option<Label>)>,
+    /// The original's own cuts that are still wanted, sorted by number.
     pub inherited_cuts: Vec<SavedCut>,
     /// One for each of the conversation's turns.
     pub turns: Vec<TurnState>,
@@ -32,7 +36,7 @@ pub struct Draft<'a> {
     pub end: BlockIndex,
     /// Whether a compaction is being undone.
     pub undoes_compaction: bool,
-    /// The clone's fixed overhead, with what the client adds again.
+    /// The fixed overhead, which is the original's.
     pub overhead: u64,
     pub warnings: Vec<String>,
 }
@@ -41,7 +45,8 @@ pub struct Draft<'a> {
 pub struct TurnState {
     /// The turn's place among the numbered turns in context, from 0. `None` for any other turn.
     pub ordinal: Option<usize>,
-    /// The ordinal that percentages go by: the turn's own, or else that of the turn before it.
+    /// The place that percentages go by. It is like the ordinal, but a prompt that a compaction merely repeats does not
+    /// count. A turn that does not count has the rank of the one before it.
     pub rank: usize,
     pub cancelled: bool,
     pub pinned: bool,
@@ -64,6 +69,7 @@ impl<'a> Draft<'a> {
         let is_compacted = |block: &Block| block.compacted_by.is_some_and(|summary| summary < end);
         let undoes_compaction = recipe.restore_compacted && blocks.iter().any(is_compacted);
         let fate = |(index, block): (BlockIndex, &Block)| match block.content {
+            _ if block.enters_at.is_some_and(|trim| undoes_compaction || trim >= end) => Fate::Gone,
             _ if index >= end && block.compacted_by.is_none() => Fate::Drop(Rule::Turns),
             _ if index >= end => Fate::Gone,
             Content::Summary(_) if undoes_compaction => Fate::Gone,
@@ -72,6 +78,10 @@ impl<'a> Draft<'a> {
         };
         let fates: Vec<Fate> = conversation.indexed_blocks().map(fate).collect();
         let (turns, turn_count) = turn_states(conversation, recipe, &fates, end)?;
+        // Once a trim is undone, its cuts are only second copies. Those of an earlier clone still have marks.
+        let has_marks = conversation.indexed_blocks().any(|(index, block)| block.is_note() && fates[index].survives());
+        let is_trim_undone = conversation.blocks.iter().any(Block::is_trim) && !has_marks;
+        let inherited_cuts = if is_trim_undone { Vec::new() } else { conversation.cuts.clone() };
         Ok(Self {
             planner,
             conversation,
@@ -83,10 +93,9 @@ impl<'a> Draft<'a> {
             protection: vec![None; blocks.len()],
             before_cut: vec![None; blocks.len()],
             summarised_with: HashMap::default(),
-            listed: Vec::new(),
-            inherited_cuts: conversation.cuts.clone(),
-            overhead: planner.calibrated.calibration.overhead
-                + planner.calibrated.unlogged_allowance(conversation, end),
+            mentions: HashMap::default(),
+            inherited_cuts,
+            overhead: planner.context(Estimator::Model).fixed(),
             warnings: Vec::new(),
             fates,
             turns,
@@ -104,14 +113,20 @@ impl<'a> Draft<'a> {
         TurnIndex::each(0..self.turns.len())
     }
 
+    /// How many turns percentages run over.
+    fn ranked_turn_count(&self) -> usize {
+        self.turns.last().map_or(1, |last| last.rank + 1)
+    }
+
     /// Where a turn stands, from 0 up to 100.
     pub fn position(&self, turn: TurnIndex) -> f64 {
-        (self.turns[turn].rank * 100) as f64 / self.turn_count.max(1) as f64
+        (self.turns[turn].rank * 100) as f64 / self.ranked_turn_count() as f64
     }
 
     /// Whether a turn is in the oldest `percent`. Short of 100, that spares the newest of several turns.
     pub fn is_among_oldest(&self, turn: TurnIndex, percent: f64) -> bool {
-        let is_newest = self.turn_count > 1 && self.turns[turn].rank + 1 == self.turn_count;
+        let count = self.ranked_turn_count();
+        let is_newest = count > 1 && self.turns[turn].rank + 1 == count;
         self.position(turn) < percent && (percent >= 100.0 || !is_newest)
     }
 
@@ -167,6 +182,17 @@ impl<'a> Draft<'a> {
         self.set(index, fate);
     }
 
+    /// The position in `inherited_cuts` of the cut that holds the whole of a block, if an earlier clone made one.
+    pub fn inherited_cut(&self, index: BlockIndex) -> Option<usize> {
+        let number = self.block(index).cut_number?;
+        self.inherited_cuts.binary_search_by_key(&number, |cut| cut.number).ok()
+    }
+
+    /// The mark for a block that is cut to nothing but its mark.
+    pub fn mark_in_place_of(&self, index: BlockIndex) -> String {
+        Label::of_block(self.conversation, index).mark_inside(self.block(index), self.planner.cut_numbers.of_cut(index))
+    }
+
     /// A turn, with the cancelled requests that follow it.
     pub fn with_cancelled_followers(&self, turn: TurnIndex) -> impl Iterator<Item = TurnIndex> + use<> {
         let followers = self.turns[turn.0 + 1..].iter().take_while(|next| next.cancelled).count();
@@ -191,11 +217,15 @@ fn turn_states(
 ) -> Result<(Vec<TurnState>, usize)> {
     let mut turns = Vec::with_capacity(conversation.turns.len());
     let mut count = 0_usize;
+    let mut ranked = 0_usize;
     for turn in &conversation.turns {
         let is_prompt = |at: BlockIndex| matches!(conversation.blocks[at].content, Content::Prompt(_));
         let has_prompt = turn.block_indexes().any(|at| is_prompt(at) && fates[at].survives());
         let ordinal = (has_prompt && turn.number().is_some()).then_some(count);
         count += usize::from(ordinal.is_some());
+        let work = || turn.block_indexes().filter(|&at| conversation.blocks[at].is_from_model());
+        let is_repeated = work().next().is_some() && work().all(|at| matches!(fates[at], Fate::Gone));
+        ranked += usize::from(ordinal.is_some() && !is_repeated);
         let pinned = turn.number().filter(|&number| recipe.pin.contains(number));
         if let Some(number) = pinned.filter(|&number| !has_prompt || recipe.drop.contains(number)) {
             let is_left_out = has_prompt || turn.start() >= end;
@@ -204,7 +234,7 @@ fn turn_states(
         }
         turns.push(TurnState {
             ordinal,
-            rank: count.saturating_sub(1),
+            rank: ranked.saturating_sub(1),
             cancelled: has_prompt && turn.kind == TurnKind::Cancelled,
             pinned: pinned.is_some(),
             dropped: false,

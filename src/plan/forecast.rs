@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::draft::Draft;
 use super::{Fate, Insertion, InsertionKind, Rule, insertions};
+use crate::model::ClonePolicy;
 use crate::tokens::{self, Breakdown, Category, Counter, Estimator};
 
 /// The size of a clone, before it is written.
@@ -49,14 +50,16 @@ impl Forecast {
             let was_cloned = draft.undoes_compaction || block.compacted_by.is_none_or(|at| at >= draft.end);
             if let Some(rule) = fate.rule()
                 && was_cloned
+                // Our note and marks are written anew, and what the client adds again is no saving.
+                && block.inserted.is_none()
+                && !(is_model && block.policy == ClonePolicy::Regenerated)
             {
                 *savings.entry(rule).or_default() += whole.saturating_sub(kept);
             }
             blocks.push(kept);
         }
-        // What was never logged leaves with the passing notes, and what the client adds again is no saving.
-        let passing = savings.entry(Rule::Passing).or_default();
-        *passing = (*passing + before.total().saturating_sub(logged)).saturating_sub(after.fixed() - counter.fixed());
+        // What the client sent and never logged is in no clone either.
+        *savings.entry(Rule::Passing).or_default() += before.total().saturating_sub(logged);
         savings.retain(|_, saved| *saved > 0);
         for insertion in insertions {
             let side = if insertion.kind == InsertionKind::Opening { Category::User } else { Category::Assistant };

@@ -1,10 +1,12 @@
 //! The lines of ours in a clone.
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use super::Fate;
 use super::draft::Draft;
-use crate::model::{BlockIndex, BlockTokens, Content, Text, marks};
+use crate::model::marks::Inserted;
+use crate::model::{Block, BlockIndex, BlockTokens, Content, Text, marks};
 use crate::tokens;
 
 static OPENING: LazyLock<Text> = LazyLock::new(|| "[This session continues earlier work.]".into());
@@ -18,6 +20,10 @@ pub struct Insertion {
     pub before: BlockIndex,
     pub kind: InsertionKind,
     pub text: Text,
+    /// For a mark, the numbers of the cuts that it stands for.
+    pub cuts: Option<RangeInclusive<u32>>,
+    /// For the note, where the cuts are saved.
+    pub cut_folder: Option<String>,
 }
 
 /// In the order in which those at one place stand.
@@ -27,17 +33,24 @@ pub enum InsertionKind {
     Opening,
     /// Explains the marks. Its text is the standard one until the clone's place is known.
     Note,
-    /// Names the calls that were cut whole.
-    List,
-    /// Marks the place of blocks that were cut whole.
-    Run,
+    /// Stands for a run of blocks that were cut whole.
+    Mark,
     /// Where a prompt would have no reply.
     Placeholder,
 }
 
 impl Insertion {
     pub fn new(before: BlockIndex, kind: InsertionKind, text: Text) -> Self {
-        Self { before, kind, text }
+        Self { before, kind, text, cuts: None, cut_folder: None }
+    }
+
+    /// The value of [`marks::INSERTED_KEY`] on the insertion's record.
+    pub fn member(&self) -> Inserted {
+        match self.kind {
+            InsertionKind::Note => Inserted::Note { cut_folder: self.cut_folder.clone() },
+            InsertionKind::Mark => Inserted::Mark,
+            InsertionKind::Opening | InsertionKind::Placeholder => Inserted::Placeholder,
+        }
     }
 }
 
@@ -80,39 +93,35 @@ pub fn required(draft: &Draft) -> Vec<Insertion> {
     insertions
 }
 
-/// The line by which the list names a cut.
-pub fn list_line(number: u32, label: &str) -> String {
-    format!("#{number} {label}")
-}
-
-/// The note, and the list, that the clone needs as it stands. They open the first reply.
-pub fn explanations(draft: &Draft, others: &[Insertion]) -> Vec<Insertion> {
-    let is_cut = draft.before_cut.iter().any(Option::is_some);
-    if !is_cut && !draft.planner.cut_numbers.has_marks {
-        return Vec::new();
+/// The note, if the clone has marks as it stands. It opens the first reply.
+pub fn note(draft: &Draft, others: &[Insertion]) -> Option<Insertion> {
+    let has_marks = draft.before_cut.iter().any(Option::is_some) || has_earlier_marks(draft);
+    if !has_marks {
+        return None;
     }
-    let is_answer = |index: &BlockIndex| draft.block(*index).is_from_model();
-    let ours = others.iter().filter(|insertion| insertion.kind != InsertionKind::Opening).map(|other| other.before);
+    let first_answer = draft.sent().find(|&index| draft.block(index).is_from_model());
+    let ours = others.iter().filter(|other| other.kind != InsertionKind::Opening).map(|other| other.before);
     let after_all = || draft.sent().next_back().map_or(BlockIndex(0), BlockIndex::next);
-    let before = draft.sent().find(is_answer).into_iter().chain(ours).min().unwrap_or_else(after_all);
-    let mut insertions = vec![Insertion::new(before, InsertionKind::Note, marks::standard_note().clone())];
-    let project = draft.conversation.project_path.as_deref();
-    let inherited_cuts =
-        draft.inherited_cuts.iter().filter(|cut| cut.listed).map(|cut| list_line(cut.number, &cut.label));
-    let own =
-        draft.listed.iter().map(|&at| list_line(draft.planner.cut_numbers.fresh(at), &draft.block(at).label(project)));
-    let lines: Vec<String> = inherited_cuts.chain(own).collect();
-    if !lines.is_empty() {
-        let text = format!("{}\n{}\n{}", marks::LIST, lines.join("\n"), marks::LIST_END);
-        insertions.push(Insertion::new(before, InsertionKind::List, text.into()));
-    }
-    insertions
+    let before = first_answer.into_iter().chain(ours).min().unwrap_or_else(after_all);
+    Some(Insertion::new(before, InsertionKind::Note, marks::standard_note().clone()))
 }
 
-/// Adds the note and the list, and puts all insertions in order.
-pub fn explain(draft: &Draft, insertions: &mut Vec<Insertion>) {
-    insertions.extend(explanations(draft, insertions));
+/// Whether the note of an earlier clone or trim was part of the context that is cloned.
+fn has_earlier_marks(draft: &Draft) -> bool {
+    let was_cloned =
+        |(index, block): (BlockIndex, &Block)| block.is_note() && !matches!(draft.fates[index], Fate::Gone);
+    !draft.inherited_cuts.is_empty() || draft.conversation.indexed_blocks().any(was_cloned)
+}
+
+/// Adds the note, and puts all insertions in order.
+pub fn finish(draft: &Draft, insertions: &mut Vec<Insertion>) {
+    insertions.extend(note(draft, insertions));
     insertions.sort_by_key(|insertion| (insertion.before, insertion.kind));
+}
+
+/// What some insertions cost together.
+pub fn cost<'a>(draft: &Draft, insertions: impl IntoIterator<Item = &'a Insertion>) -> u64 {
+    insertions.into_iter().map(|insertion| tokens(draft, insertion.text.size().weight).total()).sum()
 }
 
 /// What everything that the clone sends costs, in order.

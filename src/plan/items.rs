@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use super::draft::Draft;
+use super::labels::Label;
 use super::{Fate, Protection, Recipe, Rule, stub};
 use crate::error::Hint;
 use crate::model::{Block, BlockIndex, ClonePolicy, Content, ItemId, marks};
@@ -82,9 +83,7 @@ pub fn drop(draft: &mut Draft, indexes: &[BlockIndex]) {
             if is_required(block) { Fate::Replace { text: marks::REMOVED.into(), rule } } else { Fate::Drop(rule) };
         draft.set(index, fate);
         // What an earlier clone cut from it goes with it.
-        for numbers in block.text().get().lines().filter_map(marks::named_by) {
-            draft.inherited_cuts.retain(|cut| !numbers.contains(&cut.number));
-        }
+        draft.inherited_cuts.retain(|cut| cut.holder != Some(index));
     }
 }
 
@@ -92,19 +91,28 @@ pub fn cut(draft: &mut Draft, indexes: &[BlockIndex]) {
     for &index in indexes {
         let block = draft.block(index);
         let rule = Rule::ByHand;
-        let mark = draft.planner.cut_numbers.mark(index);
+        // A mark is a cut already.
+        if !draft.sends(index) || block.is_mark() {
+            continue;
+        }
+        let number = draft.planner.cut_numbers.of_cut(index);
         let fate = match &block.content {
-            _ if !draft.sends(index) => continue,
             _ if block.policy == ClonePolicy::Encrypted => {
                 draft.warnings.push(format!("item {} is encrypted, so no cut file can hold it and it stays", block.id));
                 continue;
             }
-            Content::Tool(call) if !matches!(draft.fates[index], Fate::Replace { .. }) => stub::bare(call, &mark, rule),
+            Content::Tool(call) if !matches!(draft.fates[index], Fate::Replace { .. }) => {
+                stub::bare(call, draft.mark_in_place_of(index), number, rule)
+            }
             // A mark by itself would not open a turn.
             Content::Prompt(_) | Content::Interjection(_) => {
-                Fate::Replace { text: format!("{mark} holds this message.").into(), rule }
+                Fate::Replace { text: format!("{} holds this message.", marks::mark(number)).into(), rule }
             }
-            _ => Fate::Replace { text: mark.into(), rule },
+            Content::Reply(_) | Content::Tool(_) => {
+                let label = Label::of_block(draft.conversation, index);
+                Fate::Replace { text: marks::labelled(number, &label.line()).into(), rule }
+            }
+            _ => Fate::Replace { text: draft.mark_in_place_of(index).into(), rule },
         };
         draft.cut(index, fate);
         // It is as the user wants it now, so no other rule touches it.

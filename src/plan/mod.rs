@@ -10,7 +10,10 @@ mod forecast;
 mod inputs;
 mod insertions;
 mod items;
+mod labels;
+mod outcome;
 mod output_records;
+mod pasted;
 mod pieces;
 mod protect;
 #[cfg(feature = "window")]
@@ -18,13 +21,16 @@ mod queries;
 mod rank;
 mod rules;
 mod stub;
+mod tasks;
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use bands::Summaries;
 pub(crate) use cuts::PlannedCut;
 pub use forecast::Forecast;
 pub(crate) use insertions::{Insertion, InsertionKind};
+pub(crate) use labels::Label;
 pub(crate) use output_records::{KeptBlock, OutputRecord};
 pub(crate) use protect::Protection;
 
@@ -32,7 +38,7 @@ use self::bands::BandTask;
 use self::cuts::CutNumbers;
 use self::draft::Draft;
 pub use crate::model::recipe::{Band, Preset, Recipe, TurnSet, parse_tokens};
-use crate::model::{Block, BlockIndex, BlockTokens, Calibration, Conversation, SavedCut, Text};
+use crate::model::{Block, BlockIndex, BlockTokens, Calibration, Conversation, SavedCut, Text, marks};
 use crate::summarize::{Config, Task};
 use crate::tokens::{self, Breakdown, CalibratedTokens, Counter, Estimator, Ledger};
 use crate::{Progress, Result};
@@ -138,10 +144,12 @@ pub enum Rule {
     Turns,
     /// Paragraphs of a reply, or of a compaction's summary, were cut.
     Replies,
-    /// The client's passing notes, and what it sent without logging it, are in no clone.
+    /// The client's reminders that were true only at their time, and what it sent without logging it, were left out.
     Passing,
     /// A block was cut or dropped by its id.
     ByHand,
+    /// A log or data that was pasted into a prompt was cut.
+    Pasted,
 }
 
 impl Rule {
@@ -158,8 +166,9 @@ impl Rule {
             Self::Cancelled => "Cancelled requests",
             Self::Turns => "Whole turns",
             Self::Replies => "Replies, shortened",
-            Self::Passing => "Passing notes of the client",
+            Self::Passing => "Reminders that the client added",
             Self::ByHand => "By hand",
+            Self::Pasted => "Pasted logs, shortened",
         }
     }
 }
@@ -180,8 +189,10 @@ pub struct Plan {
     pub(crate) cuts: Vec<PlannedCut>,
     /// The original's own cuts that the clone takes along.
     pub(crate) inherited_cuts: Vec<SavedCut>,
-    /// Whether some marks of an earlier clone may have no file.
-    pub(crate) has_lost_cuts: bool,
+    /// The number that each block keeps in the clone.
+    pub(crate) cut_numbers: Arc<CutNumbers>,
+    /// Whether the recipe names turns or items to remove for good. Copies of them must then go too.
+    pub(crate) drops_by_name: bool,
     /// Why each block is spared, if it is.
     pub(crate) protection: Vec<Option<Protection>>,
     /// What the clone's blocks cost, in order, and how to count anything else in it.
@@ -190,13 +201,23 @@ pub struct Plan {
     band_tasks: Vec<BandTask>,
 }
 
+impl Plan {
+    /// Has the note say where the cuts are saved, or that they are not.
+    pub(crate) fn point_note_to(&mut self, cut_folder: Option<&Path>) {
+        if let Some(note) = self.insertions.iter_mut().find(|insertion| insertion.kind == InsertionKind::Note) {
+            note.cut_folder = cut_folder.map(|folder| folder.to_string_lossy().into_owned());
+            note.text = marks::note(note.cut_folder.as_deref()).into();
+        }
+    }
+}
+
 /// Plans clones of one session. It remembers stubs, offline summaries and the ranking, so planning again is quick.
 #[derive(Debug)]
 pub struct Planner {
     conversation: Arc<Conversation>,
     calibrated: CalibratedTokens,
     config: Config,
-    cut_numbers: CutNumbers,
+    cut_numbers: Arc<CutNumbers>,
     /// The session's context under each estimator.
     contexts: [OnceLock<Breakdown>; 3],
     /// For each block, its stub.
@@ -216,7 +237,7 @@ impl Planner {
         let conversation = conversation.into();
         Self {
             calibrated: CalibratedTokens::new(&conversation),
-            cut_numbers: CutNumbers::new(&conversation),
+            cut_numbers: Arc::new(CutNumbers::new(&conversation)),
             contexts: Default::default(),
             stubs: conversation.blocks.iter().map(|_| OnceLock::new()).collect(),
             summary_cache: bands::SummaryCache::default(),
@@ -260,18 +281,17 @@ impl Planner {
         stub::apply(&mut draft, recipe)?;
         let mut band_tasks = bands::apply(&mut draft, recipe, summaries)?;
         let mut insertions = insertions::required(&draft);
-        if let Some(budget) = budget::requested(&draft, recipe) {
-            fit::fit(&mut draft, &mut insertions, budget)?;
-        }
-        insertions::explain(&draft, &mut insertions);
+        let budget = budget::requested(&draft, recipe);
+        fit::apply(&mut draft, &mut insertions, budget)?;
+        insertions::finish(&draft, &mut insertions);
         band_tasks.retain(|task| !draft.turns[task.turn].dropped);
         let forecast = Forecast::new(&draft, &insertions, recipe.estimator(estimator));
         Ok(Plan {
-            cuts: cuts::planned(&draft),
+            cuts: cuts::planned(&mut draft),
             block_tokens: insertions::block_tokens(&draft, &insertions),
             calibration: Calibration { overhead: draft.overhead, ..self.calibrated.calibration },
-            // The marks of earlier cuts stay even where the recipe removes what they stood for.
-            has_lost_cuts: self.cut_numbers.has_lost_cuts || draft.inherited_cuts.len() < self.conversation.cuts.len(),
+            cut_numbers: Arc::clone(&self.cut_numbers),
+            drops_by_name: !recipe.drop.is_empty() || !recipe.drop_items.is_empty() || recipe.drop_oldest > 0.0,
             fates: draft.fates,
             warnings: draft.warnings,
             inherited_cuts: draft.inherited_cuts,

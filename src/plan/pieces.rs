@@ -1,5 +1,6 @@
 //! Splits a block's text into the pieces that can be cut one by one, and puts together those that stay.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::model::marks;
@@ -29,7 +30,7 @@ pub struct Piece {
 pub enum PieceKind {
     /// It stays if it ranks high enough.
     Ranked,
-    /// It stays as long as its block does: a scrap, or the mark of an earlier cut.
+    /// It stays as long as its block does: typed words, a scrap, or the line that says where a call's arguments went.
     Fixed,
     /// It stays only if nothing is cut: a reminder, or a mark that the new one takes the place of.
     Expendable,
@@ -48,9 +49,12 @@ pub fn sections(text: &str, own: u32) -> Vec<(Range<usize>, PieceKind)> {
     for at in memchr::memmem::find_iter(text.as_bytes(), marks::MARK) {
         let line = text.get(at..).and_then(|rest| rest.split_inclusive('\n').next());
         if let Some(line) =
-            line.filter(|line| (at == 0 || text.as_bytes()[at - 1] == b'\n') && marks::opening(line).is_some())
+            line.filter(|_| at == 0 || text.as_bytes()[at - 1] == b'\n')
+            && let Some((numbers, rest)) = marks::opening(line)
+            // Any other number is a quotation.
+            && numbers == (own..=own)
         {
-            let kind = if marks::numbers(line) == Some(own..=own) { PieceKind::Expendable } else { PieceKind::Fixed };
+            let kind = if rest.trim().is_empty() { PieceKind::Expendable } else { PieceKind::Fixed };
             special.push((at..at + line.len(), kind));
         }
     }
@@ -66,6 +70,19 @@ pub fn sections(text: &str, own: u32) -> Vec<(Range<usize>, PieceKind)> {
     found.push((done..text.len(), PieceKind::Ranked));
     found.retain(|(bytes, _)| !bytes.is_empty());
     found
+}
+
+/// A text without the reminders that a client has put into it.
+pub fn without_reminders(text: &str) -> Cow<'_, str> {
+    let reminders = reminders(text);
+    if reminders.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    let mut rest = text.to_owned();
+    for (bytes, _) in reminders {
+        rest = rest.replace(text.get(bytes).unwrap_or_default(), "");
+    }
+    Cow::Owned(rest)
 }
 
 fn reminders(text: &str) -> Vec<(Range<usize>, PieceKind)> {
@@ -115,6 +132,27 @@ pub fn split(text: &str, split_at: SplitAt, own: u32) -> Vec<Piece> {
     pieces
 }
 
+/// Splits a prompt. Only what lies in the `pasted` ranges can be cut.
+pub fn split_prompt(text: &str, pasted: &[Range<usize>], own: u32) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    let mut done = 0;
+    let end = text.len()..text.len();
+    for run in pasted.iter().chain([&end]) {
+        let typed = text.get(done..run.start).unwrap_or_default();
+        if !typed.is_empty() {
+            // The mark of an earlier cut gives way to the new one, where nothing else stands between two runs.
+            let is_own_mark = marks::numbers(typed.trim_start()) == Some(own..=own);
+            let kind = if is_own_mark { PieceKind::Expendable } else { PieceKind::Fixed };
+            pieces.push(Piece { bytes: done..run.start, weight: TextSize::measure(typed).weight, kind });
+        }
+        for piece in split(text.get(run.clone()).unwrap_or_default(), SplitAt::Lines, own) {
+            pieces.push(Piece { bytes: run.start + piece.bytes.start..run.start + piece.bytes.end, ..piece });
+        }
+        done = run.end;
+    }
+    pieces
+}
+
 /// Where the pieces of a text end.
 fn ends(text: &str, split_at: SplitAt) -> Vec<usize> {
     let mut ends = Vec::new();
@@ -154,7 +192,8 @@ fn within_line(text: &str, start: usize) -> usize {
 }
 
 /// The parts of a text that stay, in order, with a mark on a line of its own wherever something is left out.
-pub fn render(text: &str, kept: impl IntoIterator<Item = Range<usize>>, mark: &str) -> String {
+pub fn render(text: &str, kept: impl IntoIterator<Item = Range<usize>>, first_mark: &str, later_mark: &str) -> String {
+    let mut mark = first_mark;
     let mut out = String::new();
     let mut done = 0;
     let end = text.len()..text.len();
@@ -164,6 +203,7 @@ pub fn render(text: &str, kept: impl IntoIterator<Item = Range<usize>>, mark: &s
                 out.push('\n');
             }
             out.extend([mark, "\n"]);
+            mark = later_mark;
         }
         out.push_str(text.get(bytes.clone()).unwrap_or_default());
         done = bytes.end;

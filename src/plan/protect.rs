@@ -1,7 +1,11 @@
 //! Decides which blocks are spared. Nothing else does.
 
 use super::draft::Draft;
-use crate::model::{Block, BlockIndex, ClonePolicy, Content, ToolPurpose, marks};
+use super::tasks;
+use crate::model::{Block, BlockIndex, ClonePolicy, Content, ToolPurpose};
+
+/// So many of the newest turns have their closing reply protected. Older ones compete for a share of the budget.
+const PROTECTED_CLOSING_REPLIES: usize = 3;
 
 /// Why a block is spared, the strongest reason first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +22,7 @@ pub enum Protection {
     NewestResults,
     Report,
     Skill,
-    /// Only its start is spared.
+    /// The last reply of one of the newest turns. Only its start is spared.
     ClosingReply,
 }
 
@@ -35,26 +39,32 @@ impl Protection {
             Self::NewestReply => "the newest reply",
             Self::Summary => "the compaction's summary",
             Self::Plan => "the latest plan",
-            Self::Todo => "the latest todo list",
+            Self::Todo => "the latest todo list and the open tasks",
             Self::NewestResults => "the newest results",
             Self::Report => "the latest subagent report",
             Self::Skill => "the latest skill text",
-            Self::ClosingReply => "the start of a turn's closing reply",
+            Self::ClosingReply => "the start of the last turns' closing replies",
         }
     }
 }
 
 /// Whether a block is prose that the model wrote.
 pub fn is_prose(block: &Block) -> bool {
-    let is_mark = || block.text().opens_with("[") && marks::numbers(&block.text().get()).is_some();
-    matches!(block.content, Content::Reply(_)) && block.policy == ClonePolicy::Ordinary && !is_mark()
+    matches!(block.content, Content::Reply(_)) && block.policy == ClonePolicy::Ordinary && block.inserted.is_none()
 }
 
 /// Protects the user's words, and what the work that is left needs most.
 pub fn apply(draft: &mut Draft) {
     let sent: Vec<BlockIndex> = draft.sent().collect();
     protect_user_words_and_summaries(draft, &sent);
-    protect_closing_replies(draft);
+    for index in closing_replies(draft).into_iter().rev().take(PROTECTED_CLOSING_REPLIES) {
+        protect(draft, index, Protection::ClosingReply);
+    }
+    for task in tasks::histories(draft).iter().filter(|task| !task.is_finished) {
+        for index in task.current_calls() {
+            protect(draft, index, Protection::Todo);
+        }
+    }
     protect_newest_work(draft, &sent);
     protect_latest_by_purpose(draft, &sent);
 }
@@ -91,12 +101,10 @@ fn protect_user_words_and_summaries(draft: &mut Draft, sent: &[BlockIndex]) {
     }
 }
 
-fn protect_closing_replies(draft: &mut Draft) {
-    for turn in &draft.conversation.turns {
-        if let Some(closing) = turn.block_indexes().rfind(|&index| draft.sends(index) && is_prose(draft.block(index))) {
-            protect(draft, closing, Protection::ClosingReply);
-        }
-    }
+/// The last reply of each turn that has one, in order.
+pub fn closing_replies(draft: &Draft) -> Vec<BlockIndex> {
+    let is_reply = |&index: &BlockIndex| draft.sends(index) && is_prose(draft.block(index));
+    draft.conversation.turns.iter().filter_map(|turn| turn.block_indexes().rfind(is_reply)).collect()
 }
 
 /// Protects the prose of the last step that has any, and the calls of the very last step.

@@ -4,11 +4,14 @@
 use super::draft::Draft;
 use super::{Fate, Protection, Recipe, Rule, items, protect};
 use crate::model::{
-    Block, BlockIndex, BlockKind, ClonePolicy, Content, ToolCall, TurnIndex, TurnNumber, excess_pictures, marks,
+    Block, BlockIndex, BlockKind, ClonePolicy, Content, Mention, SavedCut, ToolCall, TurnIndex, TurnNumber,
+    excess_pictures, marks,
 };
 use crate::{Error, Result};
 
 const IMAGE_REMOVED: &str = "[Image removed.]";
+
+const TOOLS_UNLOADED: &str = "[These tools are no longer loaded. Search for one again before you call it.]";
 
 /// A prompt this short could stand in a summary by chance.
 const SHORTEST_QUOTE: usize = 12;
@@ -22,7 +25,9 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     items::drop(draft, &chosen.dropped);
     strip(draft, recipe);
     mend_pictures(draft);
+    save_spilled_outputs(draft);
     items::cut(draft, &chosen.cut);
+    drop_emptied_marks(draft);
     fill_blank_prompts(draft);
     protect::apply(draft);
     warn_of_encrypted_summary(draft);
@@ -64,11 +69,16 @@ fn drop_turns(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
         } else if state.cancelled && recipe.drop_cancelled {
             drop_turn(draft, at, Rule::Cancelled);
         }
-        if draft.turns[at].dropped || turn.start() >= draft.end {
+        if draft.turns[at].dropped {
             gone.extend(turn.number());
         }
     }
-    draft.inherited_cuts.retain(|cut| gone.binary_search(&cut.turn).is_err());
+    draft.inherited_cuts.retain(|cut| {
+        // A turn that an earlier clone cut whole lies after the turn that holds its mark, and has not been named.
+        let is_dropped = !cut.in_cut_turn && gone.binary_search(&cut.turn).is_ok();
+        let is_later = recipe.up_to.is_some_and(|last| cut.turn > last || (cut.turn == last && cut.in_cut_turn));
+        !is_dropped && !is_later
+    });
     if draft.turn_count > 0 && draft.turns.iter().all(|turn| turn.ordinal.is_none() || turn.dropped) {
         return Err(Error::invalid("that would drop every turn; keep at least one"));
     }
@@ -87,6 +97,10 @@ fn drop_compacted(draft: &mut Draft, turn: TurnIndex, number: TurnNumber) {
     drop_turn(draft, turn, Rule::Turns);
     let is_prompt = |index: &BlockIndex| matches!(draft.block(*index).content, Content::Prompt(_));
     let Some(prompt) = draft.own_blocks(turn).find(is_prompt) else { return };
+    // A turn that a trim has cut whole is in no summary.
+    if draft.block(prompt).compacted_by.is_some_and(|summary| draft.block(summary).is_trim()) {
+        return;
+    }
     // A writer that keeps the prompt's record for the summary's sake must know that the prompt has to go.
     draft.fates[prompt] = Fate::Drop(Rule::Turns);
     let typed = draft.block(prompt).text().get();
@@ -117,13 +131,11 @@ fn leave_out_unsendable(draft: &mut Draft, recipe: &Recipe) {
                     draft.set(index, Fate::Drop(Rule::Thinking));
                 }
             }
-            (_, ClonePolicy::Transient) => draft.set(index, Fate::Drop(Rule::Passing)),
-            (_, ClonePolicy::Regenerated) => {
-                // A history that is put together again would count each of the client's listings once for every part.
-                if block.compacted_by.is_none() || !draft.undoes_compaction {
-                    draft.overhead += draft.size(index);
-                }
-                draft.set(index, Fate::Drop(Rule::Passing));
+            (_, ClonePolicy::Transient | ClonePolicy::Regenerated) => draft.set(index, Fate::Drop(Rule::Passing)),
+            // No file tells which tools the next request will have, and the API refuses a reference to one that is gone.
+            (Content::Tool(call), _) if call.loaded_tools > 0 => {
+                let output = format!("{}\n{TOOLS_UNLOADED}", call.output.get()).trim_start().into();
+                draft.set(index, Fate::Stub { input: None, output: Some(output), rule: Rule::Stubs });
             }
             (_, ClonePolicy::AsPlainText) => {
                 draft.set(index, Fate::Replace { text: block.text().clone(), rule: Rule::Calls });
@@ -139,7 +151,7 @@ fn warn_of_encrypted_summary(draft: &mut Draft) {
         |index: &BlockIndex| draft.block(*index).policy == ClonePolicy::Encrypted && draft.is_whole(*index);
     let Some(index) = draft.sent().rfind(is_encrypted) else { return };
     let can_undo = draft.conversation.blocks.iter().any(|block| block.compacted_by == Some(index));
-    let offer = if can_undo { "; undo the compaction (--restore-compacted) to clone what it stands for" } else { "" };
+    let offer = if can_undo { "; undo the compaction to clone what it stands for" } else { "" };
     let tokens = draft.size(index);
     draft.warnings.push(format!(
         "an encrypted compaction of about {tokens} tokens stays whole, and may tell of anything before it{offer}"
@@ -152,6 +164,8 @@ fn strip(draft: &mut Draft, recipe: &Recipe) {
             _ if is_pinned(draft, index) => continue,
             Content::Tool(call) if draft.block(index).sent => user_words_alone(call),
             Content::Tool(_) | Content::Opaque(_) => None,
+            // Without an index, nothing tells which of a mark's labels are those of calls.
+            Content::Reply(_) if draft.block(index).is_mark() && draft.conversation.cuts.is_empty() => None,
             _ => continue,
         };
         draft.set(index, fate.unwrap_or(Fate::Drop(Rule::Calls)));
@@ -177,7 +191,9 @@ fn strip(draft: &mut Draft, recipe: &Recipe) {
         }
         let is_stripped = match cut.kind {
             BlockKind::Tool | BlockKind::Other => {
-                is_free && draft.is_among_oldest(turn, recipe.strip_tools) && !holds_mark(draft, turn, cut.number)
+                is_free
+                    && draft.is_among_oldest(turn, recipe.strip_tools)
+                    && !cut.holder.is_some_and(|holder| is_pinned(draft, holder))
             }
             BlockKind::Image => strips_pictures,
             _ => false,
@@ -188,10 +204,31 @@ fn strip(draft: &mut Draft, recipe: &Recipe) {
     }
 }
 
-/// Whether a call that was pinned by its id still bears the mark of a cut.
-fn holds_mark(draft: &Draft, turn: TurnIndex, number: u32) -> bool {
-    let mut pinned = draft.own_blocks(turn).filter(|&index| is_pinned(draft, index));
-    pinned.any(|index| draft.block(index).text().get().contains(&marks::mark(number)))
+/// The client keeps a very large output in a file that goes when the original does. So a cut file takes it in.
+fn save_spilled_outputs(draft: &mut Draft) {
+    for index in draft.sent().collect::<Vec<_>>() {
+        if let Some(call) = draft.block(index).tool().filter(|call| call.spilled_output.is_some())
+            && draft.is_whole(index)
+            && draft.inherited_cut(index).is_none()
+        {
+            let mark = marks::labelled(draft.planner.cut_numbers.of_cut(index), "a copy of the whole output");
+            let output = Some(format!("{}\n{mark}", call.output.get()).into());
+            draft.cut(index, Fate::Stub { input: None, output, rule: Rule::Stubs });
+        }
+    }
+}
+
+/// Drops each mark of an earlier clone of whose cuts none is left.
+fn drop_emptied_marks(draft: &mut Draft) {
+    let holders = |cuts: &[SavedCut]| -> foldhash::HashSet<BlockIndex> {
+        cuts.iter().filter(|cut| cut.mention != Mention::None).filter_map(|cut| cut.holder).collect()
+    };
+    let still_needed = holders(&draft.inherited_cuts);
+    for index in holders(&draft.conversation.cuts) {
+        if draft.block(index).is_mark() && !still_needed.contains(&index) {
+            draft.set(index, Fate::Drop(Rule::Calls));
+        }
+    }
 }
 
 /// What the user said in a call's result, to stand by itself.
@@ -221,12 +258,14 @@ fn without_pictures(block: &Block, mark: Option<String>) -> Fate {
 /// Takes out the pictures that the API would refuse, whatever is pinned.
 fn mend_pictures(draft: &mut Draft) {
     let holders: Vec<BlockIndex> = draft.sent().filter(|&index| has_pictures(draft, index)).collect();
-    let mut refused = excess_pictures(holders.iter().map(|&index| (index, draft.block(index))));
+    let mut refused =
+        excess_pictures(draft.conversation.store, holders.iter().map(|&index| (index, draft.block(index))));
     refused.extend(holders.into_iter().filter(|&index| draft.block(index).has_flawed_image()));
     for index in refused {
         let block = draft.block(index);
         if block.images().iter().any(|image| image.encoded_bytes > 0) {
-            draft.cut(index, without_pictures(block, Some(draft.planner.cut_numbers.mark(index))));
+            let mark = marks::labelled(draft.planner.cut_numbers.of_cut(index), "a picture that the API would refuse");
+            draft.cut(index, without_pictures(block, Some(mark)));
         } else {
             draft.set(index, without_pictures(block, None));
         }

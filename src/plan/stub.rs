@@ -38,7 +38,7 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     for index in draft.oldest(recipe.cut_injected) {
         let is_injected = matches!(draft.block(index).content, Content::Injected { .. });
         if is_injected && is_open(draft, index) && draft.size(index) >= BULKY_INJECTED {
-            draft.cut(index, Fate::Replace { text: planner.cut_numbers.mark(index).into(), rule: Rule::Injected });
+            draft.cut(index, Fate::Replace { text: draft.mark_in_place_of(index).into(), rule: Rule::Injected });
         }
     }
     Ok(())
@@ -48,13 +48,13 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
 fn cached_stub(planner: &Planner, index: BlockIndex) -> Option<&Fate> {
     let make = || {
         let call = planner.conversation.blocks[index].tool()?;
-        let number = planner.cut_numbers.partial(index);
+        let number = planner.cut_numbers.get(index)?;
         let output = call.output.get();
         let mark = marks::mark(number);
         let mut result = if output.len() < SHORT {
             None
         } else {
-            Some(pieces::render(&output, essential_lines(call, &output, number), &mark))
+            Some(pieces::render(&output, essential_lines(call, &output, number), &mark, &mark))
         };
         if !call.images.is_empty() && !result.as_ref().is_some_and(|result| result.contains(&mark)) {
             result = Some(format!("{output}\n{mark}").trim_start().to_owned());
@@ -64,9 +64,9 @@ fn cached_stub(planner: &Planner, index: BlockIndex) -> Option<&Fate> {
     planner.stubs[index].get_or_init(make).as_deref()
 }
 
-/// A call of which only the small arguments stay.
-pub fn bare(call: &ToolCall, mark: &str, rule: Rule) -> Fate {
-    with_reduced_input(call, Some(mark.to_owned()), mark, rule).unwrap_or(Fate::Keep)
+/// A call of which only the small arguments stay, with `result` for its result.
+pub fn bare(call: &ToolCall, result: String, number: u32, rule: Rule) -> Fate {
+    with_reduced_input(call, Some(result), &marks::mark(number), rule).expect("a new result is always a change")
 }
 
 /// `result` is `None` where it stays whole.

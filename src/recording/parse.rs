@@ -6,7 +6,7 @@ use std::thread;
 use super::entry::LogEntry;
 use super::raw_entry::{self, EntryError, RawLogEntry};
 use crate::json::Verbatim;
-use crate::json::records::{self, Record, Refusal, Sink, Standing};
+use crate::json::records::{self, Record, RecordState, Sink, SplitError};
 use crate::{Error, ErrorCode, Result};
 
 /// This many parsed batches keep both threads busy. More would only take memory.
@@ -84,9 +84,9 @@ struct LogParser<'a, F> {
 }
 
 impl<'a, F: FnMut(LogEntry, usize) -> Result<()>> Sink<'a> for LogParser<'a, F> {
-    fn take(&mut self, record: Record<'a>) -> Result<(), Refusal> {
+    fn take(&mut self, record: Record<'a>) -> Result<(), SplitError> {
         // An entry builds on the one before it, so one that follows a tear cannot be trusted.
-        if record.standing == Standing::Salvaged {
+        if record.standing == RecordState::Salvaged {
             return Ok(());
         }
         let mut raw: RawLogEntry = serde_json::from_str(record.json)?;

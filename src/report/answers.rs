@@ -25,7 +25,7 @@ pub struct ShowAnswer<'a> {
     /// Prompts that a rewind left behind.
     rewound_prompts: usize,
     model: Option<&'a str>,
-    lineage: Option<&'a Lineage>,
+    pub lineage: Option<&'a Lineage>,
     /// What stands before the first prompt.
     preamble: Option<TokenCounts>,
     pub turns: Vec<ShownTurn>,

@@ -2,10 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::model::NO_RESULT;
 use crate::model::ToolCall;
-
-/// Stands in for the result of a call that has none, so that the model still knows what was tried.
-const NO_RESULT: &str = "(no result was recorded)";
 
 /// Gives a call the output of one that never got a result.
 pub fn mark_unanswered(call: &mut ToolCall) {

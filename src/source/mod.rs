@@ -2,26 +2,31 @@
 
 mod builder;
 mod calls;
+mod carried;
 mod claude;
 mod codex;
 mod copilot_chat;
 mod copilot_events;
 mod folders;
 mod period;
+mod processes;
 mod project;
 mod resume_instructions;
 mod sniff;
 mod tool_cards;
+mod trims;
 
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashSet;
 use jiff::Timestamp;
 use uuid::Uuid;
 
+pub(crate) use self::carried::CarriedFiles;
 use self::folders::{file_name, folder_entries, home_above, session_file, session_files};
 use self::period::ActivityPeriod;
 pub use self::project::Project;
@@ -33,7 +38,8 @@ use crate::error::Hint;
 use crate::files::{self, Publication, TextFile};
 use crate::model::{Conversation, SourceKind, Store};
 use crate::plan::Plan;
-use crate::{Error, ErrorCode, Progress, Result, Roots, limits, secrets};
+use crate::secrets::{RedactingReader, Redactor};
+use crate::{Error, ErrorCode, Progress, Result, Roots, limits};
 
 /// Every store. Of a source's stores, the one that clients write today comes first.
 pub(crate) static ALL: [&dyn Backend; 4] = [
@@ -139,9 +145,31 @@ pub(crate) trait Backend: Sync {
         Some(self.session_paths(session.readable_path().parent()?, id, roots).folder)
     }
 
-    /// The files that the client needs beside the log, by their names in the session's folder.
-    fn extra_files(&self, _original: &Conversation, _identity: &CloneIdentity) -> Vec<(&'static str, String)> {
-        Vec::new()
+    /// The files beside the log that a clone in the client's storage needs, or that the client's own resume restores.
+    fn carried_files(
+        &self,
+        _original: &Conversation,
+        _identity: &CloneIdentity,
+        _paths: &SessionPaths,
+        _roots: &Roots,
+    ) -> CarriedFiles {
+        CarriedFiles::default()
+    }
+
+    /// The folder in the client's storage for a clone that is to work in another folder. `None` for a store that can use
+    /// only a project which it already has.
+    fn clone_home_in(&self, original: &Conversation, _project_path: &str, roots: &Roots) -> Option<Result<PathBuf>> {
+        Some(self.clone_home(original, roots))
+    }
+
+    /// The ids of those among some logs that a client is known to have open. It may name other sessions too.
+    fn running(&self, _logs: &[&Path], _roots: &Roots) -> HashSet<String> {
+        HashSet::default()
+    }
+
+    /// The size at which the client is expected to compact a session by itself, as the user has set it up.
+    fn compacts_at(&self, window: u64, _project_path: Option<&str>, _roots: &Roots) -> Option<u64> {
+        Some((self.store().compacts_at)(window))
     }
 
     /// Fails if the client could not take a new session in `home` now.
@@ -230,6 +258,8 @@ pub(crate) struct CloneIdentity {
     pub id: Uuid,
     pub title: String,
     pub now: Timestamp,
+    /// The folder that the clone works in: the original's, unless the user chose another.
+    pub project_path: Option<String>,
 }
 
 /// The files of one session.
@@ -260,20 +290,13 @@ pub(crate) fn read(path: &Path, depth: ReadDepth, progress: &Progress) -> Result
     backend.read(path, file, depth, progress)
 }
 
-/// Reads a session as if its recognised secrets had been replaced in the file. Also returns how many there were.
-pub(crate) fn read_redacted(path: &Path, progress: &Progress) -> Result<(Conversation, usize)> {
-    let (backend, file) = sniff::backend_of(path, files::open_log(path, limits::CONVERSATION_BYTES)?)?;
-    let count = AtomicUsize::new(0);
-    let redact = |path: &Path, file: TextFile| {
-        let metadata = file.metadata.clone();
-        let original = file.into_bytes(path)?;
-        let redacted = secrets::redact_json(&original).into_owned();
-        let marks = |bytes: &[u8]| memchr::memmem::find_iter(bytes, secrets::MARK).count();
-        count.fetch_add(marks(&redacted).saturating_sub(marks(&original)), Ordering::Relaxed);
-        Ok(TextFile { reader: Box::new(io::Cursor::new(redacted)), metadata })
+/// Reads a session as if its secrets had been replaced in its files.
+pub(crate) fn read_redacted(path: &Path, redactor: &Arc<Redactor>, progress: &Progress) -> Result<Conversation> {
+    let (backend, file) = sniff::backend_of(path, files::open_log(path, limits::STREAMED_FILE_BYTES)?)?;
+    let redact = |_: &Path, file: TextFile| {
+        Ok(TextFile { reader: Box::new(RedactingReader::new(file.reader, Arc::clone(redactor))), ..file })
     };
-    let session = backend.read_prepared(path, redact(path, file)?, &redact, progress)?;
-    Ok((session, count.into_inner()))
+    backend.read_prepared(path, redact(path, file)?, &redact, progress)
 }
 
 /// The log of the session that owns a folder.

@@ -119,19 +119,6 @@ impl CalibratedTokens {
         BlockTokens { formula: saturating_u32(formula), text: saturating_u32(text), non_text: 0 }
     }
 
-    /// What to allow, in a clone of the blocks before `end`, for what the client sent and did not log. A clone holds
-    /// none of it, but the client may add it again: once, however often it did.
-    pub fn unlogged_allowance(&self, conversation: &Conversation, end: BlockIndex) -> u64 {
-        let is_summary = |block: &Block| matches!(block.content, Content::Summary(_));
-        let compaction = conversation.blocks.iter().take(end.0).rposition(is_summary).map(BlockIndex);
-        let steps = conversation.steps.iter().zip(&self.unlogged);
-        let recorded = steps.filter(|(step, _)| step.usage.input.is_some() && Some(step.start) > compaction);
-        // What the first of them holds unexplained is history from before the log.
-        let gains = recorded.take_while(|(step, _)| step.start < end).skip(1).map(|(_, &tokens)| tokens);
-        let (sum, largest) = gains.fold((0, 0), |(sum, largest), tokens| (sum + tokens, tokens.max(largest)));
-        sum.clamp(0, largest).unsigned_abs()
-    }
-
     /// A clone records no usage, so each of its blocks costs what it did in its original.
     fn inherit(&mut self, conversation: &Conversation) {
         let mut by_formula = HashMap::<u32, VecDeque<BlockTokens>>::default();
@@ -292,6 +279,12 @@ fn estimate_blocks(conversation: &Conversation, model: Model, permille: u64) -> 
 /// The model's usual window in this client, or else the next that holds what the session is known to have sent.
 fn guess_window(conversation: &Conversation, model: Model, largest_request: u64) -> u64 {
     let store = conversation.store;
+    // A gateway or a setting can lower the model's window, and where the client compacted shows that.
+    if let Some(compacted_at) = conversation.auto_compacted_at
+        && let Some(&window) = store.windows.iter().find(|&&window| window >= compacted_at.max(largest_request))
+    {
+        return window;
+    }
     let usual = model.window.map(|window| window.min(store.usual_window));
     let larger = store.windows.iter().copied().filter(|&window| Some(window) > usual);
     usual.into_iter().chain(larger).find(|&window| window >= largest_request).unwrap_or(largest_request)

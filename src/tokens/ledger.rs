@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, SubAssign};
 
 use super::{CalibratedTokens, Counter, Estimator};
-use crate::model::{Block, BlockIndex, Calibration, Content, Conversation};
+use crate::model::{Block, BlockIndex, Calibration, ClonePolicy, Content, Conversation};
 
 /// The four kinds of content that the charts tell apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -200,6 +200,8 @@ impl Ledger {
         let mut running = context;
         // What each summary will take out of the context when the walk reaches it.
         let mut compacted = foldhash::HashMap::<BlockIndex, Breakdown>::default();
+        // What each trim will put into it.
+        let mut entering = foldhash::HashMap::<BlockIndex, Breakdown>::default();
         let mut turns = Vec::with_capacity(conversation.turns.len());
         let mut steps = Vec::with_capacity(conversation.steps.len());
         let mut last_summary = None;
@@ -220,12 +222,22 @@ impl Ledger {
                 }
                 let block = &conversation.blocks[index];
                 let size = Breakdown::of_block(block, blocks[index]);
+                if let Some(trim) = block.enters_at {
+                    if block.sent {
+                        *entering.entry(trim).or_default() += size;
+                        if let Some(summary) = block.compacted_by {
+                            *compacted.entry(summary).or_default() += size;
+                        }
+                    }
+                    continue;
+                }
                 if matches!(block.content, Content::Summary(_)) {
                     context.unlogged = 0;
                     if let Some(gone) = compacted.remove(&index) {
                         before_compaction.get_or_insert(RunningContext { unlogged: running.unlogged, ..context }.sum());
                         peak.get_or_insert(running);
                         context.blocks -= gone;
+                        context.blocks += entering.remove(&index).unwrap_or_default();
                         running = context;
                         last_summary = Some(index);
                     }
@@ -236,6 +248,9 @@ impl Ledger {
                 if block.compacted_by.is_some_and(|at| at < index) {
                     continue;
                 }
+                // The client adds such text to any clone again, so it is part of the overhead.
+                let is_overhead = counter.estimator == Estimator::Model && block.policy == ClonePolicy::Regenerated;
+                let size = if is_overhead { Breakdown::with_fixed(size.total()) } else { size };
                 running.blocks += size;
                 if block.sent {
                     context.blocks += size;

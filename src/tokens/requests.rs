@@ -30,6 +30,8 @@ pub fn recorded(conversation: &Conversation) -> Vec<Request> {
     let mut context: Vec<BlockIndex> = Vec::new();
     // How many blocks of the context an earlier request already held.
     let mut already_sent = 0;
+    // The copies that each trim puts into the context.
+    let mut entering = foldhash::HashMap::<BlockIndex, Vec<BlockIndex>>::default();
     let mut next_block = BlockIndex(0);
     let mut previous_input: Option<u64> = None;
     for (step, recorded) in conversation.steps.iter().enumerate() {
@@ -38,10 +40,13 @@ pub fn recorded(conversation: &Conversation) -> Vec<Request> {
             let block = &blocks[index];
             if matches!(block.content, Content::Summary(_)) {
                 context.retain(|&earlier| blocks[earlier].compacted_by != Some(index));
+                context.extend(entering.remove(&index).unwrap_or_default());
                 already_sent = 0;
                 previous_input = None;
             }
-            if block.sent && block.compacted_by.is_none_or(|summary| summary > index) {
+            if let Some(trim) = block.enters_at {
+                entering.entry(trim).or_default().extend(block.sent.then_some(index));
+            } else if block.sent && block.compacted_by.is_none_or(|summary| summary > index) {
                 context.push(index);
             }
         }

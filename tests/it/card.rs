@@ -29,7 +29,7 @@ fn every_package_of_the_design_card_is_a_dependency_and_is_used() {
         .filter_map(|line| Some(line.split_once(" = ")?.0))
         .collect();
     let source: String =
-        files_below(&root.join("src")).into_iter().map(|(_, content)| String::from_utf8(content).unwrap()).collect();
+        files_below(&root.join("src")).into_values().map(|content| String::from_utf8(content).unwrap()).collect();
     for (package, use_of_it) in PACKAGES {
         assert!(dependencies.contains(&package), "{package} has left Cargo.toml");
         assert!(source.contains(use_of_it), "nothing uses {package}: no {use_of_it} in src");

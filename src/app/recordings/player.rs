@@ -166,7 +166,7 @@ impl Player {
         let to = to.clone();
         self.saving.start(&env.workers, move |_| {
             let text = replay.recording.state_after(step).unwrap_or_default().text.to_string();
-            let existing = files::check_destination(&to.path, &replay.path, to.replace)?;
+            let existing = files::check_destination(&to.path, std::slice::from_ref(&replay.path), to.replace)?;
             files::write_atomic(&to.path, existing, text.as_bytes())?;
             Ok(format!("Saved the document at step {step} as {}", to.path.display()))
         });

@@ -9,10 +9,11 @@ use super::super::{Fate, Rule};
 use crate::model::BlockIndex;
 use crate::tokens;
 
+/// One block that the clone would send without a budget.
 pub struct Slot<'a> {
     pub block: BlockIndex,
     /// `None` for a block that stays as it is or not at all.
-    pub form: Option<&'a SplitBlock>,
+    pub split: Option<&'a SplitBlock>,
     /// The slots before it that come back whole when it does.
     pub grouped_before: Range<usize>,
     /// Whether it comes back only with a later slot.
@@ -39,31 +40,31 @@ pub struct SlotState {
 
 impl<'a> Slot<'a> {
     /// Absent, and ready to come back bare.
-    pub fn new(block: BlockIndex, form: Option<&'a SplitBlock>) -> Self {
-        let pieces = form.map_or(&[][..], |form| &form.pieces);
+    pub fn new(block: BlockIndex, split: Option<&'a SplitBlock>) -> Self {
+        let pieces = split.map_or(&[][..], |split| &split.pieces);
         let kept: Vec<bool> = pieces.iter().map(|piece| piece.kind == PieceKind::Fixed).collect();
         let state = SlotState {
             is_present: false,
             pieces_out: pieces.iter().filter(|piece| piece.kind == PieceKind::Ranked).count(),
             weight: pieces.iter().filter(|piece| piece.kind == PieceKind::Fixed).map(|piece| piece.weight).sum(),
             marks: kept.chunk_by(|a, b| a == b).filter(|run| !run[0]).count() as u64,
-            groups_out: form.map_or(0, |form| form.groups),
+            groups_out: split.map_or(0, |split| split.groups),
         };
-        Self { block, form, grouped_before: 0..0, follows_later_slot: false, is_dropped: false, state, kept }
+        Self { block, split, grouped_before: 0..0, follows_later_slot: false, is_dropped: false, state, kept }
     }
 
     /// Its state with one more part.
     pub fn with(&self, part: BlockPart) -> SlotState {
         let mut state = SlotState { is_present: true, ..self.state };
-        match (part, self.form) {
+        match (part, self.split) {
             (BlockPart::Whole, _) => (state.pieces_out, state.groups_out) = (0, 0),
             (BlockPart::Arguments(group), _) => state.groups_out &= !group.bit(),
-            (BlockPart::Piece(at), Some(form)) if state.pieces_out > 0 && !self.kept[at] => {
+            (BlockPart::Piece(at), Some(split)) if state.pieces_out > 0 && !self.kept[at] => {
                 let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().flatten();
                 let still_out = neighbours.filter(|&other| self.kept.get(other) == Some(&false)).count() as u64;
                 // It closes a gap, shortens one, or splits one in two.
                 state.marks = state.marks + still_out - 1;
-                state.weight += form.pieces[at].weight;
+                state.weight += split.pieces[at].weight;
                 state.pieces_out -= 1;
             }
             _ => {}
@@ -71,8 +72,8 @@ impl<'a> Slot<'a> {
         state
     }
 
-    pub fn add(&mut self, part: BlockPart) {
-        self.state = self.with(part);
+    /// Records a part whose state has been set, and which is to stay.
+    pub fn confirm(&mut self, part: BlockPart) {
         if let BlockPart::Piece(at) = part {
             self.kept[at] = true;
         }
@@ -87,19 +88,19 @@ impl<'a> Slot<'a> {
     }
 
     pub fn cost(&self, state: SlotState, draft: &Draft) -> u64 {
-        let form = match self.form {
+        let split = match self.split {
             _ if !state.is_present => return 0,
-            Some(form) if state.pieces_out > 0 || state.groups_out > 0 => form,
+            Some(split) if state.pieces_out > 0 || state.groups_out > 0 => split,
             _ => return draft.size(self.block),
         };
         let block = draft.block(self.block);
         let text = match state.pieces_out {
             0 => block.sent_text().size().weight,
-            _ => state.weight + state.marks * form.mark_weight,
+            _ => state.weight + split.weight_of_marks(state.marks),
         };
         let formula = match block.tool() {
             Some(call) => {
-                tokens::call_formula(text + form.input_weight(state.groups_out).unwrap_or(call.input.size().weight))
+                tokens::call_formula(text + split.input_weight(state.groups_out).unwrap_or(call.input.size().weight))
             }
             None => tokens::text_formula(text),
         };
@@ -109,6 +110,6 @@ impl<'a> Slot<'a> {
     /// The fate of a slot that is present and not whole.
     pub fn shortened(&self, draft: &Draft, rule: Rule) -> Option<Fate> {
         let kept = (self.state.pieces_out > 0).then_some(self.kept.as_slice());
-        Some(self.form?.fate(draft.block(self.block), kept, self.state.groups_out, rule))
+        Some(self.split?.fate(draft.block(self.block), kept, self.state.groups_out, rule))
     }
 }

@@ -11,8 +11,8 @@ const TERM_BYTES: usize = 5;
 /// Shorter lines recur by chance.
 const LINE_BYTES: usize = 12;
 
-/// After this many steps, a term is half as warm.
-const HALF_HEAT_AGE: f32 = 8.0;
+/// After this many steps, a term counts half.
+const HALF_RECENCY_AGE: f32 = 8.0;
 
 /// Added to a piece's length, so that one term does not make a scrap look dense.
 const LENGTH_FLOOR: f32 = 300.0;
@@ -38,7 +38,7 @@ fn lines(text: &str) -> Vec<u32> {
 #[derive(Default)]
 pub struct TermRecency {
     ids: HashMap<u64, u32>,
-    heats: Vec<f32>,
+    recencies: Vec<f32>,
 }
 
 /// The hashes of lines. A session has millions, and a rare collision moves a priority by next to nothing.
@@ -55,17 +55,17 @@ pub struct Overlap {
 
 impl TermRecency {
     pub fn add(&mut self, terms: &[u64], age: usize) {
-        let term_recency = 1.0 / (1.0 + age as f32 / HALF_HEAT_AGE);
+        let recency = 1.0 / (1.0 + age as f32 / HALF_RECENCY_AGE);
         for &term in terms {
-            let id = *self.ids.entry(term).or_insert(self.heats.len() as u32);
-            match self.heats.get_mut(id as usize) {
-                Some(known) => *known = known.max(term_recency),
-                None => self.heats.push(term_recency),
+            let id = *self.ids.entry(term).or_insert(self.recencies.len() as u32);
+            match self.recencies.get_mut(id as usize) {
+                Some(known) => *known = known.max(recency),
+                None => self.recencies.push(recency),
             }
         }
     }
 
-    pub fn evidence(&self, text: &str) -> Overlap {
+    pub fn overlap_of(&self, text: &str) -> Overlap {
         let mut terms: Vec<u32> = terms(text).filter_map(|term| self.ids.get(&term).copied()).collect();
         terms.sort_unstable();
         terms.dedup();
@@ -73,20 +73,20 @@ impl TermRecency {
         Overlap { terms, lines: lines(text), repeat: 0.0, length: text.len() }
     }
 
-    /// What each term is worth: the more, the warmer it is and the fewer pieces have it.
+    /// What each term is worth: the more, the more recently it was used and the fewer pieces have it.
     pub fn worth<'a>(&self, pieces: impl Iterator<Item = &'a Overlap>) -> Vec<f32> {
         let mut count = 0.0;
-        let mut holders = vec![0_u32; self.heats.len()];
+        let mut holders = vec![0_u32; self.recencies.len()];
         for piece in pieces {
             count += 1.0;
             for &term in &piece.terms {
                 holders[term as usize] += 1;
             }
         }
-        self.heats
+        self.recencies
             .iter()
             .zip(holders)
-            .map(|(term_recency, holders)| term_recency * (count / holders.max(1) as f32).ln_1p())
+            .map(|(recency, holders)| recency * (count / holders.max(1) as f32).ln_1p())
             .collect()
     }
 }
@@ -101,7 +101,7 @@ impl Overlap {
         std::mem::take(&mut self.lines)
     }
 
-    pub fn overlap(&self, worth: &[f32]) -> f32 {
+    pub fn score(&self, worth: &[f32]) -> f32 {
         let sum: f32 = self.terms.iter().map(|&term| worth[term as usize]).sum();
         (100.0 * sum / (self.length as f32 + LENGTH_FLOOR)).ln_1p()
     }

@@ -11,6 +11,7 @@ use crate::model::{
     Block, BlockIndex, ClonePolicy, Content, Conversation, Diagnostics, ItemId, ProblemKind, RecordPosition, Text,
     ToolPurpose, TurnNumber, Usage,
 };
+use crate::source::trims::{self, LoggedTrim};
 
 /// A node of the live branch. The order of these is the order in which the nodes are shown.
 struct PlacedNode {
@@ -30,7 +31,12 @@ pub fn assemble(
 ) {
     let nodes = &links.tree.nodes;
     let branch = links.live_branch(diagnostics);
-    conversation.rewound_prompts = links.count_rewound_prompts(&branch, diagnostics);
+    for node in links.stranded_nodes(&branch, diagnostics).filter(|node| !node.is_copy) {
+        conversation.rewound_prompts += usize::from(node.role == EntryRole::Prompt);
+        let blocks = node.entry.iter().flat_map(|&entry| &entries[entry].blocks);
+        let prose = blocks.filter(|block| matches!(block.content, Content::Prompt(_) | Content::Reply(_)));
+        conversation.stranded.extend(prose.map(|block| block.text().clone()));
+    }
     let placed_nodes = resolve_compactions(links, &branch, diagnostics);
     conversation.blocks.reserve_exact(entries.iter().map(|entry| entry.blocks.len()).sum());
     let mut assembler = Assembler {
@@ -45,17 +51,25 @@ pub fn assemble(
         reply: None,
         has_request: false,
         regenerated: HashSet::default(),
+        trims: Vec::new(),
+        is_among_copies: false,
     };
+    let is_copy = |node: usize| nodes[node].is_copy;
     for (position, placed) in placed_nodes.iter().enumerate() {
         let node = &nodes[placed.node];
         let mut empty = ClaudeEntry::default();
         let entry = node.entry.and_then(|index| entries.get_mut(index)).unwrap_or(&mut empty);
         let later = placed_nodes[position + 1..].iter().map(|placed| nodes[placed.node].role);
         let is_prompt = node.role == EntryRole::Command && entry.opens_turn.unwrap_or_else(|| is_answered(later));
+        if node.role == EntryRole::Boundary {
+            assembler.is_among_copies = placed_nodes.get(position + 1).is_some_and(|next| is_copy(next.node));
+        } else if !node.is_copy && !matches!(node.role, EntryRole::Link | EntryRole::Progress) {
+            assembler.is_among_copies = false;
+        }
         if is_prompt {
             promote_command(&mut entry.blocks);
         }
-        if is_prompt || node.role == EntryRole::Prompt {
+        if (is_prompt || node.role == EntryRole::Prompt) && !assembler.is_among_copies {
             assembler.conversation.open_turn(entry.record.time);
         }
         assembler.add(links, placed, entry);
@@ -83,6 +97,9 @@ struct Assembler<'a> {
     /// The notes on its own state that the client has sent since then. A clone gets each note only once, however
     /// often the original did.
     regenerated: HashSet<u64>,
+    trims: Vec<LoggedTrim>,
+    /// Whether the entries are the history that the client logs again after a trim.
+    is_among_copies: bool,
 }
 
 impl Assembler<'_> {
@@ -100,16 +117,23 @@ impl Assembler<'_> {
         blocks.retain(|block| {
             self.has_request || !matches!(block.policy, ClonePolicy::Transient | ClonePolicy::Regenerated)
         });
-        if self.summary_nodes.contains(&placed.node) {
+        let is_trim = self.is_among_copies && node.role == EntryRole::Boundary;
+        if is_trim {
+            let trim = self.conversation.end();
+            self.trims.push(LoggedTrim { trim, copies: trim.next().0..trim.next().0 });
+            self.calls.forget_ids();
+        }
+        if is_trim || self.summary_nodes.contains(&placed.node) {
             self.summary_blocks.insert(placed.node, self.conversation.end());
             self.has_request = false;
             self.regenerated.clear();
             if blocks.is_empty() {
                 let id = ItemId::new(0, node.line, 0);
-                blocks.push(Block::new(Content::Summary(Text::default()), RecordPosition::default(), id));
+                let text = if is_trim { trims::DESCRIPTION.into() } else { Text::default() };
+                blocks.push(Block::new(Content::Summary(text), RecordPosition::default(), id).sent_if(!is_trim));
             }
         }
-        if node.role == EntryRole::Reply {
+        if node.role == EntryRole::Reply && !self.is_among_copies {
             let has_own_id = self.count_step(entry, placed);
             if !has_own_id && !blocks.is_empty() {
                 problems.push(ProblemKind::ReusedId);
@@ -139,6 +163,9 @@ impl Assembler<'_> {
             }
             block.sent &= !is_retracted;
             self.push(block, placed);
+        }
+        if let Some(trim) = self.trims.last_mut().filter(|_| self.is_among_copies) {
+            trim.copies.end = self.conversation.blocks.len();
         }
         // Damage that is never sent does not touch a resume.
         if placed.compacted_by.is_none() && !is_retracted {
@@ -201,12 +228,16 @@ impl Assembler<'_> {
                 self.diagnostics.problem(ProblemKind::MissingResult, Some(line));
             }
         }
+        for &block in &self.server_calls.tool_searches {
+            blocks[block].policy = ClonePolicy::AsPlainText;
+        }
         for BlockAtLine { block, line } in self.server_calls.into_refused() {
             blocks[block].policy = ClonePolicy::AsPlainText;
             if blocks[block].in_context() {
                 self.diagnostics.problem(ProblemKind::RefusedToolBlock, Some(line));
             }
         }
+        trims::fold(self.conversation, &self.trims);
     }
 }
 
@@ -228,8 +259,10 @@ fn resolve_compactions(links: &LinkedTree, branch: &[usize], diagnostics: &mut D
             .iter()
             .copied()
             .take_while(|&next| !matches!(role(next), EntryRole::Reply | EntryRole::Boundary));
+        // What follows a trim may hold the copy of an earlier summary.
+        let is_trim = branch.get(position + 1).is_some_and(|&next| links.tree.nodes[next].is_copy);
         // A boundary that has lost its summary stands for an empty one.
-        let summary = after.find(|&next| role(next) == EntryRole::Summary).unwrap_or(node);
+        let summary = after.find(|&next| role(next) == EntryRole::Summary && !is_trim).unwrap_or(node);
         moved_summary = Some(summary);
         let preserved = links.preserved(node, diagnostics);
         let kept: HashSet<usize> = preserved.nodes.into_iter().collect();

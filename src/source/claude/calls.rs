@@ -31,6 +31,11 @@ impl CallMatcher {
         matches!(earlier, EarlierCall::None)
     }
 
+    /// Lets the copies that follow a trim use the ids of their originals. A call that still waits gets no result now.
+    pub fn forget_ids(&mut self) {
+        self.displaced.extend(std::mem::take(&mut self.open).close_all());
+    }
+
     /// Puts a result into its call. If it answers no call, returns a block to show it in.
     pub fn answer(&mut self, result: ToolResult, blocks: &mut [Block]) -> Option<Block> {
         if let Some(position) = self.open.close(&result.call_id) {
@@ -81,6 +86,8 @@ pub struct ServerCallChecker {
     open: HashMap<String, OpenServerCall>,
     /// The calls and results that the API would refuse.
     refused: Vec<BlockAtLine>,
+    /// The searches for tools, with their results. The API takes them only for as long as it has those tools.
+    pub tool_searches: Vec<BlockIndex>,
 }
 
 struct OpenServerCall {
@@ -96,7 +103,11 @@ impl ServerCallChecker {
             return;
         }
         match self.open.remove(&part.call_id) {
-            Some(call) if call.is_valid && part.is_valid => {}
+            Some(call) if call.is_valid && part.is_valid => {
+                if part.refers_to_tools {
+                    self.tool_searches.extend([call.position.block, position.block]);
+                }
+            }
             Some(call) => self.refused.extend([call.position, position]),
             None => self.refused.push(position),
         }

@@ -8,11 +8,15 @@ use rayon::prelude::*;
 use serde_json::json;
 use uuid::Uuid;
 
+use super::state::SessionState;
 use crate::json::Node;
 use crate::source::CloneIdentity;
 
 /// Fields that point into the original, or would tie the clone to it.
-const STALE_FIELDS: [&str; 7] = [
+const STALE_FIELDS: [&str; 10] = [
+    "copyOf",
+    "rowSource",
+    "madeBy",
     "logicalParentUuid",
     "slug",
     "session_id",
@@ -36,6 +40,8 @@ pub struct ChainWriter<'a> {
     waiting: Vec<ChainedLine>,
     /// A folder that replaces the one that each line names.
     pub cwd: Option<&'a str>,
+    /// The name of the clone's plan file, which each line gives.
+    pub slug: Option<String>,
 }
 
 /// A line, with its place in the chain.
@@ -51,7 +57,7 @@ impl<'a> ChainWriter<'a> {
         let (high, low) = identity.id.as_u64_pair();
         let time = start.checked_sub(SignedDuration::from_millis(1)).unwrap_or(start);
         let random = fastrand::Rng::with_seed(high ^ low);
-        Self { identity, out, random, parent: None, time, waiting: Vec::new(), cwd: None }
+        Self { identity, out, random, parent: None, time, waiting: Vec::new(), cwd: None, slug: None }
     }
 
     pub fn new_uuid(&mut self) -> Uuid {
@@ -79,6 +85,7 @@ impl<'a> ChainWriter<'a> {
     fn write_waiting(&mut self) -> io::Result<()> {
         let session = Node::new(self.identity.id.to_string());
         let cwd = self.cwd.map(Node::new);
+        let slug = self.slug.as_deref().map(Node::new);
         let finish = |ChainedLine { mut line, uuid, parent, time }| {
             line.remove(&STALE_FIELDS);
             line.set("parentUuid", Node::new(parent.map(|parent| parent.to_string())));
@@ -91,6 +98,9 @@ impl<'a> ChainWriter<'a> {
             if let Some(cwd) = &cwd {
                 line.set("cwd", cwd.clone());
             }
+            if let Some(slug) = &slug {
+                line.set("slug", slug.clone());
+            }
             line.to_bytes()
         };
         let lines: Vec<Bytes> = self.waiting.par_drain(..).map(finish).collect();
@@ -101,13 +111,21 @@ impl<'a> ChainWriter<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
+    /// Ends the chain, and adds the lines that give the clone its settings and its title.
+    pub fn finish(mut self, state: &SessionState) -> io::Result<()> {
         // The present time on its last line puts the clone first in the picker.
         let now = self.next_time(Some(self.identity.now));
         if let Some(last) = self.waiting.last_mut() {
             last.time = now;
         }
         self.write_waiting()?;
+        let settings = [
+            ("permission-mode", "permissionMode", &state.permission_mode),
+            ("agent-setting", "agentSetting", &state.agent),
+        ];
+        for (kind, key, value) in settings.into_iter().filter(|(.., value)| value.is_some()) {
+            writeln!(self.out, "{}", json!({"type": kind, key: value, "sessionId": self.identity.id.to_string()}))?;
+        }
         // The client's session picker reads only the ends of a file, so the title goes last.
         let CloneIdentity { id, title, .. } = self.identity;
         writeln!(self.out, "{}", json!({"type": "custom-title", "customTitle": title, "sessionId": id.to_string()}))

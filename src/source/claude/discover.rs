@@ -39,6 +39,8 @@ fn storage(roots: &Roots) -> Result<PathBuf> {
 pub fn files(directory: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
     let mut files = source::session_files(directory, warnings);
     files.retain(|file| !file.id.starts_with("agent-") && file.id != "sessions-index");
+    // The client sets a log aside under such a name when it starts the session's file anew.
+    files.retain(|file| !file.id.contains(".orphaned-"));
     files
 }
 
@@ -57,7 +59,50 @@ fn project_path(directory: &Path, folder: &str) -> Option<String> {
     }
     // A session that was moved here names its new folder only further down.
     let (log, first) = first_found?;
-    find_cwd(log, &|cwd| folder_name(cwd) == folder).or(Some(first))
+    find_cwd(log, &|cwd| folder_name(cwd) == folder).or_else(|| renamed_project(&first, folder)).or(Some(first))
+}
+
+/// Where a project has gone whose folder of sessions the user has renamed to match, as the client's manual advises.
+/// `logged` is the path in its logs.
+fn renamed_project(logged: &str, folder: &str) -> Option<String> {
+    let root = Path::new(logged).ancestors().last().filter(|root| root.is_absolute())?;
+    if Path::new(logged).is_dir() {
+        return None;
+    }
+    // The name cannot be decoded, but only a few of the folders that exist can lead to it.
+    let mut due = vec![root.to_owned()];
+    while let Some(parent) = due.pop() {
+        for path in fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            let Some(text) = path.to_str() else { continue };
+            match folder.strip_prefix(&folder_name(text)) {
+                Some("") if path.is_dir() => return Some(text.to_owned()),
+                Some(rest) if rest.starts_with('-') => due.push(path),
+                _ => {}
+            }
+        }
+    }
+    None
+}
+
+/// Gives a session the folder that its project has been renamed to, if it has.
+pub fn follow_renamed_project(session: &mut Conversation, roots: &Roots) {
+    let Some(directory) = session.client_path().parent().filter(|directory| is_project(directory, roots)) else {
+        return;
+    };
+    let folder = source::file_name(directory);
+    let logged = session.project_path.as_deref().filter(|logged| folder_name(logged) != folder);
+    if let Some(renamed) = logged.and_then(|logged| renamed_project(logged, &folder)) {
+        session.project_path = Some(renamed);
+    }
+}
+
+fn is_project(directory: &Path, roots: &Roots) -> bool {
+    directory.parent().is_some_and(|projects| files::same_file(projects, &roots.claude.join("projects")))
+}
+
+/// The folder for the sessions that work in a path.
+pub fn project_folder(project_path: &str, roots: &Roots) -> Result<PathBuf> {
+    Ok(storage(roots)?.join(folder_name(project_path)))
 }
 
 /// The first folder that the start of a log names and `wanted` accepts.
@@ -112,16 +157,13 @@ fn folder_name(path: &str) -> String {
 /// The folder for a clone: that of the original if it lies in `projects`, or else that of the project which its entries
 /// name.
 pub fn clone_home(original: &Conversation, roots: &Roots) -> Result<PathBuf> {
-    if let Some(beside) = original.client_path().parent()
-        && let Some(projects) = beside.parent()
-        && files::same_file(projects, &roots.claude.join("projects"))
-    {
+    if let Some(beside) = original.client_path().parent().filter(|beside| is_project(beside, roots)) {
         return Ok(beside.to_owned());
     }
     let Some(cwd) = original.project_path.as_deref().filter(|cwd| !cwd.is_empty()) else {
         return Err(source::no_project_folder(original));
     };
-    Ok(storage(roots)?.join(folder_name(cwd)))
+    project_folder(cwd, roots)
 }
 
 #[cfg(test)]

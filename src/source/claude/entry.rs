@@ -1,6 +1,5 @@
 //! One line of a session, read into blocks.
 
-use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -64,6 +63,7 @@ pub struct ClaudeEntry {
     pub opens_turn: Option<bool>,
     /// The problems that were found in the line. They are reported only if the entry is still sent.
     pub problems: Vec<ProblemKind>,
+
     pub record: ClaudeRecord,
 }
 
@@ -76,6 +76,8 @@ pub struct ServerToolPart {
     pub is_call: bool,
     /// Whether Anthropic's API takes it. Other providers write forms that it refuses.
     pub is_valid: bool,
+    /// Whether the result refers to tools, which the next request may no longer have.
+    pub refers_to_tools: bool,
 }
 
 /// A result that has not yet been joined to its call.
@@ -146,6 +148,7 @@ impl<'a> EntryReader<'a> {
             _ => EntryRole::Unknown,
         };
         let mut entry = reader.entry;
+
         entry.record.whole = (entry.results.is_empty() && entry.problems.is_empty()).then_some(entry.blocks.len());
         (role, entry)
     }
@@ -228,7 +231,17 @@ impl<'a> EntryReader<'a> {
         };
         self.entry.opens_turn = line.threadtrim.str().map(|role| role == ANSWERED);
         let role_without_text = if has_results { EntryRole::Results } else { EntryRole::OtherUserContent };
-        let mut role = self.push_user_texts(&texts, sender, role_without_text);
+        // Our mark for an attachment is a part beside the prompt, or a line that opens no turn. A person may type one too.
+        let may_hold_marks = texts.len() > 1 || sender == Sender::Client || line.is_copy();
+        let mut pieces = Vec::new();
+        for text in &texts {
+            if may_hold_marks && marks::numbers(text).is_some() {
+                pieces.push(TextPiece::Injected(Injection::CutMark, text));
+            } else {
+                pieces.extend(markup::split(text));
+            }
+        }
+        let mut role = self.push_user_texts(&pieces, sender, role_without_text);
         for (index, part) in parts() {
             match &*part.r#type.text() {
                 "text" => {}
@@ -255,8 +268,7 @@ impl<'a> EntryReader<'a> {
     }
 
     /// Adds the blocks of a user entry's text. Returns the entry's role, which is `role` unless the text changes it.
-    fn push_user_texts(&mut self, texts: &[Cow<str>], sender: Sender, mut role: EntryRole) -> EntryRole {
-        let pieces: Vec<TextPiece> = texts.iter().flat_map(|text| markup::split(text)).collect();
+    fn push_user_texts(&mut self, pieces: &[TextPiece], sender: Sender, mut role: EntryRole) -> EntryRole {
         let typed =
             pieces.iter().filter_map(|piece| if let TextPiece::Typed(text) = piece { Some(*text) } else { None });
         // All typed pieces make one block, which stands where the first of them does.
@@ -374,7 +386,8 @@ impl<'a> EntryReader<'a> {
         self.entry.record.reply = message.id.str().map(|id| hash(&id));
         let is_error = line.is_api_error_message.is_true();
         let closes = message.content.objects().any(|part| part.text.json().trim_matches('"') == marks::CLOSING_REPLY);
-        let role = if is_error || closes || message.model.text() == "<synthetic>" {
+        let is_rebuilt = line.made_by.text() == "other";
+        let role = if is_error || closes || (message.model.text() == "<synthetic>" && !is_rebuilt) {
             EntryRole::SyntheticReply
         } else {
             EntryRole::Reply
@@ -418,6 +431,7 @@ impl<'a> EntryReader<'a> {
                 }
             };
             let block = self.push(content, index);
+            block.inserted = line.threadtrim_inserted.parse();
             if role == EntryRole::SyntheticReply {
                 block.policy = ClonePolicy::Placeholder;
             }
@@ -447,7 +461,8 @@ impl<'a> EntryReader<'a> {
                 }
                 other => other != "tool_result",
             };
-            self.entry.server_parts.push(ServerToolPart { block_offset, call_id, is_call, is_valid });
+            let refers_to_tools = kind == "tool_search_tool_result";
+            self.entry.server_parts.push(ServerToolPart { block_offset, call_id, is_call, is_valid, refers_to_tools });
         }
     }
 

@@ -1,6 +1,6 @@
 //! Tells what a person typed from what the client wrote into a user entry.
 
-use crate::model::{Content, marks};
+use crate::model::Content;
 
 /// A stretch of a user entry's text.
 #[derive(Debug, PartialEq, Eq)]
@@ -93,9 +93,6 @@ const WRAPPERS: [(&str, &str, Injection); 5] = [
 
 /// Splits a text into its pieces, none of them blank. A text that is all typed comes back unchanged.
 pub fn split(text: &str) -> Vec<TextPiece<'_>> {
-    if marks::numbers(text).is_some() {
-        return vec![TextPiece::Injected(Injection::CutMark, text)];
-    }
     let mut pieces = Vec::new();
     let mut trailing = Vec::new();
     let mut rest = text;

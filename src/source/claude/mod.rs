@@ -4,13 +4,16 @@ mod assemble;
 mod attachment;
 mod calls;
 mod chain;
-mod cleanup;
 mod discover;
 mod entry;
 mod markup;
 mod narration;
+mod queue;
 mod read;
+mod running;
+mod settings;
 mod side_files;
+mod state;
 mod subagents;
 mod tools;
 mod tree;
@@ -23,11 +26,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use jiff::Timestamp;
 
 use super::{
-    Backend, CloneIdentity, Placement, Project, ReadDepth, RecordStart, ResumeCommand, ResumeInstructions, SessionFile,
-    SessionPaths,
+    Backend, CarriedFiles, CloneIdentity, Placement, Project, ReadDepth, RecordStart, ResumeCommand,
+    ResumeInstructions, SessionFile, SessionPaths,
 };
 use crate::files::TextFile;
 use crate::model::{Conversation, FolderSetting, SourceKind, Store};
@@ -49,11 +53,14 @@ static STORE: Store = Store {
     keeps_thinking: false,
     thinking_explanation: "it is signed together with what precedes it, so a Claude clone never has any",
     needs_alternating_roles: true,
-    can_change_project: false,
+    can_change_project: true,
     has_cancelled: false,
     overhead: 33_000,
     windows: &[200_000, 1_000_000],
     usual_window: 1_000_000,
+    compacts_at: |window| window.saturating_sub(settings::RESERVED_TOKENS),
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+    request_bytes: None,
 };
 
 /// Lines that hold no conversation, and can be all that a file has.
@@ -76,6 +83,9 @@ struct ClaudeLog {
     records: Vec<ClaudeRecord>,
     /// Whether the session has moved from the folder that its earlier lines name.
     is_relocated: bool,
+    /// The project's folder as the log gives it.
+    logged_project_path: Option<String>,
+    state: state::SessionState,
 }
 
 /// One line of the original, with what the writer needs to know of it.
@@ -144,7 +154,9 @@ impl Backend for ClaudeBackend {
         read::read(path, file, depth, progress)
     }
 
-    fn read_neighbours(&self, conversation: &mut Conversation, _: &Roots, progress: &Progress) {
+    fn read_neighbours(&self, conversation: &mut Conversation, roots: &Roots, progress: &Progress) {
+        discover::follow_renamed_project(conversation, roots);
+        state::attach_spilled_outputs(conversation, roots);
         subagents::attach_files(conversation, progress);
     }
 
@@ -153,7 +165,7 @@ impl Backend for ClaudeBackend {
     }
 
     fn expiry_days(&self, roots: &Roots, project: Option<&str>) -> Option<i64> {
-        Some(cleanup::period_days(roots, project))
+        Some(settings::cleanup_days(roots, project))
     }
 
     fn write(
@@ -170,13 +182,35 @@ impl Backend for ClaudeBackend {
         discover::clone_home(original, roots)
     }
 
+    fn clone_home_in(&self, _: &Conversation, project_path: &str, roots: &Roots) -> Option<Result<PathBuf>> {
+        Some(discover::project_folder(project_path, roots))
+    }
+
+    fn carried_files(
+        &self,
+        original: &Conversation,
+        identity: &CloneIdentity,
+        _: &SessionPaths,
+        roots: &Roots,
+    ) -> CarriedFiles {
+        state::carried_files(original, identity, roots)
+    }
+
+    fn running(&self, _: &[&Path], roots: &Roots) -> HashSet<String> {
+        running::session_ids(roots)
+    }
+
+    fn compacts_at(&self, window: u64, project_path: Option<&str>, roots: &Roots) -> Option<u64> {
+        settings::compacts_at(roots, project_path, window)
+    }
+
     fn session_paths(&self, home: &Path, id: &str, _: &Roots) -> SessionPaths {
         SessionPaths { log: home.join(format!("{id}.jsonl")), folder: home.join(id) }
     }
 
     fn resume_instructions(
         &self,
-        original: &Conversation,
+        _: &Conversation,
         identity: &CloneIdentity,
         placed: Placement,
         roots: &Roots,
@@ -189,7 +223,7 @@ impl Backend for ClaudeBackend {
         };
         let arguments = vec!["--resume".to_owned(), identity.id.to_string()];
         let variable = roots.is_unusual(&roots.claude).then(|| ("CLAUDE_CONFIG_DIR", roots.claude.clone()));
-        let resume = ResumeCommand { program: "claude", arguments, folder: original.project_path.clone(), variable };
+        let resume = ResumeCommand { program: "claude", arguments, folder: identity.project_path.clone(), variable };
         ResumeInstructions { next_step, resume: Some(resume), ..ResumeInstructions::default() }
     }
 }

@@ -4,16 +4,19 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::entry::{self, ClaudeEntry, EntryReader, EntryRole};
+use super::queue::{PromptQueue, SentPrompt};
+use super::state::SessionState;
 use super::tree::{EntryTree, LinkedTree, MissingParent};
 use super::wire::ClaudeLine;
 use super::{BOOKKEEPING, ClaudeLog, STORE, assemble, subagents};
 use crate::files::TextFile;
 use crate::json;
-use crate::json::records::Standing;
+use crate::json::records::RecordState;
 use crate::json::stream::{self, LogRecord, LogSink};
-use crate::model::{Conversation, Diagnostics, ProblemKind};
+use crate::model::{Content, Conversation, Diagnostics, ProblemKind};
 use crate::source::{self, ActivityPeriod, ReadDepth};
 use crate::{Progress, Result};
 
@@ -43,6 +46,10 @@ struct ClaudeReader {
     ai_title: Option<String>,
     /// The titles that old versions wrote, each with the hashed uuid of its entry. That entry may lie in another file.
     summaries: Vec<(u64, String)>,
+    state: SessionState,
+    queue: PromptQueue,
+    /// The program that wrote the last prompt or reply.
+    entrypoint: String,
 }
 
 pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
@@ -65,9 +72,9 @@ impl LogSink for ClaudeReader {
         // What is salvaged from a torn line may be only an inner value of it, which lacks these members.
         let is_whole_line = line.uuid.is_present() && line.session_id.is_present();
         match record.standing {
-            Standing::Salvaged if !is_whole_line => return Ok(ControlFlow::Continue(())),
-            Standing::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(record.line)),
-            Standing::Apart | Standing::Salvaged => {}
+            RecordState::Salvaged if !is_whole_line => return Ok(ControlFlow::Continue(())),
+            RecordState::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(record.line)),
+            RecordState::Apart | RecordState::Salvaged => {}
         }
         self.records += 1;
         self.read_line(record, &line);
@@ -92,6 +99,9 @@ impl ClaudeReader {
             "summary" => {
                 self.summaries.extend(title(line.summary).map(|text| (entry::hash(&line.leaf_uuid.text()), text)));
             }
+            "permission-mode" => self.state.permission_mode = title(line.permission_mode),
+            "agent-setting" => self.state.agent = title(line.agent_setting),
+            "queue-operation" if self.depth > ReadDepth::Prompts => self.queue.change(line, self.records),
             "last-prompt" => self.main.set_leaf_pointer(line),
             "relocated" => self.relocated = title(line.relocated_cwd).or(self.relocated.take()),
             kind if BOOKKEEPING.contains(&kind) => {}
@@ -116,7 +126,10 @@ impl ClaudeReader {
             let kind = crate::text::one_line(&line.r#type.text(), crate::text::WORD_CHARS);
             self.diagnostics.warn(format_args!("line {number} was skipped: its type \"{kind}\" is unknown"));
         }
-        if role == EntryRole::Reply && !is_side && self.depth == ReadDepth::Full {
+        if !is_side {
+            self.note_state(line, json, role, &entry);
+        }
+        if role == EntryRole::Reply && !is_side && self.depth == ReadDepth::Full && !line.is_copy() {
             self.model = line.message.object().and_then(|message| message.model.str()).map(String::from);
         }
         let reply = entry.record.reply;
@@ -124,7 +137,13 @@ impl ClaudeReader {
         if !matches!(role, EntryRole::Progress | EntryRole::Unknown) {
             let time = line.timestamp.str().and_then(|time| time.parse::<Timestamp>().ok());
             self.period.include(time);
-            if role != EntryRole::Link && (self.depth == ReadDepth::Full || !entry.blocks.is_empty()) {
+            let has_queued_prompt = role == EntryRole::Results && !is_side && self.queue.awaits_results();
+            if has_queued_prompt {
+                self.queue.place_after(self.entries.len());
+            }
+            if role != EntryRole::Link
+                && (self.depth == ReadDepth::Full || !entry.blocks.is_empty() || has_queued_prompt)
+            {
                 entry.record.time = time;
                 if had_half_emoji {
                     entry.problems.push(ProblemKind::HalfEmoji);
@@ -152,7 +171,44 @@ impl ClaudeReader {
         }
     }
 
+    /// Notes what a line of the main conversation says about the session as a whole.
+    fn note_state(&mut self, line: &ClaudeLine, json: &str, role: EntryRole, entry: &ClaudeEntry) {
+        if role == EntryRole::Prompt {
+            self.queue.end_turn();
+            line.entrypoint.text().as_ref().clone_into(&mut self.entrypoint);
+        }
+        for block in entry.blocks.iter().filter(|block| matches!(block.content, Content::Interjection(_))) {
+            self.queue.note_attachment(&block.text().get());
+        }
+        if self.depth < ReadDepth::Full {
+            return;
+        }
+        if let Some(slug) = line.slug.str().filter(|slug| self.state.slug.as_deref() != Some(slug)) {
+            self.state.slug = Some(slug.into_owned());
+        }
+        if line.attachment.object().is_some_and(|attachment| attachment.r#type.text() == "prompt_snapshot") {
+            self.state.prompt_snapshot = Some(json.to_owned().into());
+        }
+    }
+
+    /// Reads a prompt from the queue as the attachment that a newer client would have logged for it.
+    fn add_queued_prompt(&mut self, prompt: SentPrompt) {
+        let Some(results) = prompt.entry else { return };
+        let attachment = json!({"type": "queued_command", "commandMode": "prompt", "prompt": prompt.text});
+        let json = json!({"type": "attachment", "attachment": attachment}).to_string();
+        let line: ClaudeLine = serde_json::from_str(&json).expect("the line was just written");
+        let (_, mut entry) = EntryReader::read(&json, &line, self.entries.len(), prompt.ordinal, self.depth);
+        self.entries[results].blocks.append(&mut entry.blocks);
+        self.entries.push(entry);
+    }
+
     fn finish(mut self, mut conversation: Conversation) -> Conversation {
+        for prompt in std::mem::take(&mut self.queue).into_unlogged() {
+            self.add_queued_prompt(prompt);
+        }
+        conversation.is_headless = self.entrypoint == "sdk-cli";
+        conversation.never_expires = self.entrypoint == "claude-desktop";
+        conversation.auto_compacted_at = self.main.auto_compacted_at();
         // A subagent's own file marks every line as a sidechain.
         let is_subagent = self.main.nodes.is_empty() && !self.side.nodes.is_empty();
         if is_subagent {
@@ -174,7 +230,12 @@ impl ClaudeReader {
         }
         conversation.title = conversation.title.take().or_else(|| plan_title(&conversation));
         let records = self.entries.into_iter().map(|entry| entry.record).collect();
-        conversation.set_store_data(ClaudeLog { records, is_relocated });
+        conversation.set_store_data(ClaudeLog {
+            records,
+            is_relocated,
+            logged_project_path: conversation.project_path.clone(),
+            state: self.state,
+        });
         conversation.is_subagent = is_subagent;
         self.diagnostics.attach_to(&mut conversation);
         conversation

@@ -6,10 +6,17 @@ use serde_json::Value;
 
 use super::wire::ContentPart;
 use crate::json::lenient::{self, Shape};
-use crate::model::{Action, ActionKind, Change, ToolPurpose, ToolSchema};
+use crate::model::{Action, ActionKind, Change, TaskChange, ToolCall, ToolPurpose, ToolSchema};
 
-pub static TOOL_SCHEMA: ToolSchema =
-    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &["old_string"] };
+pub static TOOL_SCHEMA: ToolSchema = ToolSchema {
+    action,
+    changes,
+    purpose,
+    card: crate::source::tool_cards::card,
+    task_change,
+    described_by: "description",
+    replaced: &["old_string"],
+};
 
 fn purpose(name: &str) -> ToolPurpose {
     match name {
@@ -21,10 +28,26 @@ fn purpose(name: &str) -> ToolPurpose {
         "AskUserQuestion" => ToolPurpose::Question,
         "ExitPlanMode" | "exit_plan_mode" => ToolPurpose::Plan,
         "TodoWrite" => ToolPurpose::Todo,
+        "TaskCreate" | "TaskUpdate" => ToolPurpose::Task,
         "Task" | "Agent" => ToolPurpose::Delegate,
         "Skill" => ToolPurpose::Skill,
         _ => ToolPurpose::Other,
     }
+}
+
+/// A new task's id stands only in the result: `Task #3 created successfully`.
+fn task_change(call: &ToolCall) -> Option<TaskChange> {
+    let arguments = call.arguments();
+    let text = |key: &str| arguments.get(key)?.as_str().map(str::to_owned);
+    let is_new = call.name == "TaskCreate";
+    let id = if is_new {
+        call.output.get().split_once("Task #")?.1.split(' ').next()?.to_owned()
+    } else {
+        text("taskId").or_else(|| Some(arguments.get("taskId")?.as_u64()?.to_string()))?
+    };
+    let status = text("status").or_else(|| is_new.then(|| "pending".to_owned()));
+    let finishes = matches!(status.as_deref(), Some("completed" | "deleted"));
+    Some(TaskChange { id, is_new, subject: text("subject"), status, finishes })
 }
 
 /// How many lines `Read` returns when it is given no limit.

@@ -27,6 +27,8 @@ pub struct TreeNode {
     pub line: usize,
     /// The index of the line's entry, if the line has content.
     pub entry: Option<usize>,
+    /// Whether the client has written the line again after a trim.
+    pub is_copy: bool,
     reply: Option<u64>,
     parent: Option<UuidKey>,
 }
@@ -40,6 +42,10 @@ struct Boundary {
     segment: Option<(UuidKey, UuidKey)>,
     /// "Summarize from here": the preserved messages come before the summary.
     keeps_start: bool,
+    /// The line after which the preserved messages are sent.
+    anchor: Option<UuidKey>,
+    /// The size of the context, if the client compacted it by itself.
+    automatic_at: Option<u64>,
 }
 
 /// A compaction's preserved messages, as nodes.
@@ -85,7 +91,7 @@ impl EntryTree {
             self.by_key.extend(own.map(|own| (own, run as u32)));
             return None;
         }
-        let node = TreeNode { role, line: number, entry, reply, parent };
+        let node = TreeNode { role, line: number, entry, is_copy: line.is_copy(), reply, parent };
         let (index, replaced) = match own.and_then(|own| self.find(own)) {
             Some(index) => (index, std::mem::replace(&mut self.nodes[index], node).entry),
             None => {
@@ -111,6 +117,30 @@ impl EntryTree {
         self.pointer = Some(LeafPointer { leaf: key(line.leaf_uuid), exact_at });
     }
 
+    /// The size at which the client last compacted by itself.
+    pub fn auto_compacted_at(&self) -> Option<u64> {
+        self.boundaries
+            .iter()
+            .filter_map(|(node, boundary)| Some((node, boundary.automatic_at?)))
+            .max()
+            .map(|(_, at)| at)
+    }
+
+    /// For the last message that each compaction kept, that compaction's summary. New work may hang on either.
+    fn summaries_by_tail(&self) -> HashMap<usize, usize> {
+        let mut summaries = HashMap::default();
+        for (&node, boundary) in self.boundaries.iter().filter(|(_, boundary)| !boundary.keeps_start) {
+            let tail = boundary.preserved.last().copied().or(boundary.segment.map(|(_, tail)| tail));
+            if let Some(tail) = tail.and_then(|tail| self.find(tail)).filter(|&tail| tail < node)
+                && let Some(summary) = boundary.anchor.and_then(|anchor| self.find(anchor)).filter(|&at| at > node)
+            {
+                let newest = summaries.entry(tail).or_insert(summary);
+                *newest = summary.max(*newest);
+            }
+        }
+        summaries
+    }
+
     pub fn contains(&self, uuid_hash: u64) -> bool {
         self.by_key.contains_key(&split_hash(uuid_hash))
     }
@@ -132,6 +162,8 @@ impl Boundary {
         struct CompactMetadata<'a> {
             preserved_messages: Shape<'a, PreservedUuids<'a>>,
             preserved_segment: Shape<'a, PreservedUuids<'a>>,
+            trigger: Raw<'a>,
+            pre_tokens: Raw<'a>,
         }
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -150,6 +182,9 @@ impl Boundary {
             preserved: uuids.into_iter().filter_map(key).collect(),
             segment: segment.and_then(|kept| key(kept.head_uuid).zip(key(kept.tail_uuid))),
             keeps_start: anchor.is_some() && anchor == key(line.uuid),
+            anchor,
+            automatic_at: Some(metadata.pre_tokens.count())
+                .filter(|&tokens| tokens > 0 && metadata.trigger.text() == "auto"),
         }
     }
 }
@@ -179,8 +214,11 @@ impl<'a> LinkedTree<'a> {
     pub fn new(tree: &'a EntryTree, missing_parent: MissingParent) -> Self {
         let mut parents = Vec::with_capacity(tree.nodes.len());
         let mut bridged = Vec::with_capacity(tree.nodes.len());
+        let summaries_by_tail = tree.summaries_by_tail();
         for (index, node) in tree.nodes.iter().enumerate() {
-            let parent = node.parent.and_then(|parent| tree.find(parent));
+            let named = node.parent.and_then(|parent| tree.find(parent));
+            let summary = named.and_then(|named| summaries_by_tail.get(&named)).filter(|&&summary| summary < index);
+            let parent = summary.copied().or(named);
             let needs_parent = node.parent.is_some()
                 || matches!(node.role, EntryRole::Reply | EntryRole::Results | EntryRole::Boundary);
             let is_bridged =
@@ -253,7 +291,9 @@ impl<'a> LinkedTree<'a> {
             return Preserved { nodes: Vec::new(), before_summary: false };
         };
         let mut nodes: Vec<usize> = metadata.preserved.iter().filter_map(|&key| self.tree.find(key)).collect();
-        if nodes.len() < metadata.preserved.len() && self.tree.boundaries.keys().all(|&other| other <= boundary) {
+        // A log that opens with a compaction goes on from another file, which has the messages that were kept.
+        let is_last = self.tree.boundaries.keys().all(|&other| other <= boundary);
+        if nodes.len() < metadata.preserved.len() && is_last && self.parents[boundary].is_some() {
             diagnostics.problem(ProblemKind::DanglingParent, Some(self.tree.nodes[boundary].line));
         }
         if let Some((head, tail)) = metadata.segment
@@ -270,6 +310,10 @@ impl<'a> LinkedTree<'a> {
     /// The last node before a boundary. Its logical parent can lie further up, above what was summarised or preserved.
     fn before_boundary(&self, boundary: usize) -> Option<usize> {
         let parent = self.parents[boundary]?;
+        // In mid-turn the client can log the last message that it keeps only after the summary.
+        if parent > boundary {
+            return (0..boundary).rfind(|&node| self.is_leaf(node));
+        }
         if let Some(earlier) = self.skipped_boundary(boundary, parent) {
             return Some(self.newest_leaf(earlier, boundary));
         }
@@ -295,19 +339,22 @@ impl<'a> LinkedTree<'a> {
         self.tree.retracted.contains(&node)
     }
 
-    /// Counts the prompts that are not on `branch`. That is normal after a rewind, but a compaction off the branch gets
-    /// a warning.
-    pub fn count_rewound_prompts(&self, branch: &[usize], diagnostics: &mut Diagnostics) -> usize {
+    /// The nodes that are not on `branch`. That is normal after a rewind, but a compaction off the branch gets a warning.
+    pub fn stranded_nodes(
+        &self,
+        branch: &[usize],
+        diagnostics: &mut Diagnostics,
+    ) -> impl Iterator<Item = &'a TreeNode> + use<'a> {
         let mut is_live = vec![false; self.parents.len()];
         for &node in branch {
             is_live[node] = true;
         }
-        let others = || self.tree.nodes.iter().zip(&is_live).filter(|(_, is_live)| !**is_live).map(|(node, _)| node);
-        if let Some(boundary) = others().find(|node| node.role == EntryRole::Boundary) {
+        let others = self.tree.nodes.iter().zip(is_live).filter(|(_, is_live)| !*is_live).map(|(node, _)| node);
+        if let Some(boundary) = others.clone().find(|node| node.role == EntryRole::Boundary) {
             let line = boundary.line;
             diagnostics.warn(format_args!("the compaction on line {line} and what follows it lie off the live branch"));
         }
-        others().filter(|node| node.role == EntryRole::Prompt).count()
+        others
     }
 
     /// The nodes of the live branch, oldest first, through every compaction.
@@ -364,6 +411,12 @@ impl<'a> LinkedTree<'a> {
             if !same_reply && !matches!(node.role, EntryRole::Results | EntryRole::Link | EntryRole::Progress) {
                 waiting.sort_unstable();
                 branch.append(&mut waiting);
+            }
+            if node.role == EntryRole::Results {
+                // The result of a parallel call can be on the chain while its call is not.
+                waiting.sort_unstable();
+                let is_call = |side: &mut usize| nodes[*side].role == EntryRole::Reply && nodes[*side].reply == reply;
+                branch.extend(waiting.extract_if(.., is_call));
             }
             if node.role == EntryRole::Reply {
                 reply = node.reply;

@@ -38,6 +38,25 @@ pub struct ClaudeLine<'a> {
     pub retracted_message_uuids: Raw<'a>,
     /// See `marks::ROLE_KEY`.
     pub threadtrim: Raw<'a>,
+    /// See `marks::INSERTED_KEY`.
+    pub threadtrim_inserted: Raw<'a>,
+    pub entrypoint: Raw<'a>,
+    pub slug: Raw<'a>,
+    pub permission_mode: Raw<'a>,
+    pub agent_setting: Raw<'a>,
+    /// What a `queue-operation` line does.
+    pub operation: Raw<'a>,
+    /// The uuid of the line that this one repeats after a trim.
+    pub copy_of: Raw<'a>,
+    pub row_source: Raw<'a>,
+    pub made_by: Raw<'a>,
+}
+
+impl ClaudeLine<'_> {
+    /// Whether the line repeats an earlier one, or was built from what a plugin supplied.
+    pub fn is_copy(&self) -> bool {
+        self.copy_of.is_present() || self.row_source.text() == "hook" || self.made_by.text() == "other"
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use jiff::Timestamp;
 use rayon::prelude::*;
@@ -13,7 +14,7 @@ use super::entry::{ANSWERED, UNANSWERED, is_valid_id};
 use super::markup::Injection;
 use super::{ClaudeLog, ClaudeRecord};
 use crate::json::Node;
-use crate::model::{Block, Content, Conversation, Text, ToolCall, marks};
+use crate::model::{Block, Content, Conversation, Text, ToolCall, ToolPurpose, marks};
 use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan};
 use crate::source::calls::UsedCallIds;
 use crate::source::{self, CloneIdentity};
@@ -24,8 +25,10 @@ const BATCH: usize = 512;
 pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
     let log: &ClaudeLog = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
     let mut chain = ChainWriter::new(identity, original.created, out);
-    if log.is_relocated {
-        chain.cwd = original.project_path.as_deref();
+    chain.slug = log.state.slug_of_clone(identity);
+    let has_moved = identity.project_path != log.logged_project_path;
+    if log.is_relocated || has_moved {
+        chain.cwd = identity.project_path.as_deref();
     }
     let mut writer = ClaudeWriter {
         original,
@@ -33,9 +36,12 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
         chain,
         reply: None,
         results: Vec::new(),
-        first_result: None,
+        awaited: None,
         parsed: HashMap::default(),
         call_ids: UsedCallIds::default(),
+        // The old system prompt names the old folder.
+        prompt_snapshot: log.state.prompt_snapshot.clone().filter(|_| !has_moved),
+        drops_by_name: plan.drops_by_name,
     };
     for batch in plan.output_records(original).chunks(BATCH) {
         writer.parse_results(batch);
@@ -48,7 +54,7 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
         }
     }
     writer.close_reply()?;
-    writer.chain.finish()
+    writer.chain.finish(&log.state)
 }
 
 struct ClaudeWriter<'a> {
@@ -59,12 +65,15 @@ struct ClaudeWriter<'a> {
     reply: Option<(Option<u64>, String)>,
     /// The results of that reply's calls, which follow its last line.
     results: Vec<(Node, Option<Timestamp>)>,
-    /// The record that holds the earliest of those results.
-    first_result: Option<usize>,
+    /// The records from the reply's last line up to the earliest of those results.
+    awaited: Option<std::ops::Range<usize>>,
     /// The records of the results that are written next, by index, each as a line without content and its parts.
     /// One record may hold thousands of results, so it is parsed only once.
     parsed: HashMap<usize, (Node, Vec<Node>)>,
     call_ids: UsedCallIds,
+    /// The line with the system prompt and the tools, until it is written before the first reply.
+    prompt_snapshot: Option<Bytes>,
+    drops_by_name: bool,
 }
 
 impl<'a> ClaudeWriter<'a> {
@@ -150,10 +159,11 @@ impl<'a> ClaudeWriter<'a> {
     /// Writes one line of a reply. The results of its calls wait until the reply is closed.
     fn write_reply_line(&mut self, mut line: Node, record: &ClaudeRecord, kept: &[KeptBlock]) -> io::Result<()> {
         // Calls that wait for their results belong to one reply with this line, unless the results came in between.
-        let follows_a_result =
-            kept.first().zip(self.first_result).is_some_and(|((block, _), result)| result < block.origin.record);
+        // In a trimmed session, a shortened copy lies further down the log than the lines that follow it.
+        let position = kept[0].0.origin.record;
+        let follows_a_result = self.awaited.as_ref().is_some_and(|awaited| !awaited.contains(&position));
         let has_same_id = record.reply.is_some() && self.reply.as_ref().is_some_and(|(id, _)| *id == record.reply);
-        let continues_reply = if self.first_result.is_some() { !follows_a_result } else { has_same_id };
+        let continues_reply = if self.awaited.is_some() { !follows_a_result } else { has_same_id };
         if !continues_reply {
             self.close_reply()?;
         }
@@ -181,15 +191,23 @@ impl<'a> ClaudeWriter<'a> {
             self.results.push((result, time));
         }
         let result_records = kept.iter().filter_map(|(block, _)| Some(block.tool()?.result?.record));
-        self.first_result = result_records.chain(self.first_result).min();
+        self.awaited =
+            result_records.chain(self.awaited.take().map(|awaited| awaited.end)).min().map(|result| position..result);
         Ok(())
     }
 
     fn push_reply(&mut self, mut line: Node, id: Option<u64>, time: Option<Timestamp>) -> io::Result<Uuid> {
+        if let Some(snapshot) = self.prompt_snapshot.take() {
+            self.chain.push(Node::Raw(snapshot), None)?;
+        }
+        let is_rebuilt = line.get_str("madeBy").as_deref() == Some("other");
         let (_, new_id) = self.reply.get_or_insert_with(|| (id, format!("msg_{}", self.chain.new_uuid().simple())));
         if let Some(message) = line.get("message") {
             message.set("id", Node::new(new_id.as_str()));
             message.set("role", Node::new("assistant"));
+            if let Some(model) = self.original.model.as_deref().filter(|_| is_rebuilt) {
+                message.set("model", Node::new(model));
+            }
             // The client trusts the newest count that is not zero, and would compact a clone that is no longer full.
             const NO_USAGE: &str =
                 r#"{"input_tokens":0,"cache_creation_input_tokens":0,"cache_read_input_tokens":0,"output_tokens":0}"#;
@@ -201,7 +219,7 @@ impl<'a> ClaudeWriter<'a> {
     /// Ends the current reply, and writes the results of its calls.
     fn close_reply(&mut self) -> io::Result<()> {
         self.reply = None;
-        self.first_result = None;
+        self.awaited = None;
         for (line, time) in self.results.drain(..) {
             self.chain.push(line, time)?;
         }
@@ -236,8 +254,10 @@ impl<'a> ClaudeWriter<'a> {
         if let Some(output) = rewritten {
             part.set("content", Node::new(output.get()));
         }
-        if !matches!(fate, Fate::Keep) {
-            // The client's own copy of the output, images included.
+        // The client's own copy of the output, images included. That of an edit holds the whole file, which the user may
+        // have removed with its read.
+        let may_hold_dropped = self.drops_by_name && matches!(call.purpose(), ToolPurpose::Edit | ToolPurpose::Write);
+        if !matches!(fate, Fate::Keep) || may_hold_dropped {
             line.remove(&["toolUseResult", "mcpMeta"]);
         }
         part.set("tool_use_id", Node::new(id));
@@ -267,6 +287,7 @@ impl<'a> ClaudeWriter<'a> {
             Node::new(json!({"model": model, "type": "message", "stop_reason": "end_turn", "stop_sequence": null})),
         );
         set_content(&mut line, parts);
+        line.set(marks::INSERTED_KEY, Node::new(json!(insertion.member())));
         self.push_reply(line, None, None)?;
         self.close_reply()
     }

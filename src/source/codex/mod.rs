@@ -44,13 +44,17 @@ static STORE: Store = Store {
     keeps_thinking: false,
     thinking_explanation: "it is encrypted, and Codex gives up when the service refuses it",
     needs_alternating_roles: false,
-    can_change_project: false,
+    can_change_project: true,
     has_cancelled: false,
     // The first request of a recorded session has 9,000 tokens, or 15,000 in code mode.
     overhead: 12_000,
     // The client keeps 5% of a model's window back.
     windows: &[258_400, 475_000, 950_000],
     usual_window: 258_400,
+    // A log states 95% of the window, and the client compacts at 90% of it.
+    compacts_at: |window| window / 95 * 90,
+    session_variable: Some("CODEX_THREAD_ID"),
+    request_bytes: None,
 };
 
 pub(super) struct CodexBackend;

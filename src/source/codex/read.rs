@@ -14,7 +14,7 @@ use super::wire::{self, EventPayload, RolloutLine, SessionMeta};
 use super::{CodexLog, STORE, assemble};
 use crate::files::{self, TextFile};
 use crate::json::lenient::Raw;
-use crate::json::records::Standing;
+use crate::json::records::RecordState;
 use crate::json::stream::{self, LogRecord, LogSink};
 use crate::model::{Conversation, Diagnostics, ProblemKind, Usage};
 use crate::source::{self, ActivityPeriod, Prepare, ReadDepth};
@@ -88,7 +88,7 @@ impl LogSink for CodexReader<'_> {
         self.progress.check()?;
         let time = line.time();
         let ordinal = line.ordinal.json().parse::<u64>().ok();
-        if record.standing == Standing::Salvaged && !(time.is_some() && line.payload.is_present()) {
+        if record.standing == RecordState::Salvaged && !(time.is_some() && line.payload.is_present()) {
             return Ok(ControlFlow::Continue(()));
         }
         match self.base {
@@ -138,7 +138,7 @@ impl<'a> CodexReader<'a> {
     fn check_line(&mut self, record: &LogRecord, ordinal: Option<u64>) {
         let previous = self.last.and_then(|(_, ordinal)| ordinal);
         self.last = Some((record.line, ordinal));
-        if record.standing == Standing::Spliced {
+        if record.standing == RecordState::Spliced {
             self.diagnostics.problem(ProblemKind::TornLog, Some(record.line));
         }
         if record.had_half_emoji {

@@ -205,7 +205,10 @@ impl CodexThread {
                     _ => source.text(item.content),
                 };
                 if !text.get().trim().is_empty() {
-                    self.push_model_block(source.block(Content::Reply(text), 0));
+                    self.push_model_block(Block {
+                        inserted: item.inserted.parse(),
+                        ..source.block(Content::Reply(text), 0)
+                    });
                 }
             }
             "message" => {

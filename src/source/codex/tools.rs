@@ -7,8 +7,15 @@ use serde_json::{Value, json};
 
 use crate::model::{Action, ActionKind, Change, Text, ToolCall, ToolPurpose, ToolSchema, patched_file};
 
-pub static TOOL_SCHEMA: ToolSchema =
-    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &[] };
+pub static TOOL_SCHEMA: ToolSchema = ToolSchema {
+    action,
+    changes,
+    purpose,
+    card: crate::source::tool_cards::card,
+    task_change: |_| None,
+    described_by: "justification",
+    replaced: &[],
+};
 
 /// The argument under which we hold the text of a free-form call: a patch, or a script in code mode.
 pub const FREE_FORM: &str = "input";

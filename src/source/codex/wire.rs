@@ -42,6 +42,9 @@ pub struct SessionMeta<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct HistoryItem<'a> {
+    /// See `marks::INSERTED_KEY`.
+    #[serde(rename = "threadtrimInserted")]
+    pub inserted: Raw<'a>,
     pub r#type: Raw<'a>,
     pub role: Raw<'a>,
     pub content: Raw<'a>,

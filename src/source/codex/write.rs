@@ -10,7 +10,7 @@ use super::thread::{MessageMark, SERVER_KEYS, is_typed_by_user};
 use super::{CodexLog, markup, tools};
 use crate::json::Node;
 use crate::model::{ClonePolicy, Content, Conversation, ToolCall, marks};
-use crate::plan::{Fate, InsertionKind, KeptBlock, OutputRecord, Plan};
+use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan};
 use crate::source::calls::UsedCallIds;
 use crate::source::{self, CloneIdentity};
 
@@ -32,7 +32,7 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
     for output in plan.output_records(original) {
         match output {
             OutputRecord::Kept(kept) => writer.write_kept(&kept)?,
-            OutputRecord::Inserted(insertion) => writer.write_insertion(insertion.kind, &insertion.text.get())?,
+            OutputRecord::Inserted(insertion) => writer.write_insertion(insertion)?,
         }
     }
     // A clone is as new as its making, whenever its turns took place.
@@ -162,13 +162,14 @@ impl CodexWriter<'_> {
         }
     }
 
-    fn write_insertion(&mut self, kind: InsertionKind, text: &str) -> io::Result<()> {
-        match kind {
+    fn write_insertion(&mut self, insertion: &Insertion) -> io::Result<()> {
+        let text = &*insertion.text.get();
+        match insertion.kind {
             InsertionKind::Opening => {
                 let note = markup::as_note(text);
                 self.write_user_parts(vec![input_text(&note)], &[&note], None)
             }
-            _ => self.write_reply(Node::default(), text),
+            _ => self.write_reply(Node::new(json!({marks::INSERTED_KEY: insertion.member()})), text),
         }
     }
 

@@ -50,6 +50,9 @@ static STORE: Store = Store {
     overhead: 12_000,
     windows: &[128_000, 200_000, 400_000, 1_000_000],
     usual_window: 128_000,
+    compacts_at: |window| window / 100 * 85,
+    session_variable: None,
+    request_bytes: None,
 };
 
 pub(super) struct CopilotChatBackend;
@@ -205,6 +208,11 @@ impl Backend for CopilotChatBackend {
         out: &mut dyn Write,
     ) -> io::Result<()> {
         write::write(original, plan, identity, out)
+    }
+
+    /// A chat belongs to a workspace, which only VS Code can make.
+    fn clone_home_in(&self, _: &Conversation, _: &str, _: &Roots) -> Option<Result<PathBuf>> {
+        None
     }
 
     fn clone_home(&self, original: &Conversation, _: &Roots) -> Result<PathBuf> {

@@ -358,11 +358,9 @@ impl ChatReader<'_> {
                 );
             }
             if round.response.str().is_some_and(|text| !text.trim().is_empty()) {
-                self.push(
-                    Content::Reply(result.text(round.response, lenient::string)),
-                    BlockLocation::Round(number),
-                    Delivery::sent_if(sent),
-                );
+                let location = BlockLocation::Round(number);
+                let reply = self.block(Content::Reply(result.text(round.response, lenient::string)), location);
+                self.push_block(Block { inserted: round.threadtrim_inserted.parse(), ..reply.sent_if(sent) }, location);
             }
             for (index, call, answer) in calls {
                 let input = result.text(call.arguments, tools::decode_arguments);

@@ -56,7 +56,7 @@ impl RenderedMessage {
             Shape::List(_) => Cow::Owned(parts.objects().map(|part| part.text.text()).collect()),
             _ => return None,
         };
-        let (marks, text) = marks::leading(&whole);
+        let (marks, text) = marks::leading(&whole, typed);
         let is_bare = parts.objects().any(|part| part.threadtrim.text() == marks::TYPED);
         let range = if is_bare { 0..text.len() } else { locate(text, typed) };
         let document =

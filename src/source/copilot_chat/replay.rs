@@ -14,7 +14,7 @@ use smol_str::SmolStr;
 use crate::files::TextFile;
 use crate::json::Verbatim;
 use crate::json::lenient::Shape;
-use crate::json::records::{self, Refusal, Sink, Standing};
+use crate::json::records::{self, RecordState, Sink, SplitError};
 use crate::json::{self, Node, Object};
 use crate::model::{Diagnostics, ProblemKind};
 use crate::{Error, Progress, Result, limits, text};
@@ -146,13 +146,13 @@ struct LogReplayer<'a> {
 }
 
 impl Sink<'_> for LogReplayer<'_> {
-    fn take(&mut self, found: records::Record) -> Result<(), Refusal> {
+    fn take(&mut self, found: records::Record) -> Result<(), SplitError> {
         self.progress.check()?;
         let record: ChatRecord = serde_json::from_str(found.json)?;
         match found.standing {
-            Standing::Salvaged if record.json("kind").is_none() || record.json("k").is_none() => return Ok(()),
-            Standing::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(found.line)),
-            Standing::Apart | Standing::Salvaged => {}
+            RecordState::Salvaged if record.json("kind").is_none() || record.json("k").is_none() => return Ok(()),
+            RecordState::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(found.line)),
+            RecordState::Apart | RecordState::Salvaged => {}
         }
         self.apply(found.line, record);
         Ok(())

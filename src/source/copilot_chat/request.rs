@@ -143,6 +143,8 @@ pub struct Round<'a> {
     pub model_id: Raw<'a>,
     /// See `marks::ROLE_KEY`.
     pub threadtrim: Raw<'a>,
+    /// See `marks::INSERTED_KEY`.
+    pub threadtrim_inserted: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]

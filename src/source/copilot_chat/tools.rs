@@ -8,8 +8,15 @@ use serde_json::Value;
 use crate::json::lenient::{self, Raw, Shape};
 use crate::model::{Action, ActionKind, Change, Image, ToolPurpose, ToolSchema, patched_file};
 
-pub static TOOL_SCHEMA: ToolSchema =
-    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &["oldString"] };
+pub static TOOL_SCHEMA: ToolSchema = ToolSchema {
+    action,
+    changes,
+    purpose,
+    card: crate::source::tool_cards::card,
+    task_change: |_| None,
+    described_by: "explanation",
+    replaced: &["oldString"],
+};
 
 fn purpose(name: &str) -> ToolPurpose {
     match name {

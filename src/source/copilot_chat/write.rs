@@ -297,13 +297,18 @@ impl<'a> RequestEdit<'a> {
             )
         };
         let mut rounds = Vec::new();
+        let inserted_round = |insertion: &Insertion, number: usize| {
+            let mut round = plain_round(&insertion.text.get(), number);
+            round.set(marks::INSERTED_KEY, Node::new(json!(insertion.member())));
+            round
+        };
         let mut results = Object::default();
         let mut insertions = self.insertions.iter().peekable();
         let sent: Vec<PlannedBlock> =
             self.items.iter().copied().filter(|i| i.is_sent() && i.location.round().is_some()).collect();
         for items in sent.chunk_by(|a, b| a.location.round() == b.location.round()) {
             while let Some(insertion) = insertions.next_if(|insertion| insertion.before <= items[0].index) {
-                rounds.push(plain_round(&insertion.text.get(), rounds.len()));
+                rounds.push(inserted_round(insertion, rounds.len()));
             }
             let mut round =
                 items[0].location.round().and_then(|number| stored.get(number)).cloned().unwrap_or_default();
@@ -343,7 +348,7 @@ impl<'a> RequestEdit<'a> {
             }
         }
         for insertion in insertions {
-            rounds.push(plain_round(&insertion.text.get(), rounds.len()));
+            rounds.push(inserted_round(insertion, rounds.len()));
         }
         // With no round at all, Copilot would send the display instead.
         if rounds.is_empty() {

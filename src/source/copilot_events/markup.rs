@@ -31,7 +31,7 @@ pub struct PromptMarkup<'a> {
 
 impl<'a> PromptMarkup<'a> {
     pub fn new(content: &'a str, transformed: Option<&'a str>) -> Self {
-        let (marks, whole) = transformed.map_or((Vec::new(), content), marks::leading);
+        let (marks, whole) = transformed.map_or((Vec::new(), content), |whole| marks::leading(whole, content));
         let typed = typed(content);
         // The typed text stands on lines of its own, and a short one may also be quoted in what surrounds it.
         let is_alone = |&(at, _): &(usize, &str)| {

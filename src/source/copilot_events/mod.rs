@@ -44,12 +44,15 @@ static STORE: Store = Store {
     keeps_thinking: false,
     thinking_explanation: "it can be signed together with what precedes it, and Copilot gives up when a signature fails",
     needs_alternating_roles: true,
-    can_change_project: false,
+    can_change_project: true,
     has_cancelled: false,
     // What the client reports for its own prompt and tools, with no instructions or servers added.
     overhead: 16_000,
     windows: &[128_000, 200_000, 272_000, 400_000, 1_000_000],
     usual_window: 272_000,
+    compacts_at: |window| window / 100 * 80,
+    session_variable: Some("COPILOT_AGENT_SESSION_ID"),
+    request_bytes: Some(5_000_000),
 };
 
 const LOG_FILE: &str = "events.jsonl";
@@ -177,8 +180,16 @@ impl Backend for CopilotEventsBackend {
         }
     }
 
-    fn extra_files(&self, original: &Conversation, identity: &CloneIdentity) -> Vec<(&'static str, String)> {
-        vec![(workspace::FILE, workspace::describe(original, identity))]
+    fn carried_files(
+        &self,
+        original: &Conversation,
+        identity: &CloneIdentity,
+        paths: &SessionPaths,
+        _: &Roots,
+    ) -> super::CarriedFiles {
+        let mut carried = super::CarriedFiles::default();
+        carried.add(paths.folder.join(workspace::FILE), workspace::describe(original, identity).into_bytes());
+        carried
     }
 
     fn uninstall(&self, clone: &Conversation, roots: &Roots) -> Result<Vec<PathBuf>> {

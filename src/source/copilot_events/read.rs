@@ -12,7 +12,7 @@ use super::wire::{self, CopilotEvent, EventData};
 use super::{EventLog, LOG_FILE, STORE, StoredEvent, assemble};
 use crate::files::TextFile;
 use crate::json::lenient::Raw;
-use crate::json::records::Standing;
+use crate::json::records::RecordState;
 use crate::json::stream::{self, LogRecord, LogSink};
 use crate::model::{Conversation, Diagnostics, ProblemKind, Usage};
 use crate::source::{self, ActivityPeriod, ReadDepth};
@@ -113,9 +113,9 @@ impl LogSink for EventLogReader {
     fn take(&mut self, record: LogRecord, event: CopilotEvent) -> Result<ControlFlow<()>> {
         self.progress.check()?;
         match record.standing {
-            Standing::Salvaged if !event.has_envelope() => return Ok(ControlFlow::Continue(())),
-            Standing::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(record.line)),
-            Standing::Apart | Standing::Salvaged => {}
+            RecordState::Salvaged if !event.has_envelope() => return Ok(ControlFlow::Continue(())),
+            RecordState::Spliced => self.diagnostics.problem(ProblemKind::TornLog, Some(record.line)),
+            RecordState::Apart | RecordState::Salvaged => {}
         }
         self.records += 1;
         if !event.has_envelope() || event.r#type.str().is_none() {

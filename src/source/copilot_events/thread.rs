@@ -260,7 +260,8 @@ impl AgentThread {
             self.push(Block { signature_chars, ..thinking.sent_if(is_resent) });
         }
         if !data.content.text().trim().is_empty() {
-            self.push(event.block(Content::Reply(event.string(data.content)), TEXT));
+            let reply = event.block(Content::Reply(event.string(data.content)), TEXT);
+            self.push(Block { inserted: data.threadtrim_inserted.parse(), ..reply });
         }
         for (index, request) in data.tool_requests.items() {
             let mut block = event.call_block(request.tool_call_id, request.name, request.arguments, FIRST_CALL + index);

@@ -4,8 +4,15 @@ use serde_json::{Value, json};
 
 use crate::model::{Action, ActionKind, Change, Text, ToolCall, ToolPurpose, ToolSchema, patched_file};
 
-pub static TOOL_SCHEMA: ToolSchema =
-    ToolSchema { action, changes, purpose, card: crate::source::tool_cards::card, replaced: &["old_str"] };
+pub static TOOL_SCHEMA: ToolSchema = ToolSchema {
+    action,
+    changes,
+    purpose,
+    card: crate::source::tool_cards::card,
+    task_change: |_| None,
+    described_by: "description",
+    replaced: &["old_str"],
+};
 
 /// What leads up to the reason for rejecting a call.
 const FEEDBACK: &str = "User feedback:";

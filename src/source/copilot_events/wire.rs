@@ -104,6 +104,8 @@ pub struct EventData<'a> {
     pub asset_id: Raw<'a>,
     /// See `marks::ROLE_KEY`.
     pub threadtrim: Raw<'a>,
+    /// See `marks::INSERTED_KEY`.
+    pub threadtrim_inserted: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]

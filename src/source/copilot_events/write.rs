@@ -14,7 +14,7 @@ use super::markup::PromptMarkup;
 use super::thread::{CONTEXT, FIRST_ATTACHMENT, MARK, SUMMARY, TEXT};
 use crate::json::Node;
 use crate::model::{Content, Conversation, Image, ToolCall, marks};
-use crate::plan::{Fate, InsertionKind, KeptBlock, OutputRecord, Plan};
+use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan};
 use crate::source::calls::UsedCallIds;
 use crate::source::{self, CloneIdentity};
 
@@ -42,7 +42,7 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
     for output in plan.output_records(original) {
         match output {
             OutputRecord::Kept(kept) => writer.write_kept(&kept)?,
-            OutputRecord::Inserted(insertion) => writer.write_insertion(insertion.kind, &insertion.text.get())?,
+            OutputRecord::Inserted(insertion) => writer.write_insertion(insertion)?,
         }
     }
     Ok(())
@@ -127,10 +127,14 @@ impl EventLogWriter<'_> {
         }
     }
 
-    fn write_insertion(&mut self, kind: InsertionKind, text: &str) -> io::Result<()> {
-        match kind {
+    fn write_insertion(&mut self, insertion: &Insertion) -> io::Result<()> {
+        let text = &*insertion.text.get();
+        match insertion.kind {
             InsertionKind::Opening => self.write_side_message(text, SideMessage::Injected),
-            _ => self.write_step(Node::new(json!({"content": text, "toolRequests": []})), Vec::new()),
+            _ => self.write_step(
+                Node::new(json!({"content": text, "toolRequests": [], marks::INSERTED_KEY: insertion.member()})),
+                Vec::new(),
+            ),
         }
     }
 
@@ -242,6 +246,9 @@ impl EventLogWriter<'_> {
         }
         let mut data = Node::new(json!({"content": text}));
         data.set("toolRequests", Node::Array(requests));
+        if let Some(inserted) = kept.iter().find_map(|(block, _)| block.inserted.as_deref()) {
+            data.set(marks::INSERTED_KEY, Node::new(json!(inserted)));
+        }
         for key in ["model", "phase"] {
             if let Some(value) = old.get_str(key) {
                 data.set(key, Node::new(value));

@@ -187,15 +187,19 @@ impl Setup {
 
     /// As [`open`](Self::open), without the session's secrets.
     pub fn open_redacted(&self, path: &Path, progress: &Progress) -> Result<Conversation> {
-        let mut conversation = catalog::open_redacted(&self.roots(), path, progress)?;
-        conversation.window = self.settings.window.or(conversation.window);
-        Ok(conversation)
+        catalog::open_redacted(&self.roots(), path, progress).map(|session| self.with_chosen_window(session))
     }
 
     /// Opens a session, with the window size of the settings.
     pub fn open(&self, path: &Path, progress: &Progress) -> Result<Conversation> {
-        let mut conversation = catalog::open(&self.roots(), path, progress)?;
-        conversation.window = self.settings.window.or(conversation.window);
-        Ok(conversation)
+        catalog::open(&self.roots(), path, progress).map(|session| self.with_chosen_window(session))
+    }
+
+    fn with_chosen_window(&self, mut session: Conversation) -> Conversation {
+        if let Some(window) = self.settings.window {
+            session.window = Some(window);
+            session.compacts_at = catalog::compacts_at(&session, window, &self.roots());
+        }
+        session
     }
 }

@@ -45,6 +45,9 @@ impl<'a> ExpiryChecker<'a> {
     }
 
     pub fn for_session(&mut self, session: &Conversation) -> Option<Expiry> {
+        if session.never_expires {
+            return None;
+        }
         let project = session.project_path.as_deref().unwrap_or_default();
         self.expiry(session.store, &session.id, &std::path::absolute(&session.path).ok()?, project)
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,9 @@ pub struct SessionInfo {
     /// Whether only the archive has it. Its file is then the archive's.
     #[serde(default)]
     pub archived: bool,
+    /// Whether a client is known to have it open.
+    #[serde(default)]
+    pub running: bool,
     /// The session's file.
     #[serde(serialize_with = "crate::files::lossy_path")]
     pub path: PathBuf,
@@ -53,6 +56,12 @@ pub struct SessionInfo {
     /// The folder name of the project that it is listed under.
     #[serde(skip)]
     pub(crate) project: String,
+    /// Whether a program ran it without a person at the client.
+    #[serde(skip)]
+    pub(crate) is_headless: bool,
+    /// Whether the client's clean-up passes it over.
+    #[serde(skip)]
+    pub(crate) never_expires: bool,
 }
 
 impl SessionInfo {
@@ -70,9 +79,12 @@ impl SessionInfo {
             turn_count: conversation.turn_count(),
             cloned_from: conversation.lineage.as_ref().map(|lineage| lineage.parent_id.clone()),
             archived: conversation.archived.is_some(),
+            running: conversation.is_running,
             path: conversation.path.clone(),
             tokens: None,
             project: String::new(),
+            is_headless: conversation.is_headless,
+            never_expires: conversation.never_expires,
         }
     }
 }
@@ -83,17 +95,20 @@ pub(crate) struct ListedTokens {
     contexts: [u64; 3],
     pub window: u64,
     pub window_stated: bool,
+    /// The size at which the client is expected to compact the session by itself.
+    pub compacts_at: Option<u64>,
     pub problems: usize,
 }
 
 impl ListedTokens {
-    fn count(conversation: &Conversation) -> Self {
+    fn count(conversation: &Conversation, roots: &Roots) -> Self {
         let calibrated = &CalibratedTokens::new(conversation);
         let contexts = [Estimator::Words, Estimator::Chars, Estimator::Model]
             .map(|estimator| Ledger::with_counter(conversation, Counter { estimator, calibrated }).context.total());
         let window = calibrated.calibration.window;
         let window_stated = calibrated.window_stated;
-        Self { contexts, window, window_stated, problems: conversation.problems.len() }
+        let compacts_at = super::compacts_at(conversation, window, roots);
+        Self { contexts, window, window_stated, compacts_at, problems: conversation.problems.len() }
     }
 
     pub fn context(&self, estimator: Estimator) -> u64 {
@@ -119,6 +134,8 @@ struct CachedListing {
     /// `None` for a file that is no session.
     session: Option<SessionInfo>,
     tokens: Option<ListedTokens>,
+    is_headless: bool,
+    never_expires: bool,
     warnings: Vec<String>,
 }
 
@@ -149,6 +166,9 @@ impl ListedFile<'_> {
         let mut session = listing.session.clone()?;
         session.path.clone_from(&self.file.path);
         session.tokens = listing.tokens;
+        session.is_headless = listing.is_headless;
+        session.never_expires = listing.never_expires;
+        session.running = !session.archived && self.folder.running.contains(&session.session_id);
         session.project.clone_from(&project.folder);
         if let Some(title) = &self.file.title {
             session.title = text::one_line(title, text::TITLE_CHARS);
@@ -214,7 +234,7 @@ pub(crate) fn stream(
     let changed = !unread.is_empty();
     unread.into_iter().par_bridge().for_each(|listed| {
         let is_settled = Stamp::is_settled(&listed.file.metadata);
-        let (listing, is_lasting) = read(roots, listed.file, detail, progress);
+        let (listing, is_lasting) = read(roots, listed, detail, progress);
         listed.listing = Some(listing);
         listed.is_cacheable = is_settled && is_lasting;
         if let Some(session) = listed.session_info() {
@@ -252,12 +272,16 @@ fn load(path: &Path) -> HashMap<String, CachedListing> {
 }
 
 /// Also says whether the result will hold for as long as the file stays the same.
-fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) -> (CachedListing, bool) {
+fn read(roots: &Roots, listed: &ListedFile, detail: Detail, progress: &Progress) -> (CachedListing, bool) {
+    let file = listed.file;
+    let is_running = listed.folder.running.contains(&file.id);
     let mut entry = CachedListing {
         stamp: Stamp::from_metadata(&file.metadata),
         earlier_files: Vec::new(),
         session: None,
         tokens: None,
+        is_headless: false,
+        never_expires: false,
         warnings: Vec::new(),
     };
     let depth = if detail == Detail::Tokens { ReadDepth::Full } else { ReadDepth::Prompts };
@@ -267,12 +291,20 @@ fn read(roots: &Roots, file: &SessionFile, detail: Detail, progress: &Progress) 
             archive::show_as_entry(&mut conversation);
             lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));
-            entry.tokens = (detail == Detail::Tokens).then(|| ListedTokens::count(&conversation));
-            entry.warnings = conversation.warnings;
+            entry.is_headless = conversation.is_headless;
+            entry.never_expires = conversation.never_expires;
+            if detail == Detail::Tokens {
+                // A call that is still in flight is no problem.
+                conversation.set_running(is_running);
+                entry.tokens = Some(ListedTokens::count(&conversation, roots));
+            }
+            entry.warnings = std::mem::take(&mut conversation.warnings);
             let earlier_files = conversation.earlier_files.iter().map(|base| base.to_string_lossy());
             entry.earlier_files = earlier_files.map(|base| (base.to_string(), stamp_at(&base))).collect();
             // A file that is missing has no stamp, and may come back.
-            return (entry, conversation.problems.iter().all(|problem| problem.kind != ProblemKind::BrokenBase));
+            let is_whole = conversation.problems.iter().all(|problem| problem.kind != ProblemKind::BrokenBase);
+            let has_call_in_flight = conversation.block_indexes().rev().any(|index| conversation.is_in_flight(index));
+            return (entry, is_whole && !has_call_in_flight);
         }
         Err(error) => {
             entry.warnings.extend(skipped(&error));
@@ -291,6 +323,8 @@ pub(super) fn skipped(error: &Error) -> Option<String> {
 struct ProjectFiles<'a> {
     project: &'a Project,
     files: Vec<(&'static Store, SessionFile)>,
+    /// The ids of the sessions that a client has open.
+    running: HashSet<String>,
     warnings: Vec<String>,
 }
 
@@ -299,15 +333,21 @@ impl<'a> ProjectFiles<'a> {
     fn read_all(projects: &'a [Project], roots: &Roots) -> (Vec<Self>, Vec<String>) {
         let read = |project: &'a Project| {
             let mut warnings = Vec::new();
-            Self { project, files: project.files(&mut warnings), warnings }
+            Self { project, files: project.files(&mut warnings), running: HashSet::default(), warnings }
         };
         let mut folders: Vec<Self> = projects.par_iter().map(read).collect();
         let mut warnings: Vec<String> = folders.iter_mut().flat_map(|folder| folder.warnings.drain(..)).collect();
         for backend in source::ALL {
             let files = folders.iter_mut().flat_map(|folder| &mut folder.files);
             let mut own: Vec<_> = files.filter(|(store, _)| *store == backend.store()).map(|(_, file)| file).collect();
-            if !own.is_empty() {
-                backend.load_titles(&mut own, roots, &mut warnings);
+            if own.is_empty() {
+                continue;
+            }
+            backend.load_titles(&mut own, roots, &mut warnings);
+            let logs: Vec<&Path> = own.iter().map(|file| file.path.as_path()).collect();
+            let running = backend.running(&logs, roots);
+            for folder in &mut folders {
+                folder.running.extend(running.iter().cloned());
             }
         }
         if projects.iter().any(|project| !project.archived.is_empty()) {

@@ -1,6 +1,7 @@
 //! Finds sessions: by project, by id and by what they say.
 
 mod archived;
+mod current;
 mod listing;
 mod locate;
 mod needle;
@@ -10,6 +11,7 @@ mod search;
 use std::path::{Path, PathBuf};
 
 pub(crate) use archived::{archive_all, archived, restore};
+pub(crate) use current::{CallingClient, sessions_to_continue};
 pub(crate) use listing::{Detail, stream};
 pub use listing::{SessionInfo, sessions};
 pub use locate::locate;
@@ -160,8 +162,15 @@ pub(crate) fn complete(mut conversation: Conversation, roots: &Roots, progress: 
     if conversation.problems.iter().any(|problem| problem.kind == ProblemKind::LostCuts) {
         conversation.warnings.extend(archived::whereabouts_of_cuts(&conversation, roots, progress));
     }
-    if CalibratedTokens::new(&conversation).is_stale {
+    let calibrated = CalibratedTokens::new(&conversation);
+    if calibrated.is_stale {
         conversation.problems.push(Problem { kind: ProblemKind::StaleUsage, count: 1, line: None });
     }
+    conversation.compacts_at = compacts_at(&conversation, calibrated.calibration.window, roots);
     progress.check().map(|()| conversation)
+}
+
+/// The size at which the client would compact a session by itself, if the model's window were `window`.
+pub(crate) fn compacts_at(session: &Conversation, window: u64, roots: &Roots) -> Option<u64> {
+    session.store.backend().compacts_at(window, session.project_path.as_deref(), roots)
 }

@@ -108,7 +108,9 @@ pub fn expiry_warning(roots: &Roots, session: &Conversation) -> Option<String> {
 pub fn expiries_warning(roots: &Roots, sessions: &[SessionInfo]) -> Option<String> {
     let mut checker = ExpiryChecker::new(roots, Timestamp::now());
     let mut expiring = Vec::new();
-    for SessionInfo { format, session_id, path, project_path, .. } in sessions {
+    for SessionInfo { format, session_id, path, project_path, .. } in
+        sessions.iter().filter(|session| !session.never_expires)
+    {
         let store = source::store_named(format);
         expiring.extend(store.and_then(|store| checker.expiry(store, session_id, path, project_path)));
     }

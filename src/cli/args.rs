@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{archive, clone, recording};
+use super::{archive, clone, recording, resume};
 use crate::export::{ExportOptions, Format};
 use crate::model::SourceKind;
 use crate::roots::Folders;
@@ -73,20 +73,9 @@ pub enum Command {
         #[command(flatten)]
         flags: Box<clone::CloneFlags>,
     },
-    /// Clone this folder's newest session to a suggested size, and start its client on the clone
-    #[command(after_help = "Examples:\n  threadtrim continue\n  threadtrim continue 3307b33f --fit 40% --print")]
-    Continue {
-        /// An id, a unique prefix of one, or a file's path [default: the newest of this folder]
-        session: Option<String>,
-        /// Look only in this client
-        #[arg(long, ignore_case = true)]
-        source: Option<SourceKind>,
-        /// Print the command that continues the clone, and start nothing
-        #[arg(long)]
-        print: bool,
-        #[command(flatten)]
-        flags: Box<clone::CloneFlags>,
-    },
+    /// Clone the session that you are working in to a suggested size, and start its client on the clone
+    #[command(after_help = resume::EXAMPLES)]
+    Continue(Box<resume::ContinueArgs>),
     /// Delete a clone that was never continued, with its cut files
     Discard(SessionArgs),
     /// Find what would break or be lost on resume; exits 1 if anything

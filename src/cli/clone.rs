@@ -1,6 +1,7 @@
 //! The `clone` and `discard` commands.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use super::Context;
 use super::args::SessionArgs;
 use super::output::table;
 use crate::clone::{self, CloneOptions, Cloned, Destination};
-use crate::model::ItemId;
+use crate::model::{Conversation, ItemId};
 use crate::plan::{Band, Planner, Preset, Recipe, TurnSet, parse_tokens};
 use crate::settings::Setup;
 use crate::summarize::{Choice, Provider};
@@ -78,7 +79,7 @@ pub struct CloneFlags {
     up_to: Option<usize>,
     /// Start from the original turns instead of a compaction's summary
     #[arg(long, help_heading = "What to cut")]
-    restore_compacted: bool,
+    pub restore_compacted: bool,
     /// Summarise the prose in a stretch of 0-100; LEVEL is compress or heavy-compress. Repeatable
     #[arg(long, value_name = "START-END:LEVEL", allow_hyphen_values = true, help_heading = "Summaries")]
     band: Vec<Band>,
@@ -124,7 +125,7 @@ pub struct CloneFlags {
     /// Let --out replace an existing file, though never the original
     #[arg(long, help_heading = "Where it goes")]
     force: bool,
-    /// For a Local Copilot chat: put the clone in another workspace, named by its folder or its path
+    /// Make the clone work in another project: a folder, or a name that `projects` lists
     #[arg(long, value_name = "P", help_heading = "Where it goes")]
     target_project: Option<String>,
 }
@@ -153,13 +154,13 @@ fn percent(typed: &str) -> Result<f64> {
 
 impl CloneFlags {
     /// Whether they say how much to cut.
-    fn has_size(&self) -> bool {
+    pub fn has_size(&self) -> bool {
         let shares = [self.strip_tools, self.stub_tools, self.cut_injected, self.drop_oldest];
         self.fit.is_some() || self.preset.is_some() || !self.band.is_empty() || shares.iter().any(Option::is_some)
     }
 
     /// The preset, with each flag that was given in place of its part.
-    fn recipe(&self) -> Result<Recipe> {
+    pub fn recipe(&self) -> Result<Recipe> {
         let preset = self.preset.map(Preset::recipe).unwrap_or_default();
         let turns = |lists: &[String]| lists.join(",").parse::<TurnSet>();
         let recipe = Recipe {
@@ -200,11 +201,25 @@ pub fn run(context: &Context, named: &SessionArgs, flags: CloneFlags) -> Result<
     // A bad flag is reported before the session is looked for.
     flags.recipe()?;
     let path = catalog::locate(&context.setup.roots(), &named.session, named.source)?;
-    create(context, &path, flags, DefaultSize::Whole).map(drop)
+    let session = open(context, &path, &flags)?;
+    report(context, &create(context, session, flags, DefaultSize::Whole)?)
 }
 
-/// Clones a session, and reports.
-pub fn create(context: &Context, path: &Path, flags: CloneFlags, default_size: DefaultSize) -> Result<Cloned> {
+/// Reads the session that is to be cloned. From here on, Ctrl-C cancels the work and leaves nothing behind.
+pub fn open(context: &Context, path: &Path, flags: &CloneFlags) -> Result<Arc<Conversation>> {
+    let interrupted = context.progress.clone();
+    // Without the handler, Ctrl-C still ends the process, and a clone is still whole or absent.
+    let _ = ctrlc::set_handler(move || interrupted.cancel());
+    let open = if flags.redact { Setup::open_redacted } else { Setup::open };
+    open(&context.setup, path, &context.progress).map(super::leak_until_exit)
+}
+
+pub fn create(
+    context: &Context,
+    session: Arc<Conversation>,
+    flags: CloneFlags,
+    default_size: DefaultSize,
+) -> Result<Cloned> {
     let recipe = flags.recipe()?;
     let suggests = default_size == DefaultSize::Suggested && !flags.has_size();
     let CloneFlags { provider, model, large_model, base_url, title, dry_run, debug_log, no_cut_files, redact, .. } =
@@ -228,11 +243,7 @@ pub fn create(context: &Context, path: &Path, flags: CloneFlags, default_size: D
         redact,
         cut_folder: flags.cut_dir,
     };
-    let interrupted = context.progress.clone();
-    // Without the handler, Ctrl-C still ends the process, and a clone is still whole or absent.
-    let _ = ctrlc::set_handler(move || interrupted.cancel());
-    let open = if redact { Setup::open_redacted } else { Setup::open };
-    let session = super::leak_until_exit(open(&context.setup, path, &context.progress)?);
+
     let planner = Planner::with_config(session, summarizer.config().clone());
     if suggests {
         options.recipe.fit = Some(planner.suggested_budget(&options.recipe)?);
@@ -247,8 +258,11 @@ pub fn create(context: &Context, path: &Path, flags: CloneFlags, default_size: D
             .warnings
             .push("the provider was not used: only --band and the presets that have bands summarise".to_owned());
     }
-    context.success(&report::clone(&cloned), &cloned.warnings, || describe(&cloned))?;
     Ok(cloned)
+}
+
+pub fn report(context: &Context, cloned: &Cloned) -> Result<()> {
+    context.success(&report::clone(cloned), &cloned.warnings, || describe(cloned))
 }
 
 pub fn discard(context: &Context, named: &SessionArgs) -> Result<()> {

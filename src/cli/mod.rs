@@ -118,10 +118,10 @@ fn dispatch(cli: Cli, context: Context) -> Result<ExitCode> {
             browse::show(&context, &session, browse::ShowOptions { steps, items })
         }
         Some(Command::Clone { session, flags }) => clone::run(&context, &session, *flags),
-        Some(Command::Continue { session, source, print, flags }) => {
+        Some(Command::Continue(mut arguments)) => {
             // The demo's sessions are gone when this process ends.
-            let start = if print || cli.demo || cli.json { resume::Launch::PrintOnly } else { resume::Launch::Client };
-            return resume::run(&context, session, source, *flags, start);
+            arguments.print |= cli.demo || cli.json;
+            return resume::run(&context, *arguments);
         }
         Some(Command::Discard(named)) => clone::discard(&context, &named),
         Some(Command::Check(named)) => return browse::check(&context, &named),

@@ -104,6 +104,8 @@ pub struct Cloned {
     /// What was cut to save room, in the session's order.
     pub cuts: Vec<Cut>,
     pub(crate) resume: Option<ResumeCommand>,
+    /// Whether typing `/resume ID` in a running client continues the clone with its settings.
+    pub(crate) resumes_in_place: bool,
 }
 
 /// Something that a clone lacks to save room.
@@ -200,6 +202,7 @@ fn create_from(
         next_step: target.is_some().then_some(resume_instructions.next_step),
         resume_command: resume_instructions.resume.as_ref().map(ResumeCommand::command_line),
         resume: resume_instructions.resume,
+        resumes_in_place: resume_instructions.resumes_in_place,
         open_url: resume_instructions.url,
         mended: mended.map(|problem| problem.mended()).collect(),
         path: target.map(|target| target.log().to_owned()),

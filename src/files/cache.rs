@@ -17,7 +17,7 @@ use crate::{Error, Result, limits};
 const TICK: Duration = Duration::from_millis(20);
 
 /// Raise the number when a reader's results or a cache's layout change.
-const FORMAT: &[u8] = concat!("threadtrim cache 2 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
+const FORMAT: &[u8] = concat!("threadtrim cache 3 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
 /// What tells that a file has changed: its size, its time of change and, where there is one, its inode's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

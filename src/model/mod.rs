@@ -112,6 +112,8 @@ pub struct Conversation {
     pub(crate) never_expires: bool,
     /// The size at which the client last compacted the session by itself.
     pub(crate) auto_compacted_at: Option<u64>,
+    /// The size at which the client is expected to compact the session by itself. `None` where that is switched off.
+    pub(crate) compacts_at: Option<u64>,
     /// The prompts and replies on branches that a rewind or a fault has left behind. Only a search looks at them.
     pub(crate) stranded: Vec<Text>,
     /// Whether a client is known to have the session open.
@@ -238,6 +240,7 @@ impl Conversation {
             never_expires: false,
             auto_compacted_at: None,
             stranded: Vec::new(),
+            compacts_at: None,
             is_running: false,
             store_data: AssertUnwindSafe(Box::new(())),
         }

@@ -22,6 +22,7 @@ pub struct ShowAnswer<'a> {
     fixed_tokens: u64,
     window_tokens: u64,
     window_stated: bool,
+    compacts_at_tokens: Option<u64>,
     /// Prompts that a rewind left behind.
     rewound_prompts: usize,
     model: Option<&'a str>,
@@ -113,6 +114,7 @@ pub fn show<'a>(conversation: &'a Conversation, ledger: &Ledger) -> ShowAnswer<'
         fixed_tokens: ledger.context.fixed(),
         window_tokens: ledger.window,
         window_stated: ledger.window_stated,
+        compacts_at_tokens: conversation.compacts_at,
         rewound_prompts: conversation.rewound_prompts,
         model: conversation.model.as_deref(),
         lineage: conversation.lineage.as_ref(),

@@ -10,6 +10,8 @@ pub(crate) struct ResumeInstructions {
     pub resume: Option<ResumeCommand>,
     /// A link that opens the clone in an editor.
     pub url: Option<String>,
+    /// Whether typing `/resume ID` in a running client continues the session with its settings, as the command does.
+    pub resumes_in_place: bool,
     pub warnings: Vec<String>,
 }
 

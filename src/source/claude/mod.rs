@@ -210,7 +210,7 @@ impl Backend for ClaudeBackend {
 
     fn resume_instructions(
         &self,
-        _: &Conversation,
+        original: &Conversation,
         identity: &CloneIdentity,
         placed: Placement,
         roots: &Roots,
@@ -224,6 +224,7 @@ impl Backend for ClaudeBackend {
         let arguments = vec!["--resume".to_owned(), identity.id.to_string()];
         let variable = roots.is_unusual(&roots.claude).then(|| ("CLAUDE_CONFIG_DIR", roots.claude.clone()));
         let resume = ResumeCommand { program: "claude", arguments, folder: identity.project_path.clone(), variable };
-        ResumeInstructions { next_step, resume: Some(resume), ..ResumeInstructions::default() }
+        let resumes_in_place = identity.project_path == original.project_path;
+        ResumeInstructions { next_step, resume: Some(resume), resumes_in_place, ..ResumeInstructions::default() }
     }
 }

@@ -1,0 +1,1 @@
+"""The parts of `plugin-judge`, which makes a client compact with the plugin installed."""

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::claude::{self, Log, PIXEL};
 use crate::support::copilot::{self, cancelled, chat, request};
-use crate::support::{Home, arg, column, files_below, items, number, read_json, text};
+use crate::support::{Home, arg, column, files_below, items, number, read_json, resume_command, text};
 
 fn both(home: &Home, turns: usize) -> [PathBuf; 2] {
     [Log::working(turns).store(home), copilot::store(home, &copilot::working(turns))]
@@ -95,9 +95,7 @@ fn a_claude_clone_has_no_thinking_and_never_ends_on_a_prompt() {
     let (answer, clone) = home.clone_of(&path, &["--title", "Mine"]);
     claude::assert_sound(&clone);
     assert!(answer["warnings"].to_string().contains("thinking"), "{answer}");
-    assert!(
-        text(&answer["resumeCommand"]).ends_with(&format!("claude --resume {}", text(&answer["session"]["sessionId"])))
-    );
+    assert!(resume_command(&answer).ends_with(&format!("claude --resume {}", text(&answer["session"]["sessionId"]))));
     assert_eq!((claude::blocks(&clone, "image").len(), &home.show(&clone)["session"]["title"]), (1, &json!("Mine")));
     assert_eq!(claude::blocks(&home.clone_of(&path, &["--strip-images"]).1, "image").len(), 0);
 }

@@ -8,7 +8,9 @@ use threadtrim::model::{Content, Conversation};
 
 use crate::properties::open;
 use crate::support::codex::{self, ID, Rollout, assert_sound, user};
-use crate::support::{Home, arg, claude, column, files_below, fixture, invented_key, items, number, read_json, text};
+use crate::support::{
+    Home, arg, claude, column, files_below, fixture, invented_key, items, number, read_json, resume_command, text,
+};
 
 const FORK: &str = "c0dec000-0000-4000-8000-000000000002";
 const CODE_MODE: &str = "01a2ae1f";
@@ -95,8 +97,7 @@ fn every_recorded_thread_clones_soundly_and_nothing_else_is_touched() {
             assert_sound(&clone);
             assert_eq!(prompts(&home, &clone), prompts(&home, path), "{path:?} {options:?}");
             assert!(
-                text(&answer["resumeCommand"])
-                    .ends_with(&format!("codex resume {}", text(&answer["session"]["sessionId"])))
+                resume_command(&answer).ends_with(&format!("codex resume {}", text(&answer["session"]["sessionId"])))
             );
             assert!(text(&home.show(&clone)["session"]["title"]).starts_with("Clone: "));
             home.json(&["discard", text(&answer["session"]["sessionId"])]);

@@ -9,7 +9,9 @@ use threadtrim::model::Content;
 
 use crate::support::claude::entries;
 use crate::support::events::{self, Events, ID};
-use crate::support::{Home, arg, column, copilot, files_below, fixture, items, number, read_json, text};
+use crate::support::{
+    Home, arg, column, copilot, files_below, fixture, items, number, read_json, resume_command, text,
+};
 
 const WITH_PICTURE: &str = "bcf1becd-05d5-4ca0-ac4b-c02f5d6ea1ed";
 const FROM_VS_CODE: &str = "cc6231e3-6406-4298-9da3-a752a3c567f1";
@@ -79,7 +81,7 @@ fn vs_code_gives_a_title_and_a_second_id_from_a_database_that_is_only_read() {
     let answer = home.json(&["clone", shown_id]);
     let id = text(&answer["session"]["sessionId"]);
     assert_eq!(answer["session"]["customTitle"], "Clone: Renamed");
-    assert!(text(&answer["resumeCommand"]).ends_with(&format!("copilot --resume {id}")), "{answer}");
+    assert!(resume_command(&answer).ends_with(&format!("copilot --resume {id}")), "{answer}");
     assert_eq!(answer["openUrl"], format!("vscode://file/home/dev/shop?copilotCliSession={id}"));
     assert!(answer["warnings"].to_string().contains("worktree"), "{answer}");
     assert!(files_below(&home.path().join("vscode")) == before);

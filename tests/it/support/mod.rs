@@ -84,7 +84,17 @@ pub fn isolated_command(program: &str, home: &Path, roots: &Roots) -> Command {
         .env("COPILOT_HOME", &roots.copilot)
         .env("CODEX_HOME", &roots.codex)
         .env("THREADTRIM_HOME", &roots.data);
+    // Windows cannot open a socket without this variable. Other systems do not have it.
+    if let Some(system_root) = std::env::var_os("SystemRoot") {
+        command.env("SystemRoot", system_root);
+    }
     command
+}
+
+/// The resume command in an answer of `clone`, less the brace that closes it in PowerShell.
+pub fn resume_command(answer: &Value) -> &str {
+    let command = text(&answer["resumeCommand"]);
+    if cfg!(windows) { command.trim_end_matches(" }") } else { command }
 }
 
 /// Twenty lines of a shell command's output, which name their turn.

@@ -51,6 +51,7 @@ mod limits;
 mod lineage;
 pub mod model;
 pub mod plan;
+mod plugin;
 mod progress;
 pub mod recording;
 mod report;

@@ -1,5 +1,6 @@
 //! What the window remembers, and how that meets the flags and the environment.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -37,6 +38,9 @@ pub struct Settings {
     /// Whether every session is archived whenever Threadtrim runs.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub archive_all: bool,
+    /// How much of a conversation a plugin's trim keeps, in percent.
+    #[serde(skip_serializing_if = "TrimShare::is_default")]
+    pub trim_share: TrimShare,
     /// The window's width and height, in points.
     pub size: Option<[f32; 2]>,
     #[serde(flatten)]
@@ -50,6 +54,37 @@ pub enum Theme {
     System,
     Dark,
     Light,
+}
+
+/// A percentage within [`TrimShare::RANGE`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u8")]
+pub struct TrimShare(pub u8);
+
+impl TrimShare {
+    /// With more, the client would compact again almost at once.
+    pub const RANGE: RangeInclusive<u8> = 10..=70;
+
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Default for TrimShare {
+    fn default() -> Self {
+        Self(33)
+    }
+}
+
+impl TryFrom<u8> for TrimShare {
+    type Error = String;
+
+    fn try_from(percent: u8) -> Result<Self, String> {
+        if Self::RANGE.contains(&percent) {
+            return Ok(Self(percent));
+        }
+        Err(format!("{percent} is no percentage from {} to {}", Self::RANGE.start(), Self::RANGE.end()))
+    }
 }
 
 fn path(data: &Path) -> PathBuf {
@@ -195,7 +230,7 @@ impl Setup {
         catalog::open(&self.roots(), path, progress).map(|session| self.with_chosen_window(session))
     }
 
-    fn with_chosen_window(&self, mut session: Conversation) -> Conversation {
+    pub fn with_chosen_window(&self, mut session: Conversation) -> Conversation {
         if let Some(window) = self.settings.window {
             session.window = Some(window);
             session.compacts_at = catalog::compacts_at(&session, window, &self.roots());

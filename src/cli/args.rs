@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{archive, clone, recording, resume};
+use super::{archive, clone, plugin, recording, resume};
 use crate::export::{ExportOptions, Format};
 use crate::model::SourceKind;
 use crate::roots::Folders;
@@ -76,6 +76,9 @@ pub enum Command {
     /// Clone the session that you are working in to a suggested size, and start its client on the clone
     #[command(after_help = resume::EXAMPLES)]
     Continue(Box<resume::ContinueArgs>),
+    /// Let the clients trim by themselves, in place of their own compaction
+    #[command(subcommand, after_help = "Examples:\n  threadtrim plugin install claude\n  threadtrim plugin status")]
+    Plugin(plugin::PluginCommand),
     /// Delete a clone that was never continued, with its cut files
     Discard(SessionArgs),
     /// Find what would break or be lost on resume; exits 1 if anything

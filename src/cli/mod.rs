@@ -5,6 +5,7 @@ mod args;
 mod browse;
 mod clone;
 mod output;
+mod plugin;
 mod recording;
 mod resume;
 #[cfg(feature = "serve")]
@@ -84,8 +85,11 @@ fn execute(cli: Cli, output: Output) -> Result<ExitCode> {
     };
     setup.forced_estimator = cli.estimator;
     // The window does this in the background, and a change to the archive is not to be undone as it is made.
-    let is_exempt =
-        matches!(cli.command, None | Some(Command::Open(_) | Command::Archive(_) | Command::Completions { .. }));
+    // A client that waits for its plugin must not wait for the archive too.
+    let is_exempt = matches!(
+        cli.command,
+        None | Some(Command::Open(_) | Command::Archive(_) | Command::Plugin(_) | Command::Completions { .. })
+    );
     if setup.settings.archive_all && !is_exempt {
         let added = catalog::archive_all(&setup.roots(), &Progress::default());
         setup
@@ -123,6 +127,8 @@ fn dispatch(cli: Cli, context: Context) -> Result<ExitCode> {
             arguments.print |= cli.demo || cli.json;
             return resume::run(&context, *arguments);
         }
+        Some(Command::Plugin(_)) if cli.demo => Err(Error::invalid("the demo has no client to put a plugin into")),
+        Some(Command::Plugin(command)) => plugin::run(&context, command),
         Some(Command::Discard(named)) => clone::discard(&context, &named),
         Some(Command::Check(named)) => return browse::check(&context, &named),
         Some(Command::Search { text, scope, tools, all_words }) => {

@@ -9,7 +9,7 @@ use super::clone::{self, CloneFlags, DefaultSize};
 use crate::catalog::{self, CallingClient, SessionInfo};
 use crate::clone::Cloned;
 use crate::model::{Content, Conversation, SourceKind};
-use crate::source::ResumeCommand;
+use crate::source::{self, ResumeCommand};
 use crate::{Error, ErrorCode, Result, lineage, text};
 
 pub const EXAMPLES: &str = "\
@@ -162,7 +162,7 @@ fn pass_on(client_arguments: Vec<String>, cloned: &mut Cloned) {
         }
         None if client_arguments.is_empty() => {}
         None => {
-            cloned.warnings.push("the arguments after -- were not used: no command continues this clone".to_owned())
+            cloned.warnings.push("the arguments after -- were not used: no command continues this clone".to_owned());
         }
     }
 }
@@ -174,10 +174,8 @@ fn start_client(resume: &ResumeCommand) -> Result<ExitCode> {
     if let Some(folder) = resume.folder.as_ref().filter(|folder| !Path::new(folder).is_dir()) {
         return Err(failed(format!("its folder {folder} is gone. Put that back")));
     }
-    // npm installs a client on Windows as a script, which is not looked for unless it is named.
-    let suffixes: &[&str] = if cfg!(windows) { &["", ".cmd"] } else { &[""] };
-    for suffix in suffixes {
-        let mut command = Command::new(format!("{}{suffix}", resume.program));
+    for name in source::program_file_names(resume.program) {
+        let mut command = Command::new(name);
         command.args(&resume.arguments).envs(resume.variable.clone());
         if let Some(folder) = &resume.folder {
             command.current_dir(folder);

@@ -82,6 +82,18 @@ pub fn attach(session: &mut Conversation, roots: &Roots) {
     session.cut_folder = Some(folder);
 }
 
+/// Gives a session the cuts in its own folder that none of its notes tells of, as after a rewind to before a trim. The
+/// next trim then adds to the folder, and replaces no file that a fork may point to.
+pub fn adopt_own(session: &mut Conversation, roots: &Roots) {
+    if session.cut_folder.is_none()
+        && let Some(folder) = own(session, roots)
+        && let Ok(index) = CutIndex::read(&folder)
+    {
+        session.cuts = index.cuts();
+        session.cut_folder = Some(folder);
+    }
+}
+
 /// Once a compaction has replaced the note and its marks, a resume no longer needs the cuts.
 fn report(session: &mut Conversation, kind: ProblemKind, warning: String) {
     if session.blocks.iter().any(|block| block.is_note() && block.in_context()) {

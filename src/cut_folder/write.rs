@@ -78,9 +78,11 @@ impl CutFolderWriter<'_> {
             }
         }
         cuts.sort_by_key(|cut| cut.number);
+        self.out.flush()?;
         self.out.add(&self.folder.join(INDEX_PAGE), index_page(&cuts).as_bytes())?;
         let index = serde_json::to_vec(&self.index(cuts)).expect("an index has no map with other keys than strings");
         self.out.add(&self.folder.join(INDEX), &index)?;
+        self.out.flush()?;
         Ok(warnings)
     }
 

@@ -3,6 +3,7 @@
 pub mod cache;
 mod compressed;
 pub mod durable;
+mod live_folder;
 mod publication;
 
 use std::fs::{self, File};
@@ -13,6 +14,7 @@ use std::time::Duration;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::{NamedTempFile, TempDir};
 
+pub use self::live_folder::LiveFolder;
 pub use self::publication::{FolderWriter, Publication};
 use crate::error::Hint;
 use crate::{Error, Result, json, text};

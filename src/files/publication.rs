@@ -20,6 +20,11 @@ pub trait FolderWriter: Sync {
 
     /// Adds a file with the content of another, which the two share where they can.
     fn link(&self, path: &Path, source: &Path) -> Result<()>;
+
+    /// Makes sure that the files so far are on disk before any later one is. A folder that appears all at once need not.
+    fn flush(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A log, a folder that goes with it, and a few files elsewhere. The log may lie in the folder. Dropping this removes

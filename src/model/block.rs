@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::marks::Inserted;
+use super::marks::{self, Inserted};
 use super::{BlockIndex, Image, ItemId, Text, ToolCall, ToolPurpose};
 use crate::text;
 
@@ -268,6 +268,11 @@ impl Block {
     /// Whether the block is our note that explains the marks.
     pub(crate) fn is_note(&self) -> bool {
         matches!(self.inserted.as_deref(), Some(Inserted::Note { .. }))
+    }
+
+    /// Whether the block is a digest, which our hook has added after a compaction.
+    pub(crate) fn is_digest(&self) -> bool {
+        matches!(&self.content, Content::Injected { text, .. } if text.opens_with(marks::NOTE_OPENING))
     }
 
     /// Whether the block is a mark of ours, in the place of blocks that were cut whole.

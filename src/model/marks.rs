@@ -98,6 +98,9 @@ pub fn may_hold_mark(text: &Text) -> bool {
     FINDER.find(text.stored()).is_some()
 }
 
+/// How the note opens, and so each digest too.
+pub const NOTE_OPENING: &str = "[Note from Threadtrim";
+
 const NOTE_START: &str = "[Note from Threadtrim, a tool that shortened this session to save room. It wrote each \
     \"Cut #N\" mark in place of text, calls or arguments. You did not, so never write one. ";
 const NOTE_END: &str = " Read a project file afresh before you edit it.]";
@@ -124,7 +127,7 @@ pub fn note(cut_folder: Option<&str>) -> String {
 /// Reads a text that is a whole note and nothing else. This is for records without our member: those of release
 /// 49ba23b, and those that a client has written for our plugin.
 pub fn parse_note(text: &Text) -> Option<Inserted> {
-    if !text.opens_with("[Note from Threadtrim") {
+    if !text.opens_with(NOTE_OPENING) {
         return None;
     }
     let text = text.get();

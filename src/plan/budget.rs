@@ -5,7 +5,7 @@ use super::{Protection, Recipe};
 use crate::tokens::Estimator;
 
 /// Room for our note and marks, and for a little of the work, beside what is protected.
-const LEAST_ROOM: u64 = 2000;
+pub const LEAST_ROOM: u64 = 2000;
 
 /// Budgets are suggested in steps of this size.
 const STEP: u64 = 1000;

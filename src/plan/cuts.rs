@@ -1,8 +1,8 @@
 //! The numbers of cuts, and what each cut file is to hold.
 
-use super::Fate;
 use super::draft::Draft;
 use super::labels::Label;
+use super::{Fate, Target};
 use crate::model::{Block, BlockIndex, ClonePolicy, Content, Conversation, Mention, marks};
 
 /// A larger number is no mark of ours, and counting on from it could overflow.
@@ -32,13 +32,15 @@ pub struct PlannedCut {
 pub struct CutNumbers(Vec<Option<u32>>);
 
 impl CutNumbers {
-    pub fn new(conversation: &Conversation) -> Self {
+    pub fn new(conversation: &Conversation, target: Target) -> Self {
         let mut numbers: Vec<Option<u32>> = conversation.blocks.iter().map(|block| block.cut_number).collect();
-        let mut last = highest_in_use(conversation);
+        let mut last = highest_in_use(conversation, target);
+        // Each digest is made from the whole history again. Numbered in plain order, a cut keeps its file in the next.
+        let comes_first = |block: &Block| block.in_context() || target == Target::Digest;
         // The context comes first, so that its marks are short. The rest is cut only when a compaction is undone.
-        for wants_context in [true, false] {
+        for wants_first in [true, false] {
             for (number, block) in numbers.iter_mut().zip(&conversation.blocks) {
-                if number.is_none() && can_be_cut(block) && block.in_context() == wants_context {
+                if number.is_none() && can_be_cut(block) && comes_first(block) == wants_first {
                     last += 1;
                     *number = Some(last);
                 }
@@ -69,13 +71,13 @@ fn can_be_cut(block: &Block) -> bool {
 }
 
 /// The marks are read too, since those of a clone that saved no files are in no index.
-fn highest_in_use(conversation: &Conversation) -> u32 {
+fn highest_in_use(conversation: &Conversation, target: Target) -> u32 {
     let mut used: Vec<u32> = conversation.cuts.iter().map(|cut| cut.number).collect();
     used.extend(conversation.blocks.iter().filter_map(|block| block.cut_number));
-    if conversation.has_note() {
-        for block in conversation.blocks.iter().filter(|block| marks::may_hold_mark(block.text())) {
-            used.extend(block.text().get().lines().filter_map(marks::named_by).map(|numbers| *numbers.end()));
-        }
+    let has_note = conversation.has_note();
+    let has_our_marks = |block: &&Block| if block.is_digest() { target != Target::Digest } else { has_note };
+    for block in conversation.blocks.iter().filter(has_our_marks).filter(|block| marks::may_hold_mark(block.text())) {
+        used.extend(block.text().get().lines().filter_map(marks::named_by).map(|numbers| *numbers.end()));
     }
     used.into_iter().filter(|&number| number < LARGEST_NUMBER).max().unwrap_or(0)
 }

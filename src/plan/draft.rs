@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::labels::Label;
-use super::{Fate, Planner, Protection, Recipe, Rule};
+use super::{Fate, Planner, Protection, Recipe, Rule, Target};
 use crate::model::{
     Block, BlockIndex, BlockTokens, Content, Conversation, Mention, SavedCut, Turn, TurnIndex, TurnKind,
 };
@@ -80,7 +80,8 @@ impl<'a> Draft<'a> {
         let (turns, turn_count) = turn_states(conversation, recipe, &fates, end)?;
         // Once a trim is undone, its cuts are only second copies. Those of an earlier clone still have marks.
         let has_marks = conversation.indexed_blocks().any(|(index, block)| block.is_note() && fates[index].survives());
-        let is_trim_undone = conversation.blocks.iter().any(Block::is_trim) && !has_marks;
+        let is_trim_undone =
+            planner.target == Target::Clone && conversation.blocks.iter().any(Block::is_trim) && !has_marks;
         let inherited_cuts = if is_trim_undone { Vec::new() } else { conversation.cuts.clone() };
         Ok(Self {
             planner,

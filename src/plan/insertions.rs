@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use super::Fate;
 use super::draft::Draft;
+use super::{Fate, Target};
 use crate::model::marks::Inserted;
 use crate::model::{Block, BlockIndex, BlockTokens, Content, Text, marks};
 use crate::tokens;
@@ -84,7 +84,8 @@ pub fn required(draft: &Draft) -> Vec<Insertion> {
             insertions.push(Insertion::new(first, InsertionKind::Placeholder, EMPTIED.clone()));
         }
     }
-    if let Some(last) = draft.sent().next_back()
+    if draft.planner.target == Target::Clone
+        && let Some(last) = draft.sent().next_back()
         && !matches!(draft.block(last).content, Content::Reply(_))
         && insertions.last().is_none_or(|insertion| insertion.before <= last)
     {

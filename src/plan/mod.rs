@@ -22,6 +22,7 @@ mod rank;
 mod rules;
 mod stub;
 mod tasks;
+mod trim;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -33,6 +34,7 @@ pub(crate) use insertions::{Insertion, InsertionKind};
 pub(crate) use labels::Label;
 pub(crate) use output_records::{KeptBlock, OutputRecord};
 pub(crate) use protect::Protection;
+pub(crate) use trim::Target;
 
 use self::bands::BandTask;
 use self::cuts::CutNumbers;
@@ -217,6 +219,7 @@ pub struct Planner {
     conversation: Arc<Conversation>,
     calibrated: CalibratedTokens,
     config: Config,
+    target: Target,
     cut_numbers: Arc<CutNumbers>,
     /// The session's context under each estimator.
     contexts: [OnceLock<Breakdown>; 3],
@@ -234,10 +237,14 @@ impl Planner {
 
     /// A planner whose summaries have the sizes of `config`.
     pub fn with_config(conversation: impl Into<Arc<Conversation>>, config: Config) -> Self {
-        let conversation = conversation.into();
+        Self::for_target(conversation.into(), config, Target::Clone)
+    }
+
+    pub(crate) fn for_target(conversation: Arc<Conversation>, config: Config, target: Target) -> Self {
         Self {
+            target,
             calibrated: CalibratedTokens::new(&conversation),
-            cut_numbers: Arc::new(CutNumbers::new(&conversation)),
+            cut_numbers: Arc::new(CutNumbers::new(&conversation, target)),
             contexts: Default::default(),
             stubs: conversation.blocks.iter().map(|_| OnceLock::new()).collect(),
             summary_cache: bands::SummaryCache::default(),

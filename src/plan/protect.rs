@@ -1,8 +1,9 @@
 //! Decides which blocks are spared. Nothing else does.
 
 use super::draft::Draft;
-use super::tasks;
+use super::{Target, tasks};
 use crate::model::{Block, BlockIndex, ClonePolicy, Content, ToolPurpose};
+use crate::text;
 
 /// So many of the newest turns have their closing reply protected. Older ones compete for a share of the budget.
 const PROTECTED_CLOSING_REPLIES: usize = 3;
@@ -67,6 +68,23 @@ pub fn apply(draft: &mut Draft) {
     }
     protect_newest_work(draft, &sent);
     protect_latest_by_purpose(draft, &sent);
+    if draft.planner.target == Target::History {
+        protect_skills_in_use(draft, &sent);
+    }
+}
+
+/// The client sends the text of each skill again after its own summary, but not after a trim.
+fn protect_skills_in_use(draft: &mut Draft, sent: &[BlockIndex]) {
+    /// The start of a skill's text names its folder.
+    const NAMING_CHARS: usize = 300;
+    let mut seen = foldhash::HashSet::default();
+    for &index in sent.iter().rev() {
+        let block = draft.block(index);
+        if block.purpose == ToolPurpose::Skill && seen.insert(text::head(&block.text().get(), NAMING_CHARS).to_owned())
+        {
+            protect(draft, index, Protection::Skill);
+        }
+    }
 }
 
 /// The stronger reason wins, where a block has two.
@@ -80,6 +98,10 @@ fn protect_user_words_and_summaries(draft: &mut Draft, sent: &[BlockIndex]) {
     for &index in sent {
         let block = draft.block(index);
         let reason = match &block.content {
+            // The client sends it whole, beside the digest.
+            Content::Prompt(_) if draft.planner.target == Target::Digest && block.in_context() => {
+                Some(Protection::Pinned)
+            }
             Content::Prompt(text) => {
                 follows_blank_prompt = text.is_blank();
                 Some(Protection::UserWords)

@@ -2,7 +2,7 @@
 //! thrown away.
 
 use super::draft::Draft;
-use super::{Fate, Protection, Recipe, Rule, items, protect};
+use super::{Fate, Protection, Recipe, Rule, Target, items, protect, trim};
 use crate::model::{
     Block, BlockIndex, BlockKind, ClonePolicy, Content, Mention, SavedCut, ToolCall, TurnIndex, TurnNumber,
     excess_pictures, marks,
@@ -22,6 +22,9 @@ pub fn apply(draft: &mut Draft, recipe: &Recipe) -> Result<()> {
     drop_turns(draft, recipe)?;
     items::check_pinned(draft, &chosen)?;
     leave_out_unsendable(draft, recipe);
+    if draft.planner.target == Target::Digest {
+        trim::prepare_digest(draft);
+    }
     items::drop(draft, &chosen.dropped);
     strip(draft, recipe);
     mend_pictures(draft);
@@ -255,16 +258,25 @@ fn without_pictures(block: &Block, mark: Option<String>) -> Fate {
     }
 }
 
-/// Takes out the pictures that the API would refuse, whatever is pinned.
+/// Takes out the pictures that the API would refuse, whatever is pinned, and those that a plugin cannot hand back.
 fn mend_pictures(draft: &mut Draft) {
     let holders: Vec<BlockIndex> = draft.sent().filter(|&index| has_pictures(draft, index)).collect();
     let mut refused =
         excess_pictures(draft.conversation.store, holders.iter().map(|&index| (index, draft.block(index))));
-    refused.extend(holders.into_iter().filter(|&index| draft.block(index).has_flawed_image()));
-    for index in refused {
+    refused.extend(holders.iter().copied().filter(|&index| draft.block(index).has_flawed_image()));
+    let mut pictures: Vec<_> =
+        refused.into_iter().map(|index| (index, "a picture that the API would refuse")).collect();
+    if draft.planner.target != Target::Clone {
+        pictures
+            .extend(holders.into_iter().filter(|&index| !is_pinned(draft, index)).map(|index| (index, "a picture")));
+    }
+    for (index, label) in pictures {
+        if !draft.is_whole(index) {
+            continue;
+        }
         let block = draft.block(index);
         if block.images().iter().any(|image| image.encoded_bytes > 0) {
-            let mark = marks::labelled(draft.planner.cut_numbers.of_cut(index), "a picture that the API would refuse");
+            let mark = marks::labelled(draft.planner.cut_numbers.of_cut(index), label);
             draft.cut(index, without_pictures(block, Some(mark)));
         } else {
             draft.set(index, without_pictures(block, None));

@@ -9,6 +9,7 @@ mod copilot_chat;
 mod copilot_events;
 mod folders;
 mod period;
+pub(crate) mod plugin_host;
 mod processes;
 mod project;
 mod resume_instructions;
@@ -31,7 +32,7 @@ use self::folders::{file_name, folder_entries, home_above, session_file, session
 use self::period::ActivityPeriod;
 pub use self::project::Project;
 pub(crate) use self::project::merge_projects;
-pub(crate) use self::resume_instructions::{ResumeCommand, ResumeInstructions};
+pub(crate) use self::resume_instructions::{ResumeCommand, ResumeInstructions, program_file_names};
 use self::sniff::RecordStart;
 pub(crate) use self::tool_cards::background_notice;
 use crate::error::Hint;

@@ -60,3 +60,16 @@ fn quoted(text: &str) -> String {
         shlex::try_quote(text).unwrap_or_default().into_owned()
     }
 }
+
+/// The names that a client's program may have as a file. On Windows, npm installs a script in its place.
+pub(crate) fn program_file_names(program: &str) -> impl Iterator<Item = String> + Clone {
+    let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
+    suffixes.iter().map(move |suffix| format!("{program}{suffix}"))
+}
+
+/// A program's path and its arguments, as one line for this platform's shell.
+pub(super) fn shell_line(command: &[String]) -> String {
+    let words: Vec<String> = command.iter().map(|word| quoted(word)).collect();
+    // PowerShell would take a line that starts with a quote for a string.
+    format!("{}{}", if cfg!(windows) { "& " } else { "" }, words.join(" "))
+}

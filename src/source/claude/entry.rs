@@ -303,8 +303,8 @@ impl<'a> EntryReader<'a> {
             }
             if kind == Injection::TaskNotification {
                 block.purpose = ToolPurpose::Delegate;
-            } else if block.text().opens_with("Base directory for this skill") {
-                block.purpose = ToolPurpose::Skill;
+            } else {
+                block.purpose = markup::purpose(text);
             }
         }
         role

@@ -1,6 +1,15 @@
 //! Tells what a person typed from what the client wrote into a user entry.
 
-use crate::model::Content;
+use crate::model::{Content, ToolPurpose};
+
+pub const REMINDER_START: &str = "<system-reminder>";
+pub const REMINDER_END: &str = "</system-reminder>";
+
+/// How the text of a skill opens.
+pub const SKILL_OPENING: &str = "Base directory for this skill";
+
+/// How the client's copy of the plan opens, which follows a compaction.
+pub const PLAN_OPENING: &str = "A plan file exists from plan mode at";
 
 /// A stretch of a user entry's text.
 #[derive(Debug, PartialEq, Eq)]
@@ -84,7 +93,7 @@ const PREFIXES: [(&str, Injection); 8] = [
 
 /// The start and end tags of the elements that the client puts before or after the typed text.
 const WRAPPERS: [(&str, &str, Injection); 5] = [
-    ("<system-reminder>", "</system-reminder>", Injection::Reminder),
+    (REMINDER_START, REMINDER_END, Injection::Reminder),
     ("<ide_opened_file>", "</ide_opened_file>", Injection::EditorContext),
     ("<ide_selection>", "</ide_selection>", Injection::EditorContext),
     ("<ide_diagnostics>", "</ide_diagnostics>", Injection::EditorContext),
@@ -127,6 +136,27 @@ fn trailing_element(text: &str) -> Option<(Injection, &str, &str)> {
     let (open, _, kind) = WRAPPERS.iter().find(|(_, close, _)| text.ends_with(close))?;
     let (before, element) = text.split_at_checked(text.rfind(open)?)?;
     (before.ends_with('\n') && !before.trim().is_empty()).then_some((*kind, before, element))
+}
+
+/// What a text of the client's is for, where its opening tells. A trim hands such a text back inside a reminder.
+pub fn purpose(text: &str) -> ToolPurpose {
+    let text = text.strip_prefix(REMINDER_START).unwrap_or(text).trim_start();
+    if text.starts_with(SKILL_OPENING) || text.starts_with("The following skills were invoked") {
+        ToolPurpose::Skill
+    } else if text.starts_with(PLAN_OPENING) {
+        ToolPurpose::Plan
+    } else {
+        ToolPurpose::Other
+    }
+}
+
+/// A text that nobody typed, in a form that no reader takes for a prompt.
+pub fn as_reminder(text: &str) -> String {
+    if !split(text).iter().any(|piece| matches!(piece, TextPiece::Typed(_))) {
+        return text.to_owned();
+    }
+    // An end tag inside would close the reminder early.
+    format!("{REMINDER_START}\n{}\n{REMINDER_END}", text.trim().replace(REMINDER_END, r"<\/system-reminder>"))
 }
 
 /// A slash command as it was typed: `/init`, `/review 42`.

@@ -8,6 +8,7 @@ mod discover;
 mod entry;
 mod markup;
 mod narration;
+pub(super) mod plugin;
 mod queue;
 mod read;
 mod running;

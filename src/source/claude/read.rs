@@ -21,24 +21,24 @@ use crate::source::{self, ActivityPeriod, ReadDepth};
 use crate::{Progress, Result};
 
 #[derive(Default)]
-struct ClaudeReader {
+pub struct ClaudeReader {
     path: PathBuf,
     progress: Progress,
     depth: ReadDepth,
-    main: EntryTree,
+    pub main: EntryTree,
     /// The entries of subagents, which version 1.0 wrote into the session's own file.
     side: EntryTree,
-    entries: Vec<ClaudeEntry>,
+    pub entries: Vec<ClaudeEntry>,
     kept_bytes: u64,
     diagnostics: Diagnostics,
     /// Whether any line was one that Claude Code writes.
     recognised: bool,
     /// How many records have been read.
     records: usize,
-    cwd: Option<String>,
+    pub cwd: Option<String>,
     /// The folder that the session last moved to.
     relocated: Option<String>,
-    model: Option<String>,
+    pub model: Option<String>,
     period: ActivityPeriod,
     custom_title: Option<String>,
     /// The session that the custom title is for. Every clone has one.
@@ -46,13 +46,24 @@ struct ClaudeReader {
     ai_title: Option<String>,
     /// The titles that old versions wrote, each with the hashed uuid of its entry. That entry may lie in another file.
     summaries: Vec<(u64, String)>,
-    state: SessionState,
+    pub state: SessionState,
     queue: PromptQueue,
     /// The program that wrote the last prompt or reply.
     entrypoint: String,
 }
 
 pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
+    read_and_extend(path, file, depth, progress, |_| Ok(()))
+}
+
+/// `extend` can add the lines that a running client has not written yet.
+pub fn read_and_extend(
+    path: &Path,
+    file: TextFile,
+    depth: ReadDepth,
+    progress: &Progress,
+    extend: impl FnOnce(&mut ClaudeReader) -> Result<()>,
+) -> Result<Conversation> {
     let mut reader =
         ClaudeReader { path: path.to_owned(), depth, progress: progress.clone(), ..ClaudeReader::default() };
     if let Some(line) = stream::read(path, file.reader, &mut reader)? {
@@ -61,6 +72,7 @@ pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) 
     if !reader.recognised {
         return Err(source::not_a_session(path, reader.diagnostics.first_warning()));
     }
+    extend(&mut reader)?;
     Ok(reader.finish(Conversation::new(&STORE, path, &file.metadata)))
 }
 
@@ -88,6 +100,14 @@ impl LogSink for ClaudeReader {
 }
 
 impl ClaudeReader {
+    /// Reads a line as if it stood at the end of the log.
+    pub fn append(&mut self, line: &serde_json::Value) {
+        let json = line.to_string();
+        let fields: ClaudeLine = serde_json::from_str(&json).expect("the line was just written");
+        self.records += 1;
+        let record = LogRecord { line: self.records, json: &json, had_half_emoji: false, standing: RecordState::Apart };
+        self.read_line(record, &fields);
+    }
     fn read_line(&mut self, record: LogRecord, line: &ClaudeLine) {
         let title = |raw: json::lenient::Raw| raw.str().filter(|title| !title.trim().is_empty()).map(String::from);
         match &*line.r#type.text() {

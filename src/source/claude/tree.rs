@@ -117,6 +117,32 @@ impl EntryTree {
         self.pointer = Some(LeafPointer { leaf: key(line.leaf_uuid), exact_at });
     }
 
+    /// The node of a message, and then the nodes that hang on it without being messages themselves: its attachments, and
+    /// the text of a skill. Empty if the log does not have the message.
+    pub fn with_hidden_followers(&self, uuid: &str, is_message: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut chain = Vec::from_iter(self.find(split_hash(hash(uuid))));
+        let Some(&first) = chain.first() else { return chain };
+        for (index, node) in self.nodes.iter().enumerate().skip(first + 1) {
+            let is_hidden = matches!(node.role, EntryRole::OtherUserContent | EntryRole::Link | EntryRole::Progress);
+            if is_hidden
+                && !is_message(index)
+                && node.parent.and_then(|parent| self.find(parent)) == chain.last().copied()
+            {
+                chain.push(index);
+            }
+        }
+        chain
+    }
+
+    pub fn node_of(&self, uuid: &str) -> Option<usize> {
+        self.find(split_hash(hash(uuid)))
+    }
+
+    /// Gives a node a further uuid, by which a line that is added can name it as its parent.
+    pub fn alias(&mut self, node: usize, uuid: &str) {
+        self.by_key.insert(split_hash(hash(uuid)), node as u32);
+    }
+
     /// The size at which the client last compacted by itself.
     pub fn auto_compacted_at(&self) -> Option<u64> {
         self.boundaries

@@ -5,6 +5,7 @@ mod bases;
 mod discover;
 mod header;
 mod markup;
+pub(super) mod plugin;
 mod read;
 mod rollouts;
 mod subagents;

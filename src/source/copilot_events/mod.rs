@@ -4,6 +4,7 @@ mod assemble;
 mod discover;
 mod editor;
 mod markup;
+pub(super) mod plugin;
 mod read;
 mod thread;
 mod tools;

@@ -1,0 +1,57 @@
+// Threadtrim's mod for Claude Code. It passes each compaction to the executable, and hands back what that answers.
+// `threadtrim plugin install claude` writes this file, and fills in the command.
+const COMMAND = THREADTRIM_COMMAND
+
+const TIMEOUT_MS = 120_000
+
+// Whether the user typed /trim. Then a trim that fails must not turn into a summary that nobody asked for.
+let wasAskedToTrim = false
+
+async function trim($, event) {
+  try {
+    const { transcriptPath } = await $.session.info()
+    const api = await $.session.messages({ as: 'api' })
+    const stdin = JSON.stringify({ trigger: event.trigger, messages: event.messages, api, transcriptPath })
+    const done = await $.process.run(COMMAND, { stdin, timeoutMs: TIMEOUT_MS })
+    if (done.exitCode !== 0) {
+      return { line: `No trim: ${COMMAND[0]} ended with status ${done.exitCode}. ${done.stderr.trim()}`.trim() }
+    }
+    const { messages, line } = JSON.parse(done.stdout)
+    return { messages, line: String(line) }
+  } catch (error) {
+    return { line: `No trim: ${COMMAND[0]} gave no answer (${error.message})` }
+  }
+}
+
+export function register(on) {
+  on('session.start', async ($, event, next) => {
+    await $.command.register({ name: 'trim', description: 'Trim this conversation now, with no summary' })
+    return next(event)
+  })
+
+  on('command.run', { command: 'trim' }, ($) => {
+    wasAskedToTrim = true
+    // The client refuses to compact from inside a command.
+    $.clock.after(0, async () => {
+      try {
+        await $.command.run({ command: 'compact' })
+      } finally {
+        wasAskedToTrim = false
+      }
+    })
+    return {}
+  })
+
+  on('session.compact', async ($, event, next) => {
+    if (event.agentId) return next(event)
+    if (event.trigger === 'precompute') return { skip: 'Threadtrim needs no summary' }
+    const { messages, line } = await trim($, event)
+    if (Array.isArray(messages) && messages.length > 0) {
+      $.ui.log(line)
+      return { messages }
+    }
+    if (wasAskedToTrim) return { skip: line }
+    $.ui.log(`${line}. Claude Code summarises instead`)
+    return next(event)
+  })
+}

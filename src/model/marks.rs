@@ -109,6 +109,9 @@ const AFTER_FOLDER: &str = ", where index.md lists every cut that was saved, wit
     when you need what was cut, and give a range of lines for one over 8 KB.";
 const NOT_SAVED: &str = "What was cut was not saved, so the marks point nowhere.";
 
+const TYPICAL_FOLDER: &str =
+    "/home/someone/.client/projects/-home-someone-work-project/0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d/cut";
+
 /// What followed the folder in the notes of release 49ba23b.
 const RELEASED_AFTER_FOLDER: [&str; 2] = [
     ", where index.md lists every cut. Read or search those files when you need what was cut.",
@@ -147,10 +150,17 @@ pub fn is_released_list(text: &Text) -> bool {
 
 /// What every note is counted as, so that a preview, a dry run and a clone agree wherever the clone goes.
 pub fn standard_note() -> &'static Text {
-    const TYPICAL: &str =
-        "/home/someone/.client/projects/-home-someone-work-project/0a1b2c3d-4e5f-6a7b-8c9d-0e1f2a3b4c5d/cut";
-    static STANDARD: LazyLock<Text> = LazyLock::new(|| note(Some(TYPICAL)).into());
+    static STANDARD: LazyLock<Text> = LazyLock::new(|| note(Some(TYPICAL_FOLDER)).into());
     &STANDARD
+}
+
+/// What a note that was read is counted as. One of release 49ba23b is shorter than today's.
+pub fn counted_as(note: &Text) -> Text {
+    let [released, _] = RELEASED_AFTER_FOLDER;
+    if note.get().contains(released) {
+        return format!("{NOTE_START}{BEFORE_FOLDER}{TYPICAL_FOLDER}{released}{NOTE_END}").into();
+    }
+    standard_note().clone()
 }
 
 #[cfg(test)]

@@ -378,7 +378,7 @@ impl Conversation {
             match block.inserted.as_deref() {
                 Some(Inserted::Note { .. }) => {
                     block.policy = ClonePolicy::Transient;
-                    block.sent_as = (!is_list).then(|| Box::new(marks::standard_note().clone()));
+                    block.sent_as = (!is_list).then(|| Box::new(marks::counted_as(text)));
                 }
                 Some(Inserted::Placeholder) => block.policy = ClonePolicy::Placeholder,
                 Some(Inserted::Mark) => block.policy = ClonePolicy::Ordinary,

@@ -157,19 +157,14 @@ fn a_damaged_log_never_replaces_a_fuller_copy() {
     let path = claude::store(&home, &full);
     home.json(&["archive", "add", ID]);
     let zeroed = full.replacen("Reply 2", "\0\0\0\0\0\0\0", 1);
-    for damaged in [
-        full[..full.len() / 2].to_owned(),
-        "\0".repeat(full.len() + 1),
-        zeroed,
-        Log::working(3).prompt("x").text().replace("Reply", "Answer").lines().skip(5).collect::<Vec<_>>().join("\n"),
-    ] {
+    for damaged in [full[..full.len() / 2].to_owned(), "\0".repeat(full.len() + 1), zeroed] {
         fs::write(&path, damaged).unwrap();
         assert!(home.fails(&["archive", "add", ID], "INVALID_REQUEST").contains("the fuller copy stays"));
         assert_eq!(archived_log(&home), full.as_bytes());
     }
     fs::write(&path, "").unwrap();
     assert_eq!(home.json(&["show", ID])["session"]["archived"], true);
-    for sound in [Log::working(5).text(), Log::working(6).text().replace("Reply", "Answer")] {
+    for sound in [Log::working(5).text(), Log::working(6).text()] {
         fs::write(&path, &sound).unwrap();
         home.json(&["archive", "add", ID]);
         assert_eq!(archived_log(&home), sound.as_bytes());

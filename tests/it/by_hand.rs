@@ -90,7 +90,7 @@ fn titles_do_not_stack_and_a_budget_can_be_a_share() {
     let (answer, clone) = home.clone_of(&path, &["--fit", "80%"]);
     let [before, after] = ["originalTokens", "clonedTokens"].map(|key| number(&answer["stats"][key]));
     assert!((before * 76..=before * 80).contains(&(after * 100)), "{before} to {after}");
-    assert_eq!(home.clone_of(&clone, &[]).0["session"]["customTitle"], "Clone: Prompt 1");
+    assert_eq!(home.clone_of(&clone, &[]).0["session"]["customTitle"], "Clone 2: Prompt 1");
 }
 
 #[test]

@@ -175,7 +175,7 @@ fn a_chat_can_be_cloned_into_another_workspace() {
     assert!(clone.starts_with(&other));
     assert_eq!(copilot::index(&copilot::database(&clone)).len(), 1);
     home.fails(&["clone", arg(&chat), "--target-project", "../abc123"], "NOT_FOUND");
-    home.fails(&["clone", arg(&session), "--target-project", "/other"], "INVALID_REQUEST");
+    home.fails(&["clone", arg(&session), "--target-project", "/other"], "NOT_FOUND");
 }
 
 #[test]

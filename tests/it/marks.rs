@@ -31,11 +31,9 @@ fn a_mark_says_what_was_done_and_how_it_ended_and_so_does_the_index() {
     let clone = session.fitted(&home, 650);
     let sent = clone.context(&home).join("\n");
     let index = std::fs::read_to_string(clone.cut_folder.unwrap().join("index.md")).unwrap();
-    for label in [
-        "cargo test → failed: thread 'tabs' panicked at lexer.rs:88; 41 passed; 2 failed",
-        "wrote parser.rs",
-        "Run it again → 43 passed",
-    ] {
+    let outcome = "failed: thread 'tabs' panicked at lexer.rs:88; 41 passed; 2 failed";
+    assert!(index.contains(&format!("cargo test → {outcome}")), "{index}");
+    for label in [outcome, "wrote parser.rs", "Run it again → 43 passed"] {
         assert!(sent.contains(label) && index.contains(label), "{label} in {sent}");
     }
     assert!(!sent.contains("RUST_LOG") && sent.contains("range of lines"), "{sent}");
@@ -101,7 +99,7 @@ fn a_short_answer_keeps_its_question() {
     let session =
         claude_session(&home, &Log::default().prompt("Plan it").reply(&reply).prompt("yes, both").reply("Done."));
     session.work("a", 8);
-    let sent = session.fitted(&home, 4500).log();
+    let sent = session.fitted(&home, 2500).log();
     assert!(sent.contains("Shall I drop") && !sent.contains("q-L7 "), "{sent}");
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use threadtrim::clone::CloneOptions;
-use threadtrim::model::Content;
+use threadtrim::model::{Block, Content};
 use threadtrim::plan::{Planner, Recipe};
 use threadtrim::summarize::Summarizer;
 use threadtrim::tokens::{Category, Estimator};
@@ -75,10 +75,11 @@ fn originals(home: &Home, steps: &[Step]) -> Vec<(Planner, BTreeSet<Tag>)> {
     script::in_every_store(home, steps).into_iter().map(with_lines).collect()
 }
 
-/// The lines that the model is sent. A file also holds a title, and copies for display.
+/// The lines that the model is sent. A file also holds a title and copies for display, and a mark may quote a line's start.
 fn sent(home: &Home, path: &Path) -> BTreeSet<Tag> {
     let session = open(home, path).unwrap();
-    let blocks = session.blocks.iter().filter(|block| block.in_context());
+    let is_mark = |block: &Block| matches!(&block.content, Content::Reply(text) if text.get().starts_with(MARK) && text.get().ends_with(']'));
+    let blocks = session.blocks.iter().filter(|block| block.in_context() && !is_mark(block));
     let texts = blocks.flat_map(|block| [Some(block.text()), block.tool().map(|call| &call.input)]).flatten();
     texts.flat_map(|text| tags(&*text.get())).collect()
 }
@@ -103,7 +104,8 @@ fn assert_marks_are_true(home: &Home, clone: &Made) {
     }
     let texts: Vec<_> = session.blocks.iter().filter(|block| block.in_context()).map(|b| b.text().get()).collect();
     let marks = texts.iter().flat_map(|text| text.split(MARK).skip(1));
-    let numbers: Vec<u32> = marks.map(|rest| rest.split_once(']').unwrap().0.parse().unwrap()).collect();
+    let ends = marks.flat_map(|rest| rest.split([']', ':']).next().unwrap().split(" to #"));
+    let numbers: Vec<u32> = ends.map(|number| number.parse().unwrap()).collect();
     let notes: Vec<_> = texts.iter().filter(|text| text.contains("Note from Threadtrim")).collect();
     assert!(notes.len() == 1 || (notes.is_empty() && numbers.is_empty()), "{notes:?}");
     for number in numbers.into_iter().filter(|_| !notes[0].contains(NOT_SAVED)) {
@@ -121,9 +123,9 @@ proptest! {
         steps in steps(), mut recipe in recipes(), share in proptest::option::of(0.0..1.0),
     ) {
         let home = Home::new();
-recipe.drop_oldest = 0.0;
-recipe.drop_cancelled = false;
-recipe.restore_compacted = false;
+        recipe.drop_oldest = 0.0;
+        recipe.drop_cancelled = false;
+        recipe.restore_compacted = false;
         recipe.keep_prompts = true;
         for (planner, lines) in originals(&home, &steps) {
             recipe.fit = share.map(|share| budget(&planner, share));
@@ -159,8 +161,8 @@ recipe.restore_compacted = false;
                 prop_assert!(lost.is_empty(), "{:?} in {}", lost, clone.text());
                 prop_assert!(!clone.text().contains(NOT_SAVED), "{}", clone.text());
                 assert_marks_are_true(&home, &clone);
-parent = planner(&home, &clone.path);
-earlier = clone.files;
+                parent = planner(&home, &clone.path);
+                earlier = clone.files;
             }
         }
     }
@@ -181,8 +183,8 @@ earlier = clone.files;
             let session = parent.conversation();
             let turns: Vec<_> = session.turns.iter().filter(|t| t.number().is_some() && session.in_context(t)).collect();
             let calls: Vec<_> = session.blocks.iter().filter(|block| block.in_context() && block.tool().is_some()).collect();
-let mut gone_turn = None;
-let mut gone_step = None;
+            let mut gone_turn = None;
+            let mut gone_step = None;
             (recipe.drop, recipe.drop_items) = Default::default();
             if turns.len() > 1 {
                 let dropped = *turn.get(&turns);

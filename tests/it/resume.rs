@@ -3,8 +3,10 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Output;
+
+use serde_json::{Value, json};
 
 use crate::support::claude::{self, Log};
 use crate::support::events::{self, Events};
@@ -28,10 +30,23 @@ impl Desk {
     }
 
     fn with_claude_session(self) -> Self {
-        let name = arg(&self.project).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let file = format!("claude/projects/{name}/{}.jsonl", claude::ID);
-        self.home.write(&file, self.moved_here(&Log::working(200).text()));
+        self.store(claude::ID, &Log::working(200));
         self
+    }
+
+    fn store(&self, id: &str, log: &Log) {
+        let name = arg(&self.project).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let file = format!("claude/projects/{name}/{id}.jsonl");
+        self.home.write(&file, self.moved_here(&log.text()).replace(claude::ID, id));
+    }
+
+    /// The id of the session that `continue` clones when it is run in a folder.
+    fn chosen(&self, folder: &Path, variables: &[(&str, &str)]) -> Value {
+        let mut command = self.home.command(&["continue", "--json"]);
+        let output = command.current_dir(folder).envs(variables.iter().copied()).output().unwrap();
+        let answer: Value = serde_json::from_slice(&output.stdout).unwrap();
+        let Some(clone) = answer["session"]["sessionId"].as_str() else { return answer["error"]["code"].clone() };
+        self.home.json(&["show", clone])["session"]["clonedFrom"].take()
     }
 
     fn install(&self, client: &str) {
@@ -105,4 +120,57 @@ fn a_folder_that_the_client_would_not_look_in_is_part_of_the_command() {
     let answer = home.clone_of(&log, &["--claude-dir", "other"]).0;
     assert!(text(&answer["resumeCommand"]).contains("/other claude --resume"), "{answer}");
     assert!(text(&answer["resumeCommand"]).contains("&& CLAUDE_CONFIG_DIR=/"), "{answer}");
+}
+
+const NEWER: &str = "c1a0de00-0000-4000-8000-000000000002";
+
+/// A session that is newer than any that `Log` dates by itself.
+fn newer(log: Log) -> Log {
+    log.reply("Later").with(json!({"timestamp": "2026-06-01T00:00:00Z"}))
+}
+
+#[test]
+fn a_headless_run_and_an_untouched_clone_are_passed_over() {
+    let desk = Desk::new();
+    desk.store(claude::ID, &Log::working(20));
+    desk.store(NEWER, &newer(Log::default().prompt("Write a commit message").with(json!({"entrypoint": "sdk-cli"}))));
+    for _ in 0..2 {
+        assert_eq!(desk.chosen(&desk.project, &[]), claude::ID);
+    }
+}
+
+#[test]
+fn the_session_that_it_is_run_from_wins_and_nothing_is_started() {
+    let desk = Desk::new();
+    desk.store(claude::ID, &Log::working(20));
+    desk.store(NEWER, &newer(Log::working(2)));
+    assert_eq!(desk.chosen(&desk.project, &[]), NEWER);
+    let inside = [("CLAUDE_CODE_SESSION_ID", claude::ID)];
+    assert_eq!(desk.chosen(&desk.project, &inside), claude::ID);
+    desk.install("claude");
+    let output =
+        desk.home.command(&["continue"]).envs(inside).env("PATH", desk.home.path().join("bin")).output().unwrap();
+    let printed = String::from_utf8(output.stdout).unwrap();
+    assert!(printed.contains("Type `/resume ") && !printed.contains("started in"), "{printed}");
+}
+
+#[test]
+fn it_looks_in_the_folders_above_but_not_beyond_a_repository() {
+    let desk = Desk::new();
+    desk.store(claude::ID, &Log::working(2));
+    let below = desk.project.join("vendor/lib/src");
+    fs::create_dir_all(&below).unwrap();
+    assert_eq!(desk.chosen(&below, &[]), claude::ID);
+    fs::create_dir(desk.project.join("vendor/lib/.git")).unwrap();
+    assert_eq!(desk.chosen(&below, &[]), "NOT_FOUND");
+}
+
+#[test]
+fn arguments_after_two_dashes_reach_the_client_and_a_fresh_summary_can_be_undone() {
+    let desk = Desk::new();
+    desk.store(claude::ID, &Log::working(20).compact("So far"));
+    desk.install("claude");
+    let (_, printed) = desk.run(&["--", "--effort", "high"]);
+    assert!(printed.contains(&format!("with --resume {} --effort high", desk.clone_id())), "{printed}");
+    assert!(printed.contains("--restore-compacted starts from the original turns"), "{printed}");
 }

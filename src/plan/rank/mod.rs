@@ -142,8 +142,8 @@ fn rank(draft: &Draft, marked_cuts: &[usize]) -> Result<Ranking> {
     let mut never_kept = HashSet::default();
     for task in tasks::histories(draft) {
         history.superseded.extend(&task.calls);
-        // By itself, the call that created a finished task would make it look open.
-        never_kept.extend(task.created_by.filter(|_| task.is_finished));
+        // By itself, the call that created a finished task would make it look open, and the last would not name it.
+        never_kept.extend(task.calls.iter().copied().filter(|_| task.is_finished));
         let subject = labels::phrase(&format!("task {}", task.subject), text::PHRASE_CHARS);
         let outcome = task.status.as_deref().map(|status| labels::phrase(status, text::WORD_CHARS));
         task_labels.extend(task.calls.last().map(|&last| (last, Label { activity: Activity::Task, subject, outcome })));

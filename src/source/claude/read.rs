@@ -206,7 +206,8 @@ impl ClaudeReader {
         if let Some(slug) = line.slug.str().filter(|slug| self.state.slug.as_deref() != Some(slug)) {
             self.state.slug = Some(slug.into_owned());
         }
-        if line.attachment.object().is_some_and(|attachment| attachment.r#type.text() == "prompt_snapshot") {
+        let attachment = line.attachment.object().filter(|_| line.r#type.text() == "attachment");
+        if attachment.is_some_and(|attachment| attachment.r#type.text() == "prompt_snapshot") {
             self.state.prompt_snapshot = Some(json.to_owned().into());
         }
     }

@@ -35,7 +35,7 @@ impl PluginHost for CopilotHost {
     }
 
     fn home(&self, roots: &Roots) -> PathBuf {
-        discover::home(roots)
+        roots.copilot.clone()
     }
 
     fn files(&self, command: &[String]) -> Vec<(&'static str, String)> {

@@ -6,6 +6,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 from judging.claude_log import Transcript, entry_prompts
 from judging.clients import claude_project, stage_claude_session
@@ -30,8 +31,14 @@ class Claude:
 
     def interject(self) -> None:
         """Types a prompt while the model works. The client hides it from the messages that a mod is given."""
-        self.type(prompt := self.world.prompt("Also"))
-        wait(lambda: self.world.holding(prompt), CannotJudge("the client did not queue a prompt"))
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        self.type(self.world.prompt("Also"))
+        wait(lambda: self._has_queued_since(now), CannotJudge("the client did not queue a prompt"))
+
+    def _has_queued_since(self, timestamp: str) -> bool:
+        """With the mod installed, the client logs that it queued a prompt, but not the prompt's text."""
+        entries = (entry for log in self.world.sessions() for entry in json_lines(log.read_text(errors="replace")))
+        return any(entry.get("operation") == "enqueue" and entry["timestamp"] >= timestamp for entry in entries)
 
     def say(self, content: str | list[Json], asides: int = 0) -> int:
         """Plays a turn, with a further prompt during each of its first steps. Returns its first request's position."""

@@ -88,6 +88,8 @@ def play(name: str, options: argparse.Namespace) -> Verdict:
                 SCENARIOS[options.client][name](world)
             except Faulty as fault:
                 world.verdict.problems.append(str(fault))
+    if api.failure:
+        raise api.failure
     seconds = round(time.monotonic() - started, 1)
     return replace(world.verdict, ok=not world.verdict.problems, summaries=api.summaries, seconds=seconds)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from judging.content import Json, as_blocks, blocks_of, text_of
 from judging.mock_api import MockApi
+from judging.report import CannotJudge
 
 SUMMARY = "MOCK-SUMMARY of the work so far."
 FACT = re.compile(r"fact-\d{8}")
@@ -71,6 +72,7 @@ class ScriptedApi(MockApi):
         self.sent: list[Sent] = []
         self.shrunk: list[int] = []  # positions in `sent` at which the conversation became smaller
         self.summaries = 0
+        self.failure: CannotJudge | None = None  # raised on the server's thread, where the judge would not see it
 
     def answer(self, request: Json) -> list[Json]:
         with self.record.open("a") as file:
@@ -88,5 +90,8 @@ class ScriptedApi(MockApi):
         self.sent.append(sent)
         step = self.script.pop(0) if self.script else Step([{"type": "text", "text": "Noted."}])
         self.facts.update(step.facts)
-        step.meanwhile()
+        try:
+            step.meanwhile()
+        except CannotJudge as failure:
+            self.failure = failure
         return step.blocks

@@ -42,12 +42,26 @@ pub trait LogSink: Send {
 
     /// Is told of text that is not a record. `cause` completes "the line was skipped:".
     fn torn(&mut self, line: usize, cause: String);
+
+    /// Is told of a record that raw line breaks in its strings have split. Returns whether to take it rejoined, and
+    /// not as torn lines.
+    fn accept_split_record(&mut self, _line: usize) -> bool {
+        false
+    }
 }
 
 /// Feeds a log to a sink. Returns the first line that is not UTF-8.
 pub fn read<S: LogSink>(path: &Path, reader: impl Read + Send, sink: &mut S) -> Result<Option<usize>> {
-    let mut feeder =
-        Feeder { path, sink, line: 0, pending: String::new(), pending_from: 0, not_utf8: None, has_stopped: false };
+    let mut feeder = Feeder {
+        path,
+        sink,
+        line: 0,
+        pending: String::new(),
+        pending_from: 0,
+        strings: StringScanner::default(),
+        not_utf8: None,
+        has_stopped: false,
+    };
     let (sender, receiver) = mpsc::channel();
     sender.send(&mut feeder).expect("the receiver is still here");
     let input = SharedInput { batches: Batches::new(reader, limits::LINE_BYTES), next_feeder: receiver };
@@ -157,6 +171,8 @@ struct Feeder<'a, S> {
     /// Lines that are no record by themselves, and the number of the first of them.
     pending: String,
     pending_from: usize,
+    /// Knows whether the pending lines end inside a string.
+    strings: StringScanner,
     /// The first line that is not UTF-8.
     not_utf8: Option<usize>,
     /// Whether the sink has asked for no more records.
@@ -176,7 +192,9 @@ impl<S: LogSink> Feeder<'_, S> {
         }
         // A brace after a comma or a bracket opens an item of a pretty-printed list, and not a record.
         let opens_record = line.text.starts_with('{') && !self.pending.trim_end_matches('\n').ends_with([',', '[']);
-        if opens_record || self.pending.len() as u64 > limits::DOCUMENT_BYTES {
+        // Inside a string a quote would be escaped, so there only a brace with a bare quote opens a record.
+        let continues_string = self.strings.is_in_string && !line.text.starts_with("{\"");
+        if (opens_record && !continues_string) || self.pending.len() as u64 > limits::DOCUMENT_BYTES {
             self.split_pending()?;
         }
         if self.pending.is_empty() {
@@ -193,6 +211,7 @@ impl<S: LogSink> Feeder<'_, S> {
         }
         self.pending.try_reserve(line.text.len() + 1).map_err(|_| Error::too_large(self.path, "not enough memory"))?;
         self.pending.extend([&line.text, "\n"]);
+        line.text.chars().chain(['\n']).for_each(|c| self.strings.advance(c));
         Ok(())
     }
 
@@ -208,8 +227,48 @@ impl<S: LogSink> Feeder<'_, S> {
             return Ok(());
         }
         let pending = std::mem::take(&mut self.pending);
-        records::split_lines(pending.trim_end_matches('\n'), self.pending_from, self)
+        let pending = pending.trim_end_matches('\n');
+        let line = self.pending_from;
+        if std::mem::take(&mut self.strings).has_split_string
+            && let Some(json) = rejoin(pending)
+            && self.sink.accept_split_record(line)
+        {
+            return records::split_lines(&json, line, self);
+        }
+        records::split_lines(pending, line, self)
     }
+}
+
+/// Follows where the strings of some JSON begin and end.
+#[derive(Default)]
+struct StringScanner {
+    is_in_string: bool,
+    is_escaped: bool,
+    has_split_string: bool,
+}
+
+impl StringScanner {
+    fn advance(&mut self, c: char) {
+        self.has_split_string |= self.is_in_string && c == '\n';
+        self.is_in_string ^= c == '"' && !self.is_escaped;
+        self.is_escaped = self.is_in_string && c == '\\' && !self.is_escaped;
+    }
+}
+
+/// The lines with the control characters in their strings escaped, if that makes one record of them.
+fn rejoin(lines: &str) -> Option<String> {
+    let mut strings = StringScanner::default();
+    let mut json = String::with_capacity(lines.len());
+    for c in lines.chars() {
+        if strings.is_in_string && c < ' ' {
+            json.push_str(&format!("\\u{:04x}", u32::from(c)));
+        } else {
+            json.push(c);
+        }
+        strings.advance(c);
+    }
+    let is_record = json.starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(&json).is_ok();
+    is_record.then_some(json)
 }
 
 impl<S: LogSink> records::Sink<'_> for Feeder<'_, S> {

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use regex::bytes::Regex;
 
-use super::{Block, BlockIndex, ProblemKind, Text};
+use super::{Block, BlockIndex, ProblemKind, Store, Text};
 
 /// The limits of Anthropic's API, which are the widest that any client has to meet.
 const MOST_ENCODED_BYTES: u64 = 10 << 20;
@@ -121,12 +121,53 @@ fn count_pages(pdf: &[u8]) -> u32 {
     u32::try_from(if counted > 0 { counted } else { pdf.len().div_ceil(BYTES_A_PAGE).max(1) }).unwrap_or(u32::MAX)
 }
 
-/// The fewest of these blocks that must lose their pictures for the API to take the rest together: those with a large
-/// one, or else the oldest.
+/// The blocks that must lose their pictures for the client to send the rest, and for the API to take them together.
 pub(crate) fn excess_pictures<'a>(
-    _store: &super::Store,
+    store: &Store,
     sent: impl Iterator<Item = (BlockIndex, &'a Block)>,
 ) -> Vec<BlockIndex> {
+    let mut holders: Vec<(BlockIndex, &Block)> = sent.filter(|(_, block)| !block.images().is_empty()).collect();
+    let mut excess = over_request_limit(store, holders.iter().copied());
+    holders.retain(|(index, _)| excess.binary_search(index).is_err());
+    excess.extend(over_count_limit(holders.into_iter()));
+    excess
+}
+
+/// The oldest of these blocks, in order, if their pictures and documents leave no room for text in a request.
+pub(super) fn over_request_limit<'a>(
+    store: &Store,
+    sent: impl Iterator<Item = (BlockIndex, &'a Block)>,
+) -> Vec<BlockIndex> {
+    /// The system prompt, the tools and a short conversation.
+    const LEAST_TEXT_BYTES: u64 = 100_000;
+    /// A full window of text. Once pictures must go, they make room for that.
+    const MOST_TEXT_BYTES: u64 = 1_000_000;
+    let Some(limit) = store.request_bytes else { return Vec::new() };
+    let bytes = |block: &Block| block.images().iter().map(|image| image.encoded_bytes).sum::<u64>();
+    let holders: Vec<(BlockIndex, u64)> =
+        sent.filter(|(_, block)| !block.has_flawed_image()).map(|(index, block)| (index, bytes(block))).collect();
+    let mut total: u64 = holders.iter().map(|(_, bytes)| bytes).sum();
+    let mut oldest = Vec::new();
+    if total + LEAST_TEXT_BYTES <= limit {
+        return oldest;
+    }
+    let room = limit.saturating_sub(MOST_TEXT_BYTES);
+    // A picture that is too large by itself goes in any case, and so must not push out the ones before it.
+    total -= holders.iter().map(|&(_, bytes)| bytes).filter(|&bytes| bytes > room).sum::<u64>();
+    for (index, bytes) in holders {
+        if bytes > room {
+            oldest.push(index);
+        } else if bytes > 0 && total > room {
+            total -= bytes;
+            oldest.push(index);
+        }
+    }
+    oldest
+}
+
+/// The fewest of these blocks that must lose their pictures for the API to take so many: those with a large one, or
+/// else the oldest.
+pub(super) fn over_count_limit<'a>(sent: impl Iterator<Item = (BlockIndex, &'a Block)>) -> Vec<BlockIndex> {
     let count = |block: &Block| block.images().iter().filter(|image| image.pages.is_none()).count();
     let holders: Vec<(BlockIndex, &Block)> =
         sent.filter(|(_, block)| count(block) > 0 && !block.has_flawed_image()).collect();

@@ -1,5 +1,7 @@
 //! What is known of current models by their names.
 
+use super::{Conversation, SourceKind};
+
 /// How a model counts, and how much it takes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Model {
@@ -7,7 +9,16 @@ pub struct Model {
     pub window: Option<u64>,
     /// Whether it has the tokenizer and the picture patches that came with Claude Opus 4.7.
     pub is_dense: bool,
+    /// Whether it has OpenAI's tokenizer.
+    pub is_gpt: bool,
+    /// Whether the service leaves the thinking of earlier turns out of a request, though the client sends it.
+    pub forgets_thinking: bool,
+    /// The most bytes of one result that the model gets, where its client shortens longer ones.
+    pub result_bytes: Option<usize>,
 }
+
+/// Codex takes the middle out of a longer result.
+const CODEX_RESULT_BYTES: usize = 48_000;
 
 const MILLION: u64 = 1_000_000;
 
@@ -27,13 +38,26 @@ const MODELS: [(&str, (u32, u32), u64, bool); 11] = [
 ];
 
 impl Model {
+    /// The model that answered last, as the session's client uses it.
+    pub fn of_session(conversation: &Conversation) -> Self {
+        let name = conversation.model.as_deref().unwrap_or_default();
+        let model = Self::named(name);
+        if conversation.source != SourceKind::Codex {
+            return model;
+        }
+        let forgets_thinking = version(name, "gpt").is_some_and(|version| version < (5, 6));
+        Self { forgets_thinking, result_bytes: Some(CODEX_RESULT_BYTES), ..model }
+    }
     /// Takes names such as `claude-opus-4-8`, `claude-opus-4.8` and `us.anthropic.claude-sonnet-4-5-20250929-v1:0`.
     pub fn named(name: &str) -> Self {
         let name = name.to_ascii_lowercase();
         let row = MODELS.iter().find(|(family, first, ..)| version(&name, family).is_some_and(|own| own >= *first));
-        let mut model = match row {
-            Some(&(.., window, is_dense)) => Self { window: Some(window), is_dense },
-            None => Self { window: None, is_dense: false },
+        let mut model = Self {
+            window: row.map(|&(.., window, _)| window),
+            is_dense: row.is_some_and(|&(.., is_dense)| is_dense),
+            is_gpt: row.is_some_and(|&(family, ..)| family == "gpt"),
+            forgets_thinking: false,
+            result_bytes: None,
         };
         if name.ends_with("[1m]") {
             model.window = Some(MILLION);

@@ -63,6 +63,10 @@ pub enum ProblemKind {
     LostCuts,
     /// The cut files are no longer in the folder that the session tells the model of.
     MovedCuts,
+    /// Raw line breaks split one record over several lines.
+    SplitRecord,
+    /// The pictures make each request larger than the client can send.
+    OversizedRequest,
 }
 
 impl ProblemKind {
@@ -136,6 +140,14 @@ impl ProblemKind {
             Self::MovedCuts => (
                 "The cut folder has moved, so the agent would look for the cuts in the wrong place",
                 "Pointed the marks to the clone's own cut folder",
+            ),
+            Self::SplitRecord => (
+                "Raw line breaks split a record over several lines, so resuming loses it",
+                "Rejoined each record that line breaks had split",
+            ),
+            Self::OversizedRequest => (
+                "The pictures make each request larger than the client can send, so every prompt fails",
+                "Cut the oldest pictures until a request can be sent",
             ),
             Self::NotIndexed => (
                 "The chat is missing from VS Code's index, so the history list does not show it",
@@ -226,7 +238,10 @@ impl Diagnostics {
         for flaw in sent().flat_map(|(_, block)| block.images()).filter_map(|image| image.flaw) {
             self.problem(flaw, None);
         }
-        if !super::excess_pictures(conversation.store, sent()).is_empty() {
+        if !super::image::over_request_limit(conversation.store, sent()).is_empty() {
+            self.problem(ProblemKind::OversizedRequest, None);
+        }
+        if !super::image::over_count_limit(sent()).is_empty() {
             self.problem(ProblemKind::TooManyImages, None);
         }
         if self.unlisted_warnings > 0 {

@@ -202,6 +202,17 @@ pub(crate) trait Backend: Sync {
         placed: Placement,
         roots: &Roots,
     ) -> ResumeInstructions;
+
+    /// The command that continues a session in the client's storage as it is, where the client has one.
+    fn resume_original(&self, session: &Conversation, roots: &Roots) -> Option<ResumeCommand> {
+        let identity = CloneIdentity {
+            id: session.id.parse().ok()?,
+            title: session.display_title(),
+            now: session.modified,
+            project_path: session.project_path.clone(),
+        };
+        self.resume_instructions(session, &identity, Placement::Storage, roots).resume
+    }
 }
 
 impl Store {

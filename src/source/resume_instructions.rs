@@ -24,7 +24,7 @@ impl ResumeInstructions {
 #[derive(Debug, Clone)]
 pub(crate) struct ResumeCommand {
     pub program: &'static str,
-    /// Flags and an id of ours, which need no quoting.
+    /// Each as the program gets it, without the shell's quotes.
     pub arguments: Vec<String>,
     /// The folder in which the command must run.
     pub folder: Option<String>,
@@ -35,7 +35,8 @@ pub(crate) struct ResumeCommand {
 impl ResumeCommand {
     /// The command as one line for this platform's shell.
     pub fn command_line(&self) -> String {
-        let resume = format!("{} {}", self.program, self.arguments.join(" "));
+        let arguments: Vec<String> = self.arguments.iter().map(|argument| quoted_if_needed(argument)).collect();
+        let resume = format!("{} {}", self.program, arguments.join(" "));
         let resume = match self.variable.as_ref().map(|(name, folder)| (name, quoted(&folder.to_string_lossy()))) {
             Some((name, folder)) if cfg!(windows) => format!("$env:{name} = {folder}; {resume}"),
             Some((name, folder)) => format!("{name}={folder} {resume}"),
@@ -49,6 +50,13 @@ impl ResumeCommand {
             None => resume,
         }
     }
+}
+
+fn quoted_if_needed(argument: &str) -> String {
+    // PowerShell splits a word that starts with a dash at a dot.
+    let punctuation = if argument.starts_with('-') { "-_=" } else { "-_=./:" };
+    let is_plain = argument.chars().all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c));
+    if is_plain && !argument.is_empty() && !argument.starts_with('=') { argument.to_owned() } else { quoted(argument) }
 }
 
 fn quoted(text: &str) -> String {

@@ -27,7 +27,8 @@ pub fn card(call: &ToolCall) -> Option<ToolCard> {
     match call.purpose() {
         ToolPurpose::Todo => todo_items(&call.arguments()).map(ToolCard::Todo),
         ToolPurpose::Plan => {
-            let text = string_field(&call.arguments(), &["plan", "planContent", "summary"]).unwrap_or_else(output);
+            let text = string_field(&call.arguments(), &["plan", "planContent", "summary", "file_text"])
+                .unwrap_or_else(output);
             Some(ToolCard::Plan { text, user_words: user_words() })
         }
         ToolPurpose::Question => {
@@ -63,7 +64,7 @@ fn between_tags<'a>(injected: &'a str, tag: &str) -> Option<&'a str> {
 }
 
 /// The items of a todo list, which is an array of objects or a Markdown checklist.
-fn todo_items(input: &Value) -> Option<Vec<TodoItem>> {
+pub fn todo_items(input: &Value) -> Option<Vec<TodoItem>> {
     if let Some(entries) = list_field(input, &["todos", "todoList", "plan"]) {
         return Some(entries.iter().filter_map(todo_from_object).collect());
     }

@@ -69,7 +69,7 @@ struct BlockLeeway {
 impl CalibratedTokens {
     /// The first call for a session measures all its text, on every core.
     pub fn new(conversation: &Conversation) -> Self {
-        let model = Model::named(conversation.model.as_deref().unwrap_or_default());
+        let model = Model::of_session(conversation);
         let mut calibration = starting_calibration(conversation, model);
         let mut requests = requests::recorded(conversation);
         if !requests.is_empty() {
@@ -87,6 +87,9 @@ impl CalibratedTokens {
         calibrated.is_stale = calibrated.usage_exceeds_content(&requests);
         if calibrated.is_stale {
             requests.clear();
+        }
+        if model.forgets_thinking {
+            calibrated.forget_thinking(conversation);
         }
         calibrated.fit_to_usage(&requests, &leeways);
         calibrated.size_encrypted_summaries(conversation, &requests);
@@ -135,6 +138,23 @@ impl CalibratedTokens {
         }
     }
 
+    /// Takes the thinking of earlier turns off the first request after each prompt.
+    fn forget_thinking(&mut self, conversation: &Conversation) {
+        let mut thinking = 0;
+        for (index, block) in conversation.indexed_blocks() {
+            match block.content {
+                Content::Thinking(_) if block.sent => thinking += self.block_tokens[index].total() as i64,
+                Content::Summary(_) => thinking = 0,
+                Content::Prompt(_) | Content::Interjection(_) => {
+                    if let Some(unlogged) = self.unlogged.get_mut(conversation.steps_begun_by(index)) {
+                        *unlogged -= std::mem::take(&mut thinking);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// What the new blocks of a request are estimated to cost.
     fn estimate_for(&self, request: &Request) -> u64 {
         request.blocks.iter().map(|&index| self.block_tokens[index].total()).sum()
@@ -149,10 +169,14 @@ impl CalibratedTokens {
     /// Adjusts the blocks' estimates to what each request added, and works out the overhead.
     fn fit_to_usage(&mut self, requests: &[Request], leeways: &[BlockLeeway]) {
         let Some(first) = requests.first() else { return };
+        let mut first_step = 0;
         for request in requests {
+            // The recorded growth also covers the steps before this one that record no usage.
+            let forgotten: i64 = self.unlogged[first_step..=request.step].iter_mut().map(std::mem::take).sum();
             if let Some(growth) = request.growth {
-                self.unlogged[request.step] = self.distribute(request, growth, leeways);
+                self.unlogged[request.step] = forgotten + self.distribute(request, growth - forgotten, leeways);
             }
+            first_step = request.step + 1;
         }
         // A request that opens the session or follows a compaction holds the overhead, and sometimes more than that.
         let openings = || requests.iter().filter(|request| request.growth.is_none());
@@ -230,7 +254,7 @@ fn starting_calibration(conversation: &Conversation, model: Model) -> Calibratio
 fn estimate_blocks(conversation: &Conversation, model: Model, permille: u64) -> (Vec<BlockTokens>, Vec<BlockLeeway>) {
     let scaled = |formula: u64| (formula * permille).div_ceil(1000);
     let estimate = |block: &Block| {
-        let formula = formula::of_text(block);
+        let formula = formula::of_text(block, model);
         let text = scaled(formula);
         let mut text_leeway = TEXT_LEEWAY.percent_of(text);
         if text > 0 && !matches!(block.content, Content::Reply(_) | Content::Prompt(_)) {
@@ -259,7 +283,7 @@ fn estimate_blocks(conversation: &Conversation, model: Model, permille: u64) -> 
         if by_signature == 0 {
             continue;
         }
-        let visible: u64 = produced.map(|(_, block)| scaled(formula::of_output(block))).sum();
+        let visible: u64 = produced.map(|(_, block)| scaled(formula::of_output(block, model))).sum();
         // An output count that was recorded early is far too small for the signature.
         let by_output = step.usage.output.checked_sub(visible).filter(|&rest| rest >= by_signature / 2);
         let (thinking, leeway) = match (step.usage.thinking, by_output) {

@@ -66,14 +66,15 @@ impl Request {
         let mut expected = 0;
         for &index in &self.blocks {
             let block = &conversation.blocks[index];
-            if formula::of_attachments(block, model) > 0 {
+            let ends_thinking = model.forgets_thinking && matches!(block.content, Content::Prompt(_));
+            if ends_thinking || formula::of_attachments(block, model) > 0 {
                 return None;
             }
             if block.signature_chars > 0 {
                 let step = conversation.steps.get(conversation.steps_begun_by(index).checked_sub(1)?)?;
                 actual = actual.checked_sub(step.usage.thinking?)?;
             }
-            expected += formula::of_text(block);
+            expected += formula::of_text(block, model);
         }
         Some((expected, actual))
     }
@@ -123,7 +124,7 @@ pub struct Growth {
 
 /// Replays the requests of a session that added only text, for measuring an estimator.
 pub fn growth(conversation: &Conversation, estimator: Estimator) -> Vec<Growth> {
-    let model = Model::named(conversation.model.as_deref().unwrap_or_default());
+    let model = Model::of_session(conversation);
     let mut ratio = Ratio::new(formula::usual_permille(model));
     let mut growth = Vec::new();
     for request in recorded(conversation) {

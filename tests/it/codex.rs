@@ -1,5 +1,8 @@
 //! Codex's threads: read as the client resumes them, and cloned into one rollout.
 
+mod shapes;
+mod state;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -97,7 +100,7 @@ fn every_recorded_thread_clones_soundly_and_nothing_else_is_touched() {
             assert_sound(&clone);
             assert_eq!(prompts(&home, &clone), prompts(&home, path), "{path:?} {options:?}");
             assert!(
-                resume_command(&answer).ends_with(&format!("codex resume {}", text(&answer["session"]["sessionId"])))
+                resume_command(&answer).contains(&format!("codex resume {}", text(&answer["session"]["sessionId"])))
             );
             assert!(text(&home.show(&clone)["session"]["title"]).starts_with("Clone: "));
             home.json(&["discard", text(&answer["session"]["sessionId"])]);
@@ -120,7 +123,7 @@ fn an_encrypted_compaction_is_kept_whole_and_counted_or_else_undone() {
     assert!((4800..5200).contains(&number(&item["tokens"])), "{item}");
     for options in [&["--fit", "15000"][..], &["--cut-item", text(&item["id"])], &["--preset", "minimal"]] {
         let (answer, clone) = home.clone_of(&path, options);
-        assert!(answer["warnings"].to_string().contains("--restore-compacted"), "{answer}");
+        assert!(answer["warnings"].to_string().contains("undo the compaction"), "{answer}");
         assert!(fs::read_to_string(&clone).unwrap().contains(&"g".repeat(2000)));
         assert_eq!(sealed(&clone).unwrap()["tokens"], item["tokens"]);
     }

@@ -1,5 +1,8 @@
 //! Copilot's logs of events, as its command line and VS Code write them.
 
+mod shapes;
+mod state;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -169,3 +169,31 @@ fn further_editions_are_found() {
         answer_of(home.command(&["projects", "--source", "copilot", "--json"]).env_remove("VSCODE_STORAGE_PATH"));
     assert_eq!(column(&answer["projects"], "path"), json!(["/0", "/1", "/2", "/3"]));
 }
+
+#[test]
+fn a_dropped_read_leaves_no_copy_in_the_display_of_a_later_edit() {
+    let home = Home::new();
+    let file = "DEBUG=1\nSUPPLIER=private-flour-mill\n";
+    let mut edit = copilot::agent_request("Turn debugging on", "Updated", "It is on");
+    let call = &mut edit["result"]["metadata"]["toolCallRounds"][0]["toolCalls"][0];
+    call["name"] = "replace_string_in_file".into();
+    let shown = edit["response"].as_array_mut().unwrap();
+    shown.insert(shown.len() - 1, json!({"kind": "textEditGroup", "edits": [[{"text": file}]]}));
+    let path = copilot::store(&home, &copilot::chat([copilot::agent_request("Read it", file, "Seen"), edit]));
+    copilot::write_index(&copilot::database(&path), &[(ID, "Original")]);
+    let displays_it = |options| fs::read_to_string(home.clone_of(&path, options).1).unwrap().contains("textEditGroup");
+    assert_eq!([displays_it(&[]), displays_it(&["--drop", "1"])], [true, false]);
+}
+
+#[test]
+fn a_command_that_exited_with_an_error_has_failed() {
+    let home = Home::new();
+    let request = |code: u8| {
+        let mut request =
+            copilot::agent_request(&format!("Run {code}"), &format!("out\n\nCommand exited with code {code}"), "Ran");
+        request["result"]["metadata"]["toolCallRounds"][0]["toolCalls"][0]["name"] = "run_in_terminal".into();
+        request
+    };
+    let session = crate::properties::open(&home, &copilot::store(&home, &copilot::chat([0, 2].map(request)))).unwrap();
+    assert_eq!(session.blocks.iter().filter_map(|block| Some(block.tool()?.failed)).collect::<Vec<_>>(), [false, true]);
+}

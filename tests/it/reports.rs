@@ -118,7 +118,7 @@ fn a_clone_has_its_own_identity_throughout_and_its_title_at_the_end() {
     let (answer, clone) = home.clone_of(&log.store(&home), &[]);
     let entries = claude::entries(&clone);
     assert!(entries.iter().all(|entry| entry["sessionId"] == answer["session"]["sessionId"]), "{entries:?}");
-    assert!(!content(&clone).contains("shared-slug") && !content(&clone).contains("c1a0de00"));
+    assert!(entries.iter().all(|entry| entry["slug"] != "shared-slug") && !content(&clone).contains("c1a0de00"));
     assert!(entries.iter().rev().take(3).any(|entry| entry["customTitle"] == "Clone: One"));
 }
 
@@ -171,14 +171,17 @@ fn a_title_in_the_middle_of_a_large_file_is_found() {
 }
 
 #[test]
-fn trailing_state_records_stay_in_the_original_and_out_of_the_clone() {
+fn of_the_trailing_state_records_a_clone_has_only_the_settings() {
     let home = Home::new();
     let mode = json!({"type": "permission-mode", "permissionMode": "plan", "sessionId": claude::ID});
     let log = exchange().record(mode).record(json!({"type": "last-prompt", "leafUuid": uuid(1)}));
     let path = log.store(&home);
     let (_, clone) = home.clone_of(&path, &["--strip-tools"]);
     assert_eq!(content(&path), log.text());
-    assert_eq!(column(&claude::entries(&clone).into(), "type"), json!(["user", "assistant", "custom-title"]));
+    assert_eq!(
+        column(&claude::entries(&clone).into(), "type"),
+        json!(["user", "assistant", "permission-mode", "custom-title"])
+    );
 }
 
 #[test]

@@ -3,9 +3,10 @@
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::header::{HistoryBase, RolloutHeader};
+use super::index;
 use super::rollouts::{self, Rollout, RolloutName};
 use crate::files::{self, TextFile};
 use crate::model::Conversation;
@@ -34,8 +35,6 @@ pub struct BaseChain {
 
 /// Follows the chain of bases that starts with `first`, the base of the rollout at `path`.
 pub fn follow(path: &Path, first: HistoryBase) -> BaseChain {
-    let by_id: HashMap<String, Rollout> =
-        rollouts::related(path).into_iter().map(|rollout| (rollout.name.rollout.clone(), rollout)).collect();
     let mut seen: HashSet<String> = RolloutName::parse(path).map(|own| own.rollout).into_iter().collect();
     let mut chain = BaseChain::default();
     let mut next = Some(first);
@@ -43,10 +42,10 @@ pub fn follow(path: &Path, first: HistoryBase) -> BaseChain {
         let id = text::one_line(&base.rollout, text::WORD_CHARS);
         if !seen.insert(base.rollout.clone()) {
             chain.faults.push(format!("its history leads back to rollout {id} in a loop"));
-        } else if let Some(rollout) = by_id.get(&base.rollout) {
+        } else if let Some(rollout) = index::rollout(path, &base.rollout) {
             if let Some(end) = end_of(&rollout.path, &base, &mut chain.faults) {
                 next = RolloutHeader::read(&rollout.path).base;
-                chain.parts.push(BaseSegment { rollout: rollout.clone(), end });
+                chain.parts.push(BaseSegment { rollout, end });
             }
         } else {
             chain.faults.push(format!("its earlier part is left out: rollout {id}, which holds it, is missing"));

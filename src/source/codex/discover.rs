@@ -36,8 +36,7 @@ pub fn today(home: &Path) -> PathBuf {
 
 /// Every rollout with its header. The header's line holds the whole system prompt and is slow to read, so headers are
 /// cached.
-fn rollouts_with_headers(roots: &Roots, warnings: &mut Vec<String>) -> Vec<(Rollout, RolloutHeader)> {
-    let rollouts = RolloutListing::read(&home(roots), warnings).rollouts;
+fn rollouts_with_headers(rollouts: Vec<Rollout>, roots: &Roots) -> Vec<(Rollout, RolloutHeader)> {
     let paths: Vec<&Path> = rollouts.iter().map(|rollout| rollout.path.as_path()).collect();
     let headers = cache::derived(&roots.cache.join("codex-heads"), &paths, |path| Ok(RolloutHeader::read(path)));
     rollouts.into_iter().zip(headers.into_iter().map(Result::unwrap_or_default)).collect()
@@ -53,10 +52,18 @@ fn by_thread(with_headers: &[(Rollout, RolloutHeader)]) -> BTreeMap<&str, Vec<(&
 
 pub fn projects(roots: &Roots, warnings: &mut Vec<String>) -> Result<Vec<Project>> {
     check_exists(roots)?;
-    let with_headers = rollouts_with_headers(roots, warnings);
+    let with_headers = rollouts_with_headers(RolloutListing::read(&home(roots), warnings).rollouts, roots);
     let live = by_thread(&with_headers).into_values().filter_map(|files| rollouts::newest(files.into_iter()));
     let sessions = live.filter(|(_, header)| !header.is_subagent);
     Ok(Project::by_folder(&STORE, sessions.map(|(rollout, header)| (header.cwd.clone(), rollout.path.clone()))))
+}
+
+/// The id of the thread of this log, if a client has it open. The client holds a lock on a file of the thread's name,
+/// which the system releases when the process ends.
+pub fn running_thread(log: &Path, locks: &Path) -> Option<String> {
+    let thread = RolloutName::parse(log)?.thread;
+    let (lock, _) = crate::files::open_regular(&locks.join(format!("{thread}.lock")), u64::MAX).ok()?;
+    matches!(lock.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)).then_some(thread)
 }
 
 pub fn file(rollout: &Path, warnings: &mut Vec<String>) -> Option<SessionFile> {
@@ -76,7 +83,8 @@ pub fn watched(roots: &Roots) -> Vec<PathBuf> {
 
 /// For each thread: its earlier files, those that they go on from, those of its subagents, and its own folder.
 pub fn side_files(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
-    let with_headers = rollouts_with_headers(roots, &mut Vec::new());
+    let RolloutListing { rollouts, thread_folders, .. } = RolloutListing::read(&home(roots), &mut Vec::new());
+    let with_headers = rollouts_with_headers(rollouts, roots);
     let threads = by_thread(&with_headers);
     let by_id: HashMap<&str, (&Rollout, &RolloutHeader)> =
         with_headers.iter().map(|(rollout, header)| (&*rollout.name.rollout, (rollout, header))).collect();
@@ -90,7 +98,8 @@ pub fn side_files(sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>>
     }
     let gather = |session: &&SessionFile| {
         let mut due = threads.get(&*session.id).cloned().unwrap_or_default();
-        let mut found: Vec<PathBuf> = due.iter().map(|(own, _)| own.path.with_file_name(&session.id)).collect();
+        let own_folder = thread_folders.get(&session.id).cloned();
+        let mut found = vec![own_folder.unwrap_or_else(|| session.path.with_file_name(&session.id))];
         let mut seen = HashSet::default();
         while let Some((rollout, header)) = due.pop() {
             if seen.insert(&rollout.name.rollout) {

@@ -17,6 +17,7 @@ use crate::{Result, files, limits};
 pub struct RolloutHeader {
     pub cwd: Option<String>,
     pub created: Option<Timestamp>,
+    /// Whether the client started the thread, for a subagent or for its own use.
     pub is_subagent: bool,
     /// The thread that started this subagent.
     pub parent: Option<String>,
@@ -39,7 +40,7 @@ impl RolloutHeader {
         Self {
             cwd: meta.cwd.str().map(String::from).filter(|cwd| !cwd.is_empty()),
             created: meta.timestamp.str().and_then(|time| time.parse().ok()),
-            is_subagent: source.get("subagent").is_some(),
+            is_subagent: source.get("subagent").or(source.get("internal")).is_some(),
             parent: meta.parent_thread_id.str().map(String::from).or(spawner),
             base: meta.history_base.is_present().then(|| HistoryBase {
                 // Despite its name, `thread_id` holds the id of a rollout.

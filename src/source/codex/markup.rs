@@ -8,8 +8,11 @@ const SUMMARY: &str = "Another language model started to solve this problem";
 /// How the client's note of an interrupt starts.
 pub const INTERRUPT: &str = "<turn_aborted>";
 
-/// Editors put their context before this, and the typed words after it.
-const REQUEST: &str = "## My request for Codex:";
+/// Editors and the desktop app put their context before one of these, and the typed words after it.
+const REQUESTS: [&str; 2] = ["## My request for Codex:", "## My request:"];
+
+/// How the digest starts that our hook adds after a compaction.
+const OUR_DIGEST: &str = "[Note from Threadtrim";
 
 /// Text of ours on the user's side stands in this tag, so that it does not read back as typed.
 const OUR_NOTE: (&str, &str) = ("<threadtrim>", "</threadtrim>");
@@ -33,6 +36,13 @@ const fn note(label: &'static str, policy: ClonePolicy) -> InjectedKind {
 pub const INSTRUCTIONS: InjectedKind = note("Client's instructions", ClonePolicy::Regenerated);
 const UNKNOWN: InjectedKind = note("Added by the client", ClonePolicy::Divisible);
 
+const DIGEST: InjectedKind = note("Digest of earlier turns", ClonePolicy::Divisible);
+const HOOK_CONTEXT: InjectedKind = note("Added by a hook", ClonePolicy::Divisible);
+const HEARTBEAT: InjectedKind = note("Automation", ClonePolicy::Divisible);
+const AGENT_MESSAGE: InjectedKind = note("Message from an agent", ClonePolicy::Divisible);
+const REPORT: InjectedKind =
+    InjectedKind { label: "Subagent's report", policy: ClonePolicy::Divisible, purpose: ToolPurpose::Delegate };
+
 const NOTES: [(&str, InjectedKind); 8] = [
     ("<environment_context>", note("Environment", ClonePolicy::Regenerated)),
     ("# AGENTS.md instructions", note("Project instructions", ClonePolicy::Regenerated)),
@@ -40,7 +50,7 @@ const NOTES: [(&str, InjectedKind); 8] = [
     ("<recommended_plugins>", note("Plugins", ClonePolicy::Regenerated)),
     (INTERRUPT, note("Interrupt", ClonePolicy::Ordinary)),
     ("<user_shell_command>", note("Shell command", ClonePolicy::Divisible)),
-    ("<subagent_notification>", note("Notification", ClonePolicy::Divisible)),
+    ("<subagent_notification>", InjectedKind { label: "Notification", ..REPORT }),
     ("<skill>", InjectedKind { label: "Skill", policy: ClonePolicy::Divisible, purpose: ToolPurpose::Skill }),
 ];
 
@@ -60,12 +70,15 @@ pub enum UserPart<'a> {
 pub fn classify<'a>(text: &'a str, shown: Option<&str>) -> UserPart<'a> {
     let trimmed = text.trim();
     if let Some(ours) = our_note(text) {
-        return UserPart::Injected(
-            known(ours).filter(|note| note.policy != ClonePolicy::Regenerated).unwrap_or(UNKNOWN),
-            ours,
-        );
+        let fallback = if ours.starts_with(OUR_DIGEST) { DIGEST } else { UNKNOWN };
+        let kind = known(ours).filter(|note| note.policy != ClonePolicy::Regenerated);
+        return UserPart::Injected(kind.unwrap_or(fallback), ours);
     }
-    if shown.is_some_and(|shown| shown.contains(trimmed)) {
+    // The client displays an automation's message as if it were typed.
+    if is_heartbeat(trimmed) {
+        return UserPart::Injected(HEARTBEAT, text);
+    }
+    if delegated_task(trimmed).is_some() || shown.is_some_and(|shown| shown.contains(trimmed)) {
         return UserPart::Typed;
     }
     if is_picture_tag(trimmed) {
@@ -79,6 +92,32 @@ pub fn classify<'a>(text: &'a str, shown: Option<&str>) -> UserPart<'a> {
         None if shown.is_none() && is_element(trimmed) => UserPart::Injected(UNKNOWN, text),
         None => UserPart::Typed,
     }
+}
+
+/// The kind of the text that a hook added.
+pub fn hook_context(text: &str) -> InjectedKind {
+    if text.trim_start().starts_with(OUR_DIGEST) { DIGEST } else { HOOK_CONTEXT }
+}
+
+/// The kind of a message from one agent to another.
+pub fn agent_message(text: &str) -> InjectedKind {
+    if text.starts_with("Message Type: FINAL_ANSWER") { REPORT } else { AGENT_MESSAGE }
+}
+
+/// Whether a text is the message by which an automation wakes a thread.
+pub fn is_heartbeat(text: &str) -> bool {
+    inside(text, "heartbeat").is_some()
+}
+
+/// The content of the element that `text` is.
+fn inside<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    text.trim().strip_prefix(&format!("<{tag}>"))?.strip_suffix(&format!("</{tag}>"))
+}
+
+/// The task, if the text is one that another thread handed over.
+fn delegated_task(text: &str) -> Option<&str> {
+    let (_, rest) = inside(text, "codex_delegation")?.split_once("<input>")?;
+    Some(rest.rsplit_once("</input>")?.0.trim())
 }
 
 /// The text inside our own tag, if that is what `text` is.
@@ -117,6 +156,11 @@ pub fn as_summary(text: &str) -> String {
 
 /// The words of a prompt, without what an editor put before them.
 pub fn typed(sent: &str) -> &str {
-    let request = sent.trim_start().starts_with("# ").then(|| sent.split_once(REQUEST)).flatten();
-    request.map_or(sent, |(_, words)| words.trim())
+    if let Some(task) = delegated_task(sent) {
+        return task;
+    }
+    if !["# ", "<"].iter().any(|opening| sent.trim_start().starts_with(opening)) {
+        return sent;
+    }
+    REQUESTS.iter().find_map(|heading| sent.split_once(heading)).map_or(sent, |(_, words)| words.trim())
 }

@@ -1,13 +1,19 @@
 //! Codex CLI: a thread is a rollout of numbered lines, which may go on from a part of an earlier rollout.
 
+mod arguments;
 mod assemble;
 mod bases;
 mod discover;
 mod header;
+mod index;
 mod markup;
+pub(super) mod patches;
 pub(super) mod plugin;
+mod providers;
 mod read;
 mod rollouts;
+mod script;
+mod settings;
 mod subagents;
 mod thread;
 mod titles;
@@ -19,8 +25,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
 use jiff::{Timestamp, ZonedDateTime};
 
+use self::settings::{CloneSettings, ThreadSettings};
 use super::{
     Backend, CloneIdentity, Placement, Prepare, Project, ReadDepth, RecordStart, ResumeCommand, ResumeInstructions,
     SessionFile, SessionPaths,
@@ -47,8 +55,8 @@ static STORE: Store = Store {
     needs_alternating_roles: false,
     can_change_project: true,
     has_cancelled: false,
-    // The first request of a recorded session has 9,000 tokens, or 15,000 in code mode.
-    overhead: 12_000,
+    // What the first request of a published thread holds beside its messages.
+    overhead: 10_000,
     // The client keeps 5% of a model's window back.
     windows: &[258_400, 475_000, 950_000],
     usual_window: 258_400,
@@ -67,6 +75,28 @@ struct CodexLog {
     meta: Bytes,
     /// The history items that blocks came from, indexed by `RecordPosition::record`.
     items: Vec<StoredItem>,
+    settings: ThreadSettings,
+    /// The thread of each subagent that an event names, by the id of the call that started it.
+    subagents: HashMap<String, String>,
+}
+
+impl CodexLog {
+    /// The model provider that the thread resumes with.
+    fn provider(&self) -> String {
+        let meta: wire::SessionMeta = crate::json::from_bytes(&self.meta).unwrap_or_default();
+        self.settings.provider().or(meta.model_provider.str().as_deref()).unwrap_or("openai").to_owned()
+    }
+
+    fn clone_settings(&self, identity: &CloneIdentity) -> CloneSettings {
+        self.settings.for_clone(identity.project_path.as_deref().unwrap_or("."), &self.provider())
+    }
+}
+
+fn resume_command(id: String, flags: Vec<String>, folder: Option<String>, roots: &Roots) -> ResumeCommand {
+    let home = discover::home(roots);
+    let variable = roots.is_unusual(&home).then_some(("CODEX_HOME", home));
+    let arguments = ["resume".to_owned(), id].into_iter().chain(flags).collect();
+    ResumeCommand { program: "codex", arguments, folder, variable }
 }
 
 #[derive(Debug)]
@@ -144,6 +174,8 @@ impl Backend for CodexBackend {
         if let Some(home) = rollouts::containing_home(&conversation.path) {
             let named = titles::read(&home, &mut conversation.warnings).remove(&conversation.id);
             conversation.title = named.or(conversation.title.take());
+            let provider = conversation.store_data().map(CodexLog::provider);
+            conversation.warnings.extend(provider.and_then(|provider| providers::warning(&provider, &home)));
         }
         subagents::attach(conversation, progress);
     }
@@ -179,6 +211,19 @@ impl Backend for CodexBackend {
         SessionPaths { log: home.join(format!("rollout-{now}-{id}.jsonl")), folder: home.join(id) }
     }
 
+    fn session_folder(&self, session: &Conversation, _: &Roots) -> Option<PathBuf> {
+        Some(index::thread_folder(session.readable_path(), crate::text::last_name(&session.id)))
+    }
+
+    fn clone_home_in(&self, _: &Conversation, _: &str, roots: &Roots) -> Option<Result<PathBuf>> {
+        Some(discover::check_exists(roots).map(|()| discover::today(&discover::home(roots))))
+    }
+
+    fn running(&self, logs: &[&Path], roots: &Roots) -> HashSet<String> {
+        let locks = discover::home(roots).join("thread-writer-locks");
+        logs.iter().filter_map(|log| discover::running_thread(log, &locks)).collect()
+    }
+
     fn uninstall(&self, clone: &Conversation, _: &Roots) -> Result<Vec<PathBuf>> {
         // A clone has no earlier files, unless a rewind has begun a new file that goes on from its first.
         let rewound = || (!clone.earlier_files.is_empty()).then(|| clone.path.clone());
@@ -205,9 +250,19 @@ impl Backend for CodexBackend {
                 format!("To continue it in Codex, copy it to {}. {PICKER}", log.display())
             }
         };
-        let variable = roots.is_unusual(&home).then_some(("CODEX_HOME", home));
-        let arguments = vec!["resume".to_owned(), id];
-        let resume = ResumeCommand { program: "codex", arguments, folder: original.project_path.clone(), variable };
-        ResumeInstructions { next_step, resume: Some(resume), ..ResumeInstructions::default() }
+        let settings = original.store_data().map(|log: &CodexLog| log.clone_settings(identity)).unwrap_or_default();
+        ResumeInstructions {
+            next_step,
+            resumes_in_place: matches!(placed, Placement::Storage) && settings.flags.is_empty(),
+            resume: Some(resume_command(id, settings.flags, identity.project_path.clone(), roots)),
+            url: None,
+            warnings: settings.warnings,
+        }
+    }
+
+    /// The client restores a thread's own settings, so this needs no flags.
+    fn resume_original(&self, session: &Conversation, roots: &Roots) -> Option<ResumeCommand> {
+        let id: uuid::Uuid = session.id.parse().ok()?;
+        Some(resume_command(id.to_string(), Vec::new(), session.project_path.clone(), roots))
     }
 }

@@ -5,10 +5,12 @@ use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use super::bases::{self, BaseEnd, BaseSegment};
 use super::header::{HistoryBase, RolloutHeader};
 use super::rollouts::RolloutName;
+use super::settings::ThreadSettings;
 use super::thread::{CodexThread, LinePosition, MessageMark};
 use super::wire::{self, EventPayload, RolloutLine, SessionMeta};
 use super::{CodexLog, STORE, assemble};
@@ -21,7 +23,8 @@ use crate::source::{self, ActivityPeriod, Prepare, ReadDepth};
 use crate::{ErrorCode, Progress, Result, limits};
 
 /// The types of line that change nothing in the history.
-const BOOKKEEPING: [&str; 3] = ["world_state", "token_usage_record", "session_state"];
+const BOOKKEEPING: [&str; 4] =
+    ["world_state", "token_usage_record", "session_state", "inter_agent_communication_metadata"];
 
 struct CodexReader<'a> {
     path: &'a Path,
@@ -33,6 +36,9 @@ struct CodexReader<'a> {
     thread: CodexThread,
     /// The payload of the file's own `session_meta`.
     meta: Option<Bytes>,
+    settings: ThreadSettings,
+    /// The thread of each subagent, by the id of the call that started it.
+    subagents: HashMap<String, String>,
     /// The earlier rollout that is being read, and where its part ends.
     base: Option<(PathBuf, BaseEnd)>,
     /// How many records have been read, those of earlier rollouts included.
@@ -55,8 +61,19 @@ pub fn read(
     if let Some(line) = stream::read(path, file.reader, &mut reader)? {
         reader.diagnostics.not_utf8(line);
     }
-    let CodexReader { mut conversation, mut diagnostics, thread, meta, records, is_paginated, last, period, .. } =
-        reader;
+    let CodexReader {
+        mut conversation,
+        mut diagnostics,
+        thread,
+        meta,
+        settings,
+        subagents,
+        records,
+        is_paginated,
+        last,
+        period,
+        ..
+    } = reader;
     if records == 0 {
         return Err(source::not_a_session(path, diagnostics.first_warning()));
     }
@@ -76,7 +93,7 @@ pub fn read(
     }
     period.apply_to(&mut conversation);
     let items = assemble::assemble(thread, &mut conversation, &mut diagnostics);
-    conversation.set_store_data(CodexLog { meta: meta.unwrap_or_default(), items });
+    conversation.set_store_data(CodexLog { meta: meta.unwrap_or_default(), items, settings, subagents });
     diagnostics.attach_to(&mut conversation);
     Ok(conversation)
 }
@@ -104,6 +121,11 @@ impl LogSink for CodexReader<'_> {
         Ok(ControlFlow::Continue(()))
     }
 
+    fn accept_split_record(&mut self, line: usize) -> bool {
+        self.diagnostics.problem(ProblemKind::SplitRecord, self.base.is_none().then_some(line));
+        true
+    }
+
     fn torn(&mut self, line: usize, cause: String) {
         match &self.base {
             None => self.diagnostics.torn(line, cause),
@@ -126,6 +148,8 @@ impl<'a> CodexReader<'a> {
             diagnostics: Diagnostics::default(),
             thread: CodexThread::new(depth),
             meta: None,
+            settings: ThreadSettings::default(),
+            subagents: HashMap::default(),
             base: None,
             records: 0,
             is_paginated: false,
@@ -167,6 +191,9 @@ impl<'a> CodexReader<'a> {
             "compacted" => self.thread.add_compaction(&line.payload.parse(), position),
             "event_msg" => self.read_event(&line.payload.parse(), position),
             "turn_context" => {
+                if self.depth == ReadDepth::Full {
+                    self.settings.add_turn_context(line.payload);
+                }
                 let context: SessionMeta = line.payload.parse();
                 let conversation = &mut self.conversation;
                 conversation.model = context.model.str().map(String::from).or(conversation.model.take());
@@ -189,6 +216,7 @@ impl<'a> CodexReader<'a> {
         self.conversation.stated_id = meta.id.str().map(String::from);
         self.conversation.project_path = cwd;
         self.conversation.is_subagent = is_subagent;
+        self.conversation.is_headless = meta.source.text() == "exec";
         base.map_or(Ok(()), |base| self.read_bases(base))
     }
 
@@ -234,6 +262,26 @@ impl<'a> CodexReader<'a> {
         Ok(())
     }
 
+    fn link_subagent(&mut self, call: Raw, thread: Raw) {
+        if let Some((call, thread)) = call.str().zip(thread.str()) {
+            self.subagents.insert(call.into_owned(), thread.to_ascii_lowercase());
+        }
+    }
+
+    fn read_settings(&mut self, event: &EventPayload) {
+        if self.depth == ReadDepth::Full {
+            let names_thread = self.conversation.stated_id.as_deref() == Some(&*event.thread_id.text());
+            self.settings.add_event(event.thread_settings, names_thread);
+        }
+        // A thread can move to another folder. On Windows the client may also restate its folder in lower case.
+        let stated: SessionMeta = event.thread_settings.parse();
+        if let Some(cwd) = stated.cwd.str().filter(|cwd| !cwd.is_empty() && self.base.is_none())
+            && !self.conversation.project_path.as_ref().is_some_and(|known| known.eq_ignore_ascii_case(&cwd))
+        {
+            self.conversation.project_path = Some(cwd.into_owned());
+        }
+    }
+
     fn read_event(&mut self, event: &EventPayload, position: LinePosition) {
         let window = event.info.object().map_or(event.model_context_window, |info| info.model_context_window).count();
         if window > 0 {
@@ -243,11 +291,17 @@ impl<'a> CodexReader<'a> {
             "task_started" | "turn_started" => self.thread.start_task(),
             "task_complete" | "turn_complete" | "turn_aborted" => self.thread.end_task(),
             "user_message" => self.thread.add_displayed_text(&event.message.text()),
-            "item_completed" => {
-                if let Some(item) = event.item.object().filter(|item| item.r#type.text() == "UserMessage") {
+            "item_completed" => match event.item.object().map(|item| (item.r#type.text(), item)) {
+                Some((kind, item)) if kind == "UserMessage" => {
                     self.thread.add_displayed_text(&wire::decode_text(item.content.json().as_bytes()));
                 }
-            }
+                Some((kind, item)) if kind == "CommandExecution" => self.thread.add_exit_code(item.exit_code),
+                Some((kind, item)) if kind == "SubAgentActivity" => self.link_subagent(item.id, item.agent_thread_id),
+                _ => {}
+            },
+            "exec_command_end" => self.thread.add_exit_code(event.exit_code),
+            "sub_agent_activity" => self.link_subagent(event.event_id, event.agent_thread_id),
+            "thread_settings_applied" => self.read_settings(event),
             "token_count" => {
                 if let Some(counts) = event.info.object().and_then(|info| info.last_token_usage.object()) {
                     let reasoning = counts.reasoning_output_tokens;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use uuid::Uuid;
 
 use super::header::RolloutHeader;
@@ -49,6 +49,8 @@ pub struct Rollout {
 pub struct RolloutListing {
     pub rollouts: Vec<Rollout>,
     pub folders: Vec<PathBuf>,
+    /// The folders that are named after a thread, by its id. Only our clones have one.
+    pub thread_folders: HashMap<String, PathBuf>,
 }
 
 impl RolloutListing {
@@ -76,7 +78,12 @@ impl RolloutListing {
             match RolloutName::parse(&path) {
                 Some(name) => self.rollouts.push(Rollout { path, name }),
                 None if levels > 0 && is_date() && path.is_dir() => self.walk(path, levels - 1, warnings),
-                None => {}
+                None => {
+                    let name = source::file_name(&path);
+                    if Uuid::try_parse(&name).is_ok() {
+                        self.thread_folders.insert(name, path);
+                    }
+                }
             }
         }
         self.folders.push(folder);

@@ -2,8 +2,9 @@
 
 use std::cell::LazyCell;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
+use super::CodexLog;
 use super::rollouts::{self, Rollout};
 use crate::model::{Block, Content, Conversation, ToolCall};
 use crate::source::{self, ReadDepth};
@@ -22,35 +23,48 @@ struct SubagentFinder<'a> {
 }
 
 pub fn attach(conversation: &mut Conversation, progress: &Progress) {
+    let linked = linked_threads(conversation);
     let Conversation { id, path, blocks, warnings, .. } = conversation;
     let around = LazyCell::new(|| rollouts::related(path));
     let seen = HashSet::from_iter([id.clone()]);
-    SubagentFinder { rollouts: &|| around.as_slice(), seen, warnings, progress }.attach(blocks, 0);
+    SubagentFinder { rollouts: &|| around.as_slice(), seen, warnings, progress }.attach(blocks, &linked, 0);
+}
+
+/// The threads that events name for the calls of a conversation, by call id.
+fn linked_threads(conversation: &Conversation) -> HashMap<String, String> {
+    conversation.store_data::<CodexLog>().map(|log| log.subagents.clone()).unwrap_or_default()
 }
 
 impl SubagentFinder<'_> {
-    fn attach(&mut self, blocks: &mut [Block], depth: usize) {
+    fn attach(&mut self, blocks: &mut [Block], linked: &HashMap<String, String>, depth: usize) {
         for block in blocks {
             let Content::Tool(call) = &mut block.content else { continue };
-            let Some(id) = started_by(call) else { continue };
+            let Some(id) = started_by(call, linked) else { continue };
             if depth == MAX_SUBAGENT_DEPTH || !self.seen.insert(id.clone()) {
                 continue;
             }
             let Some(path) = rollouts::current_file((self.rollouts)(), &id) else { continue };
             match source::read(&path, ReadDepth::Full, self.progress) {
-                Ok(agent) => call.subagent = agent.blocks,
+                Ok(mut agent) => {
+                    let linked = linked_threads(&agent);
+                    self.attach(&mut agent.blocks, &linked, depth + 1);
+                    call.subagent = agent.blocks;
+                }
                 Err(error) if error.code() == ErrorCode::Cancelled => return,
                 Err(error) => self.warnings.push(format!("a subagent is not shown: {error}")),
             }
-            self.attach(&mut call.subagent, depth + 1);
         }
     }
 }
 
-/// The thread of the subagent that a call started.
-fn started_by(call: &ToolCall) -> Option<String> {
+/// The thread of the subagent that a call started. Version 1 of the tools names it in the result, and version 2 in an
+/// event.
+fn started_by(call: &ToolCall, linked: &HashMap<String, String>) -> Option<String> {
     if call.name != "spawn_agent" {
         return None;
+    }
+    if let Some(thread) = linked.get(&call.id) {
+        return Some(thread.clone());
     }
     let answer: serde_json::Value = serde_json::from_str(&call.output.get()).ok()?;
     answer["agent_id"].as_str().map(str::to_ascii_lowercase)

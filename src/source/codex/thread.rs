@@ -6,12 +6,12 @@ use jiff::Timestamp;
 
 use super::markup::{self, InjectedKind, UserPart};
 use super::wire::{self, EventPayload, HistoryItem, ItemParts};
-use super::{StoredItem, tools};
+use super::{StoredItem, arguments, tools};
 use crate::json::Verbatim;
 use crate::json::lenient::{self, Raw, Shape};
 use crate::json::{self, Node};
 use crate::model::{
-    Block, ClonePolicy, Content, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, Usage, marks,
+    Block, ClonePolicy, Content, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, ToolPurpose, Usage, marks,
 };
 use crate::source::ReadDepth;
 use crate::source::builder::{BuilderEntry, ConversationBuilder};
@@ -72,6 +72,12 @@ enum TaskState {
     Prompted,
 }
 
+/// A script often prints only the output of its commands, so their exit codes come from the events that display them.
+struct RunningScript {
+    call_id: String,
+    has_failed_command: bool,
+}
+
 /// A history item, from which blocks are made.
 struct SourceItem {
     json: Bytes,
@@ -96,6 +102,8 @@ pub struct CodexThread {
     task: TaskState,
     /// The ids of the calls whose input is free-form text. Their results must be of the matching type.
     free_form_calls: HashSet<String>,
+    /// The script that is running commands, in code mode.
+    running_script: Option<RunningScript>,
     /// The entry of the step whose usage has not come yet.
     step_without_usage: Option<usize>,
     /// The usage that was last reported.
@@ -134,8 +142,13 @@ fn picture(url: &str) -> Image {
     Image::from_base64(media_type, data.into())
 }
 
+/// The length of a ciphertext without its envelope, for which the client's own estimate allows 650 bytes.
 fn signature_chars(ciphertext: Raw) -> u32 {
-    ciphertext.json().len().try_into().unwrap_or(u32::MAX)
+    const ENVELOPE_CHARS: usize = 650 * 4 / 3;
+    if !ciphertext.is_present() {
+        return 0;
+    }
+    ciphertext.json().len().saturating_sub(ENVELOPE_CHARS).max(1).try_into().unwrap_or(u32::MAX)
 }
 
 /// Whether a person typed the block.
@@ -176,11 +189,18 @@ impl CodexThread {
         self.add_stored(source, mark);
     }
 
-    fn add_stored(&mut self, source: SourceItem, mark: Option<MessageMark>) {
+    fn add_stored(&mut self, mut source: SourceItem, mark: Option<MessageMark>) {
         let json = source.json.clone();
         let item: HistoryItem = json::from_bytes(&json).unwrap_or_default();
         if item.role.text() == "user" {
             self.waiting = Some((source, mark));
+        } else if let Some(mended) = arguments::with_short_names(&json, &item) {
+            self.add_problem(ProblemKind::RefusedToolBlock, source.position);
+            if let Some(stored) = self.stored.get_mut(source.record) {
+                stored.json = mended.clone();
+            }
+            source.json = mended;
+            self.add_stored(source, mark);
         } else {
             self.add_other_item(&source, &item);
         }
@@ -211,10 +231,9 @@ impl CodexThread {
                     });
                 }
             }
-            "message" => {
-                let text = source.text(item.content);
-                self.push(source.note(markup::INSTRUCTIONS, &text.get(), 0));
-            }
+            "message" => self.add_developer_message(source, item),
+            "agent_message" => self.add_agent_message(source, item),
+            "image_generation_call" => self.add_generated_picture(source, item),
             "reasoning" => {
                 let signature_chars = signature_chars(item.encrypted_content);
                 let thinking = source.block(Content::Thinking(source.text(item.summary)), 0);
@@ -238,6 +257,59 @@ impl CodexThread {
                 // A result stays in the step of its call, so that the two share a fate.
                 if kind.ends_with("_output") { self.push(block) } else { self.push_model_block(block) }
             }
+        }
+    }
+
+    /// Adds the client's instructions, which it writes afresh for a clone, and what hooks added, which it does not.
+    fn add_developer_message(&mut self, source: &SourceItem, item: &HistoryItem) {
+        const HOOK: &str = "hooks.additional_context";
+        if !item.metadata.json().contains(HOOK) {
+            self.push(source.note(markup::INSTRUCTIONS, &source.text(item.content).get(), 0));
+            return;
+        }
+        let metadata: serde_json::Value = item.metadata.parse();
+        let parts: ItemParts = item.content.parse();
+        for (index, part) in parts.items() {
+            let text = part.text.text();
+            let is_from_hook = metadata["content_item_kinds"][index] == HOOK;
+            if !text.trim().is_empty() {
+                let kind = if is_from_hook { markup::hook_context(&text) } else { markup::INSTRUCTIONS };
+                self.push(source.note(kind, &text, index));
+            }
+        }
+    }
+
+    /// Adds a message from another agent, such as a subagent's report. A part of it may be encrypted.
+    fn add_agent_message(&mut self, source: &SourceItem, item: &HistoryItem) {
+        let text = wire::decode_text(item.content.json().as_bytes());
+        let parts: ItemParts = item.content.parse();
+        let signature_chars =
+            parts.objects().map(|part| signature_chars(part.encrypted_content)).fold(0, u32::saturating_add);
+        let mut block = Block { signature_chars, ..source.note(markup::agent_message(&text), &text, 0) };
+        if signature_chars > 0 {
+            block.policy = ClonePolicy::Ordinary;
+        }
+        self.is_in_step = false;
+        self.push(block);
+    }
+
+    /// Adds a picture that the service drew, as a call whose result it is.
+    fn add_generated_picture(&mut self, source: &SourceItem, item: &HistoryItem) {
+        let input = serde_json::json!({"prompt": item.revised_prompt.text()}).to_string();
+        let input = Text::encoded(input.into(), json::canonical);
+        let mut call = ToolCall::new(String::new(), "image_generation".to_owned(), input, &tools::TOOL_SCHEMA);
+        if let Some(data) = item.result.str().filter(|data| !data.is_empty()) {
+            let known = [("/9j/", "image/jpeg"), ("UklGR", "image/webp")];
+            let media_type = known.iter().find(|(start, _)| data.starts_with(start)).map_or("image/png", |it| it.1);
+            call.images.push(Image::from_base64(media_type, Text::encoded(source.slice(item.result), lenient::string)));
+        }
+        self.push_model_block(source.block(Content::Tool(Box::new(call)), 0));
+    }
+
+    /// Takes the exit code of a command that the client displayed.
+    pub fn add_exit_code(&mut self, code: Raw) {
+        if let Some(script) = &mut self.running_script {
+            script.has_failed_command |= code.number().is_some_and(|code| code != 0.0);
         }
     }
 
@@ -365,7 +437,10 @@ impl CodexThread {
         }
         let unnamed = if kind == "local_shell_call" { "shell" } else { "unknown" };
         let name = item.name.str().map_or_else(|| unnamed.to_owned(), String::from);
-        let call = ToolCall::new(id, name, input, &tools::TOOL_SCHEMA);
+        let schema = tools::schema(&name, item);
+        let call = ToolCall::new(id, name, input, schema);
+        self.running_script = (matches!(&*call.name, "exec" | "wait") && call.purpose() == ToolPurpose::Shell)
+            .then(|| RunningScript { call_id: call.id.clone(), has_failed_command: false });
         self.enter_step();
         self.builder.push_call(source.block(Content::Tool(Box::new(call)), 0), source.position.line);
     }
@@ -393,7 +468,8 @@ impl CodexThread {
         if item.output.json().starts_with(['"', '[']) {
             call.result = Some(RecordPosition { record: source.record, part: 0 });
         }
-        call.failed = tools::has_failed(&call.output);
+        let script = self.running_script.take_if(|script| script.call_id == id);
+        call.failed = tools::has_failed(call) || script.is_some_and(|script| script.has_failed_command);
         call.user_words = tools::user_words(call);
     }
 

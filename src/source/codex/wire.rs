@@ -36,6 +36,7 @@ pub struct SessionMeta<'a> {
     pub history_mode: Raw<'a>,
     pub history_base: Raw<'a>,
     pub model: Raw<'a>,
+    pub model_provider: Raw<'a>,
 }
 
 /// A history item: what the model is sent.
@@ -56,6 +57,23 @@ pub struct HistoryItem<'a> {
     pub input: Raw<'a>,
     pub action: Raw<'a>,
     pub output: Raw<'a>,
+    pub namespace: Raw<'a>,
+    /// The base64 of a generated picture, and the prompt for it.
+    pub result: Raw<'a>,
+    pub revised_prompt: Raw<'a>,
+    #[serde(rename = "internal_chat_message_metadata_passthrough")]
+    pub metadata: Raw<'a>,
+}
+
+/// What an `item_completed` event displays.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct DisplayedItem<'a> {
+    pub r#type: Raw<'a>,
+    pub id: Raw<'a>,
+    pub content: Raw<'a>,
+    pub exit_code: Raw<'a>,
+    pub agent_thread_id: Raw<'a>,
 }
 
 /// A part of a message, of a result or of a summary of reasoning.
@@ -64,6 +82,7 @@ pub struct HistoryItem<'a> {
 pub struct ItemPart<'a> {
     pub text: Raw<'a>,
     pub image_url: Raw<'a>,
+    pub encrypted_content: Raw<'a>,
     /// Early clients wrapped a result in an object.
     pub content: Raw<'a>,
 }
@@ -76,7 +95,12 @@ pub type ItemParts<'a> = Shape<'a, ItemPart<'a>>;
 pub struct EventPayload<'a> {
     pub r#type: Raw<'a>,
     pub message: Raw<'a>,
-    pub item: Shape<'a, HistoryItem<'a>>,
+    pub item: Shape<'a, DisplayedItem<'a>>,
+    pub event_id: Raw<'a>,
+    pub agent_thread_id: Raw<'a>,
+    pub exit_code: Raw<'a>,
+    pub thread_id: Raw<'a>,
+    pub thread_settings: Raw<'a>,
     pub info: Shape<'a, TokenInfo<'a>>,
     pub model_context_window: Raw<'a>,
     pub num_turns: Raw<'a>,

@@ -9,13 +9,14 @@ use uuid::Uuid;
 use super::thread::{MessageMark, SERVER_KEYS, is_typed_by_user};
 use super::{CodexLog, markup, tools};
 use crate::json::Node;
-use crate::model::{ClonePolicy, Content, Conversation, ToolCall, marks};
+use crate::model::{ClonePolicy, Content, Conversation, Image, ToolCall, marks};
 use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan};
 use crate::source::calls::UsedCallIds;
 use crate::source::{self, CloneIdentity};
 
 /// What a clone takes over from `session_meta`. The rest ties the original to other threads and files.
-const INHERITED: [&str; 4] = ["model_provider", "base_instructions", "dynamic_tools", "git"];
+const INHERITED: [&str; 6] =
+    ["model_provider", "base_instructions", "dynamic_tools", "git", "multi_agent_version", "memory_mode"];
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = CodexWriter {
@@ -28,7 +29,7 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
         task: None,
         call_ids: UsedCallIds::default(),
     };
-    writer.write_header(original, identity)?;
+    writer.write_header(identity)?;
     for output in plan.output_records(original) {
         match output {
             OutputRecord::Kept(kept) => writer.write_kept(&kept)?,
@@ -79,23 +80,31 @@ impl CodexWriter<'_> {
         self.write_line("event_msg", Node::new(payload), None)
     }
 
-    fn write_header(&mut self, original: &Conversation, identity: &CloneIdentity) -> io::Result<()> {
+    fn write_header(&mut self, identity: &CloneIdentity) -> io::Result<()> {
         let mut old = Node::Raw(self.log.meta.clone());
         let mut meta = Node::new(json!({
             "id": self.thread,
             "timestamp": format!("{:.3}", identity.now),
-            "cwd": original.project_path.as_deref().unwrap_or("."),
+            "cwd": identity.project_path.as_deref().unwrap_or("."),
             "originator": old.get_str("originator").as_deref().unwrap_or("codex_cli_rs"),
             "cli_version": old.get_str("cli_version").as_deref().unwrap_or("0.0.0"),
             "source": "cli",
             "history_mode": "paginated",
         }));
+        if let Some(version) = &self.log.settings.multi_agent_version {
+            meta.set("multi_agent_version", Node::new(version.as_str()));
+        }
         for key in INHERITED {
             if let Some(value) = old.take(key) {
                 meta.set(key, value);
             }
         }
         self.write_line("session_meta", meta, None)?;
+        if let Some(settings) = self.log.clone_settings(identity).event {
+            self.write_event(
+                json!({"type": "thread_settings_applied", "thread_id": self.thread, "thread_settings": settings}),
+            )?;
+        }
         // The client keeps titles in its index, which we leave alone. This one is for our own listing.
         self.write_event(
             json!({"type": "thread_name_updated", "thread_id": self.thread, "thread_name": identity.title}),
@@ -145,7 +154,13 @@ impl CodexWriter<'_> {
         let mut old = self.stored_item(first.origin.record)?;
         self.time = self.log.items.get(first.origin.record).and_then(|stored| stored.time).unwrap_or(self.time);
         let text = || fate.text_of(first).get();
+        let is_from_agent = old.get_str("type").as_deref() == Some("agent_message");
         match (&first.content, fate) {
+            (_, Fate::Keep) if is_from_agent => self.write_item(old, None),
+            _ if is_from_agent => {
+                old.set("content", Node::Array(vec![input_text(&text())]));
+                self.write_item(old, None)
+            }
             (Content::Tool(_), Fate::Replace { .. }) => {
                 self.write_user_parts(vec![input_text(&text())], &[&text()], Some(MessageMark::TypedMidTurn))
             }
@@ -198,7 +213,7 @@ impl CodexWriter<'_> {
                 _ => {
                     let note = markup::as_note(&text);
                     parts.push(input_text(&note));
-                    if markup::our_note(&note).is_some() {
+                    if markup::our_note(&note).is_some() || markup::is_heartbeat(&note) {
                         ours.push(note);
                     }
                 }
@@ -238,6 +253,11 @@ impl CodexWriter<'_> {
 
     /// Writes a call and, straight after it, its result.
     fn write_call(&mut self, mut item: Node, call: &ToolCall, fate: &Fate) -> io::Result<()> {
+        // The service knows a picture that it drew by an id, which needs its reasoning. As a function's result it needs
+        // neither.
+        if item.get_str("type").as_deref() == Some("image_generation_call") {
+            item = Node::default();
+        }
         let id = self.call_ids.keep_or_replace(&call.id, || format!("call_{}", Uuid::new_v4().simple()));
         let input = if let Fate::Stub { input: Some(input), .. } = fate { input } else { &call.input };
         let kind = if item.get_str("type").as_deref() == Some("custom_tool_call") {
@@ -260,6 +280,11 @@ impl CodexWriter<'_> {
         result.set("call_id", Node::new(id));
         match fate {
             Fate::Stub { output: Some(output), .. } => result.set("output", Node::new(output.get())),
+            _ if call.result.is_none() && !call.images.is_empty() => {
+                let url = |image: &Image| format!("data:{};base64,{}", image.media_type, image.base64().get());
+                let parts = call.images.iter().map(|image| json!({"type": "input_image", "image_url": url(image)}));
+                result.set("output", Node::new(parts.collect::<Vec<_>>()));
+            }
             _ if call.result.is_none() => result.set("output", Node::new(call.output.get())),
             _ => {}
         }

@@ -370,6 +370,7 @@ impl ChatReader<'_> {
                     Some((holder, answer)) => {
                         call.output = holder.text(answer, tools::decode_result);
                         (call.failed, call.images) = tools::failure_and_images(answer);
+                        call.failed |= tools::has_failed_command(&call);
                         call.user_words =
                             (call.purpose() == ToolPurpose::Question && !call.failed).then(|| call.output.clone());
                     }

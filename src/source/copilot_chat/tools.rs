@@ -126,6 +126,17 @@ pub fn decode_result(json: &[u8]) -> Cow<'_, str> {
     text
 }
 
+/// Whether the terminal says, on the last line of a result, that its command ended with an exit code other than 0.
+pub fn has_failed_command(call: &crate::model::ToolCall) -> bool {
+    const EXIT: &str = "Command exited with code ";
+    if call.purpose() != ToolPurpose::Shell || memchr::memmem::find(call.output.stored(), EXIT.as_bytes()).is_none() {
+        return false;
+    }
+    let output = call.output.get();
+    let code = output.trim_end().lines().next_back().and_then(|line| line.trim().strip_prefix(EXIT));
+    code.and_then(|code| code.parse::<i64>().ok()).is_some_and(|code| code != 0)
+}
+
 /// Whether a result is marked as an error, and its pictures. Few have either, so most are not parsed.
 pub fn failure_and_images(result: Raw) -> (bool, Vec<Image>) {
     let holds = |key: &str| memchr::memmem::find(result.json().as_bytes(), key.as_bytes()).is_some();

@@ -10,9 +10,9 @@ use super::display::{self, PartRole, ResponsePart};
 use super::rendered::{self, PromptForm, RenderedMessage};
 use super::request::{self, member};
 use super::response_builder::ResponseBuilder;
-use super::{BlockLocation, ChatDocument, read};
-use crate::json::{Node, Object};
-use crate::model::{Block, BlockIndex, Content, Conversation, Image, Text, ToolCall, marks};
+use super::{BlockLocation, ChatDocument, read, tools};
+use crate::json::{self, Node, Object};
+use crate::model::{Block, BlockIndex, Content, Conversation, Image, Text, ToolCall, ToolPurpose, marks};
 use crate::plan::{Fate, Insertion, Plan};
 use crate::source::CloneIdentity;
 
@@ -52,7 +52,7 @@ pub fn write<'a>(
     let mut edits: Vec<(RequestEdit, &Node)> = Vec::new();
     for items in items.chunk_by(|a, b| a.block.origin.record == b.block.origin.record) {
         if items.iter().any(|item| item.fate.survives()) {
-            edits.push((RequestEdit::new(items), &chat.requests[items[0].block.origin.record]));
+            edits.push((RequestEdit::new(items, plan), &chat.requests[items[0].block.origin.record]));
         }
     }
     for insertion in &plan.insertions {
@@ -170,11 +170,19 @@ struct RequestEdit<'a> {
     by_location: HashMap<BlockLocation, PlannedBlock<'a>>,
     /// The replies of ours that go into the request.
     insertions: Vec<&'a Insertion>,
+    /// Whether the user dropped something by name, which no displayed copy may bring back.
+    drops_by_name: bool,
 }
 
 impl<'a> RequestEdit<'a> {
-    fn new(items: &'a [PlannedBlock<'a>]) -> Self {
-        Self { items, by_location: items.iter().map(|item| (item.location, *item)).collect(), insertions: Vec::new() }
+    fn new(items: &'a [PlannedBlock<'a>], plan: &Plan) -> Self {
+        let by_location = items.iter().map(|item| (item.location, *item)).collect();
+        Self { items, by_location, insertions: Vec::new(), drops_by_name: plan.drops_by_name }
+    }
+
+    /// Whether what is displayed for a block may hold a dropped file. An edit is often displayed as the whole new file.
+    fn may_display_dropped_text(&self, item: &PlannedBlock) -> bool {
+        self.drops_by_name && item.is_call() && matches!(item.block.purpose(), ToolPurpose::Edit | ToolPurpose::Write)
     }
 
     fn find(&self, location: BlockLocation) -> Option<PlannedBlock<'a>> {
@@ -220,7 +228,8 @@ impl<'a> RequestEdit<'a> {
         }
         let is_list =
             request.get("response").is_none_or(|response| response.is_null() || response.as_array().is_some());
-        if !is_list || !self.insertions.is_empty() || !self.items.iter().all(PlannedBlock::is_untouched) {
+        let displays_the_same = |item: &PlannedBlock| item.is_untouched() && !self.may_display_dropped_text(item);
+        if !is_list || !self.insertions.is_empty() || !self.items.iter().all(displays_the_same) {
             let parts = display::parts(request.get("response"));
             if !parts.is_empty() || !self.insertions.is_empty() {
                 let is_changed = has_rounds && self.changes_prose();
@@ -415,7 +424,10 @@ impl<'a> RequestEdit<'a> {
                 response.push_apart(ResponsePart::markdown(text));
             }
             let prose_fate = prose.map(|item| item.fate);
+            let may_hold_dropped = call.is_some_and(|call| self.may_display_dropped_text(call));
             let action = match part.role {
+                PartRole::Edit if may_hold_dropped => PartAction::Remove,
+                PartRole::Tool if may_hold_dropped => PartAction::RemoveDetails,
                 PartRole::Other => PartAction::Keep,
                 PartRole::Thinking => PartAction::keep_if(keeps_thinking),
                 PartRole::Prepare if call.is_none() => PartAction::keep_if(keeps_a_call),
@@ -507,7 +519,9 @@ fn call_with_result(mut node: Node, call: &ToolCall, fate: &Fate) -> (Node, Node
         if let Some(output) = output {
             // `$mid` tells VS Code which class to revive: a tool's result, and a text part.
             result = Node::new(json!({"$mid": 20, "content": [{"$mid": 21, "value": output.get()}]}));
-            if call.failed {
+            // A command that exited with an error has failed too, but its result is not marked.
+            let (is_marked, _) = tools::failure_and_images(json::from_bytes(call.output.stored()).unwrap_or_default());
+            if is_marked {
                 result.set("hasError", Node::new(true));
             }
         }

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::workspace::WorkspaceYaml;
 use super::{LOG_FILE, STORE, read};
 use crate::files::{self, TextFile};
-use crate::source::{self, Project, ReadDepth, SessionFile};
+use crate::source::{self, Project, ReadDepth, SessionFile, processes};
 use crate::{Progress, Result, Roots, limits};
 
 pub const STORAGE: &str = "session-state";
@@ -20,9 +20,13 @@ pub const LOCK: &str = "inuse.";
 /// The first event names the folder, so this much of a log is plenty.
 const HEAD_BYTES: u64 = 64 << 10;
 
+/// The folder that holds `session-state`, even if the user named that one itself.
+pub fn home(roots: &Roots) -> PathBuf {
+    source::home_above(&roots.copilot, STORAGE)
+}
+
 pub fn storage(roots: &Roots) -> Result<PathBuf> {
-    let named_itself = roots.copilot.ends_with(STORAGE).then(|| roots.copilot.clone());
-    let folder = named_itself.unwrap_or_else(|| roots.copilot.join(STORAGE));
+    let folder = home(roots).join(STORAGE);
     if folder.is_dir() {
         return Ok(folder);
     }
@@ -84,8 +88,16 @@ pub fn file(folder: &Path, warnings: &mut Vec<String>) -> Option<SessionFile> {
     source::session_file(source::file_name(folder), folder.join(LOG_FILE), warnings)
 }
 
-/// The file by which a client says that it has the session open.
-pub fn lock_in(folder: &Path) -> Option<PathBuf> {
-    let paths = source::folder_entries(folder, &mut Vec::new()).into_iter().map(|(path, _)| path);
-    paths.into_iter().find(|path| source::file_name(path).starts_with(LOCK))
+/// The `inuse.PID.lock` files, by which clients say that they have the session open, each with its process id.
+pub fn locks_in(folder: &Path) -> impl Iterator<Item = (PathBuf, u32)> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let pid = entry.file_name().to_str()?.strip_prefix(LOCK)?.strip_suffix(".lock")?.parse().ok()?;
+        Some((entry.path(), pid))
+    })
+}
+
+/// The id of the session of this log, if a client has it open. A lock outlives a client that crashes, and VS Code.
+pub fn running_session(log: &Path) -> Option<String> {
+    let folder = log.parent().filter(|_| log.ends_with(LOG_FILE))?;
+    locks_in(folder).any(|(lock, pid)| processes::wrote_and_runs(pid, &lock)).then(|| source::file_name(folder))
 }

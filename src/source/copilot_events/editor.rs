@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rayon::prelude::*;
-use rusqlite::{Connection, OpenFlags};
+
 use serde_json::Value;
 
 use crate::source;
@@ -46,16 +46,7 @@ pub fn sessions(roots: &Roots, warnings: &mut Vec<String>) -> HashMap<String, Ed
 }
 
 fn metadata(database: &Path) -> rusqlite::Result<HashMap<String, String>> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    // Even a reader makes a write-ahead log where there is none, unless it is told that nothing can change.
-    let is_at_rest = !["db-wal", "db-journal"].iter().any(|extension| database.with_extension(extension).exists());
-    let connection = match url::Url::from_file_path(database) {
-        Ok(url) if is_at_rest => {
-            Connection::open_with_flags(format!("{url}?immutable=1"), flags | OpenFlags::SQLITE_OPEN_URI)?
-        }
-        _ => Connection::open_with_flags(database, flags)?,
-    };
-    connection.busy_timeout(source::DATABASE_BUSY_TIMEOUT)?;
+    let connection = super::database::open_read_only(database)?;
     let mut query =
         connection.prepare("SELECT key, CAST(value AS TEXT) FROM session_metadata WHERE value IS NOT NULL")?;
     query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()

@@ -1,11 +1,14 @@
 //! Copilot's sessions of today: a folder for each, with a log of events. The command line and VS Code share them.
 
 mod assemble;
+mod database;
 mod discover;
 mod editor;
 mod markup;
 pub(super) mod plugin;
 mod read;
+mod settings;
+mod side_files;
 mod thread;
 mod tools;
 mod wire;
@@ -16,7 +19,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use jiff::Timestamp;
 use rayon::prelude::*;
 
@@ -28,7 +31,7 @@ use super::{
 use crate::files::TextFile;
 use crate::model::{Conversation, FolderSetting, SourceKind, Store};
 use crate::plan::Plan;
-use crate::{Error, Progress, Result, Roots};
+use crate::{Progress, Result, Roots};
 
 static STORE: Store = Store {
     format: "copilot-events",
@@ -69,6 +72,7 @@ struct EventLog {
     events: Vec<StoredEvent>,
     /// The `data` of each `session.binary_asset`, by its id.
     assets: HashMap<String, Bytes>,
+    settings: settings::SessionSettings,
 }
 
 #[derive(Debug)]
@@ -139,7 +143,7 @@ impl Backend for CopilotEventsBackend {
     }
 
     fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
-        vec![super::home_above(&roots.copilot, discover::STORAGE)]
+        vec![discover::home(roots)]
     }
 
     fn side_files(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
@@ -186,22 +190,32 @@ impl Backend for CopilotEventsBackend {
         original: &Conversation,
         identity: &CloneIdentity,
         paths: &SessionPaths,
-        _: &Roots,
+        roots: &Roots,
     ) -> super::CarriedFiles {
         let mut carried = super::CarriedFiles::default();
         carried.add(paths.folder.join(workspace::FILE), workspace::describe(original, identity).into_bytes());
+        if let Some(folder) = self.session_folder(original, roots) {
+            side_files::carry(original, &folder, &paths.folder, roots, &mut carried);
+        }
         carried
+    }
+
+    fn clone_home_in(&self, _: &Conversation, _: &str, roots: &Roots) -> Option<Result<PathBuf>> {
+        Some(discover::storage(roots))
+    }
+
+    fn running(&self, logs: &[&Path], _: &Roots) -> HashSet<String> {
+        let ids: Vec<String> = logs.par_iter().filter_map(|log| discover::running_session(log)).collect();
+        ids.into_iter().collect()
     }
 
     fn uninstall(&self, clone: &Conversation, roots: &Roots) -> Result<Vec<PathBuf>> {
         let Some(folder) = self.session_folder(clone, roots) else { return Ok(vec![clone.path.clone()]) };
-        if let Some(lock) = discover::lock_in(&folder) {
-            return Err(Error::invalid(format!(
-                "the clone is open in Copilot; close it, or remove {}",
-                lock.display()
-            )));
-        }
-        Ok(vec![clone.path.clone(), folder.join(workspace::FILE)])
+        // The client rewrites the description and leaves locks when it merely opens a session.
+        let mut files = vec![clone.path.clone(), folder.join(workspace::FILE), folder.join(".workspace-fork.lock")];
+        let locks = discover::locks_in(&folder);
+        files.extend(locks.filter(|(lock, pid)| !super::processes::wrote_and_runs(*pid, lock)).map(|(lock, _)| lock));
+        Ok(files)
     }
 
     fn resume_instructions(
@@ -212,8 +226,9 @@ impl Backend for CopilotEventsBackend {
         roots: &Roots,
     ) -> ResumeInstructions {
         let id = identity.id.to_string();
-        let cwd = original.project_path.as_deref();
-        let variable = roots.is_unusual(&roots.copilot).then(|| ("COPILOT_HOME", roots.copilot.clone()));
+        let cwd = identity.project_path.as_deref();
+        let home = discover::home(roots);
+        let variable = roots.is_unusual(&home).then(|| ("COPILOT_HOME", home.clone()));
         // The client changes to the session's folder by itself.
         let resume = ResumeCommand {
             program: "copilot",
@@ -221,9 +236,26 @@ impl Backend for CopilotEventsBackend {
             folder: None,
             variable,
         };
+        // After `/resume` a running client can stay on its own model, so the clone does not resume in place.
         let mut resume_instructions = ResumeInstructions { resume: Some(resume), ..ResumeInstructions::default() };
+        if let Some(log) = original.store_data::<EventLog>() {
+            let warnings = &mut resume_instructions.warnings;
+            if !log.settings.schedules.is_empty() {
+                warnings.push("scheduled prompts stay with the original".to_owned());
+            }
+            if identity.project_path != original.project_path && log.settings.events.contains_key(settings::PERMISSIONS)
+            {
+                warnings.push("the clone is in another project, so it starts with the default permissions".to_owned());
+            }
+        }
         if let Placement::File(_) = placed {
-            let log = self.session_paths(&roots.copilot.join(discover::STORAGE), &id, roots).log;
+            if let Some(folder) = self.session_folder(original, roots).filter(|folder| side_files::exist(folder)) {
+                let folder = folder.display();
+                resume_instructions
+                    .warnings
+                    .push(format!("one file cannot hold the plan, todos and files in {folder}"));
+            }
+            let log = self.session_paths(&home.join(discover::STORAGE), &id, roots).log;
             resume_instructions.next_step = format!(
                 "To continue it, copy it to {}. VS Code lists only a clone that is made in its storage. Then run:",
                 log.display()
@@ -231,7 +263,8 @@ impl Backend for CopilotEventsBackend {
             return resume_instructions;
         }
         resume_instructions.next_step =
-            "Continue it in VS Code, by its link or among the External sessions, or in Copilot CLI:".to_owned();
+            "Continue it in VS Code, by its link or among the External sessions; a running VS Code lists it only after a \
+             restart. Or in Copilot CLI:".to_owned();
         resume_instructions.url = cwd.and_then(|cwd| editor::link(cwd, &id));
         if let Some(cwd) = cwd
             && editor::is_worktree(cwd, roots)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use foldhash::HashMap;
+use sha2::{Digest, Sha256};
 
 use super::thread::{AgentThread, SourceEvent};
 use super::wire::{self, CopilotEvent, EventData};
@@ -16,13 +17,16 @@ use crate::json::records::RecordState;
 use crate::json::stream::{self, LogRecord, LogSink};
 use crate::model::{Conversation, Diagnostics, ProblemKind, Usage};
 use crate::source::{self, ActivityPeriod, ReadDepth};
-use crate::{Progress, Result, json};
+use crate::{Progress, Result, json, text};
 
 /// The producer of a Local chat that was moved here. Its tool events stand alone, and are not sent.
 const MIGRATION: &str = "vscode-copilot-migration";
 
 /// The types of event that add to the conversation.
-const CONVERSATION_EVENTS: [&str; 11] = [
+const CONVERSATION_EVENTS: [&str; 14] = [
+    "skill.invoked",
+    "skill.context_delivered",
+    "skill.context_delivered_ref",
     "user.message",
     "assistant.message",
     "tool.execution_start",
@@ -60,10 +64,32 @@ struct EventLogReader {
     agents: HashMap<String, AgentThread>,
     /// The id of the call that started each subagent, by the subagent's own id.
     starting_calls: HashMap<String, String>,
+    skills: SkillTexts,
     records: usize,
     kept_bytes: u64,
     has_start: bool,
     period: ActivityPeriod,
+}
+
+/// The texts of the skills so far. An event that delivers one to the model names it by its hash.
+#[derive(Default)]
+struct SkillTexts {
+    by_hash: HashMap<String, String>,
+    /// The newest of each skill, by the `source` of its deliveries. Redaction changes a text, and so its hash.
+    by_source: HashMap<String, String>,
+}
+
+impl SkillTexts {
+    fn add(&mut self, name: Option<&str>, content: &str) {
+        self.by_hash.insert(format!("sha256:{}", text::hex(&Sha256::digest(content))), content.to_owned());
+        if let Some(name) = name {
+            self.by_source.insert(format!("skill-{name}"), content.to_owned());
+        }
+    }
+
+    fn get(&self, hash: &str, source: &str) -> Option<&String> {
+        self.by_hash.get(hash).or_else(|| self.by_source.get(source))
+    }
 }
 
 pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) -> Result<Conversation> {
@@ -83,6 +109,7 @@ pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) 
         main: AgentThread::default(),
         agents: HashMap::default(),
         starting_calls: HashMap::default(),
+        skills: SkillTexts::default(),
         records: 0,
         kept_bytes: 0,
         has_start: false,
@@ -127,6 +154,11 @@ impl LogSink for EventLogReader {
         Ok(ControlFlow::Continue(()))
     }
 
+    fn accept_split_record(&mut self, line: usize) -> bool {
+        self.diagnostics.problem(ProblemKind::SplitRecord, Some(line));
+        true
+    }
+
     fn torn(&mut self, line: usize, cause: String) {
         self.diagnostics.torn(line, cause);
     }
@@ -135,6 +167,9 @@ impl LogSink for EventLogReader {
 impl EventLogReader {
     fn read_event(&mut self, event: &CopilotEvent, line: usize) {
         let kind = event.r#type.text();
+        if self.depth == ReadDepth::Full && !event.agent_id.is_present() {
+            self.log.settings.add(&kind, event.data);
+        }
         if SESSION_EVENTS.contains(&&*kind) {
             self.read_session_event(&kind, event, line);
         } else if CONVERSATION_EVENTS.contains(&&*kind) {
@@ -158,6 +193,9 @@ impl EventLogReader {
         if !has_required_members(kind, &data) {
             self.diagnostics.problem(ProblemKind::RefusedEvent, Some(line));
         }
+        if let Some(text) = data.content.str().filter(|_| kind.starts_with("skill.")) {
+            self.skills.add(data.name.str().as_deref(), &text);
+        }
         let starting_call =
             event.agent_id.str().map(|agent| self.starting_calls.get(&*agent).map_or(agent, |call| call.into()));
         let thread = match starting_call.or(data.parent_tool_call_id.str()).map(Cow::into_owned) {
@@ -169,6 +207,9 @@ impl EventLogReader {
                     self.conversation.model = Some(model.into_owned());
                 }
                 self.conversation.window = positive_count(data.token_limit).or(self.conversation.window);
+                if kind == "session.compaction_start" {
+                    self.conversation.overhead = stated_overhead(&data).or(self.conversation.overhead);
+                }
                 &mut self.main
             }
         };
@@ -177,7 +218,14 @@ impl EventLogReader {
         let assets = (self.depth == ReadDepth::Full).then_some(&self.log.assets);
         let source_event =
             SourceEvent { data: &data, stored: &stored, record, ordinal: self.records, line, time, assets };
-        thread.add(kind, &source_event, &mut self.diagnostics);
+        if kind == "skill.context_delivered_ref" {
+            match self.skills.get(&data.content_id.text(), &data.source.text()) {
+                Some(text) => thread.add_skill_text(&source_event, text),
+                None => self.diagnostics.warn(format_args!("line {line} names a skill text that is not in the log")),
+            }
+        } else {
+            thread.add(kind, &source_event, &mut self.diagnostics);
+        }
         if self.depth == ReadDepth::Full {
             self.kept_bytes += stored.len() as u64;
             self.log.events.push(StoredEvent { data: stored.clone(), time });
@@ -225,11 +273,7 @@ impl EventLogReader {
                     conversation.window = positive_count(counts.max_prompt_tokens).or(conversation.window);
                 }
             }
-            "session.shutdown" => {
-                let stated =
-                    positive_count(data.system_tokens).map(|system| system + data.tool_definitions_tokens.count());
-                conversation.overhead = stated.or(conversation.overhead);
-            }
+            "session.shutdown" => conversation.overhead = stated_overhead(&data).or(conversation.overhead),
             _ => {}
         }
         if let Some(model) = data.new_model.str().or(data.selected_model.str()) {
@@ -239,6 +283,11 @@ impl EventLogReader {
             conversation.project_path = Some(cwd.into_owned());
         }
     }
+}
+
+/// The tokens of the system prompt and the tools, where an event states them.
+fn stated_overhead(data: &EventData) -> Option<u64> {
+    positive_count(data.system_tokens).map(|system| system + data.tool_definitions_tokens.count())
 }
 
 /// A count that is there and is not zero.

@@ -89,7 +89,8 @@ impl SourceEvent<'_> {
         let json =
             if arguments.is_present() { self.stored.slice_ref(arguments.json().as_bytes()) } else { "{}".into() };
         let name = name.str().map_or_else(|| "unknown".to_owned(), String::from);
-        let call = ToolCall::new(id.text().into(), name, Text::encoded(json, json::canonical), &tools::TOOL_SCHEMA);
+        let schema = tools::schema(&name, arguments);
+        let call = ToolCall::new(id.text().into(), name, Text::encoded(json, json::canonical), schema);
         self.block(Content::Tool(Box::new(call)), part)
     }
 
@@ -131,6 +132,7 @@ impl AgentThread {
             "system.notification" => {
                 self.add_client_message(event, ClientMessage::Notification, event.string(data.content));
             }
+            "skill.context_delivered" => self.add_skill_text(event, &data.content.text()),
             "session.error" => self.push(event.block(Content::Notice(event.string(data.message)), TEXT)),
             "session.compaction_start" => {
                 // The summary belongs here, but comes only with a later event, and never if the compaction fails.
@@ -153,6 +155,12 @@ impl AgentThread {
 
     fn push(&mut self, block: Block) {
         self.builder.push_block(block);
+    }
+
+    /// Adds the text of a skill, inside the wrapper that the event gives it.
+    pub fn add_skill_text(&mut self, event: &SourceEvent, text: &str) {
+        let wrapped = format!("{}{text}{}", event.data.prefix.text(), event.data.suffix.text());
+        self.add_client_message(event, ClientMessage::Skill, wrapped.into());
     }
 
     /// Adds text on the user's side that nobody typed.
@@ -182,7 +190,11 @@ impl AgentThread {
             return;
         }
         let is_from_user = matches!(&*source, "" | "user") || is_brief;
-        if !is_from_user || data.is_autopilot_continuation.is_true() {
+        // The client also sends messages that hold only its own markup.
+        let is_only_markup = content.trim().is_empty()
+            && data.attachments.list().is_empty()
+            && transformed.as_ref().is_some_and(|sent| !sent.trim().is_empty());
+        if !is_from_user || is_only_markup || data.is_autopilot_continuation.is_true() {
             let kind = if source.starts_with("skill") { ClientMessage::Skill } else { ClientMessage::Other };
             self.add_client_message(event, kind, (*transformed.unwrap_or(content)).into());
             return;
@@ -302,7 +314,7 @@ impl AgentThread {
         let Some(position) = self.builder.calls.close(&id) else { return };
         let call = self.builder.call_mut(position);
         call.output = output;
-        call.failed = failed;
+        call.failed = failed || tools::has_failed_command(call);
         call.images = images;
         call.user_words = tools::user_words(call);
         call.result = Some(RecordPosition { record: event.record, part: 0 });

@@ -102,6 +102,10 @@ pub struct EventData<'a> {
     pub summary_content: Raw<'a>,
     pub initial_message: Raw<'a>,
     pub asset_id: Raw<'a>,
+    pub name: Raw<'a>,
+    pub content_id: Raw<'a>,
+    pub prefix: Raw<'a>,
+    pub suffix: Raw<'a>,
     /// See `marks::ROLE_KEY`.
     pub threadtrim: Raw<'a>,
     /// See `marks::INSERTED_KEY`.

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::parser::Parser;
+use yaml_rust2::{Event, Yaml, YamlLoader};
 
 use super::EventLog;
 use crate::json::Node;
@@ -15,6 +16,9 @@ pub const FILE: &str = "workspace.yaml";
 /// The file has a dozen lines, of which one can be a whole prompt.
 const MAX_BYTES: u64 = 4 << 20;
 
+/// The client writes no nested value at all.
+const MAX_DEPTH: usize = 32;
+
 pub struct WorkspaceYaml {
     pub cwd: Option<String>,
     pub title: Option<String>,
@@ -23,8 +27,9 @@ pub struct WorkspaceYaml {
 impl WorkspaceYaml {
     pub fn read_beside(log: &Path) -> Result<Self> {
         let path = log.with_file_name(FILE);
-        let documents = YamlLoader::load_from_str(&files::read_text(&path, MAX_BYTES)?);
-        let documents = documents.map_err(|error| Error::unreadable(&path, error))?;
+        let yaml = files::read_text(&path, MAX_BYTES)?;
+        check_shape(&yaml).map_err(|cause| Error::unreadable(&path, cause))?;
+        let documents = YamlLoader::load_from_str(&yaml).map_err(|error| Error::unreadable(&path, error))?;
         let members = documents.first().filter(|first| first.is_hash());
         let members = members.ok_or_else(|| Error::unreadable(&path, "it holds no keys"))?;
         // A prompt such as `42` is written without quotes.
@@ -35,6 +40,24 @@ impl WorkspaceYaml {
         };
         let title = string("name").or_else(|| string("summary"));
         Ok(Self { cwd: string("cwd"), title: title.and_then(|title| title.trim().lines().next().map(str::to_owned)) })
+    }
+}
+
+/// Refuses what the loader would not survive: it recurses for each level, and copies a value for each alias of it.
+fn check_shape(yaml: &str) -> Result<(), String> {
+    let mut parser = Parser::new_from_str(yaml);
+    let mut depth = 0_usize;
+    loop {
+        match parser.next_token().map_err(|error| error.to_string())?.0 {
+            Event::SequenceStart(..) | Event::MappingStart(..) if depth == MAX_DEPTH => {
+                return Err(format!("it is nested over {MAX_DEPTH} levels deep"));
+            }
+            Event::SequenceStart(..) | Event::MappingStart(..) => depth += 1,
+            Event::SequenceEnd | Event::MappingEnd => depth = depth.saturating_sub(1),
+            Event::Alias(_) => return Err("it has an alias, which Copilot never writes".to_owned()),
+            Event::StreamEnd => return Ok(()),
+            _ => {}
+        }
     }
 }
 
@@ -50,10 +73,11 @@ pub fn problem(error: &Error) -> Option<Problem> {
 
 /// The file of a clone. VS Code lists it only with this client's name and some repository.
 pub fn describe(original: &Conversation, identity: &CloneIdentity) -> String {
-    let cwd = original.project_path.as_deref().unwrap_or_default();
+    let cwd = identity.project_path.as_deref().unwrap_or_default();
     let mut start = Node::Raw(original.store_data::<EventLog>().map(|log| log.start.clone()).unwrap_or_default());
     let recorded = start.get("context").and_then(|context| context.get_str("repository"));
-    let repository = recorded.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| text::last_name(cwd).to_owned());
+    let recorded = recorded.filter(|name| !name.trim().is_empty() && identity.project_path == original.project_path);
+    let repository = recorded.unwrap_or_else(|| text::last_name(cwd).to_owned());
     let id = identity.id;
     let now = identity.now;
     format!(

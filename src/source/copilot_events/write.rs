@@ -9,11 +9,12 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::EventLog;
 use super::markup::PromptMarkup;
 use super::thread::{CONTEXT, FIRST_ATTACHMENT, MARK, SUMMARY, TEXT};
+use super::wire::EventData;
+use super::{EventLog, settings};
 use crate::json::Node;
-use crate::model::{Content, Conversation, Image, ToolCall, marks};
+use crate::model::{Content, Conversation, Image, ToolCall, ToolPurpose, marks};
 use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan};
 use crate::source::calls::UsedCallIds;
 use crate::source::{self, CloneIdentity};
@@ -23,6 +24,7 @@ use crate::source::{self, CloneIdentity};
 enum SideMessage {
     TypedMidTurn,
     Summary,
+    Skill,
     Injected,
 }
 
@@ -35,6 +37,7 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
         parent: None,
         time: identity.now,
         step: 0,
+
         call_ids: UsedCallIds::default(),
         written_assets: HashSet::default(),
     };
@@ -95,15 +98,28 @@ impl EventLogWriter<'_> {
         if let Some(version) = old.take("version").filter(|version| version.to_bytes().iter().all(u8::is_ascii_digit)) {
             data.set("version", version);
         }
-        if let Some(model) = &self.original.model {
-            data.set("selectedModel", Node::new(model.as_str()));
+        let log = self.log;
+        for (key, value) in &log.settings.start {
+            data.set(key, Node::new(value.clone()));
         }
-        if let Some(cwd) = &self.original.project_path {
-            let mut context = old.take("context").unwrap_or_default();
+        let is_moved = identity.project_path != self.original.project_path;
+        if let Some(cwd) = &identity.project_path {
+            // The rest of the context describes the original's repository.
+            let mut context = old.take("context").filter(|_| !is_moved).unwrap_or_default();
             context.set("cwd", Node::new(cwd.as_str()));
             data.set("context", context);
         }
-        self.write_event("session.start", data)
+        self.write_event("session.start", data)?;
+        for data in &log.settings.tool_activations {
+            self.write_event(settings::TOOLS, Node::Raw(data.clone()))?;
+        }
+        for (&kind, data) in &log.settings.events {
+            // What the user allowed in one project does not hold for another.
+            if kind != settings::PERMISSIONS || !is_moved {
+                self.write_event(kind, Node::Raw(data.clone()))?;
+            }
+        }
+        Ok(())
     }
 
     /// Writes what is kept of one original event.
@@ -120,6 +136,9 @@ impl EventLogWriter<'_> {
             Content::Reply(_) | Content::Tool(_) => self.write_reply(data, kept),
             Content::Summary(_) if text().trim().is_empty() => Ok(()),
             Content::Summary(_) => self.write_side_message(&text(), SideMessage::Summary),
+            Content::Injected { .. } if first.purpose == ToolPurpose::Skill => {
+                self.write_side_message(&text(), SideMessage::Skill)
+            }
             Content::Injected { .. } if first.origin.part == TEXT => {
                 self.write_side_message(&text(), SideMessage::Injected)
             }
@@ -145,6 +164,7 @@ impl EventLogWriter<'_> {
                 json!({"content": text, "delivery": "steering", marks::ROLE_KEY: marks::TYPED})
             }
             SideMessage::Summary => json!({"content": text, "source": "system", marks::ROLE_KEY: SUMMARY}),
+            SideMessage::Skill => json!({"content": text, "source": "skill-context"}),
             SideMessage::Injected => json!({"content": text, "source": "system"}),
         };
         self.write_event("user.message", Node::new(data))
@@ -263,17 +283,21 @@ impl EventLogWriter<'_> {
             Fate::Stub { output: Some(output), .. } => (output, &[][..]),
             _ => (&call.output, call.images.as_slice()),
         };
-        let mut data = Node::new(json!({"toolCallId": id, "success": !call.failed}));
+        // A command that exits with an error has failed, though the client logs its call as a success.
+        let logged = call.result.and_then(|origin| self.log.events.get(origin.record));
+        let logged = logged.and_then(|event| crate::json::from_bytes::<EventData>(&event.data).ok());
+        let is_success = logged.map_or(!call.failed, |data| data.success.is_true());
+        let mut data = Node::new(json!({"toolCallId": id, "success": is_success}));
         let mut result = Node::new(json!({"content": output.get()}));
         if !images.is_empty() {
             let pictures: Vec<Node> =
                 images.iter().map(|image| self.write_picture(image)).collect::<io::Result<_>>()?;
             result.set("binaryResultsForLlm", Node::Array(pictures));
         }
-        if call.failed {
+        if !is_success {
             data.set("error", Node::new(json!({"message": output.get()})));
         }
-        if !call.failed || !images.is_empty() {
+        if is_success || !images.is_empty() {
             data.set("result", result);
         }
         Ok(data)

@@ -156,7 +156,7 @@ pub fn assert_sound(clone: &Path) {
         assert!(line["ordinal"] == ordinal && line["timestamp"].is_string(), "{line}");
         assert!(item["id"].is_null() || item["type"] == "compaction", "{line}");
         match text(&item["type"]) {
-            "thread_name_updated" => assert_eq!(item["thread_id"], meta["id"]),
+            "thread_name_updated" | "thread_settings_applied" => assert_eq!(item["thread_id"], meta["id"]),
             "task_started" => assert_eq!(task.replace(&item["turn_id"]), None),
             "task_complete" => assert_eq!(task.take(), Some(&item["turn_id"])),
             "item_completed" => assert!(task == Some(&item["turn_id"]) && item["thread_id"] == meta["id"], "{line}"),

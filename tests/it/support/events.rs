@@ -112,7 +112,8 @@ pub fn assert_sound(clone: &std::path::Path) {
     for event in &events {
         assert_eq!(event["parentId"], parent, "the chain breaks at {event}");
         assert!(super::text(&event["timestamp"]).parse::<jiff::Timestamp>().is_ok(), "{event}");
-        assert!(!event.to_string().contains("\"reasoning") && event.get("agentId").is_none(), "{event}");
+        let has_reasoning = event["type"] != "session.start" && event.to_string().contains("\"reasoning");
+        assert!(!has_reasoning && event.get("agentId").is_none(), "{event}");
         parent = event["id"].clone();
     }
     let of = |kind: &'static str| events.iter().filter(move |event| event["type"] == kind).map(|event| &event["data"]);

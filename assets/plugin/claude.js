@@ -24,12 +24,10 @@ async function trim($, event) {
 }
 
 export function register(on) {
-  on('session.start', async ($, event, next) => {
-    await $.command.register({ name: 'trim', description: 'Trim this conversation now, with no summary' })
-    return next(event)
-  })
-
-  on('command.run', { command: 'trim' }, ($) => {
+  // /trim is a skill that is stopped before it reaches the model. A command of the mod's own would look better, but with
+  // one the client no longer logs the text of the prompts that wait in its queue.
+  on('classic.UserPromptExpansion', ($, event, next) => {
+    if (event.command_name !== 'threadtrim:trim') return next(event)
     wasAskedToTrim = true
     // The client refuses to compact from inside a command.
     $.clock.after(0, async () => {
@@ -39,7 +37,7 @@ export function register(on) {
         wasAskedToTrim = false
       }
     })
-    return {}
+    return { block: 'Threadtrim is trimming the conversation, so nothing is sent to the model.' }
   })
 
   on('session.compact', async ($, event, next) => {

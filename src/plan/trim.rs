@@ -5,7 +5,7 @@ use super::draft::Draft;
 use super::{Fate, Plan, Planner, Protection, Recipe, Rule};
 use crate::model::{BlockIndex, Content};
 use crate::tokens::Estimator;
-use crate::{ErrorCode, Progress, Result};
+use crate::{Error, ErrorCode, Progress, Result};
 
 /// The most that a trim keeps above the overhead, unless what is protected needs more.
 const MOST_KEPT: u64 = 100_000;
@@ -15,6 +15,9 @@ const LARGEST_SHARE: u64 = 60;
 
 /// A prompt that is larger than this is mostly something pasted, which can be cut.
 const TYPED_PROMPT_TOKENS: u64 = 500;
+
+/// About what the shortest mark costs. Each turn needs one once its work is cut.
+const MARK_TOKENS: u64 = 30;
 
 /// A digest takes one part in this many of the window.
 const DIGESTS_IN_A_WINDOW: u64 = 10;
@@ -31,32 +34,31 @@ pub enum Target {
 }
 
 impl Planner {
-    /// The budget that keeps `percent` of what the recipe leaves above the overhead. It is raised to keep every prompt,
-    /// for as long as the trim still makes room.
-    pub(crate) fn trim_budget(&self, recipe: &Recipe, percent: u8, progress: &Progress) -> Result<u64> {
+    /// Plans a trim that keeps `percent` of what the recipe leaves above the overhead. That budget is raised to keep every
+    /// prompt and some of the work, for as long as the trim still makes room. The recipe is given the budget.
+    pub(crate) fn plan_trim(&self, recipe: &mut Recipe, percent: u8, progress: &Progress) -> Result<Plan> {
         let draft = self.draft(recipe, progress)?;
         let conversation = draft.total() - draft.overhead;
         let share = (conversation * u64::from(percent) / 100).min(MOST_KEPT);
         let limit = share.max(conversation * LARGEST_SHARE / 100);
+        let room = LEAST_ROOM.max(share / 2) + draft.turn_count as u64 * MARK_TOKENS;
         let budget_with = |prompt_tokens: u64| {
             let size = |index: BlockIndex| match (&draft.block(index).content, draft.protection[index]) {
                 (_, None) => 0,
                 (Content::Prompt(_), Some(Protection::UserWords)) => draft.size(index).min(prompt_tokens),
                 _ => draft.size(index),
             };
-            let needed = draft.sent().map(size).sum::<u64>() + LEAST_ROOM.max(share / 2);
-            draft.overhead + needed.clamp(share, limit)
+            draft.overhead + (draft.sent().map(size).sum::<u64>() + room).clamp(share, limit)
         };
-        let usual = budget_with(TYPED_PROMPT_TOKENS);
-        let with_whole_prompts = budget_with(u64::MAX);
-        if usual == with_whole_prompts {
-            return Ok(usual);
+        for budget in [budget_with(TYPED_PROMPT_TOKENS), budget_with(u64::MAX)] {
+            recipe.fit = Some(budget);
+            match self.plan_with(recipe, Estimator::Model, None, progress) {
+                Ok(plan) if plan.forecast.turns_after == plan.forecast.turns_before => return Ok(plan),
+                Err(error) if error.code() != ErrorCode::CannotFit => return Err(error),
+                _ => {}
+            }
         }
-        match self.plan_with(&Recipe { fit: Some(usual), ..recipe.clone() }, Estimator::Model, None, progress) {
-            Ok(Plan { forecast, .. }) if forecast.turns_after == forecast.turns_before => Ok(usual),
-            Err(error) if error.code() != ErrorCode::CannotFit => Err(error),
-            _ => Ok(with_whole_prompts),
-        }
+        Err(Error::new(ErrorCode::CannotFit, "there is too little to cut beside your own words"))
     }
 
     /// The budget of a digest. The prompts that the client sends itself are part of the plan, but not of the digest.

@@ -77,8 +77,7 @@ fn trim_in_place(
     let folder = cut_folder::own(&session, &roots).ok_or_else(no_folder)?;
     let mut recipe = Recipe { pin_items: writer.pinned(&session).into_iter().collect(), ..Recipe::default() };
     let planner = Planner::for_target(Arc::new(session), Config::default(), Target::History);
-    recipe.fit = Some(planner.trim_budget(&recipe, setup.settings.trim_share.0, progress)?);
-    let mut plan = planner.plan_with(&recipe, Estimator::Model, None, progress)?;
+    let mut plan = planner.plan_trim(&mut recipe, setup.settings.trim_share.0, progress)?;
     check_saving(&plan.forecast, writer.is_automatic())?;
     plan.point_note_to(Some(&folder));
     let content = writer.write(planner.conversation(), &plan)?;
@@ -106,8 +105,8 @@ fn add_digest(session: Conversation, setup: &Setup, progress: &Progress) -> Resu
 fn make_clone(session: Conversation, setup: &Setup, progress: &Progress) -> Result<Outcome> {
     let planner = Planner::new(session);
     let mut options = CloneOptions::default();
-    options.recipe.fit = Some(planner.trim_budget(&options.recipe, setup.settings.trim_share.0, progress)?);
-    check_saving(&planner.plan_with(&options.recipe, Estimator::Model, None, progress)?.forecast, false)?;
+    let plan = planner.plan_trim(&mut options.recipe, setup.settings.trim_share.0, progress)?;
+    check_saving(&plan.forecast, false)?;
     let cloned = clone::create(&planner, &options, &Summarizer::offline(Config::default()), &setup.roots(), progress)?;
     Ok(Outcome { content: json!(cloned.id), line: sizes(&cloned.forecast, cloned.cuts.len()) })
 }

@@ -175,11 +175,11 @@ fn a_stored_clone_with_lineage_v2_and_cut_index_v1_keeps_its_size_and_hands_its_
         [&json!(20_296), &json!("Count the crates.")]
     );
     let answer = home.clone_of(&path, &[]).0;
-    let cuts = |folder: &std::path::Path| {
+    let cuts = |folder: &Path| {
         let mut files = files_below(folder);
         files.retain(|name, _| !name.to_string_lossy().starts_with("index."));
         files
     };
     assert!(cuts(text(&answer["cutFolder"]).as_ref()) == cuts(&sample.join("cut")));
-    home.json(&["discard", id]);
+    assert!(home.fails(&["discard", id], "INVALID_REQUEST").contains("the last copy"));
 }

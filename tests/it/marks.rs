@@ -92,15 +92,13 @@ fn polls_and_old_todo_lists_go_before_source() {
 #[test]
 fn a_short_answer_keeps_its_question() {
     let home = Home::new();
-    let reply = format!(
-        "{}\nShall I drop the old table, or the index too?",
-        [bulk("p", 15), bulk("q", 15), bulk("r", 15)].join("\n")
-    );
+    let paragraphs: Vec<String> = (0..20).map(|number| bulk(&format!("p{number}"), 15)).collect();
+    let reply = format!("{}\nShall I drop the old table, or the index too?", paragraphs.join("\n"));
     let session =
         claude_session(&home, &Log::default().prompt("Plan it").reply(&reply).prompt("yes, both").reply("Done."));
     session.work("a", 8);
     let sent = session.fitted(&home, 2500).log();
-    assert!(sent.contains("Shall I drop") && !sent.contains("q-L7 "), "{sent}");
+    assert!(sent.contains("Shall I drop") && !sent.contains("p15-L7 "), "{sent}");
 }
 
 #[test]

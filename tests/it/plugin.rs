@@ -42,11 +42,13 @@ impl RunningClaude {
         self.log = add(std::mem::take(&mut self.log));
     }
 
-    /// Turns whose prompt is `Prompt TAG`, and whose output is `bulk(TAG, 80)`.
+    /// Turns whose prompt is `Prompt TAG`, and whose output is `bulk(TAG, 160)`.
     fn work(&mut self, tags: &[&str]) {
         for tag in tags {
             let command = json!({"command": format!("cat {tag}.txt")});
-            self.extend(|log| log.prompt(&format!("Prompt {tag}")).thinking("Hm").tool("Bash", command, bulk(tag, 80)));
+            self.extend(|log| {
+                log.prompt(&format!("Prompt {tag}")).thinking("Hm").tool("Bash", command, bulk(tag, 160))
+            });
             self.extend(|log| log.reply(&format!("Read {tag}.")));
         }
     }
@@ -78,7 +80,7 @@ impl RunningClaude {
     fn adopt(&mut self, messages: &[Value]) {
         let last = self.log.0.last().unwrap()["uuid"].clone();
         let boundary = json!({"subtype": "compact_boundary", "parentUuid": null, "logicalParentUuid": last});
-        self.extend(|log| log.entry("system", boundary));
+        self.extend(|log| log.entry("system", boundary).entry("attachment", json!({"attachment": {"type": "date"}})));
         for message in messages {
             let kept = self.log.0.iter().find(|line| line["uuid"] == message["handle"]).cloned();
             let (call, result) = (&message["toolUses"][0], &message["toolResults"][0]);
@@ -137,7 +139,7 @@ fn thirty_trims_in_a_row_lose_no_line_and_leave_each_turn_once() {
         assert_eq!(sent.matches("Note from Threadtrim").count(), 1);
         assert!(sent.contains(&format!("Read d{round}x.")) && !sent.contains("No reply yet"), "{sent}");
         let within_reach = sent + &client.cut_text();
-        for line in tags.iter().flat_map(|tag| [0, 40, 79].map(|line| format!("{tag}-L{line} "))) {
+        for line in tags.iter().flat_map(|tag| [0, 80, 159].map(|line| format!("{tag}-L{line} "))) {
             assert!(within_reach.contains(&line), "round {round} lost {line}");
         }
     }
@@ -255,7 +257,7 @@ fn whatever_goes_wrong_the_client_is_told_to_carry_on_and_the_cause_is_kept() {
     fs::write(path.with_extension(""), "A file where the session's folder belongs").unwrap();
     let unwritable = client.compact(0, &json!([]));
     for (answer, cause) in [
-        (small, "would save only"),
+        (small, "too little to cut"),
         (unknown_shape, "unknown shape"),
         (differing, "Never logged"),
         (unwritable, "cannot create"),

@@ -54,7 +54,8 @@ pub fn assemble(
         trims: Vec::new(),
         is_among_copies: false,
     };
-    let is_copy = |node: usize| nodes[node].is_copy;
+    // The position after the last copy that the newest trim has logged.
+    let mut copies_end = 0;
     for (position, placed) in placed_nodes.iter().enumerate() {
         let node = &nodes[placed.node];
         let mut empty = ClaudeEntry::default();
@@ -62,10 +63,10 @@ pub fn assemble(
         let later = placed_nodes[position + 1..].iter().map(|placed| nodes[placed.node].role);
         let is_prompt = node.role == EntryRole::Command && entry.opens_turn.unwrap_or_else(|| is_answered(later));
         if node.role == EntryRole::Boundary {
-            assembler.is_among_copies = placed_nodes.get(position + 1).is_some_and(|next| is_copy(next.node));
-        } else if !node.is_copy && !matches!(node.role, EntryRole::Link | EntryRole::Progress) {
-            assembler.is_among_copies = false;
+            let following = placed_nodes[position + 1..].iter().map(|placed| &nodes[placed.node]);
+            copies_end = last_copy(following).map_or(0, |offset| position + offset + 2);
         }
+        assembler.is_among_copies = position < copies_end;
         if is_prompt {
             promote_command(&mut entry.blocks);
         }
@@ -241,6 +242,14 @@ impl Assembler<'_> {
     }
 }
 
+/// Where the history that a trim has logged again ends, among the nodes after a boundary. `None` for a summary. The client
+/// can put attachments of its own before the copies and between them.
+fn last_copy<'a>(after_boundary: impl Iterator<Item = &'a TreeNode>) -> Option<usize> {
+    let is_attached = |role| matches!(role, EntryRole::Link | EntryRole::Progress | EntryRole::OtherUserContent);
+    let logged_again = after_boundary.take_while(|node| node.is_copy || is_attached(node.role));
+    logged_again.enumerate().filter(|(_, node)| node.is_copy).map(|(offset, _)| offset).last()
+}
+
 /// Marks what each compaction replaced, and moves its summary ahead of the messages that are sent after it.
 fn resolve_compactions(links: &LinkedTree, branch: &[usize], diagnostics: &mut Diagnostics) -> Vec<PlacedNode> {
     let role = |node: usize| links.tree.nodes[node].role;
@@ -260,7 +269,7 @@ fn resolve_compactions(links: &LinkedTree, branch: &[usize], diagnostics: &mut D
             .copied()
             .take_while(|&next| !matches!(role(next), EntryRole::Reply | EntryRole::Boundary));
         // What follows a trim may hold the copy of an earlier summary.
-        let is_trim = branch.get(position + 1).is_some_and(|&next| links.tree.nodes[next].is_copy);
+        let is_trim = last_copy(branch[position + 1..].iter().map(|&next| &links.tree.nodes[next])).is_some();
         // A boundary that has lost its summary stands for an empty one.
         let summary = after.find(|&next| role(next) == EntryRole::Summary && !is_trim).unwrap_or(node);
         moved_summary = Some(summary);

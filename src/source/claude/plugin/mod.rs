@@ -40,6 +40,7 @@ impl PluginHost for ClaudeHost {
     fn files(&self, command: &[String]) -> Vec<(&'static str, String)> {
         vec![
             ("hooks/hooks.json", format!("{:#}\n", json!({"modules": ["./register.js"]}))),
+            ("skills/trim/SKILL.md", include_str!("../../../../assets/plugin/trim-skill.md").to_owned()),
             ("hooks/register.js", plugin_host::script(include_str!("../../../../assets/plugin/claude.js"), command)),
         ]
     }

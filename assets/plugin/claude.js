@@ -4,6 +4,9 @@ const COMMAND = THREADTRIM_COMMAND
 
 const TIMEOUT_MS = 120_000
 
+// The client draws its screen anew after a compaction, and a line that is logged sooner scrolls out of sight.
+const REDRAW_MS = 500
+
 // Whether the user typed /trim. Then a trim that fails must not turn into a summary that nobody asked for.
 let wasAskedToTrim = false
 
@@ -45,11 +48,12 @@ export function register(on) {
     if (event.trigger === 'precompute') return { skip: 'Threadtrim needs no summary' }
     const { messages, line } = await trim($, event)
     if (Array.isArray(messages) && messages.length > 0) {
-      $.ui.log(line)
+      $.clock.after(REDRAW_MS, () => $.ui.log(line))
       return { messages }
     }
     if (wasAskedToTrim) return { skip: line }
-    $.ui.log(`${line}. Claude Code summarises instead`)
-    return next(event)
+    const summarised = await next(event)
+    $.clock.after(REDRAW_MS, () => $.ui.log(`${line}. Claude Code has summarised instead`))
+    return summarised
   })
 }

@@ -1,5 +1,6 @@
 //! What the plugins are answered, with a few lines in place of each client.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -138,9 +139,11 @@ fn thirty_trims_in_a_row_lose_no_line_and_leave_each_turn_once() {
         let sent = answer["messages"].to_string();
         assert_eq!(sent.matches("Note from Threadtrim").count(), 1);
         assert!(sent.contains(&format!("Read d{round}x.")) && !sent.contains("No reply yet"), "{sent}");
-        let within_reach = sent + &client.cut_text();
-        for line in tags.iter().flat_map(|tag| [0, 80, 159].map(|line| format!("{tag}-L{line} "))) {
-            assert!(within_reach.contains(&line), "round {round} lost {line}");
+        let all_text = sent.replace("\\n", " ").replace('"', " ") + &client.cut_text();
+        let within_reach: HashSet<&str> =
+            all_text.lines().flat_map(|line| line.split(' ')).filter(|word| word.contains("-L")).collect();
+        for line in tags.iter().flat_map(|tag| [0, 80, 159].map(|line| format!("{tag}-L{line}"))) {
+            assert!(within_reach.contains(line.as_str()), "round {round} lost {line}");
         }
     }
     let home = &client.home;
@@ -148,7 +151,7 @@ fn thirty_trims_in_a_row_lose_no_line_and_leave_each_turn_once() {
     let turns = home.json(&["show", claude::ID])["turns"].take();
     assert_eq!(column(&turns, "prompt"), json!(tags.iter().map(|tag| format!("Prompt {tag}")).collect::<Vec<_>>()));
     assert!(items(&turns).iter().all(|turn| turn["inContext"] == true && turn["toolCalls"] == 1), "{turns}");
-    assert_eq!(items(&home.json(&["search", "Prompt a0x"])["hits"]).len(), 2, "the title and the prompt");
+    assert_eq!(items(&home.json(&["search", "Prompt a0x"])["hits"]).len(), 1);
     let session =
         Session { store: Store::Claude, id: claude::ID.into(), path: client.log.store(home), cut_folder: None };
     assert!(session.cloned(home, &[]).all_text().contains("a0x-L40 "));

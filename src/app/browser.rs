@@ -359,6 +359,8 @@ impl GridView {
         Some(Fullness {
             tokens: if session.turn_count == 0 { 0 } else { listed.context(Estimator::Model) },
             window: self.window.unwrap_or(listed.window),
+            compacts_at: crate::source::store_named(&session.format)
+                .map(|store| (store.compacts_at)(self.window.unwrap_or(listed.window))),
             is_guess: self.window.is_none() && !listed.window_stated,
         })
     }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::env::AppEnv;
 use super::job::Job;
+use super::resume::Resume;
 use crate::model::SavedCut;
-use crate::source::{CloneIdentity, Placement};
 use crate::{Error, Progress, Result, Roots, catalog, clone, cut_folder, files, limits};
 
 /// What the dialog is opened for.
@@ -18,9 +18,7 @@ pub enum CloneDialogMode {
 
 pub struct CloneDetails {
     pub title: String,
-    pub next_step: String,
-    pub resume_command: Option<String>,
-    pub url: Option<String>,
+    pub resume: Resume,
     pub source_path: PathBuf,
     /// The largest cut comes first.
     pub cuts: Vec<SavedCut>,
@@ -42,7 +40,14 @@ pub struct CloneDialog {
     read_for: Option<usize>,
     loading: Job<CloneDetails>,
     reading: Job<String>,
-    discarding: Job<()>,
+    /// The answer names the files that stay, each with its reason.
+    discarding: Job<Vec<String>>,
+}
+
+pub struct DiscardedClone {
+    pub path: PathBuf,
+    /// What stays, and why.
+    pub kept: Vec<String>,
 }
 
 impl CloneDialog {
@@ -68,12 +73,13 @@ impl CloneDialog {
         if !self.discarding.is_running() {
             let roots = env.roots.clone();
             let path = self.path.clone();
-            self.discarding.start(&env.workers, move |progress| clone::discard(&roots, &path, progress).map(drop));
+            self.discarding
+                .start(&env.workers, move |progress| Ok(clone::discard_with_reasons(&roots, &path, progress)?.kept));
         }
     }
 
-    /// Returns the clone's path once it has been discarded.
-    pub fn poll(&mut self, env: &AppEnv) -> Option<PathBuf> {
+    /// Returns the clone once it has been discarded.
+    pub fn poll(&mut self, env: &AppEnv) -> Option<DiscardedClone> {
         if let Some(details) = self.loading.poll() {
             self.details = Some(details);
         }
@@ -89,7 +95,7 @@ impl CloneDialog {
             self.reading.start(&env.workers, move |_| files::read_text(&path, limits::CONVERSATION_BYTES));
         }
         match self.discarding.poll()? {
-            Ok(()) => Some(self.path.clone()),
+            Ok(kept) => Some(DiscardedClone { path: self.path.clone(), kept }),
             Err(error) => {
                 self.discard_error = Some(error);
                 self.mode = CloneDialogMode::Details;
@@ -102,25 +108,14 @@ impl CloneDialog {
 impl CloneDetails {
     fn read(path: &Path, roots: &Roots, progress: &Progress) -> Result<Self> {
         let session = catalog::open(roots, path, progress)?;
-        let (Some(lineage), Some(id)) = (&session.lineage, crate::lineage::clone_id(&session)) else {
+        let Some(lineage) = &session.lineage else {
             return Err(Error::invalid(format!("{} is not a clone that Threadtrim made", path.display())));
         };
-        let identity = CloneIdentity {
-            id,
-            title: session.display_title(),
-            now: lineage.created_at,
-            project_path: session.project_path.clone(),
-        };
-        let is_stored = catalog::session_in(roots, &id.to_string(), Some(session.source), None).is_ok();
-        let placed = if is_stored { Placement::Storage } else { Placement::File(path) };
-        let resume_instructions = session.store.backend().resume_instructions(&session, &identity, placed, roots);
         let mut cuts = session.cuts.clone();
         cuts.sort_by_key(|cut| std::cmp::Reverse(cut.tokens));
         Ok(Self {
-            title: identity.title,
-            next_step: resume_instructions.next_step,
-            resume_command: resume_instructions.resume.map(|resume| resume.command_line()),
-            url: resume_instructions.url,
+            title: session.display_title(),
+            resume: Resume::for_session(&session, roots),
             source_path: lineage.parent_path.as_str().into(),
             cuts,
             cut_folder: cut_folder::find(&session, roots),

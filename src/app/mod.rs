@@ -13,6 +13,7 @@ pub mod palette;
 pub mod path_prompt;
 mod recording_links;
 pub mod recordings;
+pub mod resume;
 pub mod scroll;
 pub mod session;
 pub mod settings_dialog;
@@ -252,8 +253,12 @@ impl AppState {
         }
         if let Some(discarded) = self.clone_dialog.as_mut().and_then(|dialog| dialog.poll(&self.env)) {
             self.clone_dialog = None;
-            self.session.take_if(|session| session.loaded.conversation.path == discarded);
-            self.env.toasts.push("Discarded the clone".to_owned());
+            self.session.take_if(|session| session.loaded.conversation.path == discarded.path);
+            if discarded.kept.is_empty() {
+                self.env.toasts.push("Discarded the clone".to_owned());
+            } else {
+                self.message = Some(("The clone is discarded, but some files stay", discarded.kept));
+            }
         }
         if self.env.poll() {
             self.browser = Browser::new(&self.env);

@@ -4,12 +4,26 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
+use super::env::AppEnv;
 use super::job::Workers;
+use crate::model::Store;
+
+/// A client that ends writes nothing to its log, so its process is looked for this often. That costs no frame.
+const EXIT_CHECK_INTERVAL: Duration = Duration::from_secs(2);
+
+/// A session that a client has open: its store, its id and its log.
+pub type RunningSession = (&'static Store, String, PathBuf);
+
+/// Dropping this ends the watch.
+pub struct ExitWatch {
+    _keep_alive: mpsc::Sender<()>,
+}
 
 /// A client writes many lines a second, and one reading in this time is enough.
 const PAUSE: Duration = Duration::from_millis(600);
@@ -60,7 +74,30 @@ impl FileChanges {
         Some(watcher)
     }
 
-    /// Notes a change that came before the watching began.
+    /// Notes a change once one of some sessions no longer runs.
+    pub fn watch_for_exit(&self, sessions: Vec<RunningSession>, env: &AppEnv) -> Option<ExitWatch> {
+        if sessions.is_empty() {
+            return None;
+        }
+        let (keep_alive, dropped) = mpsc::channel();
+        let changes = self.clone();
+        let roots = env.roots.clone();
+        let workers = env.workers.clone();
+        let watch = move || {
+            let runs = |(store, id, log): &RunningSession| store.backend().running(&[log], &roots).contains(id);
+            while dropped.recv_timeout(EXIT_CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if !sessions.iter().all(runs) {
+                    changes.note();
+                    workers.wake();
+                    return;
+                }
+            }
+        };
+        std::thread::Builder::new().name("exit watch".into()).spawn(watch).ok()?;
+        Some(ExitWatch { _keep_alive: keep_alive })
+    }
+
+    /// Notes a change that no watcher saw.
     pub fn note(&self) {
         self.changed.store(true, Ordering::SeqCst);
     }

@@ -2,13 +2,14 @@
 
 use egui::{Key, ScrollArea, Ui, vec2};
 
+use super::resume;
 use super::theme::{UiTheme, sans};
-use super::widgets::{self, button, code_block, dim, figure, line, modal, paragraph, primary_button, section, sides};
+use super::widgets::{self, button, code_block, dim, figure, line, modal, paragraph, section, sides};
 use crate::app::clone_dialog::{CloneDetails, CloneDialog, CloneDialogMode};
 use crate::app::env::AppEnv;
 use crate::app::errors::error_sentence;
 use crate::app::{AppAction, OpenAt, syntax};
-use crate::source::ResumeInstructions;
+
 use crate::{Result, text};
 
 const ROW_HEIGHT: f32 = 24.0;
@@ -36,19 +37,19 @@ fn confirm_discard_ui(ui: &mut Ui, dialog: &mut CloneDialog, env: &AppEnv) -> bo
     }
     paragraph(
         ui,
-        "This deletes the clone and its cut files, unless it has been continued. Its source stays.",
+        "This deletes the clone and its cut files, unless it has been continued. The original stays.",
         theme.dim,
     );
     let buttons = ui.horizontal(|ui| {
-        let discard = primary_button(ui, "Discard it", 90.0);
+        let cancel = button(ui, "Cancel");
         if ui.memory(|memory| memory.focused().is_none()) {
-            discard.request_focus();
+            cancel.request_focus();
             ui.ctx().request_repaint();
         }
-        if discard.clicked() {
+        if ui.button(egui::RichText::new("Discard it").color(theme.danger)).clicked() {
             dialog.discard(env);
         }
-        button(ui, "Cancel").clicked()
+        cancel.clicked()
     });
     buttons.inner
 }
@@ -68,35 +69,21 @@ fn details_ui(ui: &mut Ui, dialog: &mut CloneDialog, actions: &mut Vec<AppAction
         }
         Some(Ok(details)) => {
             line(ui, &details.title, sans(13.0), theme.dim);
-            resume_instructions(
-                ui,
-                Some(&details.next_step),
-                details.resume_command.as_deref(),
-                details.url.as_deref(),
-            );
+            resume::instructions_ui(ui, &details.resume);
             cuts(ui, details, &mut dialog.selected, dialog.original.as_ref(), actions);
         }
     }
-    let (closed, discard) = sides(ui, 30.0, |ui| primary_button(ui, "Done", 90.0), |ui| button(ui, "Discard…"));
+    let buttons = |ui: &mut Ui| {
+        if let Some(Ok(details)) = &dialog.details {
+            resume::dialog_buttons(ui, &details.resume);
+        }
+        button(ui, "Done")
+    };
+    let (closed, discard) = sides(ui, 30.0, buttons, |ui| button(ui, "Discard…"));
     if discard.clicked() {
         dialog.mode = CloneDialogMode::ConfirmDiscard;
     }
     closed.clicked()
-}
-
-/// How to continue a clone.
-pub fn resume_instructions(ui: &mut Ui, next_step: Option<&str>, command: Option<&str>, url: Option<&str>) {
-    if let Some(step) = next_step {
-        paragraph(ui, text::plain(step), UiTheme::current(ui).text);
-    }
-    if let Some(command) = command {
-        code_block(ui, "command", command, "", None);
-    }
-    if let Some(url) = url
-        && button(ui, &format!("Open in {}", ResumeInstructions::EDITOR)).on_hover_text(url).clicked()
-    {
-        ui.ctx().open_url(egui::OpenUrl::new_tab(url));
-    }
 }
 
 fn cuts(
@@ -118,7 +105,7 @@ fn cuts(
         dim(ui, "It has no cut files.");
         return;
     };
-    let height = (ui.ctx().content_rect().height() - 420.0).clamp(120.0, 400.0);
+    let height = (ui.ctx().content_rect().height() - 460.0).clamp(120.0, 400.0);
     let area =
         |name| ScrollArea::vertical().id_salt(name).max_height(height).min_scrolled_height(height).auto_shrink(false);
     ui.columns_const(|[list, source]| {
@@ -140,8 +127,8 @@ fn cuts(
             }
         });
         source.add_space(6.0);
-        let go = |ui: &mut Ui| widgets::link(ui, "Show in the source", sans(13.0), theme.user);
-        let title = format!("Cut #{}, as the source had it", current.number);
+        let go = |ui: &mut Ui| widgets::link(ui, "Show in the original", sans(13.0), theme.user);
+        let title = format!("Cut #{}, as the original has it", current.number);
         let (_, link) = sides(source, 16.0, |ui| dim(ui, title), go);
         if link.clicked() {
             actions.push(AppAction::Open(details.source_path.clone(), OpenAt::Cut(current.number)));

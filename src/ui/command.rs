@@ -39,12 +39,13 @@ pub enum KeyCommand {
     DropItem,
     Budget,
     Review,
+    Resume,
     ShowClone,
     Discard,
 }
 
 impl KeyCommand {
-    pub const ALL: [Self; 36] = [
+    pub const ALL: [Self; 37] = [
         Self::Search,
         Self::OpenFile,
         Self::Settings,
@@ -79,6 +80,7 @@ impl KeyCommand {
         Self::DropItem,
         Self::Budget,
         Self::Review,
+        Self::Resume,
         Self::ShowClone,
         Self::Discard,
     ];
@@ -104,7 +106,7 @@ impl KeyCommand {
             Self::Find => (command, Key::F, "Find here"),
             Self::Export => (command, Key::E, "Export the session"),
             Self::Clone => (bare, Key::C, "Show or hide the clone panel"),
-            Self::Pin => (bare, Key::P, "Pin the turn"),
+            Self::Pin => (bare, Key::P, "Keep the turn whole"),
             Self::Drop => (bare, Key::D, "Drop the turn"),
             Self::UpTo => (bare, Key::U, "Clone up to the turn"),
             Self::CreateClone => (command, Key::Enter, "Create the clone"),
@@ -121,7 +123,8 @@ impl KeyCommand {
             Self::DropItem => (bare, Key::Delete, "Drop the item for good"),
             Self::Budget => (bare, Key::B, "Type a budget"),
             Self::Review => (bare, Key::V, "Review every cut"),
-            Self::ShowClone => (bare, Key::R, "Resume a clone, or see its cuts"),
+            Self::Resume => (command, Key::C, "Copy the command that resumes the session"),
+            Self::ShowClone => (bare, Key::R, "Show what was cut from a clone"),
             Self::Discard => (bare, Key::Delete, "Discard the selected clone"),
         }
     }
@@ -143,6 +146,11 @@ impl KeyCommand {
         let KeyboardOwner { focus, dialog } = ui.data(|data| data.get_temp(KeyboardOwner::key())).unwrap_or_default();
         let is_taken = dialog || (focus && modifiers.is_none());
         !is_taken && ui.input_mut(|input| input.consume_key(modifiers, key))
+    }
+
+    /// Whether a dialog or a menu keeps the keys from the screen below it.
+    pub fn is_dialog_open(ui: &Ui) -> bool {
+        ui.data(|data| data.get_temp::<KeyboardOwner>(KeyboardOwner::key())).is_some_and(|owner| owner.dialog)
     }
 
     /// Takes its key press while a widget has the focus.

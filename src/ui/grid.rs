@@ -237,9 +237,7 @@ fn cell_ui(
         GridColumn::Fullness => {
             let Some(fullness) = browser.view.fullness(session) else { return };
             let share = fullness.share();
-            let guess = if fullness.is_guess { "≈" } else { "" };
-            let percent = format!("{guess}{:.0}%", share * 100.0);
-            widgets::figure_in(ui, 36.0, percent, theme.fullness_colour(share, theme.dim))
+            widgets::figure_in(ui, 36.0, fullness.percent(), theme.fullness_colour(share, theme.dim))
                 .on_hover_text(fullness.explanation());
             if ui.available_width() > 20.0 {
                 widgets::gauge(ui, ui.available_width(), share, theme.fullness_colour(share, theme.fixed));

@@ -9,6 +9,7 @@ mod dialogs;
 mod grid;
 mod palette;
 mod recordings;
+mod resume;
 mod session;
 mod settings_dialog;
 mod theme;

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use egui::{Color32, CornerRadius, FontData, FontFamily, FontId, Margin, Shadow, Stroke, TextStyle, Ui, vec2};
 
+use crate::app::fullness::NEARLY_FULL;
 use crate::app::syntax::Syntax;
 use crate::model::{Block, Content};
 use crate::tokens::Category;
@@ -139,10 +140,10 @@ impl UiTheme {
         }
     }
 
-    /// The colour for a share of the context window, or `calm` while there is room.
+    /// The colour for how full a session is, or `calm` while there is room.
     pub fn fullness_colour(&self, share: f32, calm: Color32) -> Color32 {
         match share {
-            0.85.. => self.danger,
+            NEARLY_FULL.. => self.danger,
             0.7.. => self.warning,
             _ => calm,
         }

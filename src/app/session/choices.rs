@@ -77,6 +77,14 @@ impl CloneChoices {
         self.budget = Some(BudgetChoice::Suggested);
     }
 
+    /// The original turns did not fit, so undoing a compaction always takes a budget.
+    pub fn set_undo(&mut self, undoes: bool) {
+        self.recipe.restore_compacted = undoes;
+        if undoes {
+            self.budget.get_or_insert(BudgetChoice::Suggested);
+        }
+    }
+
     /// Adds to a recipe the choices that the user has made on turns and blocks.
     fn with_manual_choices(&self, recipe: Recipe) -> Recipe {
         let Recipe { pin, drop, up_to, restore_compacted, pin_items, cut_items, drop_items, .. } = self.recipe.clone();
@@ -130,11 +138,11 @@ impl CloneChoices {
         loaded.planner.can_choose(&self.recipe, index)
     }
 
-    /// Makes a choice on some blocks, or takes it back if the first has it already. Returns whether any can take one.
-    pub fn toggle_blocks(&mut self, choice: BlockChoice, blocks: &[BlockIndex], loaded: &LoadedSession) -> bool {
+    /// Makes a choice on some blocks, or takes it back if the first has it already.
+    pub fn toggle_blocks(&mut self, choice: BlockChoice, blocks: &[BlockIndex], loaded: &LoadedSession) {
         let choosable = blocks.iter().filter(|&&index| self.can_choose(loaded, index));
         let choosable: Vec<&Block> = choosable.map(|&index| &loaded.conversation.blocks[index]).collect();
-        let Some(first) = choosable.first() else { return false };
+        let Some(first) = choosable.first() else { return };
         let takes_back = self.choice_for(first) == Some(choice);
         for block in choosable {
             if let Some(earlier) = self.choice_for(block) {
@@ -144,7 +152,6 @@ impl CloneChoices {
                 self.items(choice).insert(block.id());
             }
         }
-        true
     }
 
     /// Makes a choice on the `clicked` turn, or takes it back. Pinning and dropping apply to all of `turns`.

@@ -130,6 +130,9 @@ fn matches(loaded: &LoadedSession, needle: &Needle, progress: &Progress) -> Resu
 }
 
 fn search_block(index: BlockIndex, block: &Block, needle: &Needle) -> Option<FindMatch> {
+    if !block.is_history() {
+        return None;
+    }
     let whole = searchable(block, true).unwrap_or_else(|| block.text().get());
     let first = needle.find(&whole)?;
     let found = needle.lead(whole.as_bytes(), 0).unwrap_or(first);

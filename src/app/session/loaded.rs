@@ -3,19 +3,25 @@
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
+use super::compactions::{self, Compaction};
 use super::labels::BlockLabel;
 use super::outline::SessionOutline;
 use super::rows::{TranscriptFilter, TranscriptRows};
 use super::series::Series;
 use crate::app::fullness::Fullness;
+use crate::app::resume::{self, Resume};
 use crate::model::{Block, BlockIndex, Conversation, TurnNumber};
 use crate::plan::Planner;
 use crate::settings::Setup;
 use crate::summarize::Config;
 use crate::tokens::{Estimator, Ledger};
 use crate::{Progress, Result, secrets, text};
+
+/// The pace of a session is judged by so many of its last steps.
+const RECENT_STEPS: usize = 20;
 
 pub struct LoadedSession {
     pub conversation: Arc<Conversation>,
@@ -26,6 +32,11 @@ pub struct LoadedSession {
     /// A label for each block.
     pub labels: Vec<BlockLabel>,
     pub title: String,
+    pub compactions: HashMap<BlockIndex, Compaction>,
+    pub resume: Resume,
+    /// Whether the client would keep new turns in a clone that is saved as a file.
+    pub can_continue_saved_file: bool,
+    compacts_at: Option<u64>,
     /// The context window that the settings named when the session was read.
     pub window: Option<u64>,
     /// The counts under each estimator, so that switching is instant.
@@ -44,7 +55,8 @@ impl LoadedSession {
     pub fn open(setup: &Setup, config: Config, path: &Path, progress: &Progress) -> Result<Self> {
         let conversation = Arc::new(setup.open(path, progress)?);
         let project = conversation.project_path.as_deref();
-        let labels = conversation.blocks.par_iter().map(|block| BlockLabel::new(block, project)).collect();
+        let labels: Vec<BlockLabel> =
+            conversation.blocks.par_iter().map(|block| BlockLabel::new(block, project)).collect();
         let outline = SessionOutline::new(&conversation);
         let count = |&estimator| {
             let ledger = Ledger::new(&conversation, estimator);
@@ -55,8 +67,15 @@ impl LoadedSession {
                 ledger,
             }
         };
+        let counts: Vec<EstimatorCounts> = Estimator::ALL.iter().map(count).collect();
+        let model_ledger = &counts[Estimator::Model as usize].ledger;
+        let roots = setup.roots();
         Ok(Self {
-            counts: Estimator::ALL.iter().map(count).collect(),
+            compactions: compactions::find(&conversation, &labels, model_ledger),
+            compacts_at: conversation.store.backend().compacts_at(model_ledger.window, project, &roots),
+            resume: Resume::for_session(&conversation, &roots),
+            can_continue_saved_file: resume::can_continue_saved_file(&conversation, &roots),
+            counts,
             title: conversation.display_title(),
             rows: Arc::new(TranscriptRows::new(&conversation, &TranscriptFilter::All)),
             planner: Planner::with_config(Arc::clone(&conversation), config),
@@ -74,7 +93,29 @@ impl LoadedSession {
 
     pub fn fullness(&self) -> Fullness {
         let ledger = &self.token_counts(Estimator::Model).ledger;
-        Fullness { tokens: ledger.context.total(), window: ledger.window, is_guess: !ledger.window_stated }
+        Fullness {
+            tokens: ledger.context.total(),
+            window: ledger.window,
+            compacts_at: self.compacts_at,
+            is_guess: !ledger.window_stated,
+        }
+    }
+
+    /// How many more steps fit at the recent pace. `None` while the session has not grown.
+    pub fn steps_left(&self) -> Option<usize> {
+        let steps = &self.token_counts(Estimator::Model).ledger.steps;
+        let recent = steps.windows(2).rev().take(RECENT_STEPS);
+        // The drop at a compaction says nothing of the pace.
+        let growths: Vec<u64> =
+            recent.filter_map(|pair| pair[1].context.total().checked_sub(pair[0].context.total())).collect();
+        let steps_left = (self.fullness().tokens_left() * growths.len() as u64).checked_div(growths.iter().sum())?;
+        usize::try_from(steps_left).ok()
+    }
+
+    /// The block itself, or for a copy that a trim made, the block of the history at whose place it stands.
+    pub fn shown_block(&self, block: BlockIndex) -> BlockIndex {
+        let up_to_it = self.conversation.blocks.get(..=block.0).unwrap_or_default();
+        up_to_it.iter().rposition(Block::is_history).map_or(block, BlockIndex)
     }
 
     /// The number of the turn that a block is listed under.

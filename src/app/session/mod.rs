@@ -3,6 +3,7 @@
 pub mod bands;
 pub mod chart;
 pub mod choices;
+pub mod compactions;
 pub mod fate_badge;
 pub mod find;
 pub mod kept_lines;
@@ -39,7 +40,7 @@ use super::job::Job;
 use super::path_prompt::ChosenPath;
 use super::recording_links::{self, TurnEdits};
 use super::scroll::ScrollPosition;
-use super::watch::FileChanges;
+use super::watch::{ExitWatch, FileChanges};
 use crate::app::errors::error_text;
 use crate::export::{self, ExportOptions, Format};
 use crate::model::{BlockIndex, TurnNumber};
@@ -76,6 +77,7 @@ pub struct SessionView {
     read_for_window: Option<u64>,
     changes: FileChanges,
     watcher: Option<RecommendedWatcher>,
+    exit_watch: Option<ExitWatch>,
     watching: Job<Option<RecommendedWatcher>>,
     reading: Job<(LoadedSession, TranscriptRows)>,
     filtering: Job<TranscriptRows>,
@@ -106,6 +108,7 @@ impl SessionView {
             last_chosen: None,
             changes: FileChanges::default(),
             watcher: None,
+            exit_watch: None,
             watching: Job::default(),
             reading: Job::default(),
             filtering: Job::default(),
@@ -128,6 +131,7 @@ impl SessionView {
             OpenAt::Default | OpenAt::Steps(_) => {}
         }
         session.watch(env);
+        session.watch_for_exit(env);
         session.find_recordings(env);
         session
     }
@@ -152,6 +156,13 @@ impl SessionView {
             }
             Ok(watcher)
         });
+    }
+
+    fn watch_for_exit(&mut self, env: &AppEnv) {
+        let conversation = &self.loaded.conversation;
+        let running =
+            conversation.is_running.then(|| (conversation.store, conversation.id.clone(), conversation.path.clone()));
+        self.exit_watch = self.changes.watch_for_exit(running.into_iter().collect(), env);
     }
 
     fn find_recordings(&mut self, env: &AppEnv) {
@@ -246,16 +257,21 @@ impl SessionView {
         }
         self.rail.invalidate();
         self.panel.invalidate();
+        self.watch_for_exit(env);
         self.find_recordings(env);
     }
 
     /// Keeps, cuts or drops blocks by hand, and shows what comes of it.
     pub fn choose_blocks(&mut self, choice: BlockChoice, blocks: &[BlockIndex], env: &mut AppEnv) {
-        if self.panel.choices.toggle_blocks(choice, blocks, &self.loaded) {
-            self.panel.open();
-        } else {
-            env.toasts.push("The clone does not hold that in any case".to_owned());
+        if !blocks.iter().any(|&block| self.panel.choices.can_choose(&self.loaded, block)) {
+            env.toasts.push("Clones leave that out in any case".to_owned());
+            return;
         }
+        match choice {
+            BlockChoice::Keep => self.panel.open(),
+            BlockChoice::Cut | BlockChoice::Drop => self.panel.open_for_removal(),
+        }
+        self.panel.choices.toggle_blocks(choice, blocks, &self.loaded);
     }
 
     /// Shows the review, at its first cut.

@@ -70,6 +70,7 @@ impl SessionView {
 
     /// Opens a block and brings it to the top. A filter that hides it is lifted.
     pub fn show_block(&mut self, block: BlockIndex) {
+        let block = self.loaded.shown_block(block);
         if self.loaded.conversation.blocks.get(block.0).is_some_and(|block| !self.rows.filter.includes(block)) {
             self.filtering.abandon();
             self.filter = TranscriptFilter::All;

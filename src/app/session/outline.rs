@@ -22,7 +22,7 @@ impl SessionOutline {
     /// This visits every block, so it belongs in a job.
     pub fn new(conversation: &Conversation) -> Self {
         let mut tools = IndexMap::<&str, usize>::new();
-        for call in conversation.blocks.iter().filter_map(|block| block.tool()) {
+        for call in conversation.blocks.iter().filter(|block| block.is_history()).filter_map(|block| block.tool()) {
             *tools.entry(&call.name).or_default() += 1;
         }
         tools.sort_by_key(|_, calls| std::cmp::Reverse(*calls));

@@ -20,6 +20,7 @@ impl TranscriptFilter {
     pub fn includes(&self, block: &Block) -> bool {
         match (self, &block.content) {
             (_, Content::Thinking(text)) if text.is_blank() => false,
+            _ if !block.is_history() => false,
             (Self::All, _) => true,
             (Self::Prose, Content::Prompt(_) | Content::Interjection(_) | Content::Reply(_) | Content::Image(_)) => {
                 true

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::outline::SessionOutline;
-use crate::model::{BlockIndex, Content, Conversation, TurnIndex, TurnNumber};
+use crate::model::{Block, BlockIndex, Content, Conversation, TurnIndex, TurnNumber};
 use crate::tokens::{Breakdown, Estimator, Ledger};
 
 /// One step or one turn.
@@ -29,20 +29,24 @@ pub struct Series {
     /// The columns in which turn 1, 2 and so on begin.
     turn_starts: Vec<usize>,
     /// The columns in which a compaction reset the context.
-    pub compactions: Vec<usize>,
+    compactions: Vec<usize>,
+    /// Those of them in which our plugin trimmed the history, in place of a summary.
+    trims: Vec<usize>,
     /// Level `k` has the index of the tallest column in each run of `2^k`, so that thinning never hides a peak.
     tallest: Vec<Vec<usize>>,
 }
 
 impl ChartColumn {
-    fn new(tokens: Breakdown, blocks: Range<BlockIndex>, ledger: &Ledger) -> Self {
-        let largest = BlockIndex::each(blocks.start.0..blocks.end.0).max_by_key(|&block| ledger.blocks[block]);
+    fn new(tokens: Breakdown, blocks: Range<BlockIndex>, conversation: &Conversation, ledger: &Ledger) -> Self {
+        let history =
+            BlockIndex::each(blocks.start.0..blocks.end.0).filter(|&block| conversation.blocks[block].is_history());
+        let largest = history.max_by_key(|&block| ledger.blocks[block]);
         Self { tokens, recorded: None, blocks, largest }
     }
 
-    fn has_compaction(&self, conversation: &Conversation) -> bool {
+    fn compaction<'a>(&self, conversation: &'a Conversation) -> Option<&'a Block> {
         let blocks = &conversation.blocks[self.blocks.start.0..self.blocks.end.0];
-        blocks.iter().any(|block| matches!(block.content, Content::Summary(_)))
+        blocks.iter().find(|block| matches!(block.content, Content::Summary(_)))
     }
 }
 
@@ -58,7 +62,7 @@ impl Series {
                 Some(_) => ledger.turns[conversation.turn_holding(blocks.end.saturating_previous())].context,
                 None => ledger.context,
             };
-            let mut column = ChartColumn::new(tokens, blocks.clone(), ledger);
+            let mut column = ChartColumn::new(tokens, blocks.clone(), conversation, ledger);
             if ledger.estimator == Estimator::Model {
                 column.recorded = ledger.steps.get(index).and_then(|step| step.recorded);
             }
@@ -97,14 +101,21 @@ impl Series {
         for turns in indexes.chunk_by(|&a, &b| outline.turn_number_at(a) == outline.turn_number_at(b)) {
             let first = &conversation.turns[turns[0]];
             let last = &conversation.turns[turns[turns.len() - 1]];
-            columns.push(ChartColumn::new(tokens(turns), first.start()..last.end(), ledger));
+            columns.push(ChartColumn::new(tokens(turns), first.start()..last.end(), conversation, ledger));
         }
         Self::new(columns, (0..outline.turn_count()).collect(), conversation)
     }
 
     fn new(columns: Vec<ChartColumn>, turn_starts: Vec<usize>, conversation: &Conversation) -> Self {
-        let compactions = (0..columns.len()).filter(|&index| columns[index].has_compaction(conversation)).collect();
-        Self { tallest: tallest_by_level(&columns), columns, turn_starts, compactions }
+        let compaction = |index: usize| columns[index].compaction(conversation);
+        let compactions: Vec<usize> = (0..columns.len()).filter(|&index| compaction(index).is_some()).collect();
+        let trims =
+            compactions.iter().copied().filter(|&index| compaction(index).is_some_and(Block::is_trim)).collect();
+        Self { tallest: tallest_by_level(&columns), columns, turn_starts, compactions, trims }
+    }
+
+    pub fn has_trim_in(&self, column: usize) -> bool {
+        self.trims.binary_search(&column).is_ok()
     }
 
     /// The tokens of the tallest column.
@@ -205,7 +216,13 @@ mod tests {
             ChartColumn { tokens, recorded: None, blocks: BlockIndex(0)..BlockIndex(0), largest: None }
         };
         let columns: Vec<ChartColumn> = heights.iter().map(column).collect();
-        Series { tallest: tallest_by_level(&columns), columns, turn_starts: Vec::new(), compactions: Vec::new() }
+        Series {
+            tallest: tallest_by_level(&columns),
+            columns,
+            turn_starts: Vec::new(),
+            compactions: Vec::new(),
+            trims: Vec::new(),
+        }
     }
 
     proptest::proptest! {

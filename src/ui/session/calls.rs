@@ -101,6 +101,7 @@ impl CardRenderer<'_> {
     fn remark(&mut self, ui: &Ui, index: BlockIndex, call: &ToolCall) -> Option<(String, Color32)> {
         let theme = UiTheme::current(ui);
         match call.action().kind {
+            _ if self.is_in_flight(index) => Some(("running".to_owned(), theme.good)),
             _ if call.user_words.is_some() => Some(("you stepped in".to_owned(), theme.user)),
             _ if call.failed => Some(("failed".to_owned(), theme.danger)),
             _ if !self.loaded.conversation.blocks[index].sent => Some(("not sent to the model".to_owned(), theme.dim)),
@@ -146,7 +147,9 @@ impl CardRenderer<'_> {
         if !decoded.subagent.is_empty() && widgets::disclosure(ui, "What the subagent did") {
             code_block(ui, "subagent's steps", &decoded.subagent, "", needle);
         }
-        if !decoded.text.is_empty() {
+        if self.is_in_flight(index) {
+            dim(ui, "No result yet");
+        } else if !decoded.text.is_empty() {
             result(ui, &decoded.text);
         } else if call.images.is_empty() {
             dim(ui, "No text in the result");

@@ -38,6 +38,10 @@ const FOLDED_LINES: usize = 6;
 pub enum CardEvent {
     Fold(BlockIndex),
     Choose(BlockChoice, BlockIndex),
+    /// Go to another block.
+    Show(BlockIndex),
+    /// Start or stop undoing the session's compactions.
+    ToggleUndo,
 }
 
 /// Draws the transcript's rows for one frame, and gathers what the reader did in them.
@@ -68,6 +72,11 @@ pub struct BlockHeader<'a> {
 impl<'a> CardRenderer<'a> {
     pub fn fate(&self, index: BlockIndex) -> &'a Fate {
         self.preview.map_or(&Fate::Keep, |preview| &preview.plan.fates[index])
+    }
+
+    /// Whether the block is a call that the client is still carrying out.
+    pub fn is_in_flight(&self, index: BlockIndex) -> bool {
+        self.loaded.conversation.is_in_flight(index)
     }
 
     pub fn search_needle(&self) -> Option<&'a Needle> {
@@ -215,6 +224,9 @@ impl<'a> CardRenderer<'a> {
         let theme = UiTheme::current(ui);
         let block = &self.loaded.conversation.blocks[index];
         let own = &self.loaded.labels[index];
+        if let Some(compaction) = self.loaded.compactions.get(&index) {
+            return self.compaction_card(ui, index, compaction);
+        }
         let (name, colour, folds) = match &block.content {
             Content::Tool(call) => return self.tool_card_ui(ui, index, call),
             Content::Prompt(_) => ("You", theme.user, false),
@@ -251,7 +263,7 @@ impl<'a> CardRenderer<'a> {
         ui.add_space(GAP);
     }
 
-    fn body(&mut self, ui: &mut Ui, index: BlockIndex, decoded: &DecodedBlock) {
+    pub fn body(&mut self, ui: &mut Ui, index: BlockIndex, decoded: &DecodedBlock) {
         let whole = decoded.text.as_str();
         let theme = UiTheme::current(ui);
         let content = &self.loaded.conversation.blocks[index].content;

@@ -12,6 +12,7 @@ use crate::app::{AppAction, OpenAt};
 use crate::text;
 use crate::tokens::Estimator;
 use crate::ui::command::KeyCommand;
+use crate::ui::resume;
 use crate::ui::theme::{UiTheme, bold, sans};
 use crate::ui::widgets::{self, button, dim, label, line, link, row, sides};
 
@@ -35,7 +36,6 @@ pub fn show(
     ui: &mut Ui,
     session: &mut SessionView,
     env: &mut AppEnv,
-    estimator: Estimator,
     side_panels: SidePanels,
     actions: &mut Vec<AppAction>,
 ) -> Option<SidePanelRequest> {
@@ -49,21 +49,24 @@ pub fn show(
             .on_hover_text("The outline (O), and what fills it (W)")
             .clicked();
         widgets::source_badge(ui, conversation.source);
-        widgets::line_leaving(ui, &loaded.title, bold(17.0), theme.text, if is_wide { 72.0 } else { 0.0 });
+        widgets::line_leaving(ui, &loaded.title, bold(17.0), theme.text, if is_wide { 104.0 } else { 0.0 });
         if is_wide {
             widgets::short_id(ui, &conversation.id);
         }
         (back, rail)
     };
     let ((back, rail), panel) = sides(ui, 32.0, title, |ui| {
+        resume::page_button(ui, &loaded.resume);
+        if is_wide {
+            resume::editor_button(ui, &loaded.resume);
+        }
         let mut panel = false;
         if !side_panels.has_panel {
-            let clone =
-                ui.add_enabled_ui(!conversation.turns.is_empty(), |ui| widgets::primary_button(ui, "Clone", 0.0));
+            let clone = ui.add_enabled_ui(!conversation.turns.is_empty(), |ui| button(ui, "Clone"));
             panel = KeyCommand::Clone.invoked(ui, clone.inner);
         }
         super::export::menu(ui, session, actions);
-        fullness_ui(ui, &loaded, estimator);
+        fullness_ui(ui, &loaded);
         panel
     });
     if KeyCommand::Back.pressed(ui) {
@@ -72,6 +75,7 @@ pub fn show(
         actions.push(AppAction::Back);
     }
     lineage(ui, &loaded, actions);
+    super::running::notice(ui, session);
     warnings(ui, session, env, actions);
     if panel { Some(SidePanelRequest::Panel) } else { rail.then_some(SidePanelRequest::Rail) }
 }
@@ -99,13 +103,12 @@ fn lineage(ui: &mut Ui, loaded: &LoadedSession, actions: &mut Vec<AppAction>) {
         let parent = link(ui, &name, sans(13.0), theme.user);
         let from = text::tokens(lineage.original_tokens);
         let to = text::tokens(lineage.cloned_tokens);
-        line(ui, format!("{from} to {to} ({})", lineage.estimator.name()), sans(13.0), theme.dim)
-            .on_hover_text(lineage.recipe.to_string());
+        line(ui, format!("{from} → {to} tokens ({})", lineage.estimator.name()), sans(13.0), theme.dim);
         parent.clicked()
     };
     let (parent, mode) = sides(ui, 22.0, origin, |ui| {
-        let discard = widgets::small_button(ui, "Discard").clicked();
-        let look = widgets::small_button(ui, "Resume and cuts");
+        let discard = widgets::small_button(ui, "Discard…").clicked();
+        let look = widgets::small_button(ui, "Show the cuts");
         if KeyCommand::ShowClone.invoked(ui, look) {
             Some(CloneDialogMode::Details)
         } else {
@@ -130,7 +133,7 @@ fn warnings(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &
                 line(ui, format!("{first}{more}"), sans(13.0), theme.text)
                     .on_hover_text(all.collect::<Vec<_>>().join("\n"))
             };
-            let (_, mend) = sides(ui, 18.0, what, |ui| link(ui, "Mend in a clone", sans(13.0), theme.user));
+            let (_, mend) = sides(ui, 18.0, what, |ui| link(ui, "Repair in a clone", sans(13.0), theme.user));
             if mend.clicked() {
                 session.panel.choices = CloneChoices { recipe: Default::default(), budget: None, redact: false };
                 session.panel.open();
@@ -140,27 +143,19 @@ fn warnings(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &
 }
 
 /// The widgets are laid out from right to left.
-fn fullness_ui(ui: &mut Ui, loaded: &LoadedSession, estimator: Estimator) {
+fn fullness_ui(ui: &mut Ui, loaded: &LoadedSession) {
     let theme = UiTheme::current(ui);
     let fullness = loaded.fullness();
     let ledger = &loaded.token_counts(Estimator::Model).ledger;
     let basis = match ledger.recorded {
         Some(recorded) if ledger.anchored => format!("The API last recorded {}.", text::tokens(recorded)),
-        _ if ledger.anchored => "It is anchored on usage that the API recorded.".to_owned(),
-        _ => "It is counted by formula, since this file records no usable count.".to_owned(),
+        _ if ledger.anchored => "The count rests on usage that the API recorded.".to_owned(),
+        _ => "The count is an estimate, since this file records none that can be used.".to_owned(),
     };
     let hint = format!("{} {basis}", fullness.explanation());
     let colour = theme.fullness_colour(fullness.share(), theme.text);
     ui.add_space(2.0);
-    if estimator == Estimator::Model {
-        dim(ui, format!("of {}", fullness.window_name())).on_hover_text(&hint);
-        label(ui, text::tokens(fullness.tokens), bold(20.0), colour).on_hover_text(hint);
-    } else {
-        let share = format!("{:.0}% of {}", fullness.share() * 100.0, fullness.window_name());
-        label(ui, share, sans(13.0), theme.fullness_colour(fullness.share(), theme.dim)).on_hover_text(hint);
-        dim(ui, format!("({}) ·", estimator.name()));
-        label(ui, text::tokens(loaded.token_counts(estimator).ledger.context.total()), bold(20.0), theme.text);
-    }
+    label(ui, format!("{} full", fullness.percent()), bold(15.0), colour).on_hover_text(hint);
 }
 
 pub fn find_bar(ui: &mut Ui, session: &mut SessionView) {

@@ -5,6 +5,7 @@ mod calls;
 mod cards;
 mod chart;
 mod choice_buttons;
+mod compaction_card;
 mod export;
 mod header;
 mod options;
@@ -17,6 +18,7 @@ mod plot_overlay;
 mod rail;
 mod review;
 mod run_dialogs;
+mod running;
 mod tool_card;
 mod transcript;
 
@@ -70,7 +72,7 @@ pub fn show(
         side.show(ui, |ui| panel::show(ui, session, env, actions));
     }
     central.show(ui, |ui| {
-        match header::show(ui, session, env, estimator, header::SidePanels { has_rail, has_panel }, actions) {
+        match header::show(ui, session, env, header::SidePanels { has_rail, has_panel }, actions) {
             Some(header::SidePanelRequest::Rail) => session.rail.wanted = Some(!has_rail),
             Some(header::SidePanelRequest::Panel) => {
                 session.panel.open();

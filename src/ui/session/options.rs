@@ -67,7 +67,7 @@ pub fn cuts(ui: &mut Ui, choices: &mut CloneChoices, loaded: &LoadedSession) {
         if store.has_cancelled {
             checkbox_row(ui, "Cancelled requests", &mut recipe.drop_cancelled);
         }
-        if !loaded.token_counts(Default::default()).by_step.compactions.is_empty() {
+        if !loaded.compactions.is_empty() {
             checkbox_row(ui, "Undo the compaction", &mut recipe.restore_compacted)
                 .on_hover_text("Start from the original turns, slimmed to fit");
         }

@@ -94,7 +94,8 @@ fn client_warning_ui(ui: &mut Ui, session: &mut SessionView) {
     let Some(error) = &session.panel.client_check.error else { return };
     let theme = UiTheme::current(ui);
     let again = widgets::notice(ui, theme.warning, |ui| {
-        paragraph(ui, format!("{} \"Save as…\" works now.", error_sentence(error)), theme.text);
+        let alternative = saved_file_warning(&session.loaded).unwrap_or_else(|| "\"Save as…\" works now.".to_owned());
+        paragraph(ui, format!("{} {alternative}", error_sentence(error)), theme.text);
         widgets::link(ui, "Check again", sans(13.0), theme.user)
     });
     if again.clicked() {
@@ -201,10 +202,19 @@ fn create_buttons_ui(ui: &mut Ui, session: &mut SessionView, env: &AppEnv, actio
         if KeyCommand::CreateClone.invoked(ui, create) {
             panel.create_clone(loaded, env);
         }
-        if KeyCommand::SaveAs.invoked(ui, save) {
+        let saving = "The cuts go into a folder beside the file.".to_owned();
+        if KeyCommand::SaveAs.invoked(ui, save.on_hover_text(saved_file_warning(loaded).unwrap_or(saving))) {
             actions.push(save_as(loaded));
         }
     });
+}
+
+/// What the user must know before they save a file in place of a clone that the client lists.
+pub fn saved_file_warning(loaded: &LoadedSession) -> Option<String> {
+    let client = loaded.conversation.store.client;
+    let warning =
+        format!("A saved file is only for reading: {client} can import it, but never saves an imported chat.");
+    (!loaded.can_continue_saved_file).then_some(warning)
 }
 
 pub fn save_as(loaded: &LoadedSession) -> AppAction {

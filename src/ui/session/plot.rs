@@ -118,7 +118,7 @@ impl TokenPlot<'_> {
             self.add_recorded_dots(plot, &runs, f64::from(DOT_GAP) * columns_per_point, theme);
             self.add_clone_curve(plot, &runs, theme);
             if let Some(limit) = self.limit {
-                plot.hline(HLine::new("", limit.window as f64).color(theme.danger).style(DASHES));
+                plot.hline(HLine::new("", limit.limit() as f64).color(theme.danger).style(DASHES));
             }
             for column in self.series.compactions_in(&self.view, f64::from(LINE_GAP) * columns_per_point) {
                 plot.vline(VLine::new("", column as f64).color(theme.dim).style(DASHES));
@@ -138,9 +138,9 @@ impl TokenPlot<'_> {
         // An empty chart still needs an axis.
         let mut top = peak.max(4) as f64;
         if let Some(limit) = self.limit
-            && limit.window as f64 <= top * NEAR_LIMIT
+            && limit.limit() as f64 <= top * NEAR_LIMIT
         {
-            top = top.max(limit.window as f64);
+            top = top.max(limit.limit() as f64);
         }
         top * HEADROOM
     }

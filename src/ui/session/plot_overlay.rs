@@ -100,16 +100,17 @@ impl PlotOverlay<'_> {
         let frame = self.frame();
         let mut captions = Vec::new();
         if let Some(limit) = self.plot.limit {
-            let is_in_view = limit.window as f64 <= self.transform.bounds().max()[1];
+            let is_in_view = limit.limit() as f64 <= self.transform.bounds().max()[1];
             let symbol = if is_in_view { "- -" } else { "↑" };
-            captions.push((frame.left(), format!("{symbol} limit, {}", limit.window_name()), theme.danger));
+            captions.push((frame.left(), format!("{symbol} {}", limit.limit_name()), theme.danger));
         }
         if let Some(preview) = self.plot.preview {
             let tokens = text::tokens(preview.plan.forecast.after.total());
             captions.push((frame.right(), format!("- - clone, {tokens}"), theme.text));
         }
         for column in self.plot.series.compactions_in(&self.plot.view, self.columns_in(LINE_GAP)) {
-            captions.push((self.screen_x(column as f64), "compacted".to_owned(), theme.dim));
+            let caption = if self.plot.series.has_trim_in(column) { "trimmed" } else { "compacted" };
+            captions.push((self.screen_x(column as f64), caption.to_owned(), theme.dim));
         }
 
         let mut taken: Vec<Rect> = Vec::new();

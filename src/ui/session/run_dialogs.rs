@@ -4,12 +4,12 @@ use egui::{ScrollArea, Ui};
 
 use crate::app::env::AppEnv;
 use crate::app::errors::error_sentence;
-use crate::app::session::panel::{CloneRun, ConsentRequest};
+use crate::app::session::panel::{CloneRun, ConsentRequest, FinishedClone};
 use crate::app::session::{LoadedSession, SessionView};
 use crate::app::{AppAction, OpenAt};
 use crate::clone::Cloned;
 use crate::summarize::Status;
-use crate::ui::clone_dialog;
+use crate::ui::resume;
 use crate::ui::theme::{UiTheme, bold, mono};
 use crate::ui::widgets::{self, button, dim, label, modal, paragraph, primary_button, row, section};
 use crate::{Error, ErrorCode, text};
@@ -29,7 +29,7 @@ pub fn show(ui: &Ui, session: &mut SessionView, env: &AppEnv, actions: &mut Vec<
     let run = &mut session.panel.run;
     let response = match run {
         CloneRun::AwaitingConsent(request, _) => consent_dialog(ui, request),
-        CloneRun::Finished { cloned, shown_summary } => result_dialog(ui, cloned, shown_summary, actions),
+        CloneRun::Finished(finished) => result_dialog(ui, finished, &session.loaded, actions),
         CloneRun::Failed(error) => failure_dialog(ui, error, &session.loaded, actions),
         CloneRun::Idle | CloneRun::Preparing(_) | CloneRun::Writing(_) => return,
     };
@@ -66,17 +66,35 @@ fn consent_dialog(ui: &Ui, request: &ConsentRequest) -> DialogResponse {
     if dismissed { DialogResponse::Closed } else { response }
 }
 
-fn result_dialog(ui: &Ui, cloned: &Cloned, shown_summary: &mut usize, actions: &mut Vec<AppAction>) -> DialogResponse {
+fn result_dialog(
+    ui: &Ui,
+    finished: &mut FinishedClone,
+    loaded: &LoadedSession,
+    actions: &mut Vec<AppAction>,
+) -> DialogResponse {
+    let FinishedClone { cloned, resume, is_saved_file, shown_summary } = finished;
     let width = if cloned.tasks.is_empty() { 620.0 } else { 780.0 };
     let mut done = false;
     let dismissed = modal(ui, "The clone is ready", width, |ui| {
         let room = ui.ctx().content_rect().height() - 220.0;
         ScrollArea::vertical().max_height(room).min_scrolled_height(room).show(ui, |ui| {
-            report(ui, cloned);
+            report(ui, cloned, loaded);
+            if let Some(folder) = cloned.cut_folder.as_ref().filter(|_| *is_saved_file) {
+                let name = folder.file_name().unwrap_or_default().display();
+                let place =
+                    format!("Its cuts are in the folder {name}, beside the file. The agent looks for them there.");
+                paragraph(ui, place, UiTheme::current(ui).text);
+            }
+            section(ui, "Next");
+            resume::instructions_ui(ui, resume);
+            if widgets::disclosure(ui, "Where the files are") {
+                paths_ui(ui, cloned);
+            }
             summaries(ui, cloned, shown_summary);
         });
         ui.horizontal(|ui| {
-            done = primary_button(ui, "Done", 90.0).clicked();
+            resume::dialog_buttons(ui, resume);
+            done = button(ui, "Done").clicked();
             if let Some(path) = &cloned.path
                 && button(ui, "Open the clone").clicked()
             {
@@ -96,6 +114,11 @@ fn failure_dialog(ui: &Ui, error: &Error, loaded: &LoadedSession, actions: &mut 
     let mut closed = false;
     let dismissed = modal(ui, "No clone was written", 540.0, |ui| {
         paragraph(ui, error_sentence(error), UiTheme::current(ui).text);
+        if let Some((_, AppAction::AskForPath(..))) = remedy
+            && let Some(warning) = super::panel::saved_file_warning(loaded)
+        {
+            paragraph(ui, warning, UiTheme::current(ui).dim);
+        }
         ui.horizontal(|ui| {
             if let Some((name, action)) = remedy
                 && primary_button(ui, name, 0.0).clicked()
@@ -109,39 +132,35 @@ fn failure_dialog(ui: &Ui, error: &Error, loaded: &LoadedSession, actions: &mut 
     if dismissed || closed { DialogResponse::Closed } else { DialogResponse::StillOpen }
 }
 
-fn report(ui: &mut Ui, cloned: &Cloned) {
+fn report(ui: &mut Ui, cloned: &Cloned, loaded: &LoadedSession) {
     let theme = UiTheme::current(ui);
     let forecast = &cloned.forecast;
     row(ui, 28.0, |ui| {
         let before = text::tokens(forecast.before.total());
         let after = text::tokens(forecast.after.total());
         label(ui, format!("{before} → {after}"), bold(20.0), theme.good);
-        let turns = text::count(forecast.turns_before, "turn");
-        dim(
-            ui,
-            format!(
-                "tokens ({}), {}% removed, {} of {turns} kept",
-                forecast.estimator.name(),
-                forecast.percent_removed(),
-                forecast.turns_after
-            ),
-        );
+        let removed = match forecast.percent_removed() {
+            0 => String::new(),
+            percent => format!(", {percent}% removed"),
+        };
+        dim(ui, format!("tokens ({}){removed}", forecast.estimator.name()));
     });
-    paragraph(ui, "It was read back and checked: every call has its result, and no turn is missing.", theme.dim);
+    let mut turns = format!("It keeps {} of the {}", forecast.turns_after, text::count(forecast.turns_before, "turn"));
+    let compacted = loaded.outline.turn_count().saturating_sub(forecast.turns_before);
+    if compacted > 0 && !loaded.compactions.is_empty() {
+        turns += &format!(" that the model still sees. A compaction had already replaced the other {compacted}");
+    }
+    paragraph(ui, format!("{turns}. It was read back and checked: every call has its result."), theme.dim);
     for mended in &cloned.mended {
         paragraph(ui, format!("{mended}."), theme.good);
     }
     for warning in &cloned.warnings {
         widgets::notice(ui, theme.warning, |ui| paragraph(ui, text::sentence(warning), theme.text));
     }
-    section(ui, "Next");
-    clone_dialog::resume_instructions(
-        ui,
-        cloned.next_step.as_deref(),
-        cloned.resume_command.as_deref(),
-        cloned.open_url.as_deref(),
-    );
-    section(ui, "Saved");
+}
+
+fn paths_ui(ui: &mut Ui, cloned: &Cloned) {
+    let theme = UiTheme::current(ui);
     for (name, path) in
         [("clone", &cloned.path), ("cuts", &cloned.cut_folder), ("backup", &cloned.backup), ("log", &cloned.debug_log)]
     {

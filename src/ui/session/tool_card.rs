@@ -19,7 +19,9 @@ impl CardRenderer<'_> {
         let theme = UiTheme::current(ui);
         let own = &self.loaded.labels[index];
         let decoded = self.decoded(index);
-        let tool_card = decoded.as_ref().and_then(|decoded| decoded.tool_card.as_ref());
+        // Until a call ends, it has no answer or report to show.
+        let is_in_flight = self.is_in_flight(index);
+        let tool_card = decoded.as_ref().and_then(|decoded| decoded.tool_card.as_ref()).filter(|_| !is_in_flight);
         let (name, colour, remark, copied) = match tool_card {
             Some(ToolCard::Todo(tasks)) => {
                 let done = tasks.iter().filter(|task| task.state == TodoState::Done).count();
@@ -39,6 +41,7 @@ impl CardRenderer<'_> {
                     decoded.as_ref().map(|decoded| decoded.text.as_str()),
                 )
             }
+            None if is_in_flight => (format!("{}, running", own.kind), theme.tool, own.subject.as_str(), None),
             None => (own.kind.clone(), theme.tool, own.subject.as_str(), None),
         };
         striped_card(ui, colour, CardSegment::Whole, |ui| {

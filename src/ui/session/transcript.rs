@@ -91,6 +91,8 @@ pub fn show(
         match event {
             CardEvent::Fold(block) => session.toggle_fold(block),
             CardEvent::Choose(choice, block) => session.choose_blocks(choice, &[block], env),
+            CardEvent::Show(block) => session.show_block(block),
+            CardEvent::ToggleUndo => session.panel.toggle_undo(),
         }
     }
     if let Some((choice, number)) = turn_choice {
@@ -135,8 +137,11 @@ fn toggle_turns(ui: &Ui, session: &mut SessionView, choice: TurnChoice, number: 
         Some(last) if ui.input(|input| input.modifiers.shift) => last,
         _ => number,
     };
+    match choice {
+        TurnChoice::Pin => session.panel.open(),
+        TurnChoice::Drop | TurnChoice::UpTo => session.panel.open_for_removal(),
+    }
     session.panel.choices.toggle_turns(choice, number, from.min(number)..=from.max(number));
-    session.panel.open();
 }
 
 fn heading(ui: &mut Ui, cards: &CardRenderer, index: TurnIndex) {

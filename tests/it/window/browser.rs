@@ -86,10 +86,10 @@ fn model_tokens_are_offered_once_and_fullness_sorts() {
     Log::working(1).usage(42_000, 2).store(&home);
     home.write("claude/projects/-b/b.jsonl", Log::default().prompt("Fuller").reply("Ok").usage(90_000, 2).text());
     let mut app = App::new(&home);
-    let fuller_is_first = |app: &App| app.text().find("≈45%") < app.text().find("≈21%");
-    assert!(fuller_is_first(app.shows("≈45%").click("Full")) && !fuller_is_first(app.click("Full")));
+    let fuller_is_first = |app: &App| app.text().find("≈54%") < app.text().find("≈25%");
+    assert!(fuller_is_first(app.shows("≈54%").click("Full")) && !fuller_is_first(app.click("Full")));
     app.shows("but the model is sent").click("Keep words").lacks("but the model is sent");
-    App::new(&home).shows("≈45%").lacks("but the model is sent");
+    App::new(&home).shows("≈54%").lacks("but the model is sent");
 }
 
 #[test]

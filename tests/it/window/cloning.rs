@@ -61,7 +61,11 @@ fn a_running_vs_code_leads_to_saving_a_file() {
     let out = home.path().join("saved.json");
     home.write("vscode/code.lock", std::process::id().to_string());
     let mut app = App::on(&home, &chat);
-    app.key(Key::C).shows("VS Code is running").click("Create clone").click("Save as a file…");
+    app.key(Key::C)
+        .shows("VS Code is running")
+        .shows("never saves an imported chat")
+        .click("Create clone")
+        .click("Save as a file…");
     app.fill("Path", arg(&out)).click("Save").shows("Chat: Import Chat");
     assert_eq!((home.show(&out)["session"]["turnCount"].take(), clone_in(&home)), (json!(2), None));
 }
@@ -157,10 +161,29 @@ fn a_clone_offers_its_command_and_its_cuts_and_can_be_discarded() {
     let original = Log::working(4).store(&home);
     let (_, clone) = home.clone_of(&original, &["--stub-tools=25"]);
     let mut app = App::new(&home);
-    app.click("Resume and cuts").shows("claude --resume").shows("output 1 line 10").click("Show in the source");
+    app.click("Resume and cuts").shows("claude --resume").shows("output 1 line 10").click("Show in the original");
     assert_eq!(app.shows("output 1 line 10").number("Turn"), 1.0);
     app.click("Back").click("Discard").click("Cancel");
     assert!(clone.exists());
-    app.click("Discard").key(Key::Enter).shows("Discarded the clone").shows("1 session in");
+    app.click("Discard").key(Key::Enter).lacks("Discard this clone?");
+    assert!(clone.exists(), "Enter must cancel");
+    app.click("Discard").click("Discard it").shows("Discarded the clone").shows("1 session in");
     assert!(!clone.exists() && original.exists());
+}
+
+#[test]
+fn a_saved_clone_has_its_cuts_beside_it_and_one_cut_by_hand_is_the_only_one() {
+    let home = Home::new();
+    let mut app = App::on(&home, &Log::working(6).store(&home));
+    let out = home.path().join("saved.jsonl");
+    let earlier = home.write("saved-cuts/1.txt", "another clone's");
+    app.key(Key::ArrowUp).key(Key::X).shows("Review the cut").click("Save as…").fill("Path", arg(&out)).click("Save");
+    app.shows("in the folder saved-cuts-2, beside the file").lacks("clone's path");
+    app.click("Where the files are").shows("Copy clone's path");
+    let folder = home.path().join("saved-cuts-2");
+    let cuts = files_below(&folder).into_iter().filter(|(name, _)| name.extension().is_some_and(|end| end == "txt"));
+    let cuts: Vec<String> = cuts.map(|(_, bytes)| String::from_utf8(bytes).unwrap()).collect();
+    assert!(matches!(cuts.as_slice(), [only] if only.contains("output 6 line 10")), "{cuts:?}");
+    assert!(std::fs::read_to_string(out).unwrap().contains("saved-cuts-2"));
+    assert_eq!(std::fs::read_to_string(earlier).unwrap(), "another clone's");
 }

@@ -7,6 +7,7 @@ mod cloning;
 mod demo;
 mod items;
 mod recordings;
+mod running;
 mod session;
 mod snapshots;
 mod stored;
@@ -22,6 +23,23 @@ use threadtrim::ui::Window;
 use crate::support::{Home, NOW, wait_until};
 
 pub struct App(Harness<'static, Window>);
+
+#[derive(Default)]
+struct Clipboard(Option<String>);
+
+impl egui::Plugin for Clipboard {
+    fn debug_name(&self) -> &'static str {
+        "clipboard"
+    }
+
+    fn output_hook(&mut self, _: &egui::Context, output: &mut egui::FullOutput) {
+        for command in &output.platform_output.commands {
+            if let egui::OutputCommand::CopyText(text) = command {
+                self.0 = Some(text.clone());
+            }
+        }
+    }
+}
 
 impl App {
     fn new(home: &Home) -> Self {
@@ -138,6 +156,14 @@ impl App {
         self.0.drop_at(to);
         self.settle();
         self
+    }
+
+    /// What the events that are queued put on the clipboard.
+    fn copied(&mut self) -> Option<String> {
+        // A harness that is stepped draws a frame for each event and keeps only the last output, so a plugin listens.
+        self.0.ctx.add_plugin(Clipboard::default());
+        self.settle();
+        self.0.ctx.with_plugin(|clipboard: &mut Clipboard| clipboard.0.take()).flatten()
     }
 
     /// The value of a slider or a number field.

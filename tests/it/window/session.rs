@@ -37,7 +37,8 @@ fn a_tool_line_opens_in_place_without_terminal_escapes() {
 fn fullness_shows_under_any_estimator_and_a_guessed_window_says_so() {
     let home = Home::new();
     let mut app = App::on(&home, &Log::working(1).usage(42_000, 2).store(&home));
-    app.shows("21% of about 200k").click("Back").shows("≈21%");
+    // The client compacts at 167k of the window's 200k.
+    app.shows("≈25% full").click("Back").shows("≈25%");
 }
 
 #[test]
@@ -99,7 +100,7 @@ fn problems_are_shown() {
     let home = Home::new();
     let log = Log::working(1).result("toolu_never", "stray").reply("Hm");
     let path = claude::store(&home, log.text());
-    App::on(&home, &path).shows("A tool result has no call").click("Mend in a clone").shows("Create clone");
+    App::on(&home, &path).shows("A tool result has no call").click("Repair in a clone").shows("Create clone");
 }
 
 #[test]

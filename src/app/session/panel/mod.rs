@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use self::client_check::ClientCheck;
 use self::live_preview::LivePreview;
-pub use self::run::{CloneRun, ConsentRequest};
+pub use self::run::{CloneRun, ConsentRequest, FinishedClone};
 use self::suggestions::Suggestions;
 use super::LoadedSession;
 use super::choices::CloneChoices;
@@ -67,6 +67,22 @@ impl ClonePanel {
         if !self.is_open() {
             self.view = PanelView::Controls;
         }
+    }
+
+    /// Opens the panel because the user is about to take something out by hand. That alone is then what the clone
+    /// lacks, unless they have set up something else.
+    pub fn open_for_removal(&mut self) {
+        if !self.is_open() && self.choices == CloneChoices::default() {
+            self.choices.budget = None;
+        }
+        self.open();
+    }
+
+    /// Starts or stops planning a clone from the turns that compactions replaced.
+    pub fn toggle_undo(&mut self) {
+        let undoes = !(self.is_open() && self.choices.recipe.restore_compacted);
+        self.choices.set_undo(undoes);
+        self.open();
     }
 
     /// Forgets what was worked out from the session. Call it when the session has been read again.

@@ -1,12 +1,14 @@
 //! The steps from a click on "Create clone" to the result.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::app::env::AppEnv;
 use crate::app::job::Job;
+use crate::app::resume::Resume;
 use crate::app::session::LoadedSession;
 use crate::app::session::choices::CloneChoices;
-use crate::clone::{self, CloneOptions, Cloned};
+use crate::clone::{self, CloneOptions, Cloned, Destination};
 use crate::summarize::Summarizer;
 use crate::{Error, ErrorCode, Progress, tokens};
 
@@ -19,13 +21,18 @@ pub enum CloneRun {
     /// A job works out the recipe, and what a remote summariser would be sent.
     Preparing(Job<PreparedClone>),
     AwaitingConsent(ConsentRequest, Box<CloneOptions>),
-    Writing(Job<Box<Cloned>>),
-    Finished {
-        cloned: Box<Cloned>,
-        /// The index of the summary that the result dialog shows.
-        shown_summary: usize,
-    },
+    Writing(Job<Box<FinishedClone>>),
+    Finished(Box<FinishedClone>),
     Failed(Error),
+}
+
+pub struct FinishedClone {
+    pub cloned: Cloned,
+    pub resume: Resume,
+    /// Whether it went into a file of the user's choice, and not into the client's storage.
+    pub is_saved_file: bool,
+    /// The index of the summary that the result dialog shows.
+    pub shown_summary: usize,
 }
 
 /// What a remote summariser would be sent, for the user to agree to.
@@ -71,7 +78,7 @@ impl CloneRun {
         }))
     }
 
-    fn write(options: Box<CloneOptions>, loaded: &Arc<LoadedSession>, env: &AppEnv) -> Self {
+    fn write(mut options: Box<CloneOptions>, loaded: &Arc<LoadedSession>, env: &AppEnv) -> Self {
         // A clone without summaries must not fail because the summariser is set up wrongly.
         let summarizer = if options.recipe.bands.is_empty() {
             Ok(Summarizer::offline(env.summary_config()))
@@ -81,7 +88,16 @@ impl CloneRun {
         let loaded = Arc::clone(loaded);
         let roots = env.roots.clone();
         Self::Writing(Job::spawn(&env.workers, move |progress| {
-            clone::create(&loaded.planner, &options, &summarizer?, &roots, progress).map(Box::new)
+            if let Destination::File { path, .. } = &options.destination {
+                options.cut_folder = Some(free_cut_folder(path));
+            }
+            let cloned = clone::create(&loaded.planner, &options, &summarizer?, &roots, progress)?;
+            Ok(Box::new(FinishedClone {
+                resume: Resume::for_new_clone(&cloned),
+                is_saved_file: options.cut_folder.is_some(),
+                shown_summary: 0,
+                cloned,
+            }))
         }))
     }
 
@@ -99,11 +115,11 @@ impl CloneRun {
                 None => return,
             },
             Self::Writing(job) => match job.poll() {
-                Some(Ok(cloned)) => Self::Finished { cloned, shown_summary: 0 },
+                Some(Ok(finished)) => Self::Finished(finished),
                 Some(Err(error)) => Self::after_error(error),
                 None => return,
             },
-            Self::Idle | Self::AwaitingConsent(..) | Self::Finished { .. } | Self::Failed(_) => return,
+            Self::Idle | Self::AwaitingConsent(..) | Self::Finished(_) | Self::Failed(_) => return,
         };
     }
 
@@ -119,7 +135,19 @@ impl CloneRun {
         match self {
             Self::Preparing(job) => job.progress(),
             Self::Writing(job) => job.progress(),
-            Self::Idle | Self::AwaitingConsent(..) | Self::Finished { .. } | Self::Failed(_) => None,
+            Self::Idle | Self::AwaitingConsent(..) | Self::Finished(_) | Self::Failed(_) => None,
         }
     }
+}
+
+/// A folder beside a saved clone that is not there yet. An earlier clone of the same name may still need its own.
+fn free_cut_folder(file: &Path) -> PathBuf {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let mut folder = file.with_file_name(format!("{stem}-cuts"));
+    let mut number = 1;
+    while folder.symlink_metadata().is_ok() {
+        number += 1;
+        folder = file.with_file_name(format!("{stem}-cuts-{number}"));
+    }
+    folder
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::job::{Job, Workers};
 use crate::app::errors::error_text;
 use crate::archive::{self, Expiry, ExpiryChecker};
-use crate::model::Conversation;
+use crate::model::{Conversation, SourceKind};
 use crate::settings::Settings;
 use crate::{Roots, catalog, text};
 
@@ -26,6 +26,7 @@ pub struct ArchiveJobs {
     archiving: Job<Vec<String>>,
     restoring: Job<archive::Restored>,
     restored: Option<PathBuf>,
+    has_archived: bool,
     sweeping: Job<Vec<String>>,
     last_sweep: Option<Instant>,
 }
@@ -54,9 +55,8 @@ impl ArchiveJobs {
         self.archiving.is_running() || self.restoring.is_running()
     }
 
-    pub fn archive(&mut self, session: &Conversation, roots: &Roots, workers: &Workers) {
-        let logs = [session.path.clone()];
-        let source = session.source;
+    pub fn archive(&mut self, log: PathBuf, source: SourceKind, roots: &Roots, workers: &Workers) {
+        let logs = [log];
         let roots = roots.clone();
         self.archiving.start(workers, move |progress| {
             let projects = catalog::live_projects(&roots, Some(source))?.items;
@@ -70,8 +70,12 @@ impl ArchiveJobs {
         });
     }
 
-    pub fn restore(&mut self, session: &Conversation, roots: &Roots, workers: &Workers) {
-        let entry = session.path.clone();
+    /// Whether the archive has changed since this was last asked.
+    pub fn take_has_archived(&mut self) -> bool {
+        std::mem::take(&mut self.has_archived)
+    }
+
+    pub fn restore(&mut self, entry: PathBuf, roots: &Roots, workers: &Workers) {
         let roots = roots.clone();
         self.restoring
             .start(workers, move |progress| catalog::restore(&roots, &archive::ArchiveEntry::open(&entry)?, progress));
@@ -94,6 +98,7 @@ impl ArchiveJobs {
                 Err(error) => messages.push(format!("Not archived: {}", error_text(&error))),
             }
             self.expiry_checked_for = None;
+            self.has_archived = true;
         }
         match self.restoring.poll() {
             Some(Ok(restored)) => {

@@ -1,10 +1,10 @@
-//! The sessions of one source, and the rows that the grid shows of them.
+//! The sessions of one source or of all, and the rows that the grid shows of them.
 
 use std::cmp::Ordering;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 use notify::RecommendedWatcher;
 
@@ -12,11 +12,14 @@ use super::Visibility;
 use super::env::AppEnv;
 use super::fullness::Fullness;
 use super::job::Job;
-use super::watch::FileChanges;
-use crate::Error;
+use super::session_state::{self, SessionState};
+use super::view_settings::ViewSettings;
+use super::watch::{ExitWatch, FileChanges};
+use crate::archive::Expiry;
 use crate::catalog::{self, Detail, Found, Needle, Project, SessionInfo};
 use crate::model::SourceKind;
 use crate::tokens::Estimator;
+use crate::{Error, source};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum GridColumn {
@@ -36,6 +39,8 @@ pub struct GridView {
     /// A project's folder name.
     pub project: Option<String>,
     pub filter: String,
+    /// The only state that is shown.
+    pub state: Option<SessionState>,
     pub column: GridColumn,
     pub descending: bool,
     pub hide_empty: bool,
@@ -59,12 +64,23 @@ enum ListingUpdate {
     PresentSources(Vec<SourceKind>),
     Projects(Vec<Project>),
     Session(Box<SessionInfo>),
+    Expiring(HashMap<PathBuf, Expiry>),
 }
 
 pub struct Browser {
-    pub source: SourceKind,
+    /// `None` lists every source.
+    pub source: Option<SourceKind>,
     pub view: GridView,
+    /// One for each working folder, however many sources have sessions in it.
     pub projects: Vec<Project>,
+    /// What is typed in the project box.
+    pub project_search: String,
+    /// The working folder of every source's projects, by their folder names.
+    project_paths: HashMap<String, String>,
+    expiring: HashMap<PathBuf, Expiry>,
+    /// The number of sessions in each of [`SessionState::ALL`].
+    state_counts: [usize; 3],
+    exit_watch: Option<ExitWatch>,
     pub rows: Vec<GridRow>,
     /// An index of `rows`.
     pub selected: Option<usize>,
@@ -74,7 +90,7 @@ pub struct Browser {
     /// Whether the first listing is still running.
     pub is_first_listing: bool,
     sessions: IndexMap<PathBuf, SessionInfo, foldhash::fast::RandomState>,
-    /// The sessions in each project, by its folder name.
+    /// The sessions in each project, by its [key](Self::project_key).
     counts: HashMap<String, usize>,
     /// The view that `rows` were made for. `None` when the sessions have changed.
     arranged: Option<GridView>,
@@ -92,13 +108,16 @@ pub struct Browser {
 impl Browser {
     pub fn new(env: &AppEnv) -> Self {
         let settings = &env.setup.settings;
+        if ViewSettings::read(settings).all_sources {
+            return Self::for_source(None, env);
+        }
         Self {
             may_switch: settings.source.is_none(),
-            ..Self::for_source(settings.source.unwrap_or(SourceKind::ALL[0]), env)
+            ..Self::for_source(Some(settings.source.unwrap_or(SourceKind::ALL[0])), env)
         }
     }
 
-    fn for_source(source: SourceKind, env: &AppEnv) -> Self {
+    fn for_source(source: Option<SourceKind>, env: &AppEnv) -> Self {
         let settings = &env.setup.settings;
         let project = settings.project.clone();
         let hide_empty = settings.hide_empty;
@@ -106,6 +125,7 @@ impl Browser {
         let view = GridView {
             project,
             filter: String::new(),
+            state: None,
             column: GridColumn::Modified,
             descending: true,
             hide_empty,
@@ -116,6 +136,11 @@ impl Browser {
             source,
             view,
             projects: Vec::new(),
+            project_search: String::new(),
+            project_paths: HashMap::default(),
+            expiring: HashMap::default(),
+            state_counts: [0; 3],
+            exit_watch: None,
             rows: Vec::new(),
             selected: None,
             warnings: Vec::new(),
@@ -136,8 +161,9 @@ impl Browser {
         browser
     }
 
-    pub fn choose_source(&mut self, source: SourceKind, env: &mut AppEnv) {
-        env.setup.settings.source = Some(source);
+    pub fn choose_source(&mut self, source: Option<SourceKind>, env: &mut AppEnv) {
+        ViewSettings::update(&mut env.setup.settings, |view| view.all_sources = source.is_none());
+        env.setup.settings.source = source;
         env.setup.settings.project = None;
         *self = Self { present_sources: std::mem::take(&mut self.present_sources), ..Self::for_source(source, env) };
     }
@@ -148,7 +174,9 @@ impl Browser {
         let (usual, others) = SourceKind::ALL.split_at(ALWAYS_SHOWN);
         usual
             .iter()
-            .chain(others.iter().filter(|source| **source == self.source || self.present_sources.contains(source)))
+            .chain(
+                others.iter().filter(|source| Some(**source) == self.source || self.present_sources.contains(source)),
+            )
             .copied()
     }
 
@@ -168,6 +196,8 @@ impl Browser {
         let source = self.source;
         let changes = self.changes.clone();
         let workers = env.workers.clone();
+        let now = env.now().timestamp();
+        let backends: Vec<_> = self.listed_sources().flat_map(SourceKind::backends).collect();
         self.updates = Some(updates);
         self.job.start(&env.workers, move |progress| {
             let is_session_file = |path: &Path| {
@@ -178,19 +208,30 @@ impl Browser {
                 // Sending fails if the window has moved on to another listing, which is harmless.
                 sender.send(update).ok();
             };
-            let watched: Vec<_> = source.backends().flat_map(|backend| backend.watched(&roots)).collect();
+            let watched: Vec<_> = backends.iter().flat_map(|backend| backend.watched(&roots)).collect();
             send(ListingUpdate::Watcher(changes.watch(&watched, &workers, is_session_file)));
             send(ListingUpdate::PresentSources(
                 SourceKind::ALL.iter().copied().filter(|source| source.exists(&roots)).collect(),
             ));
-            let projects = catalog::projects(&roots, Some(source))?;
+            let projects = catalog::projects(&roots, source)?;
             send(ListingUpdate::Projects(projects.items.clone()));
             let arrived = |session: &SessionInfo| send(ListingUpdate::Session(Box::new(session.clone())));
-            catalog::stream(&roots, &projects.items, Detail::Plain, progress, &arrived)?;
+            let listed = catalog::stream(&roots, &projects.items, Detail::Plain, progress, &arrived)?;
+            send(ListingUpdate::Expiring(session_state::expiring(&listed.items, &roots, now)));
             let mut found = catalog::stream(&roots, &projects.items, Detail::Tokens, progress, &arrived)?;
             found.warnings.splice(..0, projects.warnings);
             Ok(found)
         });
+    }
+
+    pub fn listed_sources(&self) -> impl Iterator<Item = SourceKind> + use<> {
+        let only = self.source;
+        SourceKind::ALL.iter().copied().filter(move |&source| only.is_none_or(|only| only == source))
+    }
+
+    /// Lists again, the next time that the grid is shown.
+    pub fn refresh(&self) {
+        self.changes.note();
     }
 
     pub fn poll(&mut self, env: &AppEnv, visibility: Visibility) {
@@ -200,7 +241,16 @@ impl Browser {
             match update {
                 ListingUpdate::Watcher(watcher) => self.watcher = watcher,
                 ListingUpdate::PresentSources(sources) => self.present_sources = sources,
-                ListingUpdate::Projects(projects) => self.projects = projects,
+                ListingUpdate::Projects(mut projects) => {
+                    self.project_paths =
+                        projects.iter().map(|project| (project.folder.clone(), project.path.clone())).collect();
+                    if self.source.is_none() {
+                        let mut seen = HashSet::default();
+                        projects.retain(|project| seen.insert(project.path.clone()));
+                    }
+                    self.projects = projects;
+                }
+                ListingUpdate::Expiring(expiring) => self.expiring = expiring,
                 ListingUpdate::Session(mut session) => {
                     session.tokens = session.tokens.or_else(|| self.sessions.get(&session.path)?.tokens);
                     self.sessions.insert(session.path.clone(), *session);
@@ -211,13 +261,17 @@ impl Browser {
         if let Some(ended) = ended {
             if ended.is_err()
                 && self.may_switch
-                && let Some(&other) = self.present_sources.iter().find(|&&other| other != self.source)
+                && let Some(&other) = self.present_sources.iter().find(|&&other| Some(other) != self.source)
             {
-                *self = Self::for_source(other, env);
+                *self = Self::for_source(Some(other), env);
                 return;
             }
             self.failure = ended.as_ref().err().cloned();
             let (sessions, warnings) = ended.map(|found| (found.items, found.warnings)).unwrap_or_default();
+            let running = sessions.iter().filter(|session| session.running).filter_map(|session| {
+                Some((source::store_named(&session.format)?, session.session_id.clone(), session.path.clone()))
+            });
+            self.exit_watch = self.changes.watch_for_exit(running.collect(), env);
             self.sessions = sessions.into_iter().map(|session| (session.path.clone(), session)).collect();
             self.warnings = warnings;
             self.arranged = None;
@@ -248,7 +302,24 @@ impl Browser {
     }
 
     pub fn count_in(&self, project: &Project) -> usize {
-        self.counts.get(&project.folder).copied().unwrap_or(0)
+        self.counts.get(self.project_key(&project.folder)).copied().unwrap_or(0)
+    }
+
+    /// What tells a project from others. Each source has its own name for a folder, so across sources only the path can.
+    fn project_key<'a>(&'a self, folder: &'a str) -> &'a str {
+        self.project_paths.get(folder).filter(|_| self.source.is_none()).map_or(folder, String::as_str)
+    }
+
+    pub fn is_in_state(&self, session: &SessionInfo, state: SessionState) -> bool {
+        match state {
+            SessionState::Running => session.running,
+            SessionState::Expiring => self.expiring.contains_key(&session.path),
+            SessionState::Archived => session.archived,
+        }
+    }
+
+    pub fn count_in_state(&self, state: SessionState) -> usize {
+        self.state_counts[state as usize]
     }
 
     pub fn project(&self) -> Option<&Project> {
@@ -257,10 +328,13 @@ impl Browser {
 
     /// Updates the figures that depend on the sessions alone, and not on the view.
     fn recount(&mut self) {
-        self.counts.clear();
+        let mut counts = HashMap::default();
         for session in self.sessions.values() {
-            *self.counts.entry(session.project.clone()).or_default() += 1;
+            *counts.entry(self.project_key(&session.project).to_owned()).or_default() += 1;
         }
+        self.counts = counts;
+        self.state_counts = SessionState::ALL
+            .map(|state| self.sessions.values().filter(|session| self.is_in_state(session, state)).count());
         let sessions = self.sessions.values().enumerate();
         let with_tokens = sessions.filter(|(_, session)| session.turn_count > 0 && session.tokens.is_some());
         self.newest = with_tokens.max_by_key(|(_, session)| session.last_modified_at).map(|(index, _)| index);
@@ -276,7 +350,8 @@ impl Browser {
         let project = self.project();
         let is_shown = |session: &SessionInfo| {
             let texts = [&session.title, &session.first_message, &session.session_id, &session.project_path];
-            project.is_none_or(|project| session.project == project.folder)
+            project.is_none_or(|project| self.project_key(&session.project) == self.project_key(&project.folder))
+                && view.state.is_none_or(|state| self.is_in_state(session, state))
                 && !(view.hide_empty && session.first_message == crate::model::NO_MESSAGES)
                 && needle.as_ref().is_none_or(|needle| texts.into_iter().any(|text| needle.find(text).is_some()))
         };
@@ -359,8 +434,14 @@ impl GridView {
         Some(Fullness {
             tokens: if session.turn_count == 0 { 0 } else { listed.context(Estimator::Model) },
             window: self.window.unwrap_or(listed.window),
-            compacts_at: crate::source::store_named(&session.format)
-                .map(|store| (store.compacts_at)(self.window.unwrap_or(listed.window))),
+            compacts_at: match self.window {
+                // The listing knows only the model's own window.
+                Some(window) => listed
+                    .compacts_at
+                    .and(source::store_named(&session.format))
+                    .map(|store| (store.compacts_at)(window)),
+                None => listed.compacts_at,
+            },
             is_guess: self.window.is_none() && !listed.window_stated,
         })
     }

@@ -16,8 +16,10 @@ pub mod recordings;
 pub mod resume;
 pub mod scroll;
 pub mod session;
+pub mod session_state;
 pub mod settings_dialog;
 pub mod syntax;
+pub mod view_settings;
 mod watch;
 
 use std::ops::Range;
@@ -33,15 +35,16 @@ use self::palette::SearchPalette;
 use self::path_prompt::{ChosenPath, PathPrompt, PathPurpose};
 use self::recordings::Recordings;
 use self::recordings::player::{LoadedRecording, Player};
+use self::resume::Resume;
 use self::session::choices::CloneChoices;
 use self::session::{LoadedSession, SessionView};
 use self::settings_dialog::SettingsDialog;
 use crate::app::errors::error_text;
 use crate::demo::Scratch;
-use crate::model::TurnNumber;
+use crate::model::{SourceKind, TurnNumber};
 use crate::settings::Setup;
 use crate::tokens::Estimator;
-use crate::{Error, recording};
+use crate::{Error, catalog, recording};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MainTab {
@@ -66,6 +69,12 @@ pub enum AppAction {
     AskForPath(PathPurpose, PathBuf),
     /// Shows what can be done with one of our clones.
     ShowClone(PathBuf, CloneDialogMode),
+    /// Gets the user back to work in a session that is not open.
+    Resume(PathBuf),
+    /// Keeps a copy of a session in the archive.
+    Archive(PathBuf, SourceKind),
+    /// Gives an entry of the archive back to its client.
+    Restore(PathBuf),
     Search,
     Settings,
     EnterDemo,
@@ -110,6 +119,7 @@ pub struct AppState {
     /// The clone choices of the sessions that the user has left, by session id.
     saved_choices: HashMap<String, CloneChoices>,
     opening: Job<(OpenedFile, OpenAt)>,
+    resuming: Job<Resume>,
     demo_job: Job<Scratch>,
     /// While the demo shows in place of the user's own sessions: its folder, and what to go back to.
     demo: Option<(Scratch, Setup)>,
@@ -134,6 +144,7 @@ impl AppState {
             clone_dialog: None,
             saved_choices: HashMap::default(),
             opening: Job::default(),
+            resuming: Job::default(),
             demo_job: Job::default(),
             demo: None,
         }
@@ -189,6 +200,16 @@ impl AppState {
                 self.path_prompt = Some(PathPrompt::new(purpose, &suggestion, &self.env));
             }
             AppAction::ShowClone(path, mode) => self.clone_dialog = Some(CloneDialog::new(path, mode, &self.env)),
+            AppAction::Resume(path) => {
+                let roots = self.env.roots.clone();
+                self.resuming.start(&self.env.workers, move |progress| {
+                    Ok(Resume::for_session(&catalog::open(&roots, &path, progress)?, &roots))
+                });
+            }
+            AppAction::Archive(path, source) => {
+                self.env.archive_jobs.archive(path, source, &self.env.roots, &self.env.workers);
+            }
+            AppAction::Restore(path) => self.env.archive_jobs.restore(path, &self.env.roots, &self.env.workers),
             AppAction::Search => self.palette = Some(SearchPalette::default()),
             AppAction::Settings => self.settings_dialog = Some(SettingsDialog::new(&self.env)),
             AppAction::EnterDemo => self.demo_job.start(&self.env.workers, |_| Scratch::new()),
@@ -199,6 +220,11 @@ impl AppState {
             }
             AppAction::ShowWarnings(warnings) => self.message = Some(("What was skipped", warnings)),
         }
+    }
+
+    /// Takes the answer to an [`AppAction::Resume`].
+    pub fn take_resume(&mut self) -> Option<Resume> {
+        self.resuming.poll()?.inspect_err(|error| self.fail("That cannot be resumed", error)).ok()
     }
 
     fn open(&mut self, path: PathBuf, open_at: OpenAt) {
@@ -263,6 +289,12 @@ impl AppState {
         if self.env.poll() {
             self.browser = Browser::new(&self.env);
             self.recordings.forget();
+        }
+        if let Some(log) = self.env.archive_jobs.take_restored() {
+            self.open(log, OpenAt::Default);
+        }
+        if self.env.archive_jobs.take_has_archived() {
+            self.browser.refresh();
         }
         let estimator = self.estimator();
         let (sessions, recordings) = match (self.tab, &self.session) {

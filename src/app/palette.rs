@@ -38,6 +38,8 @@ struct PaletteRequest {
 pub struct SearchResults {
     pub hits: Vec<Hit>,
     pub total: usize,
+    /// If there is no hit, how many there would be with tools and injected text.
+    pub hits_in_tools: usize,
     /// The words to mark.
     pub needle: Option<Needle>,
     /// Whether the first hit is the session that the query names.
@@ -109,10 +111,17 @@ fn look_up(roots: &Roots, request: &PaletteRequest, progress: &Progress) -> Resu
         Some(needle) => catalog::search_for(roots, needle, None, None, request.tools, progress)?.items,
     };
     let total = found.len() + usize::from(named.is_some());
+    let hits_in_tools = match &needle {
+        Some(needle) if total == 0 && !request.tools => {
+            catalog::search_for(roots, needle, None, None, true, progress)?.items.len()
+        }
+        _ => 0,
+    };
     let is_named = named.is_some();
     Ok(SearchResults {
         hits: named.into_iter().chain(found).take(MAX_LISTED).collect(),
         total,
+        hits_in_tools,
         needle,
         first_is_named: is_named,
         id_error,

@@ -1,6 +1,6 @@
 //! How the user gets back to work in a session, whether it is an original or a clone.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::clone::Cloned;
 use crate::model::Conversation;
@@ -71,6 +71,17 @@ impl Resume {
 /// Whether a clone of a session that is saved as a file can be continued for good. If not, the client only displays it.
 pub fn can_continue_saved_file(session: &Conversation, roots: &Roots) -> bool {
     instructions(session, Placement::File(&session.path), roots).is_some_and(|found| found.resume.is_some())
+}
+
+/// The name to suggest for a saved clone: the one that the client needs, unless that holds the clone's id, which is not
+/// known before the clone is made.
+pub fn saved_file_name(session: &Conversation, roots: &Roots) -> PathBuf {
+    let id = uuid::Uuid::nil().to_string();
+    let log = session.store.backend().session_paths(Path::new(""), &id, roots).log;
+    match log.file_name().filter(|name| !name.to_string_lossy().contains(&id)) {
+        Some(name) => name.into(),
+        None => format!("{}-clone.{}", crate::text::slug(&session.display_title()), session.store.extension).into(),
+    }
 }
 
 /// `None` for a session whose id is no UUID, which no client's command would take.

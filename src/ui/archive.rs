@@ -6,8 +6,8 @@ use egui::Ui;
 
 use super::theme::{UiTheme, sans};
 use super::widgets::{button, line, sides};
+use crate::app::AppAction;
 use crate::app::env::AppEnv;
-use crate::app::{AppAction, OpenAt};
 use crate::model::Conversation;
 
 pub fn notice(ui: &mut Ui, session: &Arc<Conversation>, env: &mut AppEnv, actions: &mut Vec<AppAction>) {
@@ -23,12 +23,11 @@ pub fn notice(ui: &mut Ui, session: &Arc<Conversation>, env: &mut AppEnv, action
         let words =
             format!("Only the archive has this session. Restore it to go on with it in {}.", session.store.client);
         if offer(words, theme.dim, "Restore") {
-            env.archive_jobs.restore(session, &env.roots, &env.workers);
+            actions.push(AppAction::Restore(session.path.clone()));
         }
     } else if let Some(expiry) = env.archive_jobs.expiry(session, &env.roots, now, &env.workers)
         && offer(format!("{expiry}."), theme.warning, "Keep in the archive")
     {
-        env.archive_jobs.archive(session, &env.roots, &env.workers);
+        actions.push(AppAction::Archive(session.path.clone(), session.source));
     }
-    actions.extend(env.archive_jobs.take_restored().map(|log| AppAction::Open(log, OpenAt::Default)));
 }

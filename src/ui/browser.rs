@@ -8,13 +8,14 @@ use super::command::KeyCommand;
 use super::grid;
 use super::theme::{UiTheme, sans};
 use super::widgets::{
-    self, button, cell, checkbox, combo, dim, empty_state, field, primary_button, progress_bar, row, segmented, sides,
+    self, button, cell, checkbox, dim, empty_state, field, primary_button, progress_bar, row, segmented, sides,
 };
 use crate::app::AppAction;
 use crate::app::browser::Browser;
 use crate::app::env::AppEnv;
 use crate::app::path_prompt::PathPurpose;
-use crate::model::Store;
+use crate::app::session_state::SessionState;
+use crate::model::{SourceKind, Store};
 use crate::text;
 use crate::tokens::Estimator;
 
@@ -22,10 +23,12 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut AppEnv, actions: &mut 
     ui.add_space(6.0);
     row(ui, 30.0, |ui| {
         heading(ui, "Source");
-        let sources: Vec<_> = browser.sources().map(|source| (source, source.label())).collect();
+        let sources = browser.sources().map(|source| (Some(source), source.label()));
+        let sources: Vec<_> = sources.chain([(None, "All")]).collect();
         if let Some(source) = segmented(ui, browser.source, &sources) {
             browser.choose_source(source, env);
         }
+        state_filters_ui(ui, browser);
         if let Some(progress) = browser.progress() {
             ui.add_space(12.0);
             progress_bar(ui, 140.0, progress);
@@ -46,11 +49,27 @@ pub fn show(ui: &mut Ui, browser: &mut Browser, env: &mut AppEnv, actions: &mut 
     }
 }
 
+/// A state that no session is in has no button.
+fn state_filters_ui(ui: &mut Ui, browser: &mut Browser) {
+    ui.add_space(8.0);
+    for state in SessionState::ALL {
+        let count = browser.count_in_state(state);
+        let is_on = browser.view.state == Some(state);
+        if count == 0 && !is_on {
+            continue;
+        }
+        let toggle = widgets::toggle_button(ui, &format!("{} ({count})", state.name()), is_on);
+        if toggle.on_hover_text(format!("{}. Click to list only these.", state.meaning())).clicked() {
+            browser.view.state = (!is_on).then_some(state);
+        }
+    }
+}
+
 fn model_offer(ui: &mut Ui, browser: &Browser, env: &mut AppEnv) {
     let Some(counts) = browser.model_offer(env) else { return };
     let theme = UiTheme::current(ui);
     let [words, model] = counts.map(text::tokens);
-    let offer = format!("Your newest session counts {words} by its words, but the model is sent {model}.");
+    let offer = format!("By its words, your newest session has {words} tokens, but the model is sent {model}.");
     let (_, (keep, switch)) = widgets::notice(ui, theme.user, |ui| {
         let answers = |ui: &mut Ui| (button(ui, "Keep words").clicked(), button(ui, "Use model tokens").clicked());
         sides(ui, 28.0, |ui| widgets::line(ui, offer, sans(13.0), theme.text), answers)
@@ -71,9 +90,11 @@ fn filters_ui(ui: &mut Ui, browser: &mut Browser, env: &mut AppEnv) {
     let width = ui.available_width();
     let shown = browser.project().map_or("All projects".into(), |project| text::one_line(&project.path, 200));
     let current = browser.project().map(|project| project.folder.clone());
-    let chosen = combo(ui, "Project", &shown, (width * 0.42).min(420.0), |ui| {
+    let mut search = std::mem::take(&mut browser.project_search);
+    let chosen = widgets::search_combo(ui, "Project", &shown, (width * 0.42).min(420.0), &mut search, |ui, search| {
         let mut chosen = ui.selectable_label(current.is_none(), "All projects").clicked().then_some(None);
-        for project in &browser.projects {
+        let search = search.trim().to_lowercase();
+        for project in browser.projects.iter().filter(|project| project.path.to_lowercase().contains(&search)) {
             let text = format!("{}  ({})", text::one_line(&project.path, 200), browser.count_in(project));
             if ui.selectable_label(current.as_ref() == Some(&project.folder), text).clicked() {
                 chosen = Some(Some(project.folder.clone()));
@@ -81,8 +102,9 @@ fn filters_ui(ui: &mut Ui, browser: &mut Browser, env: &mut AppEnv) {
         }
         chosen
     });
-    if let Some(project) = chosen.flatten() {
-        env.setup.settings.source = Some(browser.source);
+    browser.project_search = search;
+    if let Some(project) = chosen {
+        env.setup.settings.source = browser.source;
         env.setup.settings.project = project.clone();
         browser.view.project = project;
     }
@@ -98,12 +120,13 @@ fn filters_ui(ui: &mut Ui, browser: &mut Browser, env: &mut AppEnv) {
 
 /// Why the grid is empty, and what to do next.
 fn empty_grid_ui(ui: &mut Ui, browser: &mut Browser, env: &AppEnv, actions: &mut Vec<AppAction>) {
-    let client = browser.source.label();
+    let client = SourceKind::names(browser.source);
+    let stores: Vec<&'static Store> = browser.listed_sources().flat_map(SourceKind::stores).collect();
     let place = |store: &Store| match (store.folder.in_force)(&env.roots) {
         [first, _, ..] => format!("{} (or another edition's folder)", first.display()),
         one => one.iter().map(|folder| folder.display().to_string()).collect(),
     };
-    let place = browser.source.stores().map(place).collect::<Vec<_>>().join(" and ");
+    let place = stores.iter().copied().map(place).collect::<Vec<_>>().join(" and ");
     if browser.is_first_listing {
         empty_state(ui, "Looking for sessions…", &format!("In {place}."), |_| {});
         return;
@@ -112,11 +135,12 @@ fn empty_grid_ui(ui: &mut Ui, browser: &mut Browser, env: &AppEnv, actions: &mut
         return empty_state(
             ui,
             "No session matches",
-            "The project, the filter or hiding empty chats leaves none.",
+            "The project and the filters that are chosen leave none.",
             |ui| {
                 if button(ui, "Show all sessions").clicked() {
                     browser.view.project = None;
                     browser.view.filter = String::new();
+                    browser.view.state = None;
                     browser.view.hide_empty = false;
                 }
             },
@@ -132,12 +156,14 @@ fn empty_grid_ui(ui: &mut Ui, browser: &mut Browser, env: &AppEnv, actions: &mut
             format!("Threadtrim looked in {place}. New sessions appear here by themselves."),
         ),
     };
-    empty_state(ui, &title, &explanation, |ui| {
+    let purpose = "Threadtrim shows what fills the context of your coding agent's sessions, and makes smaller copies \
+                   of them that you can go on with.";
+    empty_state(ui, &title, &format!("{purpose}\n\n{explanation}"), |ui| {
         if !env.is_demo() && primary_button(ui, "Look at the demo", 0.0).clicked() {
             actions.push(AppAction::EnterDemo);
         }
-        let is_only = browser.source.stores().count() == 1;
-        for store in browser.source.stores() {
+        let is_only = stores.len() == 1;
+        for store in stores {
             let name = if is_only { "Choose a folder" } else { store.folder.question };
             if button(ui, &format!("{name}…")).clicked() {
                 actions.push(AppAction::AskForPath(PathPurpose::Folder(store), PathBuf::new()));

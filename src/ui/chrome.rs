@@ -54,7 +54,7 @@ pub fn top_bar(ui: &mut Ui, state: &mut AppState, actions: &mut Vec<AppAction>) 
             state.env.choose_estimator(chosen);
         }
         widgets::dim(&mut right, "Tokens").on_hover_text(
-            "Words: three quarters of the words.\nChars: a quarter of the characters.\n\
+            "How tokens are counted.\nWords: three quarters of the words.\nChars: a quarter of the characters.\n\
              Model: what the API would count. Only this can be compared with a context window.",
         );
         if KeyCommand::OpenFile.pressed(ui) {
@@ -125,7 +125,7 @@ fn status(state: &AppState) -> (String, &'static str, &[String]) {
                 .flatten()
                 .map(|fact| text::one_line(fact, 200));
             let keys = match session.chart.mode {
-                _ if session.panel.view == PanelView::Review => "↑ ↓ cut    K keep    Esc back",
+                _ if session.panel.view == PanelView::Review => "↑ ↓ select    K keep    Esc back",
                 ChartMode::Steps => "← → step    ↑ ↓ item    K keep    X cut    C clone    Esc back",
                 ChartMode::Turns | ChartMode::PerTurn => {
                     "← → turn    ↑ ↓ item    K keep    X cut    C clone    Esc back"

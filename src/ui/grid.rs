@@ -1,25 +1,26 @@
 //! The grid of sessions. Only the rows in view are drawn.
 
-use egui::{Align, Frame, Rect, Role, ScrollArea, Sense, Stroke, Ui, UiBuilder, Vec2, WidgetInfo, vec2};
+use egui::{Align, Frame, Popup, Rect, Role, ScrollArea, Sense, Stroke, Ui, UiBuilder, Vec2, WidgetInfo, vec2};
 
 use super::command::KeyCommand;
 use super::theme::{RADIUS, UiTheme, bold, mono, sans};
 use super::widgets::{self, button, cell, figure, label, line, link};
+use super::{resume, row_menu};
 use crate::app::browser::{Browser, GridColumn, GridRow};
 use crate::app::clone_dialog::CloneDialogMode;
 use crate::app::env::AppEnv;
+use crate::app::session_state::SessionState;
 use crate::app::{AppAction, OpenAt};
-
 use crate::tokens::Estimator;
 use crate::{source, text};
 
 const ROW_HEIGHT: f32 = 48.0;
-const BUTTONS_WIDTH: f32 = 150.0;
-const CLONE_LINKS_WIDTH: f32 = 160.0;
+const BUTTONS_WIDTH: f32 = 188.0;
+const RESUME_WIDTH: f32 = 78.0;
 /// The space at either end of a row.
 const PADDING: f32 = 12.0;
-/// A narrower grid leaves out "Created", "Size" and the gauge.
-const ROOMY_WIDTH: f32 = 1080.0;
+/// A narrower grid leaves out "Created", "Size", the gauge and "Resume", which the row's menu has too.
+const ROOMY_WIDTH: f32 = 1200.0;
 const NARROWEST_TITLE: f32 = 40.0;
 
 /// Where a column stands in every row.
@@ -48,7 +49,7 @@ fn layouts(row_width: f32, estimator: Estimator) -> Vec<ColumnLayout> {
         width,
     };
     let mut layouts = vec![
-        layout(GridColumn::Id, "Session", Align::Min, 104.0),
+        layout(GridColumn::Id, "Session", Align::Min, 130.0),
         layout(GridColumn::Title, "Title and first message", Align::Min, 0.0),
         layout(GridColumn::Created, "Created", Align::Min, 82.0),
         layout(GridColumn::Modified, "Modified", Align::Min, 82.0),
@@ -58,12 +59,13 @@ fn layouts(row_width: f32, estimator: Estimator) -> Vec<ColumnLayout> {
         layout(GridColumn::Fullness, "Full", Align::Max, if is_roomy { 96.0 } else { 44.0 }),
     ];
     layouts.retain(|layout| is_roomy || !matches!(layout.column, GridColumn::Created | GridColumn::TextSize));
-    let gap = if is_roomy { 18.0 } else { 10.0 };
+    let gap = if is_roomy { 14.0 } else { 8.0 };
+    let buttons_width = BUTTONS_WIDTH + if is_roomy { RESUME_WIDTH } else { 0.0 };
     let taken: f32 = layouts.iter().map(|layout| layout.width + gap).sum();
     let mut offset = PADDING;
     for layout in &mut layouts {
         if layout.column == GridColumn::Title {
-            layout.width = (row_width - PADDING - BUTTONS_WIDTH - taken).max(NARROWEST_TITLE);
+            layout.width = (row_width - PADDING - buttons_width - taken).max(NARROWEST_TITLE);
         }
         layout.offset = offset;
         offset += layout.width + gap;
@@ -134,23 +136,30 @@ fn row_ui(
     let radius = if index + 1 == browser.rows.len() { RADIUS } else { 0 };
     if browser.selected == Some(index) {
         ui.painter().rect_filled(rect, radius, theme.panel.lerp_to_gamma(theme.selected, 0.6));
-    } else if response.contains_pointer() {
+    } else if widgets::is_row_hovered(&ui, rect) {
         ui.painter().rect_filled(rect, radius, theme.raised);
     }
     ui.painter().hline(rect.x_range(), rect.top(), Stroke::new(1.0, theme.border.gamma_multiply(0.7)));
     for layout in layouts {
-        cell_ui(&mut layout.cell(&mut ui, rect), layout.column, browser, row, env, actions);
+        cell_ui(&mut layout.cell(&mut ui, rect), layout.column, browser, row, env);
     }
 
     let mut buttons = cell(&mut ui, rect.shrink2(vec2(PADDING, 0.0)), Align::Max);
+    let more = button(&mut buttons, "…").accessible_name(format!("More for {}", session.title));
+    Popup::menu(&more).show(|ui| row_menu::show(ui, session, actions));
+    Popup::context_menu(&response).show(|ui| row_menu::show(ui, session, actions));
     let wants_clone = buttons.add_enabled_ui(session.turn_count > 0, |ui| button(ui, "Clone")).inner.clicked();
     let wants_details = button(&mut buttons, "Details").clicked() || response.double_clicked();
+    if rect.width() > ROOMY_WIDTH && !session.archived {
+        let resume = KeyCommand::Resume.with_key_tooltip(button(&mut buttons, "Resume"));
+        actions.extend(resume.clicked().then(|| AppAction::Resume(session.path.clone())));
+    }
     if wants_clone {
         actions.push(AppAction::Open(session.path.clone(), OpenAt::ClonePanel));
     } else if wants_details {
         actions.push(AppAction::Open(session.path.clone(), OpenAt::Default));
     }
-    if wants_clone || wants_details || response.clicked() {
+    if wants_clone || wants_details || response.clicked() || response.secondary_clicked() {
         browser.selected = Some(index);
     }
 }
@@ -184,6 +193,12 @@ fn handle_keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<Ap
         }
     }
     let selected = browser.selected.and_then(|row| browser.rows.get(row)).map(|&row| browser.session(row));
+    if let Some(session) = selected
+        && !KeyCommand::is_dialog_open(ui)
+        && resume::take_copy_keys(ui)
+    {
+        actions.push(AppAction::Resume(session.path.clone()));
+    }
     if let Some(clone) = selected.filter(|session| session.cloned_from.is_some()) {
         for (command, mode) in
             [(KeyCommand::ShowClone, CloneDialogMode::Details), (KeyCommand::Discard, CloneDialogMode::ConfirmDiscard)]
@@ -196,14 +211,7 @@ fn handle_keys(ui: &Ui, browser: &mut Browser, page: usize, actions: &mut Vec<Ap
     browser.selected != before
 }
 
-fn cell_ui(
-    ui: &mut Ui,
-    column: GridColumn,
-    browser: &Browser,
-    row: GridRow,
-    env: &AppEnv,
-    actions: &mut Vec<AppAction>,
-) {
+fn cell_ui(ui: &mut Ui, column: GridColumn, browser: &Browser, row: GridRow, env: &AppEnv) {
     let theme = UiTheme::current(ui);
     let session = browser.session(row);
     let when = |ui: &mut Ui, time| {
@@ -217,7 +225,7 @@ fn cell_ui(
             widgets::source_badge(ui, session.source);
             widgets::short_id(ui, &session.session_id);
         }
-        GridColumn::Title => title_ui(ui, browser, row, actions),
+        GridColumn::Title => title_ui(ui, browser, row),
         GridColumn::Created => when(ui, session.created_at),
         GridColumn::Modified => when(ui, session.last_modified_at),
         GridColumn::Turns => {
@@ -246,7 +254,7 @@ fn cell_ui(
     }
 }
 
-fn title_ui(ui: &mut Ui, browser: &Browser, row: GridRow, actions: &mut Vec<AppAction>) {
+fn title_ui(ui: &mut Ui, browser: &Browser, row: GridRow) {
     let session = browser.session(row);
     let depth = row.depth;
     let names_project = browser.project().is_none();
@@ -266,15 +274,20 @@ fn title_ui(ui: &mut Ui, browser: &Browser, row: GridRow, actions: &mut Vec<AppA
     if let Some((mark, meaning)) = source::store_named(&session.format).and_then(|store| store.badge) {
         widgets::badge(&mut top, mark, theme.dim).on_hover_text(meaning);
     }
-    if session.archived {
-        widgets::badge(&mut top, "Archived", theme.dim).on_hover_text("Only Threadtrim's archive has this session");
+    for state in SessionState::ALL.into_iter().filter(|&state| browser.is_in_state(session, state)) {
+        let colour = match state {
+            SessionState::Running => theme.good,
+            SessionState::Expiring => theme.warning,
+            SessionState::Archived => theme.dim,
+        };
+        widgets::badge(&mut top, state.name(), colour).on_hover_text(state.meaning());
     }
     line(&mut top, &session.title, bold(13.0), if session.turn_count == 0 { theme.faint } else { theme.text });
     let is_clone = session.cloned_from.is_some();
     let project = (names_project && !is_clone).then(|| text::one_line(text::last_name(&session.project_path), 40));
     let message = text::one_line(&session.first_message, 100);
     let second = match &session.cloned_from {
-        Some(original) => Some(format!("from {}", text::short_id(original))),
+        Some(original) => Some(format!("Cloned from {}", text::short_id(original))),
         // A session without a title goes by its first message, which need not stand there twice.
         None => match message.strip_prefix(&session.title) {
             Some(rest) => Some(rest.trim().to_owned()),
@@ -282,18 +295,5 @@ fn title_ui(ui: &mut Ui, browser: &Browser, row: GridRow, actions: &mut Vec<AppA
         },
     };
     let parts: Vec<String> = project.into_iter().chain(second).filter(|part| !part.is_empty()).collect();
-    let mut bottom = cell(ui, bottom, Align::Min);
-    if !is_clone {
-        line(&mut bottom, parts.join(" · "), sans(12.0), theme.dim);
-        return;
-    }
-    widgets::line_leaving(&mut bottom, &parts.join(" · "), sans(12.0), theme.dim, CLONE_LINKS_WIDTH);
-    for (name, command, mode) in [
-        ("Resume and cuts", KeyCommand::ShowClone, CloneDialogMode::Details),
-        ("Discard", KeyCommand::Discard, CloneDialogMode::ConfirmDiscard),
-    ] {
-        if command.with_key_tooltip(link(&mut bottom, name, sans(12.0), theme.user)).clicked() {
-            actions.push(AppAction::ShowClone(session.path.clone(), mode));
-        }
-    }
+    line(&mut cell(ui, bottom, Align::Min), parts.join(" · "), sans(12.0), theme.dim);
 }

@@ -10,6 +10,7 @@ mod grid;
 mod palette;
 mod recordings;
 mod resume;
+mod row_menu;
 mod session;
 mod settings_dialog;
 mod theme;
@@ -132,6 +133,9 @@ impl Window {
         dialogs::show(ui, state);
         let dropped = ui.input(|input| input.raw.dropped_files.first().map(|file| file.path().to_owned()));
         actions.extend(dropped.map(|path| AppAction::Open(path, OpenAt::Default)));
+        if let Some(resume) = state.take_resume() {
+            resume::carry_out(ui.ctx(), &resume);
+        }
         for text in state.env.toasts.drain(..) {
             widgets::toast(ui.ctx(), text);
         }

@@ -70,6 +70,12 @@ fn content(ui: &mut Ui, palette: &mut SearchPalette, env: &AppEnv, room: f32) {
     );
     let results = match &palette.results {
         Some(Ok(results)) if !results.hits.is_empty() => results,
+        Some(Ok(results)) if results.hits_in_tools > 0 => {
+            paragraph(ui, "No prompt or reply matches.", theme.dim);
+            let offer = format!("Show {} in tools and injected text", text::count(results.hits_in_tools, "hit"));
+            palette.tools |= widgets::button(ui, &offer).clicked() || std::mem::take(&mut palette.accepted);
+            return;
+        }
         Some(Ok(results)) => {
             paragraph(ui, results.id_error.as_deref().map_or("Nothing matches.".into(), text::sentence), theme.dim);
             return;
@@ -101,7 +107,7 @@ fn content(ui: &mut Ui, palette: &mut SearchPalette, env: &AppEnv, room: f32) {
             if index == palette.selected && (up || down) {
                 ui.scroll_to_rect(rect.expand2(vec2(0.0, HEADING_HEIGHT)), None);
             }
-            if index == palette.selected || response.contains_pointer() {
+            if index == palette.selected || widgets::is_row_hovered(ui, rect) {
                 ui.painter().rect_filled(
                     rect,
                     RADIUS,

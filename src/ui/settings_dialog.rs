@@ -142,7 +142,7 @@ fn general(ui: &mut Ui, env: &mut AppEnv) {
     setting(ui, "Context window", |ui| {
         let mut follows = settings.window.is_none();
         let mut thousands = settings.window.unwrap_or(200_000) / 1000;
-        let toggled = checkbox(ui, &mut follows, "Follow the model").changed();
+        let toggled = checkbox(ui, &mut follows, "Use the size of each session's model").changed();
         let resized = !follows && widgets::number(ui, "Window size", &mut thousands, 4..=10_000, "k").changed();
         if toggled || resized {
             settings.window = (!follows).then_some(thousands * 1000);
@@ -157,13 +157,13 @@ fn general(ui: &mut Ui, env: &mut AppEnv) {
         if named(&mut env.setup.forced).is_some() {
             setting(ui, name, |ui| {
                 widgets::line(ui, in_force, mono(12.0), UiTheme::current(ui).dim)
-                    .on_hover_text("Named by a flag or the environment")
+                    .on_hover_text("This was set when Threadtrim was started, and cannot be changed here")
             });
         } else {
             folder_field(ui, name, named(&mut settings.folders), &in_force);
         }
     }
-    setting(ui, "Threadtrim's own", |ui| {
+    setting(ui, "Threadtrim's data", |ui| {
         widgets::line(ui, env.roots.data.display().to_string(), mono(12.0), UiTheme::current(ui).dim)
     });
 }

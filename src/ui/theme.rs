@@ -78,7 +78,7 @@ static DARK: UiTheme = UiTheme {
     warning: rgb(0xe8b445),
     danger: rgb(0xf26d6d),
     injected: rgb(0x4fb6c6),
-    removed_opacity: 0.62,
+    removed_opacity: 0.7,
 };
 
 static LIGHT: UiTheme = UiTheme {
@@ -100,7 +100,7 @@ static LIGHT: UiTheme = UiTheme {
     good: rgb(0x12844f),
     warning: rgb(0xa86f00),
     danger: rgb(0xcf3535),
-    injected: rgb(0x0e8494),
+    injected: rgb(0xb83d8f),
     removed_opacity: 0.8,
 };
 
@@ -136,7 +136,8 @@ impl UiTheme {
             Syntax::Function => self.user,
             Syntax::Type => self.injected,
             Syntax::Removed => self.danger,
-            Syntax::Comment | Syntax::LineNumber => self.faint,
+            Syntax::Comment => self.dim,
+            Syntax::LineNumber => self.faint,
         }
     }
 

@@ -71,8 +71,8 @@ impl CloneChoices {
         self.budget = None;
     }
 
-    /// Switches to fitting the suggested budget. What was chosen by hand stays.
-    pub fn use_budget(&mut self) {
+    /// Takes back a preset's rules, and fits the suggested budget. What was chosen by hand stays.
+    pub fn clear_preset(&mut self) {
         self.recipe = self.with_manual_choices(budget_recipe());
         self.budget = Some(BudgetChoice::Suggested);
     }

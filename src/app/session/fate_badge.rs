@@ -27,7 +27,7 @@ pub fn for_block(
     kept_lines: Option<&KeptLines>,
 ) -> Option<(String, BadgeTone)> {
     let (words, tone) = match (chosen, &preview.plan.fates[block]) {
-        (_, Fate::Gone) => ("not in the context", BadgeTone::Neutral),
+        (_, Fate::Gone) => ("no longer sent", BadgeTone::Neutral),
         (Some(BlockChoice::Keep), Fate::Keep) => ("kept by you", BadgeTone::Chosen),
         (Some(BlockChoice::Cut), _) if preview.saves(block) => ("cut by you", BadgeTone::Saved),
         (Some(BlockChoice::Drop), _) => ("dropped by you", BadgeTone::Lost),
@@ -36,7 +36,7 @@ pub fn for_block(
         (_, Fate::Replace { rule: Rule::Summaries, .. }) => ("summarised", BadgeTone::Saved),
         (_, Fate::Drop(_)) if preview.saves(block) => ("cut whole", BadgeTone::Saved),
         _ if preview.saves(block) => (kept_lines.map_or("cut", |kept_lines| &kept_lines.summary), BadgeTone::Saved),
-        (_, Fate::Drop(Rule::Passing | Rule::Thinking)) => ("in no clone", BadgeTone::Neutral),
+        (_, Fate::Drop(Rule::Passing | Rule::Thinking)) => ("clones leave this out", BadgeTone::Neutral),
         (_, Fate::Drop(_)) => ("removed for good", BadgeTone::Lost),
         (_, fate) if fate.rule() == Some(Rule::Images) => ("picture removed", BadgeTone::Lost),
         _ if preview.plan.protection[block] == Some(Protection::UserWords) => {
@@ -49,8 +49,8 @@ pub fn for_block(
 
 fn protected(reason: Protection) -> &'static str {
     match reason {
-        Protection::Pinned => "pinned",
-        Protection::UserWords => "always kept",
+        Protection::Pinned => "kept by you",
+        Protection::UserWords => "typed prose is never cut",
         Protection::NewestReply | Protection::NewestResults => "the newest is kept",
         Protection::Summary | Protection::ClosingReply => "kept",
         Protection::Plan | Protection::Todo | Protection::Report | Protection::Skill => "the latest is kept",

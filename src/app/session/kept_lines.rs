@@ -56,7 +56,7 @@ impl KeptLines {
         }
         let summary = match (kept_count, original.trim_end().lines().count()) {
             _ if shortened.ends_with(original) => "arguments cut".to_owned(),
-            (0, _) => "only a mark stays".to_owned(),
+            (0, _) => "all of its text is cut".to_owned(),
             (kept, all) if kept >= all => "partly cut".to_owned(),
             (kept, all) => {
                 format!("{kept} of {} {}", text::count(all, "line"), if kept == 1 { "stays" } else { "stay" })

@@ -1,6 +1,6 @@
 //! A session with everything worked out that a frame needs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
@@ -34,9 +34,10 @@ pub struct LoadedSession {
     pub title: String,
     pub compactions: HashMap<BlockIndex, Compaction>,
     pub resume: Resume,
+    pub saved_file_name: PathBuf,
     /// Whether the client would keep new turns in a clone that is saved as a file.
     pub can_continue_saved_file: bool,
-    compacts_at: Option<u64>,
+
     /// The context window that the settings named when the session was read.
     pub window: Option<u64>,
     /// The counts under each estimator, so that switching is instant.
@@ -72,8 +73,9 @@ impl LoadedSession {
         let roots = setup.roots();
         Ok(Self {
             compactions: compactions::find(&conversation, &labels, model_ledger),
-            compacts_at: conversation.store.backend().compacts_at(model_ledger.window, project, &roots),
+
             resume: Resume::for_session(&conversation, &roots),
+            saved_file_name: resume::saved_file_name(&conversation, &roots),
             can_continue_saved_file: resume::can_continue_saved_file(&conversation, &roots),
             counts,
             title: conversation.display_title(),
@@ -96,7 +98,7 @@ impl LoadedSession {
         Fullness {
             tokens: ledger.context.total(),
             window: ledger.window,
-            compacts_at: self.compacts_at,
+            compacts_at: self.conversation.compacts_at,
             is_guess: !ledger.window_stated,
         }
     }

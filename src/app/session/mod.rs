@@ -40,6 +40,7 @@ use super::job::Job;
 use super::path_prompt::ChosenPath;
 use super::recording_links::{self, TurnEdits};
 use super::scroll::ScrollPosition;
+use super::view_settings::ViewSettings;
 use super::watch::{ExitWatch, FileChanges};
 use crate::app::errors::error_text;
 use crate::export::{self, ExportOptions, Format};
@@ -115,6 +116,7 @@ impl SessionView {
             linking: Job::default(),
             exporting: Job::default(),
         };
+        session.chart.is_folded = ViewSettings::read(&env.setup.settings).chart_folded;
         session.go_to_end();
         match open_at {
             OpenAt::ClonePanel => session.panel.open(),
@@ -192,6 +194,19 @@ impl SessionView {
         }
         self.rail.poll(&self.loaded, estimator, self.turn(), env);
         self.panel.poll(&self.loaded, env);
+        self.follow_review();
+        ViewSettings::update(&mut env.setup.settings, |view| view.chart_folded = self.chart.is_folded);
+    }
+
+    /// Keeping a cut takes it off the review's list. The transcript then goes to the one that has taken its place.
+    fn follow_review(&mut self) {
+        let Some(preview) = self.panel.preview().filter(|_| self.panel.view == panel::PanelView::Review) else {
+            return;
+        };
+        let position = self.panel.review_position.min(preview.review.len().saturating_sub(1));
+        if preview.review.get(position).map(|&cut| preview.plan.cuts[cut].block) != self.panel.reviewed_block {
+            self.review_cut(position);
+        }
     }
 
     /// The block at or after the current row.
@@ -285,6 +300,7 @@ impl SessionView {
         let Some(preview) = self.panel.preview() else { return };
         if let Some(&cut) = preview.review.get(position) {
             self.panel.review_position = position;
+            self.panel.reviewed_block = Some(preview.plan.cuts[cut].block);
             self.show_block(preview.plan.cuts[cut].block);
         }
     }

@@ -12,7 +12,7 @@ use crate::app::async_cache::AsyncCache;
 use crate::app::job::Workers;
 use crate::model::{BlockIndex, Content};
 use crate::plan::{Fate, Plan, Protection, Recipe, Rule};
-use crate::tokens::Estimator;
+use crate::tokens::{Category, Estimator};
 use crate::{Progress, Result, text};
 
 /// The cache holds several screens of calls.
@@ -32,6 +32,8 @@ pub struct ClonePreview {
     pub saved: Vec<(String, u64)>,
     /// What no file will hold.
     pub gone: Vec<(String, u64)>,
+    /// What the clone holds and the present context does not. With `saved` and `gone`, it accounts for the new size.
+    pub added: Vec<(String, u64)>,
     /// Indexes of the plan's cuts, the largest first.
     pub review: Vec<usize>,
     /// How many likely secrets the clone and its cut files would hold, and the first block with one.
@@ -52,12 +54,16 @@ impl ClonePreview {
         }
         let mut review: Vec<usize> = (0..plan.cuts.len()).collect();
         review.sort_by_key(|&cut| Reverse(plan.cuts[cut].tokens));
+        let saved = list_saved(loaded, &plan);
+        let mut gone = list_lost(loaded, &plan, &recipe);
+        let added = balance(&plan, &recipe, &saved, &mut gone);
         Ok(Self {
             budget: recipe.fit,
             first_block: plan.first_block(),
-            kept: describe_kept(loaded, &plan),
-            saved: list_saved(loaded, &plan),
-            gone: list_lost(loaded, &plan, &recipe),
+            kept: describe_kept(loaded, &plan, &recipe),
+            saved,
+            gone,
+            added,
             secrets: secrets(loaded, &plan),
             kept_lines: AsyncCache::new(CACHE_CAPACITY),
             totals,
@@ -103,10 +109,10 @@ fn join_with_and(mut parts: Vec<String>) -> String {
 }
 
 /// Says in a sentence what the plan keeps word for word.
-fn describe_kept(loaded: &LoadedSession, plan: &Plan) -> String {
+fn describe_kept(loaded: &LoadedSession, plan: &Plan, recipe: &Recipe) -> String {
     let mut prompts = 0;
     let mut answers = 0;
-    let mut chosen = 0;
+    let mut shortened_prompts = 0;
     // A tight budget overrides the weaker protections. This says for each whether everything that it covers stays.
     let mut spared = BTreeMap::<Protection, bool>::new();
     for (index, block) in loaded.conversation.indexed_blocks() {
@@ -114,13 +120,13 @@ fn describe_kept(loaded: &LoadedSession, plan: &Plan) -> String {
         let fate = &plan.fates[index];
         let is_whole = matches!(fate, Fate::Keep);
         match (&block.content, reason) {
+            _ if fate.rule() == Some(Rule::Pasted) => shortened_prompts += 1,
             (Content::Prompt(_) | Content::Interjection(_), _) => prompts += usize::from(is_whole),
             // An answer stays as text where its call goes.
             (Content::Tool(_), Protection::UserWords) => {
                 answers += usize::from(fate.survives() && fate.rule() != Some(Rule::ByHand));
             }
-            (_, Protection::Pinned) => chosen += usize::from(is_whole),
-            (_, Protection::UserWords | Protection::ClosingReply) => {}
+            (_, Protection::Pinned | Protection::UserWords | Protection::ClosingReply) => {}
             _ => *spared.entry(reason).or_insert(true) &= is_whole,
         }
     }
@@ -130,10 +136,13 @@ fn describe_kept(loaded: &LoadedSession, plan: &Plan) -> String {
     if !words.is_empty() {
         parts.push(format!("your {words}"));
     }
-    parts.extend(spared.into_iter().filter(|(_, stays)| *stays).map(|(reason, _)| reason.label().to_owned()));
-    if chosen > 0 {
-        parts.push(format!("{} that you chose", text::count(chosen, "item")));
+    if shortened_prompts > 0 {
+        parts.push(format!("the prose of {} with pasted logs", text::count(shortened_prompts, "prompt")));
     }
+    parts.extend(spared.into_iter().filter(|(_, stays)| *stays).map(|(reason, _)| reason.label().to_owned()));
+    let kept_turns = (1..=loaded.outline.turn_count()).filter(|&turn| recipe.pin.contains(turn)).count();
+    let chosen = [(kept_turns, "turn"), (recipe.pin_items.len(), "item")].into_iter().filter(|(count, _)| *count > 0);
+    parts.extend(chosen.map(|(count, noun)| format!("{} that you chose to keep", text::count(count, noun))));
     text::sentence(&if parts.is_empty() { "nothing stays word for word".to_owned() } else { join_with_and(parts) })
 }
 
@@ -145,6 +154,8 @@ fn list_saved(loaded: &LoadedSession, plan: &Plan) -> Vec<(String, u64)> {
         let fate = &plan.fates[cut.block];
         let kind = match &block.content {
             _ if fate.rule() == Some(Rule::Summaries) => ("Summarised: ", "message"),
+            _ if fate.rule() == Some(Rule::Pasted) => ("Logs pasted into ", "prompt"),
+            _ if block.images().iter().any(|image| image.pages.is_some()) => ("", "document"),
             _ if !block.images().is_empty() => ("", "picture"),
             Content::Tool(_) if fate.survives() => ("All or part of ", "tool result"),
             Content::Tool(_) | Content::Opaque(_) => ("", "whole tool call"),
@@ -165,10 +176,14 @@ fn list_saved(loaded: &LoadedSession, plan: &Plan) -> Vec<(String, u64)> {
 fn list_lost(loaded: &LoadedSession, plan: &Plan, recipe: &Recipe) -> Vec<(String, u64)> {
     let sizes = &loaded.token_counts(Estimator::Model).ledger.blocks;
     let forecast = &plan.forecast;
-    let lost = plan.permanent_losses(&loaded.conversation, recipe, sizes);
+    let mut lost = plan.permanent_losses(&loaded.conversation, recipe, sizes);
+    // A client stops sending old thinking by itself, so a clone saves only what is still sent.
+    if let Some(thinking) = lost.get_mut(&Rule::Thinking) {
+        *thinking = (*thinking).min(forecast.before.get(Category::Thinking));
+    }
     let label = |rule: Rule| match rule {
         Rule::Turns => format!(
-            "{} of {}",
+            "{} of {} in the context",
             forecast.turns_before - forecast.turns_after,
             text::count(forecast.turns_before, "turn")
         ),
@@ -179,6 +194,24 @@ fn list_lost(loaded: &LoadedSession, plan: &Plan, recipe: &Recipe) -> Vec<(Strin
         lost.into_iter().filter(|(_, tokens)| *tokens > 0).map(|(rule, tokens)| (label(rule), tokens)).collect();
     lines.sort_by_key(|(_, tokens)| Reverse(*tokens));
     lines
+}
+
+/// Lists what the clone adds, and completes `gone`, so that all the lists lead from the present size to the clone's.
+fn balance(plan: &Plan, recipe: &Recipe, saved: &[(String, u64)], gone: &mut Vec<(String, u64)>) -> Vec<(String, u64)> {
+    /// A difference of fewer tokens comes from rounding, or from the marks inside shortened results.
+    const SMALL_DIFFERENCE: u64 = 200;
+    let forecast = &plan.forecast;
+    let removed: u64 = saved.iter().chain(gone.iter()).map(|(_, tokens)| tokens).sum();
+    let Some(growth) = (forecast.after.total() + removed).checked_sub(forecast.before.total()) else {
+        gone.push(("Other text that the client added".to_owned(), forecast.removed() - removed));
+        return Vec::new();
+    };
+    let inserted = forecast.after.total().saturating_sub(forecast.after.fixed() + forecast.blocks.iter().sum::<u64>());
+    let notes = if growth < inserted + SMALL_DIFFERENCE { growth } else { inserted };
+    let restores = recipe.restore_compacted || recipe.up_to.is_some();
+    let rest = if restores { "Turns from before the compaction" } else { "Text that the client no longer sent" };
+    let lines = [(rest, growth - notes), ("Notes that tell the agent of the cuts", notes)];
+    lines.into_iter().filter(|(_, tokens)| *tokens > 0).map(|(name, tokens)| (name.to_owned(), tokens)).collect()
 }
 
 fn secrets(loaded: &LoadedSession, plan: &Plan) -> Option<(usize, BlockIndex)> {

@@ -10,12 +10,17 @@ use super::LoadedSession;
 use super::labels::BlockLabel;
 use crate::app::env::AppEnv;
 use crate::app::job::Job;
-use crate::model::{BlockIndex, TurnNumber};
+use crate::model::{Block, BlockIndex, ClonePolicy, Content, TurnNumber};
 use crate::text;
 use crate::tokens::Estimator;
 
 /// How many rows a section has until it is opened.
-const COLLAPSED_ROWS: usize = 6;
+const COLLAPSED_ROWS: usize = 5;
+
+pub const FIXED_MEANING: &str = "What the client sends with every request: its system prompt, the definitions of its \
+                                 tools, and listings such as your skills. No clone can make this smaller";
+pub const INJECTED_MEANING: &str = "Text that the client added to your messages: reminders, files that it attached, \
+                                    output of hooks, and the summary of a compaction";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum RailTab {
@@ -26,7 +31,12 @@ pub enum RailTab {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RailSection {
+    // Each block counts under exactly one of these four.
+    Fixed,
+    Messages,
+    Injected,
     Tools,
+    // These count the same blocks again.
     Servers,
     Files,
     Items,
@@ -35,21 +45,26 @@ pub enum RailSection {
 impl RailSection {
     pub fn title(self) -> &'static str {
         match self {
-            Self::Tools => "By tool",
-            Self::Servers => "By MCP server",
-            Self::Files => "By file",
+            Self::Fixed => "Fixed",
+            Self::Messages => "Messages",
+            Self::Injected => "Injected",
+            Self::Tools => "Tools",
+            Self::Servers => "Of these, by MCP server",
+            Self::Files => "Of these, by file",
             Self::Items => "Largest items",
         }
     }
 
-    /// The group that a block counts under.
-    fn group_of(self, name: &BlockLabel) -> Option<&str> {
+    pub fn meaning(self) -> Option<&'static str> {
         match self {
-            Self::Tools if name.is_call => Some(&name.kind),
-            Self::Servers => name.server.as_deref(),
-            Self::Files if name.is_file => Some(&name.subject),
-            Self::Tools | Self::Files | Self::Items => None,
+            Self::Fixed => Some(FIXED_MEANING),
+            Self::Injected => Some(INJECTED_MEANING),
+            _ => None,
         }
+    }
+
+    fn is_part_of_total(self) -> bool {
+        self <= Self::Tools
     }
 }
 
@@ -66,7 +81,14 @@ pub struct RailEntry {
 }
 
 pub enum RailRow {
-    Heading(RailSection),
+    /// With its tokens, if the section is a part of the total.
+    Heading(RailSection, Option<u64>),
+    /// Tokens that belong to no block.
+    Figure {
+        label: String,
+        meaning: &'static str,
+        tokens: i64,
+    },
     Group(RailSection, RailEntry),
     /// A block in the group that is open.
     GroupMember(RailEntry),
@@ -140,26 +162,58 @@ impl RailQuery {
         let blocks = &loaded.conversation.blocks;
         let sizes = &loaded.token_counts(self.estimator).ledger.blocks;
         let is_counted = |block: BlockIndex| match self.turn {
-            Some(turn) => loaded.turn_of(block) == turn,
+            Some(turn) => loaded.turn_of(block) == turn && blocks[block].is_history(),
             None => blocks[block].in_context(),
         };
         let mut items: Vec<BlockIndex> =
             loaded.conversation.block_indexes().filter(|&block| sizes[block] > 0 && is_counted(block)).collect();
         items.sort_by_key(|&block| Reverse(sizes[block]));
         let item = |block: BlockIndex, largest_tokens: u64| RailEntry {
-            label: loaded.labels[block].short(),
+            label: match loaded.labels[block].short() {
+                // Only their turns tell such blocks apart.
+                short if short == loaded.labels[block].kind => format!("{short}, turn {}", loaded.turn_of(block)),
+                short => short,
+            },
             detail: format!("{}, in turn {}", loaded.labels[block].full(), loaded.turn_of(block)),
             blocks: vec![block],
             tokens: sizes[block],
             share: sizes[block] as f32 / largest_tokens as f32,
         };
-        let mut rows = Vec::new();
-        for section in [RailSection::Tools, RailSection::Servers, RailSection::Files] {
-            let groups = groups(section, &items, sizes, loaded);
+        let ledger = &loaded.token_counts(self.estimator).ledger;
+        let total =
+            if self.turn.is_some() { items.iter().map(|&block| sizes[block]).sum() } else { ledger.context.total() };
+        let label = format!("Total tokens ({})", self.estimator.name());
+        let mut rows =
+            vec![RailRow::Figure { label, meaning: "The parts below add up to this", tokens: total.cast_signed() }];
+        let mut unexplained = total.cast_signed();
+        let sections = [
+            RailSection::Fixed,
+            RailSection::Messages,
+            RailSection::Injected,
+            RailSection::Tools,
+            RailSection::Servers,
+            RailSection::Files,
+        ];
+        for section in sections {
+            let groups = self.groups(section, &items, loaded);
             let count = groups.len();
             let largest_tokens = groups.first().map_or(1, |group| group.tokens);
-            if count > 0 {
-                rows.push(RailRow::Heading(section));
+            let logged: u64 = groups.iter().map(|group| group.tokens).sum();
+            let has_overhead = section == RailSection::Fixed && self.turn.is_none();
+            let overhead = if has_overhead { ledger.context.fixed().saturating_sub(logged) } else { 0 };
+            if logged + overhead > 0 {
+                rows.push(RailRow::Heading(section, section.is_part_of_total().then_some(logged + overhead)));
+            }
+            if section.is_part_of_total() {
+                unexplained -= (logged + overhead).cast_signed();
+            }
+            if overhead > 0 {
+                let meaning = "The log does not hold this text, so it cannot be told apart further";
+                rows.push(RailRow::Figure {
+                    label: "System prompt and tools".to_owned(),
+                    meaning,
+                    tokens: overhead.cast_signed(),
+                });
             }
             for group in groups.into_iter().take(self.row_limit(section)) {
                 let is_open = self
@@ -178,9 +232,12 @@ impl RailQuery {
                 }
             }
             rows.extend(self.toggle_row(section, count));
+            if section == RailSection::Tools {
+                rows.extend(unlogged_row(unexplained));
+            }
         }
         if let Some(&largest) = items.first() {
-            rows.push(RailRow::Heading(RailSection::Items));
+            rows.push(RailRow::Heading(RailSection::Items, None));
             for &block in items.iter().take(self.row_limit(RailSection::Items)) {
                 rows.push(RailRow::Item(item(block, sizes[largest])));
             }
@@ -210,23 +267,59 @@ impl RailQuery {
     }
 }
 
-/// Groups blocks for a section, the largest group first.
-fn groups(section: RailSection, items: &[BlockIndex], sizes: &[u64], loaded: &LoadedSession) -> Vec<RailEntry> {
-    let mut members = IndexMap::<&str, Vec<BlockIndex>>::new();
-    for &block in items {
-        if let Some(group) = section.group_of(&loaded.labels[block]) {
-            members.entry(group).or_default().push(block);
+/// What the API's counts hold beyond the log's blocks, or lack of them.
+fn unlogged_row(tokens: i64) -> Option<RailRow> {
+    let (label, meaning) = match tokens {
+        0 => return None,
+        1.. => ("Sent, but not in the log", "The API counted this much more than the log holds"),
+        _ => (
+            "In the log, but not sent",
+            "The API counted this much less, since the client leaves out old thinking or results",
+        ),
+    };
+    Some(RailRow::Figure { label: label.to_owned(), meaning, tokens })
+}
+
+impl RailQuery {
+    /// The one section in which a block adds to the total.
+    fn section_of(&self, block: &Block) -> RailSection {
+        match block.content {
+            // Only `model` tokens have a fixed part.
+            _ if block.policy == ClonePolicy::Regenerated && self.estimator == Estimator::Model => RailSection::Fixed,
+            Content::Injected { .. } | Content::Summary(_) => RailSection::Injected,
+            Content::Tool(_) | Content::Opaque(_) => RailSection::Tools,
+            _ => RailSection::Messages,
         }
     }
-    let total = |blocks: &[BlockIndex]| blocks.iter().map(|&block| sizes[block]).sum::<u64>();
-    members.sort_by_cached_key(|_, blocks| Reverse(total(blocks)));
-    let largest_tokens = members.first().map_or(1, |(_, blocks)| total(blocks));
-    let entry = |(name, blocks): (&str, Vec<BlockIndex>)| RailEntry {
-        label: if section == RailSection::Files { text::last_name(name) } else { name }.to_owned(),
-        detail: name.to_owned(),
-        tokens: total(&blocks),
-        share: total(&blocks) as f32 / largest_tokens as f32,
-        blocks,
-    };
-    members.into_iter().map(entry).collect()
+
+    /// The group of a section that a block counts under.
+    fn group_of<'a>(&self, section: RailSection, block: &Block, name: &'a BlockLabel) -> Option<&'a str> {
+        match section {
+            RailSection::Servers => name.server.as_deref(),
+            RailSection::Files => name.is_file.then_some(&name.subject),
+            _ => (self.section_of(block) == section).then_some(&name.kind),
+        }
+    }
+
+    /// Groups blocks for a section, the largest group first.
+    fn groups(&self, section: RailSection, items: &[BlockIndex], loaded: &LoadedSession) -> Vec<RailEntry> {
+        let sizes = &loaded.token_counts(self.estimator).ledger.blocks;
+        let mut members = IndexMap::<&str, Vec<BlockIndex>>::new();
+        for &block in items {
+            if let Some(group) = self.group_of(section, &loaded.conversation.blocks[block], &loaded.labels[block]) {
+                members.entry(group).or_default().push(block);
+            }
+        }
+        let total = |blocks: &[BlockIndex]| blocks.iter().map(|&block| sizes[block]).sum::<u64>();
+        members.sort_by_cached_key(|_, blocks| Reverse(total(blocks)));
+        let largest_tokens = members.first().map_or(1, |(_, blocks)| total(blocks));
+        let entry = |(name, blocks): (&str, Vec<BlockIndex>)| RailEntry {
+            label: if section == RailSection::Files { text::last_name(name) } else { name }.to_owned(),
+            detail: name.to_owned(),
+            tokens: total(&blocks),
+            share: total(&blocks) as f32 / largest_tokens as f32,
+            blocks,
+        };
+        members.into_iter().map(entry).collect()
+    }
 }

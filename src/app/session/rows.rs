@@ -46,8 +46,9 @@ pub enum RowKind {
     Card,
     /// The top of the card that so many consecutive calls share.
     CallsHeading(usize),
-    /// One line of that card.
+    /// One line of that card. A single call has no heading, and so is the card's top.
     Call {
+        top: bool,
         last: bool,
     },
 }
@@ -88,9 +89,11 @@ impl TranscriptRows {
                     push(run[0], RowKind::Card);
                     continue;
                 }
-                push(run[0], RowKind::CallsHeading(run.len()));
+                if run.len() > 1 {
+                    push(run[0], RowKind::CallsHeading(run.len()));
+                }
                 for (place, &block) in run.iter().enumerate() {
-                    push(block, RowKind::Call { last: place + 1 == run.len() });
+                    push(block, RowKind::Call { top: run.len() == 1, last: place + 1 == run.len() });
                 }
             }
         }
@@ -137,7 +140,7 @@ fn guess_height(row: &TranscriptRow, conversation: &Conversation) -> f32 {
             72.0 + 21.0 * (text.stored().len().min(LONGEST_REPLY) / LINE_BYTES) as f32
         }
         (RowKind::Card, Some(Content::Prompt(_) | Content::Tool(_))) => 92.0,
-        (RowKind::Card | RowKind::TurnHeading, _) => 44.0,
+        (RowKind::Card | RowKind::TurnHeading | RowKind::Call { top: true, .. }, _) => 44.0,
         (RowKind::CallsHeading(_) | RowKind::Call { .. }, _) => 28.0,
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::app::job::{Job, Workers};
-use crate::model::{Block, BlockIndex, Change, Content, Conversation, ToolCall, ToolCard};
+use crate::model::{Block, BlockIndex, Change, Content, Conversation, ToolCall, ToolCard, ToolPurpose, marks};
 use crate::source;
 use crate::text;
 
@@ -35,6 +35,8 @@ pub struct DecodedBlock {
     pub arguments: String,
     /// A call's edits, unless there are too many to draw.
     pub changes: Vec<Change>,
+    /// Whether a clone or a trim has moved some of a call's arguments into a cut file.
+    pub has_cut_arguments: bool,
     /// What a call's subagent did, one step a line.
     pub subagent: String,
     /// The call as a todo list, a plan, a question or a report, if it is one.
@@ -49,17 +51,26 @@ impl DecodedBlock {
         let Some(call) = block.tool() else {
             let is_injected = matches!(block.content, Content::Injected { .. });
             return Self {
-                late_report: if is_injected { source::background_notice(&text).report } else { None },
+                late_report: if is_injected {
+                    source::background_notice(&text).report.map(without_usage)
+                } else {
+                    None
+                },
                 text,
                 ..Self::default()
             };
         };
+        let is_cut_notice =
+            |line: &str| marks::opening(line).is_some_and(|(_, rest)| rest.contains("holds this call's"));
+        let has_cut_arguments = text.lines().next().is_some_and(is_cut_notice);
         let mut changes = call.changes();
-        if changes.len() > MAX_CHANGES {
+        // What is left of an edit without some of its arguments would read as another edit.
+        if changes.len() > MAX_CHANGES || has_cut_arguments {
             changes.clear();
         }
         Self {
-            text,
+            text: if call.purpose() == ToolPurpose::Delegate { without_usage(text) } else { text },
+            has_cut_arguments,
             arguments: arguments(&call.input.get()),
             changes,
             subagent: subagent_steps(call),
@@ -67,6 +78,16 @@ impl DecodedBlock {
             late_report: None,
         }
     }
+}
+
+/// A subagent's report without the counters that a client appends to it in tags.
+fn without_usage(mut report: String) -> String {
+    if report.trim_end().ends_with("</usage>")
+        && let Some(start) = report.rfind("<usage>")
+    {
+        report.truncate(start);
+    }
+    report
 }
 
 /// A call's JSON arguments as `name: value` lines, with strings unescaped.

@@ -136,7 +136,7 @@ fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<AppAction>) {
         sides(
             ui,
             28.0,
-            |ui| dim(ui, "Reach back"),
+            |ui| dim(ui, "Length"),
             |ui| number(ui, "Seconds before the step", &mut seconds, 1..=LONGEST_SLICE_SECONDS, " s"),
         );
         options.window_ms = seconds * 1000;

@@ -92,7 +92,7 @@ impl CardRenderer<'_> {
             }
             self.pictures(ui, index);
         });
-        if matches!(segment, CardSegment::Bottom) {
+        if matches!(segment, CardSegment::Whole | CardSegment::Bottom) {
             ui.add_space(GAP);
         }
     }
@@ -107,6 +107,9 @@ impl CardRenderer<'_> {
             _ if !self.loaded.conversation.blocks[index].sent => Some(("not sent to the model".to_owned(), theme.dim)),
             ActionKind::Edit if call.input.stored().len() + call.output.stored().len() < COUNTED_BYTES => {
                 let decoded = self.decoded(index)?;
+                if decoded.has_cut_arguments {
+                    return Some(("the edit's text was cut".to_owned(), theme.dim));
+                }
                 let [change] = decoded.changes.as_slice() else { return None };
                 Some((widgets::diff_stat(ui, &change.old, &change.new)?, theme.dim))
             }

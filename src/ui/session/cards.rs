@@ -131,7 +131,7 @@ impl<'a> CardRenderer<'a> {
         let (_, rect) = ui.allocate_space(vec2(ui.available_width(), header.height));
         let wide = rect.expand2(vec2(7.0, 0.0));
         let is_current = self.current == Some(index);
-        let is_hovered = ui.rect_contains_pointer(wide);
+        let is_hovered = widgets::is_row_hovered(ui, wide);
         if is_current || (is_hovered && header.folds) {
             ui.painter().rect_filled(
                 wide,
@@ -233,7 +233,7 @@ impl<'a> CardRenderer<'a> {
             Content::Interjection(_) => ("You, while it worked", theme.user, false),
             Content::Reply(_) => ("Assistant", theme.assistant, false),
             Content::Notice(_) => ("Error", theme.danger, false),
-            Content::Image(_) => ("Picture", theme.user, false),
+            Content::Image(_) => (own.kind.as_str(), theme.user, false),
             _ => (own.kind.as_str(), theme.block(block), true),
         };
         striped_card(ui, colour, CardSegment::Whole, |ui| {

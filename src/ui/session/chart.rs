@@ -26,14 +26,18 @@ const WHEEL_POINTS: f64 = 220.0;
 pub fn show(ui: &mut Ui, session: &mut SessionView, estimator: Estimator) {
     let room = ui.available_height();
     let height = session.chart.height.unwrap_or((room * 0.25).min(240.0)).min(room - ROOM_BELOW).max(MIN_HEIGHT);
-    let context = session.loaded.token_counts(estimator).ledger.context;
+    // The legend follows the reader. Bars show only what a turn added, so for them it has the context after that turn.
+    let counts = session.loaded.token_counts(estimator);
+    let series = if session.chart.mode == ChartMode::Steps { &counts.by_step } else { &counts.by_turn };
+    let context = series.columns.get(session.position().0 - 1).map_or(counts.ledger.context, |column| column.tokens);
+    let title = |ui: &mut Ui| widgets::strong(ui, format!("Tokens ({})", estimator.name()));
     widgets::card(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 4.0;
         // A narrow legend takes a line of its own.
-        if ui.available_width() > 720.0 || session.chart.is_folded {
-            sides(ui, 28.0, |ui| legend(ui, context), |ui| controls(ui, &mut session.chart));
+        if ui.available_width() > 920.0 || session.chart.is_folded {
+            sides(ui, 28.0, |ui| (title(ui), legend(ui, context)), |ui| controls(ui, &mut session.chart));
         } else {
-            sides(ui, 28.0, |ui| widgets::strong(ui, "Context"), |ui| controls(ui, &mut session.chart));
+            sides(ui, 28.0, title, |ui| controls(ui, &mut session.chart));
             widgets::row(ui, 14.0, |ui| legend(ui, context));
         }
         if !session.chart.is_folded {
@@ -113,7 +117,7 @@ fn plot_ui(ui: &mut Ui, session: &mut SessionView, estimator: Estimator, height:
     handle_zoom(ui, &response, &overlay, &mut session.chart, current_column);
     if let Some(pointer) = response.interact_pointer_pos() {
         handle_press(&response, &overlay, session, overlay.column_at(pointer.x));
-    } else if let Some(pointer) = response.hover_pos() {
+    } else if let Some(pointer) = response.hover_pos().filter(|_| !KeyCommand::is_dialog_open(ui)) {
         let column = overlay.column_at(pointer.x);
         overlay.highlight(ui, column);
         tooltip(response, &loaded, series, estimator, mode, column);
@@ -158,12 +162,12 @@ fn legend(ui: &mut Ui, context: Breakdown) {
     let room = ui.available_width();
     let shown: Vec<_> = layers(theme, context).into_iter().filter(|layer| layer.tokens > 0).collect();
     ui.spacing_mut().item_spacing.x = 4.0;
-    for &ChartLayer { name, colour, tokens } in &shown {
+    for &ChartLayer { name, meaning, colour, tokens } in &shown {
         if ui.available_width() < 56.0 {
             break;
         }
         swatch(ui, colour);
-        label(ui, name, sans(12.0), theme.text);
+        label(ui, name, sans(12.0), theme.text).on_hover_text(meaning);
         if room > 84.0 * shown.len() as f32 {
             label(ui, text::tokens(tokens), sans(12.0), theme.dim);
         }
@@ -210,11 +214,9 @@ fn tooltip(
             sides(ui, 20.0, what, |ui| figure(ui, text::tokens(loaded.token_counts(estimator).ledger.blocks[block])));
         }
         ui.separator();
-        let mut lines: Vec<_> = layers(theme, column.tokens).into_iter().filter(|layer| layer.tokens > 0).collect();
-        if let Some(tokens) = column.recorded {
-            lines.push(ChartLayer { name: "Recorded as it began", colour: Color32::TRANSPARENT, tokens });
-        }
-        for ChartLayer { name, colour, tokens } in lines {
+        let layers = layers(theme, column.tokens).map(|layer| (layer.name, layer.colour, layer.tokens));
+        let recorded = column.recorded.map(|tokens| ("The API's count before this step", Color32::TRANSPARENT, tokens));
+        for (name, colour, tokens) in layers.into_iter().chain(recorded).filter(|(.., tokens)| *tokens > 0) {
             sides(ui, 16.0, |ui| (swatch(ui, colour), widgets::dim(ui, name)), |ui| figure(ui, text::tokens(tokens)));
         }
     });

@@ -34,6 +34,9 @@ impl CardRenderer<'_> {
                 self.events.push(CardEvent::ToggleUndo);
             }
             match &compaction.losses {
+                Some(lists) if lists.is_empty() && !is_trim => {
+                    paragraph(ui, "The summary seems to mention every prompt, edited file and failed call.", theme.dim);
+                }
                 Some(lists) => self.loss_lists(ui, index, lists),
                 None => {
                     paragraph(

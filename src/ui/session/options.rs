@@ -9,7 +9,7 @@ use crate::app::session::LoadedSession;
 use crate::app::session::bands::BandKind;
 use crate::app::session::choices::CloneChoices;
 use crate::app::session::panel::ClonePanel;
-use crate::plan::TurnSet;
+use crate::plan::{Preset, TurnSet};
 use crate::summarize::{Choice, Provider};
 use crate::text;
 use crate::ui::settings_dialog::provider_combo;
@@ -25,7 +25,7 @@ fn oldest_share_rule(ui: &mut Ui, name: &str, percent: &mut f64, when_ticked: f6
     let typed = |ui: &mut Ui| {
         if was_on {
             number(ui, &format!("{name}, in percent"), percent, 1.0..=most, "%")
-                .on_hover_text("The oldest share of the turns");
+                .on_hover_text("It applies to this share of the turns, starting with the oldest");
         }
     };
     let (toggle, ()) = sides(ui, ROW_HEIGHT, |ui| checkbox(ui, &mut on, name), typed);
@@ -48,28 +48,47 @@ fn compact(ui: &mut Ui, content: impl FnOnce(&mut Ui)) {
     });
 }
 
+/// The ready recipes, each with the size that it gives. A click on the one in force takes it back.
+pub fn presets(ui: &mut Ui, panel: &mut ClonePanel) {
+    section(ui, "Presets, in place of a budget");
+    let in_force = panel.choices.preset();
+    for (preset, size) in Preset::ALL.into_iter().zip(panel.suggestions.preset_sizes) {
+        let (name, explanation) = match preset {
+            Preset::Light => ("Light", "Shortens tool output in the older half."),
+            Preset::Balanced => {
+                ("Balanced", "Shortens most tool output, removes pictures and summarises older replies.")
+            }
+            Preset::Minimal => ("Minimal", "Cuts every tool call, removes pictures and summarises most replies."),
+        };
+        let is_on = in_force == Some(preset);
+        let size = size.map(|tokens| format!("leaves {}", text::tokens(tokens))).unwrap_or_default();
+        let (button, _) = sides(ui, 20.0, |ui| widgets::small_toggle(ui, name, is_on), |ui| widgets::figure(ui, size));
+        ui.add_space(-6.0);
+        widgets::paragraph(ui, explanation, UiTheme::current(ui).dim);
+        if button.clicked() && is_on {
+            panel.choices.clear_preset();
+        } else if button.clicked() {
+            panel.choices.use_preset(preset);
+        }
+    }
+}
+
 pub fn cuts(ui: &mut Ui, choices: &mut CloneChoices, loaded: &LoadedSession) {
     let recipe = &mut choices.recipe;
     let store = loaded.conversation.store;
-    section(ui, if choices.budget.is_some() { "Cut first, whatever the budget" } else { "What is cut" });
+    section(ui, if choices.budget.is_some() { "Rules, applied before the budget" } else { "Rules" });
     compact(ui, |ui| {
-        let why = format!("About thinking: {}", store.thinking_explanation);
         if store.keeps_thinking {
-            checkbox_row(ui, "Thinking", &mut recipe.strip_thinking).on_hover_text(why);
-        } else {
-            ui.add_enabled_ui(false, |ui| checkbox_row(ui, "Thinking", &mut true)).inner.on_disabled_hover_text(why);
+            checkbox_row(ui, "Remove thinking", &mut recipe.strip_thinking)
+                .on_hover_text(text::sentence(store.thinking_explanation));
         }
-        checkbox_row(ui, "Images", &mut recipe.strip_images);
-        oldest_share_rule(ui, "Tool output, to stubs", &mut recipe.stub_tools, 90.0, 100.0);
-        oldest_share_rule(ui, "Injected text", &mut recipe.cut_injected, 90.0, 100.0);
-        oldest_share_rule(ui, "Whole tool calls", &mut recipe.strip_tools, 100.0, 100.0);
-        oldest_share_rule(ui, "Oldest turns", &mut recipe.drop_oldest, 25.0, 99.0);
+        checkbox_row(ui, "Remove pictures", &mut recipe.strip_images);
+        oldest_share_rule(ui, "Shorten tool output", &mut recipe.stub_tools, 90.0, 100.0);
+        oldest_share_rule(ui, "Cut text that the client added", &mut recipe.cut_injected, 90.0, 100.0);
+        oldest_share_rule(ui, "Cut whole tool calls", &mut recipe.strip_tools, 100.0, 100.0);
+        oldest_share_rule(ui, "Drop the oldest turns", &mut recipe.drop_oldest, 25.0, 99.0);
         if store.has_cancelled {
-            checkbox_row(ui, "Cancelled requests", &mut recipe.drop_cancelled);
-        }
-        if !loaded.compactions.is_empty() {
-            checkbox_row(ui, "Undo the compaction", &mut recipe.restore_compacted)
-                .on_hover_text("Start from the original turns, slimmed to fit");
+            checkbox_row(ui, "Drop cancelled requests", &mut recipe.drop_cancelled);
         }
         checkbox_row(ui, "Redact secrets", &mut choices.redact);
     });
@@ -77,6 +96,7 @@ pub fn cuts(ui: &mut Ui, choices: &mut CloneChoices, loaded: &LoadedSession) {
 
 pub fn summaries(ui: &mut Ui, choices: &mut CloneChoices, env: &mut AppEnv, actions: &mut Vec<AppAction>) {
     let mut on = !choices.recipe.bands.is_empty();
+    ui.add_space(-5.0);
     compact(ui, |ui| {
         if checkbox_row(ui, "Summarise older turns", &mut on).changed() {
             choices.recipe.bands.clear();
@@ -129,9 +149,9 @@ pub fn summaries(ui: &mut Ui, choices: &mut CloneChoices, env: &mut AppEnv, acti
 
 pub fn output_options(ui: &mut Ui, panel: &mut ClonePanel, loaded: &LoadedSession) {
     let width = ui.available_width();
+    section(ui, "The clone's title");
     field(ui, "Title", &mut panel.output.title, &format!("Clone: {}", loaded.title), width);
-    turn_list_field(ui, "Pinned turns", &mut panel.choices.recipe.pin);
-    turn_list_field(ui, "Dropped turns", &mut panel.choices.recipe.drop);
+
     if let Some(last) = panel.choices.recipe.up_to {
         let clear = |ui: &mut Ui| widgets::link(ui, "Clone to the end", sans(13.0), UiTheme::current(ui).user);
         let (_, clear) = sides(ui, ROW_HEIGHT, |ui| dim(ui, format!("Up to turn {last}")), clear);
@@ -153,7 +173,9 @@ pub fn output_options(ui: &mut Ui, panel: &mut ClonePanel, loaded: &LoadedSessio
             }
         });
     }
-    checkbox(ui, &mut panel.output.debug_log, "Write a log of the summaries");
+    if !panel.choices.recipe.bands.is_empty() {
+        checkbox(ui, &mut panel.output.debug_log, "Write a log of the summaries");
+    }
 }
 
 /// A list such as `3,7-9`. What is typed stays as typed while the field has the keyboard.

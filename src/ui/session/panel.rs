@@ -1,6 +1,6 @@
 //! The clone panel: how much to cut, what that gives, and the buttons that write it.
 
-use egui::{Align2, Frame, Margin, Panel, ScrollArea, Ui, vec2};
+use egui::{Frame, Margin, Panel, ScrollArea, Ui};
 
 use super::{options, plan_summary, review};
 use crate::app::AppAction;
@@ -10,10 +10,10 @@ use crate::app::path_prompt::PathPurpose;
 use crate::app::session::choices::BudgetChoice;
 use crate::app::session::panel::PanelView;
 use crate::app::session::{LoadedSession, SessionView};
-use crate::plan::Preset;
+
 use crate::tokens::Estimator;
 use crate::ui::command::KeyCommand;
-use crate::ui::theme::{UiTheme, bold, mono, sans};
+use crate::ui::theme::{UiTheme, bold, sans};
 use crate::ui::widgets::{self, button, label, paragraph, row, section, sides};
 use crate::{ErrorCode, text};
 
@@ -41,7 +41,7 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &
         match (session.panel.plan_error(), session.panel.preview()) {
             (Some(error), _) => {
                 let advice = match error.code() {
-                    ErrorCode::CannotFit => " Raise the budget, or take back a \"Keep\" or a \"Pin\".",
+                    ErrorCode::CannotFit => " Raise the budget, or take back a \"Keep\".",
                     _ => "",
                 };
                 widgets::notice(ui, theme.danger, |ui| paragraph(ui, error_sentence(error) + advice, theme.text));
@@ -52,11 +52,10 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &
             }
         }
         ui.add_space(4.0);
-        if widgets::disclosure(ui, "Summaries") {
-            options::summaries(ui, &mut session.panel.choices, env, actions);
-        }
         if widgets::disclosure(ui, "More options") {
+            options::presets(ui, &mut session.panel);
             options::cuts(ui, &mut session.panel.choices, &loaded);
+            options::summaries(ui, &mut session.panel.choices, env, actions);
             options::output_options(ui, &mut session.panel, &loaded);
         }
     });
@@ -104,37 +103,27 @@ fn client_warning_ui(ui: &mut Ui, session: &mut SessionView) {
 }
 
 fn size_controls_ui(ui: &mut Ui, session: &mut SessionView) {
-    #[derive(Clone, Copy, PartialEq)]
-    enum SizeMode {
-        Preset(Preset),
-        Fit,
-        Custom,
+    let choices = &mut session.panel.choices;
+    let wants_field = KeyCommand::Budget.pressed(ui);
+    let mut has_budget = choices.budget.is_some() || wants_field;
+    widgets::checkbox(ui, &mut has_budget, "Cut until it fits a budget")
+        .on_hover_text("What matters least is cut first. Typed prose is never cut.");
+    if has_budget != choices.budget.is_some() {
+        choices.budget = has_budget.then_some(BudgetChoice::Suggested);
     }
-    let theme = UiTheme::current(ui);
-    let panel = &mut session.panel;
-    let mode = if panel.choices.budget.is_some() {
-        SizeMode::Fit
-    } else {
-        panel.choices.preset().map_or(SizeMode::Custom, SizeMode::Preset)
-    };
-    let [light, balanced, minimal] = Preset::ALL.map(SizeMode::Preset);
-    let modes = [(light, "Light"), (balanced, "Balanced"), (minimal, "Minimal"), (SizeMode::Fit, "Fit to")];
-    let (chosen, centres) = widgets::segmented_wide(ui, ui.available_width(), mode, &modes);
-    match chosen {
-        Some(SizeMode::Preset(preset)) => panel.choices.use_preset(preset),
-        Some(_) => panel.choices.use_budget(),
-        None => {}
+    budget_ui(ui, session, wants_field);
+    let choices = &mut session.panel.choices;
+    let mut undoes = choices.recipe.restore_compacted;
+    if !session.loaded.compactions.is_empty()
+        && widgets::checkbox(ui, &mut undoes, "Undo the compaction")
+            .on_hover_text("Start from the original turns, slimmed to fit")
+            .changed()
+    {
+        choices.set_undo(undoes);
     }
-    ui.add_space(-5.0);
-    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), 12.0));
-    for (size, x) in panel.suggestions.preset_sizes.into_iter().zip(centres) {
-        let size = size.map(text::tokens).unwrap_or_default();
-        ui.painter().text(egui::pos2(x, rect.center().y), Align2::CENTER_CENTER, size, mono(11.0), theme.dim);
-    }
-    budget_ui(ui, session);
 }
 
-fn budget_ui(ui: &mut Ui, session: &mut SessionView) {
+fn budget_ui(ui: &mut Ui, session: &mut SessionView, wants_field: bool) {
     let panel = &mut session.panel;
     let ledger = &session.loaded.token_counts(Estimator::Model).ledger;
     let context_tokens = ledger.context.total().max(1);
@@ -146,14 +135,14 @@ fn budget_ui(ui: &mut Ui, session: &mut SessionView) {
     };
     let most = if panel.choices.recipe.restore_compacted { ledger.window.max(context_tokens) } else { context_tokens };
     let range = ledger.context.fixed().next_multiple_of(BUDGET_STEP)..=most.next_multiple_of(BUDGET_STEP);
-    let wanted = KeyCommand::Budget.pressed(ui);
+
     row(ui, 28.0, |ui| {
         let mut slid = tokens;
         if widgets::slider(ui, "Budget", &mut slid, range, BUDGET_STEP as f64, ui.available_width() - 112.0).changed() {
             panel.choices.budget = Some(BudgetChoice::Tokens(slid));
         }
         let (field, typed) = widgets::value_field(ui, "Budget in tokens", &text::tokens(tokens), 62.0);
-        if wanted {
+        if wants_field {
             field.request_focus();
         }
         field.on_hover_text("Such as 80k or 40%  (B)");
@@ -163,13 +152,9 @@ fn budget_ui(ui: &mut Ui, session: &mut SessionView) {
                 None => widgets::toast(ui.ctx(), "A budget is a size such as 80k, or a share such as 40%"),
             }
         }
-        widgets::dim(ui, format!("{:.0}%", tokens as f64 * 100.0 / context_tokens as f64));
+        widgets::dim(ui, format!("{:.0}%", tokens as f64 * 100.0 / context_tokens as f64))
+            .on_hover_text("Of the session's present size");
     });
-    if panel.choices.budget != Some(BudgetChoice::Suggested)
-        && widgets::link(ui, "Use the suggested budget", sans(12.0), UiTheme::current(ui).user).clicked()
-    {
-        panel.choices.budget = Some(BudgetChoice::Suggested);
-    }
 }
 
 fn create_buttons_ui(ui: &mut Ui, session: &mut SessionView, env: &AppEnv, actions: &mut Vec<AppAction>) {
@@ -194,7 +179,7 @@ fn create_buttons_ui(ui: &mut Ui, session: &mut SessionView, env: &AppEnv, actio
         }
         return;
     }
-    label(ui, "The original is never changed.", sans(12.5), theme.dim);
+    label(ui, "A clone is a copy. The original never changes.", sans(12.5), theme.dim);
     ui.spacing_mut().interact_size.y = 32.0;
     ui.add_enabled_ui(panel.plan_error().is_none(), |ui| {
         let create = |ui: &mut Ui| widgets::primary_button(ui, "Create clone", ui.available_width());
@@ -218,6 +203,5 @@ pub fn saved_file_warning(loaded: &LoadedSession) -> Option<String> {
 }
 
 pub fn save_as(loaded: &LoadedSession) -> AppAction {
-    let extension = loaded.conversation.store.extension;
-    AppAction::AskForPath(PathPurpose::SaveClone, format!("{}-clone.{extension}", text::slug(&loaded.title)).into())
+    AppAction::AskForPath(PathPurpose::SaveClone, loaded.saved_file_name.clone())
 }

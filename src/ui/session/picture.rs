@@ -21,6 +21,10 @@ impl CardRenderer<'_> {
             if self.unfolded.contains(&index) { (PictureSize::Large, LARGE) } else { (PictureSize::Small, SMALL) };
         for (position, image) in images.iter().enumerate().take(MAX_DRAWN) {
             ui.add_space(4.0);
+            if let Some(pages) = image.pages {
+                dim(ui, format!("A PDF of about {}", crate::text::count(pages as usize, "page")));
+                continue;
+            }
             let picture =
                 self.pictures.get(PictureKey { block: index, position, size_class }, image, &self.env.workers);
             if let Some(Err(reason)) = picture.as_deref() {

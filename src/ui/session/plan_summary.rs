@@ -18,10 +18,10 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, preview: &ClonePreview) {
     for warning in &preview.plan.warnings {
         widgets::notice(ui, theme.warning, |ui| paragraph(ui, text::sentence(warning), theme.text));
     }
-    section(ui, "Always kept");
+    section(ui, "Kept word for word");
     paragraph(ui, &preview.kept, theme.dim);
     if !preview.saved.is_empty() {
-        savings(ui, "Cut, but the agent can read it back", &preview.saved);
+        changes(ui, "Cut, but the agent can read it back", '−', &preview.saved);
         let name = match preview.review.len() {
             1 => "Review the cut".to_owned(),
             cuts => format!("Review all {cuts} cuts"),
@@ -31,7 +31,10 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, preview: &ClonePreview) {
         }
     }
     if !preview.gone.is_empty() {
-        savings(ui, "Gone for good", &preview.gone);
+        changes(ui, "Gone for good", '−', &preview.gone);
+    }
+    if !preview.added.is_empty() {
+        changes(ui, "Added", '+', &preview.added);
     }
     if let Some((count, block)) = preview.secrets {
         secrets(ui, session, count, block);
@@ -54,11 +57,11 @@ fn result(ui: &mut Ui, preview: &ClonePreview) {
     bar(ui, "After", forecast.after);
 }
 
-fn savings(ui: &mut Ui, title: &str, lines: &[(String, u64)]) {
+fn changes(ui: &mut Ui, title: &str, sign: char, lines: &[(String, u64)]) {
     section(ui, title);
     for (name, tokens) in lines {
         let what = |ui: &mut Ui| line(ui, name, sans(13.0), UiTheme::current(ui).text);
-        sides(ui, 15.0, what, |ui| figure(ui, format!("−{}", text::tokens(*tokens))));
+        sides(ui, 15.0, what, |ui| figure(ui, format!("{sign}{}", text::tokens(*tokens))));
     }
 }
 

@@ -12,6 +12,7 @@ use crate::app::fullness::Fullness;
 use crate::app::session::bands::BandKind;
 use crate::app::session::chart::ChartMode;
 use crate::app::session::preview::ClonePreview;
+use crate::app::session::rail::{FIXED_MEANING, INJECTED_MEANING};
 use crate::app::session::series::{ColumnRun, Series};
 use crate::text;
 use crate::tokens::{Breakdown, Category};
@@ -38,20 +39,27 @@ const GRID_GAP: f32 = 36.0;
 #[derive(Clone, Copy)]
 pub struct ChartLayer {
     pub name: &'static str,
+    pub meaning: &'static str,
     pub colour: Color32,
     pub tokens: u64,
 }
 
 /// The layers of a breakdown, from the bottom up.
 pub fn layers(theme: &UiTheme, tokens: Breakdown) -> [ChartLayer; 6] {
-    let layer = |name, colour, tokens| ChartLayer { name, colour, tokens };
+    let layer = |name, colour, tokens, meaning| ChartLayer { name, meaning, colour, tokens };
+    let prompts = tokens.get(Category::User).saturating_sub(tokens.injected());
     [
-        layer("Fixed", theme.fixed, tokens.fixed()),
-        layer("You", theme.user, tokens.get(Category::User).saturating_sub(tokens.injected())),
-        layer("Injected", theme.injected, tokens.injected()),
-        layer("Replies", theme.assistant, tokens.get(Category::Assistant)),
-        layer("Thinking", theme.thinking, tokens.get(Category::Thinking)),
-        layer("Tools", theme.tool, tokens.get(Category::Tool)),
+        layer("Fixed", theme.fixed, tokens.fixed(), FIXED_MEANING),
+        layer("Prompts", theme.user, prompts, "What you typed, with the pictures and documents that you attached"),
+        layer("Injected", theme.injected, tokens.injected(), INJECTED_MEANING),
+        layer("Replies", theme.assistant, tokens.get(Category::Assistant), "What the model wrote to you"),
+        layer(
+            "Thinking",
+            theme.thinking,
+            tokens.get(Category::Thinking),
+            "The model's reasoning, where it is sent again",
+        ),
+        layer("Tools", theme.tool, tokens.get(Category::Tool), "The model's tool calls, and their results"),
     ]
 }
 

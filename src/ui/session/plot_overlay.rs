@@ -1,7 +1,7 @@
 //! Paints over the finished plot: the turns' labels, the captions and the cursor. Labels stand in the margins, where no
 //! area can cover them.
 
-use egui::{Painter, Rect, Stroke, Ui, pos2, vec2};
+use egui::{Painter, Rangef, Rect, Stroke, Ui, pos2, vec2};
 use egui_plot::PlotTransform;
 
 use super::plot::{LABEL_MARGIN, LINE_GAP, TokenPlot};
@@ -46,7 +46,8 @@ impl PlotOverlay<'_> {
 
     pub fn paint(&self, ui: &Ui, current_column: usize) {
         let theme = UiTheme::current(ui);
-        self.paint_turns(ui.painter(), theme);
+        let turn_labels = self.paint_turns(ui.painter(), theme);
+        self.paint_steps(ui.painter(), theme, &turn_labels);
         self.paint_captions(ui.painter(), theme);
         let x = self.screen_x(current_column as f64 + 0.5);
         self.clipped_painter(ui).vline(x, self.frame().y_range().expand(3.0), Stroke::new(1.5, theme.user));
@@ -73,7 +74,9 @@ impl PlotOverlay<'_> {
         ticks
     }
 
-    fn paint_turns(&self, painter: &Painter, theme: &UiTheme) {
+    /// Returns the stretches of the lower margin that the labels take.
+    fn paint_turns(&self, painter: &Painter, theme: &UiTheme) -> Vec<Rangef> {
+        let mut labels = Vec::new();
         let frame = self.frame();
         let ticks = self.turn_ticks();
         let is_sparse = ticks.len() as f32 * 4.0 * LINE_GAP < frame.width();
@@ -90,7 +93,30 @@ impl PlotOverlay<'_> {
             painter.vline(x, top..=frame.bottom() + length_below, Stroke::new(1.0, theme.text.gamma_multiply(0.22)));
             if has_label {
                 free_from = x + galley.size().x + label_gap;
+                labels.push(Rangef::new(x, free_from));
                 painter.galley(pos2(x + 4.0, frame.bottom() + 3.0), galley, theme.dim);
+            }
+        }
+        labels
+    }
+
+    /// Numbers the steps of a chart that is zoomed in, between the turns' labels.
+    fn paint_steps(&self, painter: &Painter, theme: &UiTheme, turn_labels: &[Rangef]) {
+        const LABEL_GAP: f32 = 72.0;
+        let TokenPlot { series, view, mode, .. } = self.plot;
+        if *mode != ChartMode::Steps || view.end - view.start >= series.columns.len() as f64 {
+            return;
+        }
+        let least_stride = self.columns_in(LABEL_GAP);
+        let mut strides = (0..7).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_usize.pow(power)));
+        let Some(stride) = strides.find(|&stride| stride as f64 >= least_stride) else { return };
+        let first = (view.start as usize + 1).next_multiple_of(stride);
+        for number in (first..=view.end as usize).step_by(stride) {
+            let galley = painter.layout_no_wrap(format!("step {number}"), sans(11.0), theme.faint);
+            let left = self.screen_x(number as f64 - 0.5) - galley.size().x / 2.0;
+            let place = Rangef::new(left - 6.0, left + galley.size().x);
+            if self.frame().x_range().contains(left) && !turn_labels.iter().any(|taken| taken.intersects(place)) {
+                painter.galley(pos2(left, self.frame().bottom() + 3.0), galley, theme.faint);
             }
         }
     }

@@ -24,7 +24,7 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, estimator:
     widgets::row(ui, 28.0, |ui| {
         ui.add_space(PADDING - 2.0);
         let tabs = [(RailTab::Outline, "Outline"), (RailTab::Usage, "What fills it")];
-        session.rail.tab = segmented_wide(ui, ui.available_width() - PADDING - 2.0, rail, &tabs).0.unwrap_or(rail);
+        session.rail.tab = segmented_wide(ui, ui.available_width() - PADDING - 2.0, rail, &tabs).unwrap_or(rail);
     });
     if rail == RailTab::Usage {
         widgets::row(ui, 20.0, |ui| {
@@ -89,11 +89,8 @@ fn usage_ui(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
         |ui, visible_rows| {
             for index in visible_rows {
                 match &rows[index] {
-                    RailRow::Heading(section) => {
-                        let (_, rect) = ui.allocate_space(vec2(ui.available_width(), LINE_HEIGHT));
-                        let rect = Rect::from_min_max(rect.min + vec2(PADDING, 7.0), rect.max);
-                        widgets::small_capitals(&mut cell(ui, rect, Align::Min), section.title());
-                    }
+                    RailRow::Heading(section, tokens) => heading_ui(ui, *section, *tokens),
+                    RailRow::Figure { label, meaning, tokens } => figure_ui(ui, label, meaning, *tokens),
                     RailRow::More(section, name) => {
                         let row = list_row(ui, ("more", section), name, LINE_HEIGHT, false);
                         label(
@@ -123,6 +120,27 @@ fn usage_ui(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
     );
 }
 
+fn heading_ui(ui: &mut Ui, section: RailSection, tokens: Option<u64>) {
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE_HEIGHT), egui::Sense::hover());
+    let rect = Rect::from_min_max(rect.min + vec2(PADDING, 7.0), rect.max - vec2(PADDING, 0.0));
+    widgets::small_capitals(&mut cell(ui, rect, Align::Min), section.title());
+    if let Some(tokens) = tokens {
+        label(&mut cell(ui, rect, Align::Max), text::tokens(tokens), mono(12.0), UiTheme::current(ui).text);
+    }
+    if let Some(meaning) = section.meaning() {
+        response.on_hover_text(meaning);
+    }
+}
+
+fn figure_ui(ui: &mut Ui, name: &str, meaning: &str, tokens: i64) {
+    let (_, rect) = ui.allocate_space(vec2(ui.available_width(), LINE_HEIGHT));
+    let sign = if tokens < 0 { "−" } else { "" };
+    let what = |ui: &mut Ui| line(ui, name, sans(13.0), UiTheme::current(ui).text).on_hover_text(meaning);
+    sides_in(ui, rect.shrink2(vec2(PADDING, 0.0)), what, |ui| {
+        figure(ui, format!("{sign}{}", text::tokens(tokens.unsigned_abs())))
+    });
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum RailEntryKind {
     Group(RailSection),
@@ -149,11 +167,7 @@ fn entry_ui(
     let chosen = session.panel.choices.choice_for(block);
     let what = |ui: &mut Ui| {
         ui.add_space(if kind == RailEntryKind::GroupMember { 12.0 } else { 0.0 });
-        let font = if matches!(kind, RailEntryKind::Group(RailSection::Tools | RailSection::Servers)) {
-            sans(13.0)
-        } else {
-            mono(11.5)
-        };
+        let font = if is_group && kind != RailEntryKind::Group(RailSection::Files) { sans(13.0) } else { mono(11.5) };
         let count = (entry.blocks.len() > 1).then(|| format!("×{}", entry.blocks.len()));
         let spare = count.as_ref().map_or(0.0, |count| widgets::width_of(ui, count, sans(12.0)) + 6.0);
         widgets::line_leaving(
@@ -167,7 +181,7 @@ fn entry_ui(
             label(ui, count, sans(12.0), theme.faint);
         }
     };
-    let is_offered = row.contains_pointer() && session.panel.choices.can_choose(&session.loaded, first);
+    let is_offered = widgets::is_row_hovered(ui, row.rect) && session.panel.choices.can_choose(&session.loaded, first);
     let (_, clicked) = sides_in(ui, row.rect.shrink2(vec2(PADDING, 0.0)), what, |ui| {
         if is_offered {
             return choice_buttons::buttons(ui, &[BlockChoice::Keep, BlockChoice::Cut], chosen, &name);

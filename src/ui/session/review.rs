@@ -40,7 +40,7 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
             let (_, clicked) = sides_in(ui, top, what, |ui| {
                 figure(ui, format!("−{}", text::tokens(cut.tokens)));
                 let chosen = session.panel.choices.choice_for(block);
-                if row.contains_pointer() {
+                if widgets::is_row_hovered(ui, row.rect) {
                     choice_buttons::buttons(ui, &[BlockChoice::Keep], chosen, &subject)
                 } else {
                     None

@@ -70,7 +70,8 @@ pub fn show(
             }
             RowKind::Card => cards.card(ui, row.block),
             RowKind::CallsHeading(calls) => cards.calls_heading(ui, &rows.all[index + 1..=index + calls]),
-            RowKind::Call { last } => {
+            RowKind::Call { top: true, .. } => cards.call(ui, row.block, CardSegment::Whole),
+            RowKind::Call { last, .. } => {
                 let segment = if last { CardSegment::Bottom } else { CardSegment::Middle };
                 cards.call(ui, row.block, segment);
             }
@@ -167,6 +168,7 @@ fn heading(ui: &mut Ui, cards: &CardRenderer, index: TurnIndex) {
     if let Some(preview) = cards.preview {
         facts += &format!(" › {}", text::tokens(preview.tokens(turn.start()..turn.end())));
     }
+    facts += &format!(" tokens ({})", cards.ledger.estimator.name());
     line(ui, facts, sans(13.0), theme.dim);
 }
 
@@ -184,7 +186,7 @@ fn turn_buttons(ui: &mut Ui, recipe: Option<&Recipe>, number: TurnNumber) -> Opt
             ),
             (
                 TurnChoice::Pin,
-                "Pin",
+                "Keep",
                 pin.contains(number.0),
                 "Keep this turn whole (P). With Shift, all from the last one chosen",
             ),

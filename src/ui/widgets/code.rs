@@ -1,10 +1,10 @@
 //! Code in a well, in syntax colours.
 
 use egui::text::LayoutJob;
-use egui::{Align, Context, Frame, Id, Label, Margin, Rect, TextFormat, Ui, vec2};
+use egui::{Align, Align2, Context, Frame, Id, Label, Margin, Rect, TextFormat, Ui, vec2};
 
 use super::{Excerpt, append_marked, cell, copy_button, link};
-use crate::app::syntax::SyntaxCache;
+use crate::app::syntax::{self, SyntaxCache};
 use crate::catalog::Needle;
 use crate::ui::theme::{RADIUS, UiTheme, mono, sans};
 
@@ -34,6 +34,36 @@ fn code_format(theme: &UiTheme) -> TextFormat {
     TextFormat { line_height: Some(18.0), ..TextFormat::simple(mono(12.0), theme.text) }
 }
 
+/// Lines of a file as a client numbers them. The numbers get a gutter, which wrapped lines and a selection stay out of.
+fn numbered_lines_ui(ui: &mut Ui, text: &str, language: &str, needle: Option<&Needle>) {
+    const GUTTER_GAP: f32 = 12.0;
+    let mut numbers = Vec::new();
+    let mut code = Vec::new();
+    for line in text.split('\n') {
+        let number = syntax::line_number(line);
+        numbers.push(number.map(|(number, _)| number));
+        code.push(line.split_at(number.map_or(0, |(_, length)| length)).1);
+    }
+    let widest = numbers.iter().flatten().max().map(usize::to_string).unwrap_or_default();
+    let gutter = super::width_of(ui, &widest, mono(12.0)) + GUTTER_GAP;
+    let mut job = LayoutJob::default();
+    append_code(ui, &mut job, &code.join("\n"), language, needle);
+    job.wrap.max_width = (ui.available_width() - gutter).max(1.0);
+    let galley = ui.painter().layout_job(job);
+    let area = ui.available_rect_before_wrap();
+    let beside_gutter = egui::UiBuilder::new().max_rect(area.with_min_x(area.left() + gutter));
+    let rect = ui.scope_builder(beside_gutter, |ui| ui.add(Label::new(galley.clone()).selectable(true)).rect).inner;
+    let lines = galley.rows.split_inclusive(|row| row.ends_with_newline);
+    for (rows, number) in lines.zip(numbers) {
+        let corner = rect.min + vec2(-GUTTER_GAP, rows[0].pos.y);
+        if let Some(number) = number
+            && ui.clip_rect().y_range().expand(18.0).contains(corner.y)
+        {
+            ui.painter().text(corner, Align2::RIGHT_TOP, number, mono(12.0), UiTheme::current(ui).faint);
+        }
+    }
+}
+
 /// Monospace text in a well, with a copy button. A long text shows its head and tail. `language` may be empty.
 pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, needle: Option<&Needle>) {
     let theme = UiTheme::current(ui);
@@ -42,6 +72,9 @@ pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, needle: O
     let (bytes, lines) = if shows_more { AT_MOST } else { AT_FIRST };
     let excerpt = Excerpt::new(code, bytes, lines);
     let part = |ui: &mut Ui, text: &str| {
+        if text.lines().next().and_then(syntax::line_number).is_some() {
+            return numbered_lines_ui(ui, text, language, needle);
+        }
         let mut job = LayoutJob::default();
         append_code(ui, &mut job, text, language, needle);
         ui.add(Label::new(job).wrap().selectable(true));

@@ -48,7 +48,7 @@ pub fn rail_button(ui: &mut Ui, is_shown: bool) -> Response {
     ui.painter().rect_stroke(icon, 2, Stroke::new(1.0, colour), StrokeKind::Inside);
     let left = icon.left() + if is_shown { 0.0 } else { 4.0 };
     ui.painter().rect_filled(Rect::from_x_y_ranges(left..=icon.left() + 5.0, icon.y_range()), 1, colour);
-    response.accessible_name(if is_shown { "Hide the rail" } else { "Show the rail" })
+    response.accessible_name(if is_shown { "Hide the sidebar" } else { "Show the sidebar" })
 }
 
 /// The main action of a screen, at least `min_width` wide.
@@ -98,16 +98,16 @@ pub fn copy_button(ui: &mut Ui, what: &str, text: impl FnOnce() -> String) -> Re
 
 /// One choice of a few, side by side. Returns the choice that was clicked, if it is a new one.
 pub fn segmented<T: Copy + PartialEq>(ui: &mut Ui, current: T, options: &[(T, &str)]) -> Option<T> {
-    segmented_wide(ui, 0.0, current, options).0
+    segmented_wide(ui, 0.0, current, options)
 }
 
-/// [`segmented`], stretched to `min_width`. Also returns the x of each choice's middle.
+/// [`segmented`], stretched to `min_width`.
 pub fn segmented_wide<T: Copy + PartialEq>(
     ui: &mut Ui,
     min_width: f32,
     current: T,
     options: &[(T, &str)],
-) -> (Option<T>, Vec<f32>) {
+) -> Option<T> {
     let theme = UiTheme::current(ui);
     let text_width = |text: &str| ui.painter().layout_no_wrap(text.to_owned(), bold(13.0), theme.text).size().x;
     let widths: Vec<f32> = options.iter().map(|(_, text)| text_width(text).ceil()).collect();
@@ -119,11 +119,11 @@ pub fn segmented_wide<T: Copy + PartialEq>(
 
     let mut left = outer.left() + 2.0;
     let mut chosen = None;
-    let mut middles = Vec::new();
+
     for (&(value, text), width) in options.iter().zip(widths) {
         let rect = Rect::from_min_size(pos2(left, outer.top() + 2.0), vec2(width + padding, CONTROL_HEIGHT - 4.0));
         left = rect.right();
-        middles.push(rect.center().x);
+
         let on = value == current;
         let response = ui.interact(rect, id.with(text), Sense::click()).on_hover_cursor(CursorIcon::PointingHand);
         response.widget_info(|| WidgetInfo::selected(Role::RadioButton, ui.is_enabled(), on, text));
@@ -143,7 +143,7 @@ pub fn segmented_wide<T: Copy + PartialEq>(
             chosen = Some(value);
         }
     }
-    (chosen, middles)
+    chosen
 }
 
 /// Which of the playback buttons were pressed in this frame.
@@ -167,7 +167,7 @@ pub fn playback_buttons(ui: &mut Ui, unit: &str, playing: bool) -> PlaybackPress
 
 /// The start of a session's id. A click copies all of it.
 pub fn short_id(ui: &mut Ui, id: &str) {
-    let short = crate::text::one_line(crate::text::short_id(id), 9);
+    let short = crate::text::one_line(crate::text::short_id(id), 13);
     if link(ui, &short, mono(12.0), UiTheme::current(ui).dim).on_hover_text("Copy the id").clicked() {
         ui.ctx().copy_text(id.to_owned());
         toast(ui.ctx(), "Copied the id");
@@ -259,19 +259,50 @@ pub fn number<N: Numeric>(ui: &mut Ui, name: &str, value: &mut N, range: RangeIn
 pub fn combo<R>(ui: &mut Ui, name: &str, shown: &str, width: f32, list: impl FnOnce(&mut Ui) -> R) -> Option<R> {
     let inner = Frame::NONE.show(ui, |ui| {
         ui.set_max_width(width);
-        ComboBox::from_id_salt(name)
-            .selected_text(RichText::new(shown))
-            .width(width)
-            .height(380.0)
-            .truncate()
-            .icon(|ui, rect, _, _| triangle(ui, rect.center(), Vec2::DOWN, UiTheme::current(ui).dim))
-            .show_ui(ui, |ui| {
-                ui.spacing_mut().item_spacing.y = 2.0;
-                list(ui)
-            })
+        combo_box(name, shown, width).show_ui(ui, |ui| {
+            ui.spacing_mut().item_spacing.y = 2.0;
+            list(ui)
+        })
     });
     inner.inner.response.accessible_name(name);
     inner.inner.inner
+}
+
+/// A [`combo`] with a search field at its top. `list` gets what is typed, and returns a choice to close the list.
+pub fn search_combo<R>(
+    ui: &mut Ui,
+    name: &str,
+    shown: &str,
+    width: f32,
+    search: &mut String,
+    list: impl FnOnce(&mut Ui, &str) -> Option<R>,
+) -> Option<R> {
+    let popup = |ui: &mut Ui| {
+        let typed = field(ui, &format!("{name} search"), search, "Type to search", width - 20.0);
+        if ui.memory(|memory| memory.focused().is_none()) {
+            typed.request_focus();
+        }
+        ui.spacing_mut().item_spacing.y = 2.0;
+        list(ui, search).inspect(|_| ui.close())
+    };
+    let shown = Frame::NONE.show(ui, |ui| {
+        ui.set_max_width(width);
+        combo_box(name, shown, width).close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show_ui(ui, popup)
+    });
+    shown.inner.response.accessible_name(name);
+    if shown.inner.inner.is_none() {
+        search.clear();
+    }
+    shown.inner.inner.flatten()
+}
+
+fn combo_box(name: &str, shown: &str, width: f32) -> ComboBox<'static> {
+    ComboBox::from_id_salt(name)
+        .selected_text(RichText::new(shown))
+        .width(width)
+        .height(380.0)
+        .truncate()
+        .icon(|ui, rect, _, _| triangle(ui, rect.center(), Vec2::DOWN, UiTheme::current(ui).dim))
 }
 
 /// A rail with a knob. While it has focus, the arrow keys move it by `step`.

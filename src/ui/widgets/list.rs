@@ -17,11 +17,16 @@ pub fn list_row(ui: &mut Ui, key: impl Hash + Debug, name: &str, height: f32, is
     response.widget_info(|| WidgetInfo::selected(Role::ListItem, true, is_selected, name));
     if is_selected {
         ui.painter().rect_filled(rect, 4, theme.panel.lerp_to_gamma(theme.selected, 0.7));
-    } else if response.contains_pointer() {
+    } else if is_row_hovered(ui, rect) {
         ui.painter().rect_filled(rect, 4, theme.raised);
     }
     focus_ring(ui, &response, rect);
     response.on_hover_cursor(CursorIcon::PointingHand)
+}
+
+/// Whether the pointer is in a row. The line between two rows belongs to the lower one alone.
+pub fn is_row_hovered(ui: &Ui, rect: Rect) -> bool {
+    ui.rect_contains_pointer(rect.with_max_y(rect.bottom() - 0.01))
 }
 
 /// Scrolls a list of equal rows to the chosen one, whenever that is another. `first` is the first row that is drawn.

@@ -20,10 +20,10 @@ fn a_session_near_its_clean_up_is_kept_marked_and_restored() {
     let now = SystemTime::UNIX_EPOCH
         + Duration::from_secs(NOW.parse::<jiff::Timestamp>().unwrap().as_second().unsigned_abs());
     fs::File::options().write(true).open(&path).unwrap().set_modified(now - Duration::from_secs(10 * 86_400)).unwrap();
-    App::on(&home, &path)
-        .shows("Last active 10 days ago, and Claude Code deletes a session after 14")
-        .click("Keep in the archive")
-        .shows("Kept in the archive");
+    App::on(&home, &path).shows("Last active 10 days ago, and Claude Code deletes a session after 14");
+    let mut app = App::new(&home);
+    app.shows("Expiring\n").click("Expiring (1)").click("More for Prompt 1").click("Keep in the archive");
+    app.shows("Kept in the archive").shows("No session matches");
     fs::remove_file(&path).unwrap();
     App::new(&home).shows("Archived");
     let entry = home.json(&["archive", "list"])["sessions"][0]["path"].take();

@@ -127,3 +127,20 @@ fn an_idle_window_asks_for_no_repaint() {
         assert_eq!(delay, std::time::Duration::MAX, "after {key:?}: {:?}", app.0.ctx.repaint_causes());
     }
 }
+
+#[test]
+fn all_sources_are_listed_together_and_remembered_and_projects_can_be_searched() {
+    let home = both();
+    App::new(&home).click("All").shows("CC\n").shows("CP\n");
+    let mut app = App::new(&home);
+    app.shows("CC\n").shows("CP\n").click("Project").fill("Project search", "MYPRO").lacks("/home/dev/app");
+    app.click("/Users/dev/myproject  (2)").shows("Ask Copilot").lacks("CC\n").lacks("Project search");
+}
+
+#[test]
+fn a_search_that_matches_only_in_tools_offers_those_hits() {
+    let home = both();
+    let mut app = App::new(&home);
+    app.command(Key::K).write("\"output 2 line\"").shows("No prompt or reply matches");
+    app.click("Show 1 hit in tools and injected text").shows("Turn 2 of ");
+}

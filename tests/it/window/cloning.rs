@@ -26,7 +26,7 @@ fn talk() -> Log {
 fn the_panel_previews_and_writes_a_clone_that_knows_its_source() {
     let home = Home::new();
     let mut app = App::on(&home, &Log::working(4).store(&home));
-    app.key(Key::C).click("Minimal").shows("removed").turn(1).key(Key::P).turn(3).key(Key::U);
+    app.key(Key::C).preset("Minimal").shows("removed").turn(1).key(Key::P).turn(3).key(Key::U);
     app.click("Create clone").shows("The clone is ready").shows("claude --resume");
     assert_eq!(column(&home.show(&clone_in(&home).unwrap())["turns"], "toolCalls"), json!([1, 0, 0]));
     app.click("Open the clone").shows("Cloned from");
@@ -36,12 +36,7 @@ fn the_panel_previews_and_writes_a_clone_that_knows_its_source() {
 fn a_typed_budget_is_met_or_explained() {
     let home = Home::demo();
     let mut app = App::new(&home);
-    app.key(Key::ArrowDown)
-        .key(Key::C)
-        .click("Fit to")
-        .fill("Budget in tokens", "2k")
-        .key(Key::Enter)
-        .shows("smallest possible");
+    app.key(Key::ArrowDown).key(Key::C).fill("Budget in tokens", "2k").key(Key::Enter).shows("smallest possible");
     // A bare number is tokens, as on the command line, and not thousands.
     app.fill("Budget in tokens", "60000").key(Key::Enter).lacks("smallest possible");
     app.fill("Budget in tokens", "60").key(Key::Enter).shows("smallest possible");
@@ -74,7 +69,7 @@ fn a_running_vs_code_leads_to_saving_a_file() {
 fn a_dragged_band_decides_what_is_summarised() {
     let home = Home::new();
     let mut app = App::on(&home, &talk().store(&home));
-    app.key(Key::C).click("Light").click("Summaries").click("Summarise older turns");
+    app.key(Key::C).preset("Light").click("Summarise older turns");
     let [heavy, standard] =
         ["heavy", "standard"].map(|band| app.control(&format!("End of the {band} band")).rect().center());
     app.drag(standard, standard + vec2(standard.x - heavy.x, 0.0));
@@ -100,8 +95,7 @@ fn nothing_is_sent_before_consent_and_a_typed_key_is_not_stored() {
         .shows("answered")
         .click("Done")
         .key(Key::C)
-        .click("Light")
-        .click("Summaries")
+        .preset("Light")
         .click("Summarise older turns");
     let tests = provider.requests().len();
     app.click("Create clone").shows("Send these messages?").shows("127.0.0.1").shows("4 messages");
@@ -116,12 +110,7 @@ fn cancel_ends_a_run_that_waits_for_its_provider() {
     let home = Home::new();
     let provider = Provider::scripted(vec![Reply::Silent]);
     let mut app = with_provider(&home, &provider);
-    app.click("Done")
-        .key(Key::C)
-        .click("Light")
-        .click("Summaries")
-        .click("Summarise older turns")
-        .click("Create clone");
+    app.click("Done").key(Key::C).preset("Light").click("Summarise older turns").click("Create clone");
     app.control("Send").click();
     app.shows("Summarising 0 of 4");
     wait_until(|| !provider.requests().is_empty());
@@ -161,13 +150,18 @@ fn a_clone_offers_its_command_and_its_cuts_and_can_be_discarded() {
     let original = Log::working(4).store(&home);
     let (_, clone) = home.clone_of(&original, &["--stub-tools=25"]);
     let mut app = App::new(&home);
-    app.click("Resume and cuts").shows("claude --resume").shows("output 1 line 10").click("Show in the original");
+    let menu = "More for Clone: Prompt 1";
+    app.click(menu)
+        .click("Show the cuts")
+        .shows("claude --resume")
+        .shows("output 1 line 10")
+        .click("Show in the original");
     assert_eq!(app.shows("output 1 line 10").number("Turn"), 1.0);
-    app.click("Back").click("Discard").click("Cancel");
+    app.click("Back").click(menu).click("Discard…").click("Cancel");
     assert!(clone.exists());
-    app.click("Discard").key(Key::Enter).lacks("Discard this clone?");
+    app.click(menu).click("Discard…").key(Key::Enter).lacks("Discard this clone?");
     assert!(clone.exists(), "Enter must cancel");
-    app.click("Discard").click("Discard it").shows("Discarded the clone").shows("1 session in");
+    app.click(menu).click("Discard…").click("Discard it").shows("Discarded the clone").shows("1 session in");
     assert!(!clone.exists() && original.exists());
 }
 
@@ -186,4 +180,13 @@ fn a_saved_clone_has_its_cuts_beside_it_and_one_cut_by_hand_is_the_only_one() {
     assert!(matches!(cuts.as_slice(), [only] if only.contains("output 6 line 10")), "{cuts:?}");
     assert!(std::fs::read_to_string(out).unwrap().contains("saved-cuts-2"));
     assert_eq!(std::fs::read_to_string(earlier).unwrap(), "another clone's");
+}
+
+#[test]
+fn keeping_a_reviewed_cut_moves_the_transcript_on_to_the_next() {
+    let home = Home::new();
+    let mut app = App::on(&home, &Log::working(6).store(&home));
+    let first = app.key(Key::C).preset("Light").key(Key::V).shows("Cut 1 of 3").number("Turn");
+    assert_ne!(app.key(Key::K).shows("Cut 1 of 2").number("Turn"), first);
+    app.key(Key::V).shows("1 item that you chose to keep");
 }

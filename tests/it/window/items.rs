@@ -32,6 +32,7 @@ fn the_chart_and_the_keys_move_by_step_and_zoom() {
     assert!(app.key(Key::Plus).key(Key::Plus).drag(edge, edge).number("Step") < 10.0);
     assert_eq!(app.click("Reset zoom").drag(edge, edge).number("Step"), 13.0);
     app.click("Fold").lacks("Token chart");
+    App::new(&home).key(Key::Enter).shows("Unfold").lacks("Token chart");
 }
 
 #[test]
@@ -40,7 +41,7 @@ fn the_rail_leads_to_the_largest_item_and_choices_by_mouse_and_key_reach_the_clo
     let mut app = App::on(&home, &one_long_turn().store(&home));
     let largest = "Bash make job5, in turn 1";
     assert_eq!(app.shows("Bash ×12").click(largest).number("Step"), 5.0);
-    app.click(&format!("Keep {largest}")).click("Light").shows("kept by you").click("Bash make job5");
+    app.click(&format!("Keep {largest}")).preset("Light").shows("kept by you").click("Bash make job5");
     app.key(Key::ArrowDown)
         .key(Key::X)
         .shows("cut by you")
@@ -106,4 +107,37 @@ fn a_long_prompt_folds_and_a_false_picture_is_named() {
     let log = Log::default().user(json!([prompt, crate::support::claude::image("AAAA")])).reply("Ok");
     let mut app = App::on(&home, &log.store(&home));
     app.key(Key::O).shows("cannot be drawn").lacks("The end.").click("Show all 328 B").shows("The end.");
+}
+
+#[test]
+fn lines_say_what_their_calls_did() {
+    let home = Home::new();
+    let command = format!("cd /home/dev/{}app && make jam", "deep/".repeat(40));
+    let lines = |word: &str| (0..200).map(|line| format!("let {word}{line} = {line};\n")).collect::<String>();
+    let edit = json!({"file_path": "/home/dev/app/jam.rs", "old_string": lines("old"), "new_string": lines("new")});
+    let log = Log::default().prompt("Go").tool("Bash", json!({"command": command}), "Ok").reply("Next");
+    let log = log.tool("Edit", edit, "Ok").reply("Then");
+    let log = log.tool("Task", json!({"prompt": "Look"}), "All is well\n<usage>total_tokens: 9</usage>");
+    let original = log.reply("Done").prompt("Bye").reply("Bye").store(&home);
+    App::on(&home, &original).shows("Bash make jam\n").lacks("1 tool call\n").shows("All is well").lacks("<usage>");
+    let (_, clone) = home.clone_of(&original, &["--stub-tools=50"]);
+    App::on(&home, &clone).shows("the edit's text was cut");
+}
+
+#[test]
+fn the_legend_follows_the_reader_and_the_rail_accounts_for_the_overhead() {
+    let home = Home::new();
+    let mut app = App::on(&home, &Log::default().prompt("Go").reply("Ok").usage(40_000, 2).store(&home));
+    app.click("Model").shows("Total tokens (model)\n").shows("System prompt and tools\n").shows("You ×1");
+    let mut app = App::on(
+        &home,
+        &Log::default()
+            .prompt("Hi")
+            .reply("Hello")
+            .prompt("Go")
+            .tool("Bash", json!({}), "Ok")
+            .reply("Done")
+            .store(&home),
+    );
+    app.key(Key::O).shows("Tools\n").key(Key::Home).lacks("Tools\n");
 }

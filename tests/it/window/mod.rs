@@ -108,6 +108,11 @@ impl App {
 
     #[track_caller]
     fn click(&mut self, name: &str) -> &mut Self {
+        // The clone panel's options reach below the window.
+        if self.control(name).rect().bottom() > self.0.ctx.content_rect().bottom() - 110.0 {
+            self.control(name).scroll_to_me();
+            self.0.run_steps(12);
+        }
         self.control(name).click();
         self.settle();
         self
@@ -140,6 +145,11 @@ impl App {
     /// Goes to a turn of the open session.
     fn turn(&mut self, number: usize) -> &mut Self {
         self.fill("Turn", &number.to_string()).key(Key::Enter)
+    }
+
+    /// Opens the clone panel's further options, and picks a preset there.
+    fn preset(&mut self, name: &str) -> &mut Self {
+        self.click("More options").click(name)
     }
 
     /// Rests the pointer on a control.

@@ -62,3 +62,17 @@ fn a_compactions_card_lists_what_the_summary_lacks_and_undoes_it() {
     app.click("Undo in a clone").click("Create clone").shows("It keeps 3 of the 3 turns.").click("Open the clone");
     app.shows("Cloned from").shows("Never touch the ferry timetable").lacks("Compaction");
 }
+
+#[test]
+fn the_list_marks_and_filters_running_sessions_and_resumes_a_row() {
+    let home = Home::new();
+    mark_as_running(&home);
+    Log::working(1).call("toolu_open", "Bash", json!({"command": "make"})).store(&home);
+    home.write("claude/projects/-b/b.jsonl", Log::default().prompt("Long over").reply("Ok").text());
+    let mut app = App::new(&home);
+    app.shows("Long over").lacks("problem").click("Running (1)").lacks("Long over").shows("Running\n");
+    app.control("Resume").click();
+    assert!(app.copied().unwrap().contains(claude::ID));
+    app.key(Key::ArrowDown).0.event(Event::Copy);
+    assert!(app.copied().unwrap().contains(claude::ID));
+}

@@ -14,7 +14,11 @@ fn both_sources_show_turns_with_tokens_and_play_alike() {
         let mut app = App::on(&home, &path);
         let first = &home.show(&path)["turns"][0]["tokens"]["total"];
         app.shows("Reply 30").click("Turns").key(Key::Home);
-        app.shows("Prompt 1").shows("Reply 1").shows(&format!("{first}\n")).shows("Token chart").lacks("Reply 30");
+        app.shows("Prompt 1")
+            .shows("Reply 1")
+            .shows(&format!("{first} tokens (words)\n"))
+            .shows("Token chart")
+            .lacks("Reply 30");
         assert_eq!(app.click("Next turn").number("Turn"), 2.0);
         assert_eq!(app.key(Key::End).shows("Reply 30").lacks("Reply 1\n").number("Turn"), 30.0);
         assert_eq!(app.click("Previous turn").key(Key::ArrowLeft).number("Turn"), 28.0);
@@ -81,7 +85,7 @@ fn find_goes_to_the_matching_turn() {
 fn a_growing_session_keeps_the_place_and_the_recipe() {
     let home = Home::new();
     let mut app = App::on(&home, &Log::working(20).store(&home));
-    app.turn(3).key(Key::C).click("Light").key(Key::D).shows("1 of 20 turns");
+    app.turn(3).key(Key::C).preset("Light").key(Key::D).shows("1 of 20 turns");
     Log::working(21).store(&home);
     assert_eq!(app.shows("1 of 21 turns").number("Turn"), 3.0);
 }

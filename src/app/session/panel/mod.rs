@@ -19,6 +19,7 @@ use crate::app::env::AppEnv;
 use crate::app::path_prompt::ChosenPath;
 use crate::catalog::Project;
 use crate::clone::{CloneOptions, Destination};
+use crate::model::BlockIndex;
 use crate::tokens::Estimator;
 
 /// What the panel shows.
@@ -47,6 +48,8 @@ pub struct ClonePanel {
     pub output: OutputOptions,
     /// The position, in the review's list, of the cut that was last looked at.
     pub review_position: usize,
+    /// The block of that cut. A new plan may put another in its position.
+    pub reviewed_block: Option<BlockIndex>,
     pub client_check: ClientCheck,
     pub suggestions: Suggestions,
     pub run: CloneRun,

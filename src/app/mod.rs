@@ -11,6 +11,7 @@ pub mod heights;
 pub mod job;
 pub mod palette;
 pub mod path_prompt;
+pub mod plugins;
 mod recording_links;
 pub mod recordings;
 pub mod resume;

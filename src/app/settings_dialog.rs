@@ -2,6 +2,7 @@
 
 use super::env::AppEnv;
 use super::job::Job;
+use super::plugins::PluginSettings;
 use crate::Result;
 use crate::summarize::{Choice, Provider, Summarizer};
 
@@ -18,6 +19,7 @@ pub struct SettingsDialog {
     pub models: Vec<String>,
     /// The result of the last request to the provider.
     pub last_result: Option<Result<String>>,
+    pub plugins: PluginSettings,
     job: Job<ProviderReply>,
 }
 
@@ -29,13 +31,14 @@ impl SettingsDialog {
             base_url: base_url.unwrap_or_default(),
             model: model.unwrap_or_default(),
             large_model: large_model.unwrap_or_default(),
+            plugins: PluginSettings::new(env),
             ..Self::default()
         }
     }
 
     /// One provider's address and models mean nothing to another.
     pub fn switch_provider(&mut self, provider: Provider) {
-        *self = Self { provider, ..Self::default() };
+        *self = Self { provider, plugins: std::mem::take(&mut self.plugins), ..Self::default() };
     }
 
     /// Puts what is typed in force.
@@ -71,6 +74,7 @@ impl SettingsDialog {
     }
 
     pub fn poll(&mut self) {
+        self.plugins.poll();
         match self.job.poll() {
             Some(Ok((message, models))) => {
                 self.last_result = Some(Ok(message));

@@ -8,6 +8,7 @@ mod command;
 mod dialogs;
 mod grid;
 mod palette;
+mod plugin_settings;
 mod recordings;
 mod resume;
 mod row_menu;

@@ -21,6 +21,7 @@ pub fn show(ui: &Ui, slot: &mut Option<SettingsDialog>, env: &mut AppEnv) {
         let room = (ui.ctx().content_rect().height() - 200.0).min(600.0);
         ScrollArea::vertical().max_height(room).min_scrolled_height(room).auto_shrink(false).show(ui, |ui| {
             ui.set_max_width(ui.available_width() - 10.0);
+            super::plugin_settings::show(ui, &mut settings_dialog.plugins, env);
             summariser(ui, settings_dialog, env);
             general(ui, env);
             keys(ui);
@@ -32,7 +33,8 @@ pub fn show(ui: &Ui, slot: &mut Option<SettingsDialog>, env: &mut AppEnv) {
     }
 }
 
-fn setting<R>(ui: &mut Ui, name: &str, control: impl FnOnce(&mut Ui) -> R) -> R {
+/// A line of the dialog, with its name at the left.
+pub fn setting<R>(ui: &mut Ui, name: &str, control: impl FnOnce(&mut Ui) -> R) -> R {
     row(ui, 28.0, |ui| {
         let (_, rect) = ui.allocate_space(vec2(130.0, 28.0));
         dim(&mut cell(ui, rect, Align::Min), name);

@@ -37,6 +37,8 @@ pub struct LoadedSession {
     pub saved_file_name: PathBuf,
     /// Whether the client would keep new turns in a clone that is saved as a file.
     pub can_continue_saved_file: bool,
+    /// Whether the session runs in a client that could have our plugin, and does not.
+    pub lacks_plugin: bool,
 
     /// The context window that the settings named when the session was read.
     pub window: Option<u64>,
@@ -77,6 +79,10 @@ impl LoadedSession {
             resume: Resume::for_session(&conversation, &roots),
             saved_file_name: resume::saved_file_name(&conversation, &roots),
             can_continue_saved_file: resume::can_continue_saved_file(&conversation, &roots),
+            lacks_plugin: conversation.is_running && {
+                let host = conversation.source.plugin_host();
+                host.facts().store == conversation.store && !host.is_installed(&roots)
+            },
             counts,
             title: conversation.display_title(),
             rows: Arc::new(TranscriptRows::new(&conversation, &TranscriptFilter::All)),

@@ -75,7 +75,7 @@ pub fn show(
         actions.push(AppAction::Back);
     }
     lineage(ui, &loaded, actions);
-    super::running::notice(ui, session);
+    super::running::notice(ui, session, actions);
     warnings(ui, session, env, actions);
     if panel { Some(SidePanelRequest::Panel) } else { rail.then_some(SidePanelRequest::Rail) }
 }

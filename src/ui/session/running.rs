@@ -2,13 +2,14 @@
 
 use egui::Ui;
 
+use crate::app::AppAction;
 use crate::app::fullness::NEARLY_FULL;
 use crate::app::session::{LoadedSession, SessionView};
 use crate::text;
 use crate::ui::theme::{UiTheme, sans};
 use crate::ui::widgets::{self, line, sides, small_button};
 
-pub fn notice(ui: &mut Ui, session: &mut SessionView) {
+pub fn notice(ui: &mut Ui, session: &mut SessionView, actions: &mut Vec<AppAction>) {
     if !session.loaded.conversation.is_running {
         return;
     }
@@ -26,6 +27,10 @@ pub fn notice(ui: &mut Ui, session: &mut SessionView) {
         }
         if small_button(ui, "Make a smaller clone").clicked() {
             session.panel.open();
+        }
+        let benefit = "With Threadtrim's plugin, the agent keeps much more than a summary when the session is full";
+        if session.loaded.lacks_plugin && small_button(ui, "Set up the plugin").on_hover_text(benefit).clicked() {
+            actions.push(AppAction::Settings);
         }
     };
     widgets::notice(ui, colour, |ui| sides(ui, 20.0, state, offers));

@@ -24,6 +24,10 @@ fn a_running_session_counts_down_to_its_compaction_and_its_open_call_has_not_fai
         early.prompt(&"More. ".repeat(16_000)).call("toolu_open", "Bash", json!({"command": "make"})).usage(165_000, 2);
     late.store(&home);
     app.shows("≈99% full").shows("2.0k tokens left").shows("running\n").lacks("failed").lacks("Repair in a clone");
+    // The window of a test has no `PATH`, so no client's program can run.
+    app.click("Set up the plugin").shows("Not installed").click("Install the plugin for Claude");
+    app.shows("is not on the PATH").fill("Share that a trim keeps", "50").key(Key::Enter).click("Done");
+    assert_eq!(crate::support::read_json(&home.roots().data.join("settings.json"))["trimShare"], 50);
     app.click("Make a smaller clone").shows("Create clone");
     std::fs::remove_file(status).unwrap();
     app.shows("Repair in a clone").lacks("Running\n");

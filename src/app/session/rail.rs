@@ -180,12 +180,16 @@ impl RailQuery {
             share: sizes[block] as f32 / largest_tokens as f32,
         };
         let ledger = &loaded.token_counts(self.estimator).ledger;
-        let total =
-            if self.turn.is_some() { items.iter().map(|&block| sizes[block]).sum() } else { ledger.context.total() };
+        let tokens_of = |blocks: &[BlockIndex]| blocks.iter().map(|&block| sizes[block]).sum::<u64>();
+        let total = if self.turn.is_some() { tokens_of(&items) } else { ledger.context.total() };
         let label = format!("Total tokens ({})", self.estimator.name());
         let mut rows =
             vec![RailRow::Figure { label, meaning: "The parts below add up to this", tokens: total.cast_signed() }];
-        let mut unexplained = total.cast_signed();
+
+        let fixed: Vec<BlockIndex> =
+            items.iter().copied().filter(|&block| self.section_of(&blocks[block]) == RailSection::Fixed).collect();
+        let overhead = if self.turn.is_some() { 0 } else { ledger.context.fixed().saturating_sub(tokens_of(&fixed)) };
+        let accounted = overhead + tokens_of(&items);
         let sections = [
             RailSection::Fixed,
             RailSection::Messages,
@@ -199,21 +203,21 @@ impl RailQuery {
             let count = groups.len();
             let largest_tokens = groups.first().map_or(1, |group| group.tokens);
             let logged: u64 = groups.iter().map(|group| group.tokens).sum();
-            let has_overhead = section == RailSection::Fixed && self.turn.is_none();
-            let overhead = if has_overhead { ledger.context.fixed().saturating_sub(logged) } else { 0 };
-            if logged + overhead > 0 {
-                rows.push(RailRow::Heading(section, section.is_part_of_total().then_some(logged + overhead)));
+            // As on the chart, what the API counted beyond the log goes with injected text.
+            let (unlogged, label, meaning) = match section {
+                RailSection::Fixed => (overhead, "System prompt and tools", "The log does not hold this text"),
+                RailSection::Injected => (
+                    total.saturating_sub(accounted),
+                    "Not in the log",
+                    "The API counted this much more than the log holds",
+                ),
+                _ => (0, "", ""),
+            };
+            if logged + unlogged > 0 {
+                rows.push(RailRow::Heading(section, section.is_part_of_total().then_some(logged + unlogged)));
             }
-            if section.is_part_of_total() {
-                unexplained -= (logged + overhead).cast_signed();
-            }
-            if overhead > 0 {
-                let meaning = "The log does not hold this text, so it cannot be told apart further";
-                rows.push(RailRow::Figure {
-                    label: "System prompt and tools".to_owned(),
-                    meaning,
-                    tokens: overhead.cast_signed(),
-                });
+            if unlogged > 0 {
+                rows.push(RailRow::Figure { label: label.to_owned(), meaning, tokens: unlogged.cast_signed() });
             }
             for group in groups.into_iter().take(self.row_limit(section)) {
                 let is_open = self
@@ -232,8 +236,12 @@ impl RailQuery {
                 }
             }
             rows.extend(self.toggle_row(section, count));
-            if section == RailSection::Tools {
-                rows.extend(unlogged_row(unexplained));
+            if section == RailSection::Tools && accounted > total {
+                rows.push(RailRow::Figure {
+                    label: "No longer sent".to_owned(),
+                    meaning: "The API counted this much less, since the client leaves out old thinking or results",
+                    tokens: -(accounted - total).cast_signed(),
+                });
             }
         }
         if let Some(&largest) = items.first() {
@@ -265,22 +273,7 @@ impl RailQuery {
         };
         Some(RailRow::More(section, label))
     }
-}
 
-/// What the API's counts hold beyond the log's blocks, or lack of them.
-fn unlogged_row(tokens: i64) -> Option<RailRow> {
-    let (label, meaning) = match tokens {
-        0 => return None,
-        1.. => ("Sent, but not in the log", "The API counted this much more than the log holds"),
-        _ => (
-            "In the log, but not sent",
-            "The API counted this much less, since the client leaves out old thinking or results",
-        ),
-    };
-    Some(RailRow::Figure { label: label.to_owned(), meaning, tokens })
-}
-
-impl RailQuery {
     /// The one section in which a block adds to the total.
     fn section_of(&self, block: &Block) -> RailSection {
         match block.content {

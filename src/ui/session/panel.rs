@@ -179,7 +179,7 @@ fn create_buttons_ui(ui: &mut Ui, session: &mut SessionView, env: &AppEnv, actio
         }
         return;
     }
-    label(ui, "A clone is a copy. The original never changes.", sans(12.5), theme.dim);
+    label(ui, "A clone is a copy. The original stays.", sans(12.5), theme.dim);
     ui.spacing_mut().interact_size.y = 32.0;
     ui.add_enabled_ui(panel.plan_error().is_none(), |ui| {
         let create = |ui: &mut Ui| widgets::primary_button(ui, "Create clone", ui.available_width());

@@ -119,9 +119,10 @@ fn lines_say_what_their_calls_did() {
     let log = log.tool("Edit", edit, "Ok").reply("Then");
     let log = log.tool("Task", json!({"prompt": "Look"}), "All is well\n<usage>total_tokens: 9</usage>");
     let original = log.reply("Done").prompt("Bye").reply("Bye").store(&home);
-    App::on(&home, &original).shows("Bash make jam\n").lacks("1 tool call\n").shows("All is well").lacks("<usage>");
+    let mut app = App::on(&home, &original);
+    app.shows("All is well").lacks("<usage>").key(Key::Home).shows("Bash make jam\n").lacks("1 tool call\n");
     let (_, clone) = home.clone_of(&original, &["--stub-tools=50"]);
-    App::on(&home, &clone).shows("the edit's text was cut");
+    App::on(&home, &clone).key(Key::Home).shows("the edit's text was cut");
 }
 
 #[test]

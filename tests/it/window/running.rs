@@ -17,13 +17,13 @@ fn mark_as_running(home: &Home) -> std::path::PathBuf {
 fn a_running_session_counts_down_to_its_compaction_and_its_open_call_has_not_failed() {
     let home = Home::new();
     let status = mark_as_running(&home);
-    let early = Log::default().prompt("Go").reply("On it").usage(130_000, 2);
+    let early = Log::default().prompt(&"word ".repeat(80_000)).reply("On it").usage(130_000, 2);
     let mut app = App::on(&home, &early.store(&home));
     app.shows("Running\n").shows("37k tokens left before it is compacted").lacks("Make a smaller clone");
     let late =
-        early.prompt(&"More. ".repeat(16_000)).call("toolu_open", "Bash", json!({"command": "make"})).usage(165_000, 2);
+        early.prompt(&"more ".repeat(27_000)).call("toolu_open", "Bash", json!({"command": "make"})).usage(165_000, 2);
     late.store(&home);
-    app.shows("≈99% full").shows("2.0k tokens left").shows("running\n").lacks("failed").lacks("Repair in a clone");
+    app.shows("≈99% full").shows("less than a step").shows("running\n").lacks("failed").lacks("Repair in a clone");
     // The window of a test has no `PATH`, so no client's program can run.
     app.click("Set up the plugin").shows("Not installed").click("Install the plugin for Claude");
     app.shows("is not on the PATH").fill("Share that a trim keeps", "50").key(Key::Enter).click("Done");

@@ -37,7 +37,10 @@ impl Resume {
             ));
         }
         let instructions = instructions(session, Placement::Storage, roots).unwrap_or_default();
-        let next_step = match instructions.resume {
+        // A clone's command may need settings that the client already knows for an original.
+        let command =
+            if session.lineage.is_some() { instructions.resume } else { backend.resume_original(session, roots) };
+        let next_step = match command {
             Some(_) => format!("Continue it in {client}:"),
             None => format!(
                 "Open the workspace in {client}, and choose \"{}\" from the chat history.",
@@ -46,7 +49,7 @@ impl Resume {
         };
         Self {
             next_step,
-            command: instructions.resume,
+            command,
             url: instructions.url,
             missing_folder: missing_folder(session.project_path.as_deref()),
         }

@@ -149,7 +149,7 @@ pub fn summaries(ui: &mut Ui, choices: &mut CloneChoices, env: &mut AppEnv, acti
 
 pub fn output_options(ui: &mut Ui, panel: &mut ClonePanel, loaded: &LoadedSession) {
     let width = ui.available_width();
-    section(ui, "The clone's title");
+    section(ui, "Title and place");
     field(ui, "Title", &mut panel.output.title, &format!("Clone: {}", loaded.title), width);
 
     if let Some(last) = panel.choices.recipe.up_to {

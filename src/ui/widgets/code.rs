@@ -12,6 +12,9 @@ use crate::ui::theme::{RADIUS, UiTheme, mono, sans};
 const AT_FIRST: (usize, usize) = (7_500, 90);
 const AT_MOST: (usize, usize) = (90_000, 2100);
 
+/// A cut file names its call before the numbered lines of the result, in fewer lines than this.
+const HEADING_LINES: usize = 12;
+
 fn key() -> Id {
     Id::unique("syntax colours")
 }
@@ -72,7 +75,7 @@ pub fn code_block(ui: &mut Ui, what: &str, code: &str, language: &str, needle: O
     let (bytes, lines) = if shows_more { AT_MOST } else { AT_FIRST };
     let excerpt = Excerpt::new(code, bytes, lines);
     let part = |ui: &mut Ui, text: &str| {
-        if text.lines().next().and_then(syntax::line_number).is_some() {
+        if text.lines().take(HEADING_LINES).any(|line| syntax::line_number(line).is_some()) {
             return numbered_lines_ui(ui, text, language, needle);
         }
         let mut job = LayoutJob::default();

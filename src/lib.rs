@@ -66,6 +66,7 @@ mod text;
 pub mod tokens;
 #[cfg(feature = "window")]
 pub mod ui;
+mod usage;
 
 pub use cli::run;
 #[doc(hidden)]

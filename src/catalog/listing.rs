@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Project};
+use super::usage_cache::{CachedUsage, FileUsage, UsageCache};
+use super::{Found, LogFile, Project};
 use crate::files::cache::{self, Stamp};
 use crate::model::{Conversation, ProblemKind, SourceKind, Store};
 use crate::source::{self, ReadDepth, SessionFile};
@@ -152,10 +153,34 @@ impl CachedListing {
 /// A file on its way through a listing.
 struct ListedFile<'a> {
     folder: &'a ProjectFiles<'a>,
+    store: &'static Store,
     file: &'a SessionFile,
     /// From the cache, or from reading the file. `None` until one of them has given it.
     listing: Option<CachedListing>,
     is_cacheable: bool,
+    /// Its usage, if the file had to be read.
+    usage: Option<CachedUsage>,
+}
+
+/// The sessions of some projects, and what else came of listing them.
+pub(super) struct Listing {
+    pub found: Found<SessionInfo>,
+    /// Every file that was looked at. Their logs are not filled in.
+    pub files: Vec<LogFile>,
+    /// The usage of the files that had to be read.
+    new_usage: Vec<(PathBuf, CachedUsage)>,
+    /// Whether a file was read, or one that the cache knew is gone.
+    has_changed: bool,
+}
+
+impl Listing {
+    /// Hands the usage that was read to its cache.
+    pub fn update(&mut self, cache: &mut UsageCache) {
+        if self.has_changed {
+            cache.prune();
+            cache.extend(std::mem::take(&mut self.new_usage));
+        }
+    }
 }
 
 impl ListedFile<'_> {
@@ -207,14 +232,31 @@ pub(crate) fn stream(
     progress: &Progress,
     on_found: &(dyn Fn(&SessionInfo) + Sync),
 ) -> Result<Found<SessionInfo>> {
+    let mut listing = list(roots, projects, detail, progress, on_found);
+    if listing.has_changed {
+        let mut usage_cache = UsageCache::load(roots);
+        listing.update(&mut usage_cache);
+        usage_cache.save_if_changed();
+    }
+    progress.check().map(|()| listing.found)
+}
+
+/// As [`stream`], but leaves it to the caller to cache the usage, and to check whether `progress` was cancelled.
+pub(super) fn list(
+    roots: &Roots,
+    projects: &[Project],
+    detail: Detail,
+    progress: &Progress,
+    on_found: &(dyn Fn(&SessionInfo) + Sync),
+) -> Listing {
     let cache_path = roots.cache.join("sessions");
     let (mut cache, (folders, warnings)) =
         rayon::join(|| load(&cache_path), || ProjectFiles::read_all(projects, roots));
     let mut listed_files = Vec::new();
     for folder in &folders {
-        for (_, file) in &folder.files {
+        for (store, file) in &folder.files {
             let cached = cache.remove(&*file.path.to_string_lossy()).filter(|cached| cached.is_current_for(file));
-            listed_files.push(ListedFile { folder, file, listing: cached, is_cacheable: true });
+            listed_files.push(ListedFile { folder, store, file, listing: cached, is_cacheable: true, usage: None });
         }
     }
     progress.start(listed_files.len());
@@ -244,14 +286,20 @@ pub(crate) fn stream(
     });
 
     let mut found = Found { items: Vec::new(), warnings };
-    for listed in &listed_files {
+    let mut files = Vec::with_capacity(listed_files.len());
+    let mut new_usage = Vec::new();
+    for listed in &mut listed_files {
+        let SessionFile { path, metadata, .. } = listed.file;
+        files.push(LogFile { store: listed.store, path: path.clone(), metadata: metadata.clone(), logs: Vec::new() });
+        new_usage.extend(listed.usage.take().filter(|_| listed.is_cacheable).map(|usage| (path.clone(), usage)));
         found.items.extend(listed.session_info());
         found.warnings.extend(listed.listing.iter().flat_map(|listing| listing.warnings.clone()));
     }
     // Neither cache may keep what a deleted session said.
     let unlisted = cache.len();
     cache.retain(|path, _| Path::new(path).exists());
-    if changed || cache.len() < unlisted {
+    let has_changed = changed || cache.len() < unlisted;
+    if has_changed {
         let paths = listed_files.iter().map(|listed| listed.file.path.as_path());
         super::search::prune_text_cache(roots, cache.keys().map(Path::new).chain(paths));
         for listed in listed_files {
@@ -264,15 +312,15 @@ pub(crate) fn stream(
         cache::write(&cache_path, &serde_json::to_vec(&cache).expect("every key of the cache is a string"));
     }
     found.items.sort_by(|a, b| (b.last_modified_at, &a.session_id).cmp(&(a.last_modified_at, &b.session_id)));
-    progress.check().map(|()| found)
+    Listing { found, files, new_usage, has_changed }
 }
 
 fn load(path: &Path) -> HashMap<String, CachedListing> {
     cache::read(path, &mut Vec::new()).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default()
 }
 
-/// Also says whether the result will hold for as long as the file stays the same.
-fn read(roots: &Roots, listed: &ListedFile, detail: Detail, progress: &Progress) -> (CachedListing, bool) {
+/// Also fills in the file's usage, and says whether the result will hold for as long as the file stays the same.
+fn read(roots: &Roots, listed: &mut ListedFile, detail: Detail, progress: &Progress) -> (CachedListing, bool) {
     let file = listed.file;
     let is_running = listed.folder.running.contains(&file.id);
     let mut entry = CachedListing {
@@ -288,6 +336,11 @@ fn read(roots: &Roots, listed: &ListedFile, detail: Detail, progress: &Progress)
     match progress.check().and_then(|()| archive::read(roots, &file.path, depth, progress)) {
         Ok(conversation) if conversation.is_subagent => {}
         Ok(mut conversation) => {
+            // An entry of the archive also holds the logs of subagents, which a listing does not read.
+            if conversation.archived.is_none() {
+                let usage = FileUsage { logs: vec![std::mem::take(&mut conversation.usage)], warnings: Vec::new() };
+                listed.usage = Some(CachedUsage::new(entry.stamp, &usage));
+            }
             archive::show_as_entry(&mut conversation);
             lineage::attach(&roots.data, &mut conversation);
             entry.session = Some(SessionInfo::of(&conversation));

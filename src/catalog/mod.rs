@@ -7,6 +7,8 @@ mod locate;
 mod needle;
 mod redacted;
 mod search;
+mod usage_cache;
+mod usage_logs;
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +22,7 @@ pub(crate) use needle::Needle;
 pub(crate) use redacted::open_redacted;
 pub use search::{Hit, search};
 pub(crate) use search::{search_for, searchable};
+pub(crate) use usage_logs::{LogFile, UsageLogs, side_usage_logs, usage_logs};
 
 use crate::error::Hint;
 use crate::model::{Conversation, Problem, ProblemKind, SourceKind, Store};
@@ -94,7 +97,7 @@ fn projects_of(source: SourceKind, roots: &Roots, warnings: &mut Vec<String>) ->
 }
 
 /// The projects that `name` is the folder name or the path of, or all when there is no name.
-fn named_projects(roots: &Roots, source: Option<SourceKind>, name: Option<&str>) -> Result<Found<Project>> {
+pub(crate) fn named_projects(roots: &Roots, source: Option<SourceKind>, name: Option<&str>) -> Result<Found<Project>> {
     let mut found = projects(roots, source)?;
     let Some(name) = name else { return Ok(found) };
     let real = if name.is_empty() { None } else { std::fs::canonicalize(name).ok() };

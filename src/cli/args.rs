@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{archive, clone, plugin, recording, resume};
+use super::{archive, clone, plugin, recording, resume, usage};
 use crate::export::{ExportOptions, Format};
 use crate::model::SourceKind;
 use crate::roots::Folders;
@@ -17,6 +17,7 @@ Examples:
   threadtrim continue                     go on in a slimmer clone of this folder's newest session
   threadtrim sessions --project .         the sessions of this folder
   threadtrim show 3307b33f                where a session's tokens went
+  threadtrim usage --by project           where all tokens and the money went
   threadtrim clone 3307b33f --fit 80k     a clone that fits in 80,000 tokens
 
 SESSION is an id, a unique prefix of one, or the path of its file or folder.";
@@ -65,6 +66,9 @@ pub enum Command {
         #[arg(long)]
         items: bool,
     },
+    /// Total the tokens that were used, and their cost at list prices
+    #[command(after_help = usage::EXAMPLES)]
+    Usage(usage::UsageArgs),
     /// Write a slimmer copy that the client can continue
     #[command(after_help = clone::EXAMPLES)]
     Clone {

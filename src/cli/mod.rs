@@ -10,6 +10,7 @@ mod recording;
 mod resume;
 #[cfg(feature = "serve")]
 mod serve;
+mod usage;
 #[cfg(feature = "window")]
 mod window;
 
@@ -121,6 +122,7 @@ fn dispatch(cli: Cli, context: Context) -> Result<ExitCode> {
         Some(Command::Show { session, steps, items }) => {
             browse::show(&context, &session, browse::ShowOptions { steps, items })
         }
+        Some(Command::Usage(arguments)) => usage::run(&context, &arguments),
         Some(Command::Clone { session, flags }) => clone::run(&context, &session, *flags),
         Some(Command::Continue(mut arguments)) => {
             // The demo's sessions are gone when this process ends.

@@ -46,7 +46,12 @@ impl<'a> Raw<'a> {
 
     /// A count, also one that a gateway put in quotes. It is capped so that sums of counts cannot overflow.
     pub fn count(self) -> u64 {
-        self.json().trim_matches('"').parse::<f64>().map_or(0, |number| u64::from(number as u32))
+        self.count_u32().into()
+    }
+
+    /// [`count`](Self::count), in the type whose limit is the cap.
+    pub fn count_u32(self) -> u32 {
+        self.json().trim_matches('"').parse::<f64>().map_or(0, |number| number as u32)
     }
 
     /// Reads an object, or gives the default.

@@ -14,9 +14,11 @@ mod problem;
 pub(crate) mod recipe;
 pub(crate) mod size;
 mod store;
+mod subagent;
 mod text;
 mod tool;
 mod tool_card;
+pub(crate) mod usage;
 
 use std::any::Any;
 use std::ops::Range;
@@ -87,6 +89,8 @@ pub struct Conversation {
     pub(crate) earlier_files: Vec<PathBuf>,
     /// The requests to the model, in block order.
     pub(crate) steps: Vec<Step>,
+    /// Every request that the file records, also those of other branches and of subagents that it relays.
+    pub(crate) usage: usage::UsageLog,
     /// The tokens of the largest request that the file records outside its steps. The window is at least this large.
     pub(crate) largest_request: u64,
     /// The fixed overhead, where the file states it.
@@ -207,11 +211,15 @@ impl Conversation {
     /// A conversation with nothing in it yet.
     pub(crate) fn new(store: &'static Store, path: &Path, file: &std::fs::Metadata) -> Self {
         let modified = file.modified().ok().and_then(|time| time.try_into().ok()).unwrap_or_default();
+        Self { size_bytes: file.len(), ..Self::empty(store, path, modified) }
+    }
+
+    fn empty(store: &'static Store, path: &Path, modified: Timestamp) -> Self {
         Self {
             id: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
             source: store.source,
             path: path.to_owned(),
-            size_bytes: file.len(),
+            size_bytes: 0,
             project_path: None,
             title: None,
             created: modified,
@@ -226,6 +234,7 @@ impl Conversation {
             archived: None,
             earlier_files: Vec::new(),
             steps: Vec::new(),
+            usage: usage::UsageLog::default(),
             largest_request: 0,
             overhead: None,
             inherited_tokens: Vec::new(),

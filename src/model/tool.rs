@@ -1,9 +1,10 @@
 //! Tool calls, and what they did in terms that hold for every client.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+use super::subagent::SubagentRun;
 use super::{Block, Image, RecordPosition, TaskChange, Text, ToolCard};
 
 /// Stands in for the result of a call that has none, so that the model still knows what was tried.
@@ -60,6 +61,8 @@ pub struct ToolCall {
     pub images: Vec<Image>,
     /// What a subagent did for this call. None of it is in the session's context.
     pub subagent: Vec<Block>,
+    /// The rest of that subagent's conversation.
+    pub(crate) subagent_run: Option<Arc<SubagentRun>>,
     pub(crate) id: String,
     /// Where the result lies, if it can be copied as it is.
     pub(crate) result: Option<RecordPosition>,
@@ -121,6 +124,7 @@ impl ToolCall {
             failed: false,
             images: Vec::new(),
             subagent: Vec::new(),
+            subagent_run: None,
             id,
             result: None,
             user_words: None,

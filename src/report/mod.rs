@@ -2,11 +2,13 @@
 
 mod answers;
 mod items;
+mod usage;
 
 use serde::Serialize;
 
 pub use answers::{check, clone, show, steps};
 pub use items::{ItemTotal, Items};
+pub use usage::UsageReport;
 
 use crate::Error;
 

@@ -114,7 +114,7 @@ impl<C> ConversationBuilder<C> {
         }
     }
 
-    /// The blocks alone, for a history that has no turns of its own, such as a subagent's.
+    /// The blocks alone, for a history that has no turns of its own, such as the one that a compaction leaves.
     pub fn into_blocks(self) -> impl Iterator<Item = Block> {
         self.entries.into_iter().filter_map(|entry| match entry {
             BuilderEntry::Block(block) => Some(block),

@@ -72,6 +72,12 @@ pub(crate) trait Backend: Sync {
     /// The files that may be sessions, in one of the places that [`projects`](Self::projects) named.
     fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile>;
 
+    /// The logs below a client's folder that record usage and are no sessions, such as those of subagents. The sessions'
+    /// own logs may be among them.
+    fn unlisted_logs(&self, _home: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// Fills in the titles that are kept outside the sessions' own files.
     fn load_titles(&self, _files: &mut [&mut SessionFile], _roots: &Roots, _warnings: &mut Vec<String>) {}
 

@@ -27,6 +27,7 @@ const ORDER: &[&str] = &[
     "archive",
     "catalog",
     "clone",
+    "usage",
     "settings",
     "plugin",
     "demo",
@@ -87,7 +88,8 @@ fn each_module_uses_only_those_before_it() {
 fn the_core_and_the_window_name_no_client() {
     let client = Regex::new(r"(?i)claude|copilot|codex|vs ?code").unwrap();
     for (module, path, code) in sources() {
-        if ["plan", "tokens", "archive", "catalog", "clone", "plugin", "app", "ui"].contains(&module.as_str()) {
+        if ["plan", "tokens", "archive", "catalog", "clone", "usage", "plugin", "app", "ui"].contains(&module.as_str())
+        {
             // A summariser may be Claude's command, which says nothing of where a session came from.
             let code = code.replace("Provider::ClaudeCli", "");
             assert_eq!(client.find(&code).map(|found| found.as_str()), None, "{path}");

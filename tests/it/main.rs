@@ -34,5 +34,6 @@ mod samples;
 mod search;
 mod serve;
 mod support;
+mod usage;
 mod variants;
 mod window;

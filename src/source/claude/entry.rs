@@ -57,6 +57,8 @@ pub struct ClaudeEntry {
     pub blocks: Vec<Block>,
     pub results: Vec<ToolResult>,
     pub usage: Usage,
+    /// The index of the reply's record in the conversation's usage.
+    pub usage_record: Option<usize>,
     /// The entry's calls and results of tools that run on the server.
     pub server_parts: Vec<ServerToolPart>,
     /// For a slash command that one of our clones holds, whether it opens a turn.

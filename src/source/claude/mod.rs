@@ -18,6 +18,7 @@ mod state;
 mod subagents;
 mod tools;
 mod tree;
+mod usage;
 mod user_words;
 mod wire;
 mod write;
@@ -145,6 +146,10 @@ impl Backend for ClaudeBackend {
 
     fn files(&self, place: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
         discover::files(place, warnings)
+    }
+
+    fn unlisted_logs(&self, home: &Path) -> Vec<PathBuf> {
+        usage::unlisted_logs(home)
     }
 
     fn log_in_folder(&self, folder: &Path) -> Option<PathBuf> {

@@ -10,6 +10,7 @@ use super::entry::{self, ClaudeEntry, EntryReader, EntryRole};
 use super::queue::{PromptQueue, SentPrompt};
 use super::state::SessionState;
 use super::tree::{EntryTree, LinkedTree, MissingParent};
+use super::usage::UsageCollector;
 use super::wire::ClaudeLine;
 use super::{BOOKKEEPING, ClaudeLog, STORE, assemble, subagents};
 use crate::files::TextFile;
@@ -48,6 +49,7 @@ pub struct ClaudeReader {
     summaries: Vec<(u64, String)>,
     pub state: SessionState,
     queue: PromptQueue,
+    usage: UsageCollector,
     /// The program that wrote the last prompt or reply.
     entrypoint: String,
 }
@@ -138,6 +140,7 @@ impl ClaudeReader {
     fn read_chained_line(&mut self, record: LogRecord, line: &ClaudeLine) {
         let LogRecord { line: number, json, had_half_emoji, .. } = record;
         let (role, mut entry) = EntryReader::read(json, line, self.entries.len(), self.records, self.depth);
+        entry.usage_record = self.usage.add_line(line);
         let is_side = line.is_sidechain.is_true();
         if self.cwd.is_none() {
             self.cwd = line.cwd.str().map(String::from);
@@ -242,7 +245,9 @@ impl ClaudeReader {
         let is_relocated = self.relocated.is_some();
         conversation.project_path = self.relocated.or(self.cwd);
         conversation.model = self.model;
+        conversation.is_subagent = is_subagent;
         self.period.apply_to(&mut conversation);
+        self.usage.attach_to(&mut conversation);
         let main = LinkedTree::new(&self.main, MissingParent::UsePreviousNode);
         assemble::assemble(&main, &mut self.entries, &mut conversation, &mut self.diagnostics);
         if self.depth == ReadDepth::Full {
@@ -257,7 +262,6 @@ impl ClaudeReader {
             logged_project_path: conversation.project_path.clone(),
             state: self.state,
         });
-        conversation.is_subagent = is_subagent;
         self.diagnostics.attach_to(&mut conversation);
         conversation
     }

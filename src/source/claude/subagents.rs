@@ -1,5 +1,6 @@
 //! Puts a subagent's work under the call that started it, from any of the three places where clients keep it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -7,11 +8,11 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::calls::{BlockAtLine, CallMatcher};
-use super::entry::ClaudeEntry;
+use super::entry::{ClaudeEntry, EntryRole};
 use super::tree::LinkedTree;
 use super::{ClaudeLog, read};
 use crate::json::lenient::{Raw, Shape};
-use crate::model::{Block, BlockIndex, Content, Conversation, ToolCall, ToolPurpose};
+use crate::model::{Block, Content, Conversation, ToolCall, ToolPurpose};
 use crate::source::{self, ReadDepth};
 use crate::{ErrorCode, Progress, files, limits};
 
@@ -26,36 +27,57 @@ fn delegating_calls(blocks: &mut [Block]) -> impl Iterator<Item = &mut ToolCall>
 /// Attaches the subagents of version 1.0, which are sidechains in the session's own file. Only its prompt ties one to
 /// its call.
 pub fn attach_inline(side: &LinkedTree, entries: &mut [ClaudeEntry], conversation: &mut Conversation) {
-    let mut by_brief: HashMap<String, Vec<Vec<Block>>> = HashMap::default();
-    for root in side.roots().collect::<Vec<_>>().into_iter().rev() {
-        let mut nodes = side.subtree(root);
-        nodes.sort_unstable();
-        let mut blocks = Vec::new();
-        let mut calls = CallMatcher::default();
-        for index in nodes.into_iter().filter_map(|node| side.tree.nodes[node].entry) {
-            let entry = &mut entries[index];
-            for result in entry.results.drain(..) {
-                calls.answer(result, &mut blocks);
-            }
-            for block in entry.blocks.drain(..) {
-                if let Some(call) = block.tool() {
-                    // A subagent's problems are not reported, so the line does not matter.
-                    calls.open(call, BlockAtLine { block: BlockIndex(blocks.len()), line: 0 });
-                }
-                blocks.push(block);
-            }
-        }
-        if let Some(brief) = blocks.iter().find(|block| matches!(block.content, Content::Prompt(_))) {
-            by_brief.entry(brief.text().get().trim().to_owned()).or_default().push(blocks);
-        }
-    }
     if side.tree.nodes.is_empty() {
         return;
     }
-    for call in delegating_calls(&mut conversation.blocks) {
-        let work = call.arguments()["prompt"].as_str().and_then(|brief| by_brief.get_mut(brief.trim())?.pop());
-        call.subagent = work.unwrap_or_default();
+    let mut by_brief: HashMap<String, Vec<Conversation>> = HashMap::default();
+    for root in side.roots().collect::<Vec<_>>().into_iter().rev() {
+        let agent = inline_agent(side, root, entries, conversation);
+        if let Some(brief) = agent.blocks.iter().find(|block| matches!(block.content, Content::Prompt(_))) {
+            by_brief.entry(brief.text().get().trim().to_owned()).or_default().push(agent);
+        }
     }
+    for call in delegating_calls(&mut conversation.blocks) {
+        if let Some(agent) = call.arguments()["prompt"].as_str().and_then(|brief| by_brief.get_mut(brief.trim())?.pop())
+        {
+            call.attach_subagent(agent);
+        }
+    }
+}
+
+/// The conversation of the sidechain that begins at `root`. Its blocks are moved out of `entries`.
+fn inline_agent(side: &LinkedTree, root: usize, entries: &mut [ClaudeEntry], session: &Conversation) -> Conversation {
+    let mut nodes = side.subtree(root);
+    nodes.sort_unstable();
+    let mut agent = session.new_subagent();
+    let mut calls = CallMatcher::default();
+    let mut usage_records = BTreeSet::new();
+    let mut last_reply = None;
+    for node in nodes.into_iter().map(|node| &side.tree.nodes[node]) {
+        let Some(entry) = node.entry.map(|index| &mut entries[index]) else { continue };
+        match node.role {
+            EntryRole::Prompt => agent.open_turn(entry.record.time),
+            EntryRole::Reply if entry.record.reply.is_none() || entry.record.reply != last_reply => {
+                agent.open_step(entry.usage);
+                last_reply = entry.record.reply;
+            }
+            _ => {}
+        }
+        usage_records.extend(entry.usage_record);
+        for result in entry.results.drain(..) {
+            calls.answer(result, &mut agent.blocks);
+        }
+        for block in entry.blocks.drain(..) {
+            if let Some(call) = block.tool() {
+                // A subagent's problems are not reported, so the line does not matter.
+                calls.open(call, BlockAtLine { block: agent.end(), line: 0 });
+            }
+            agent.push(block);
+        }
+    }
+    agent.usage = session.usage.subset(usage_records);
+    agent.model = agent.usage.models.last().cloned();
+    agent
 }
 
 /// Attaches the subagents that have their own files. Version 2.1 writes `<session>/subagents/agent-<id>.jsonl`, and 2.0
@@ -72,7 +94,7 @@ pub fn attach_files(conversation: &mut Conversation, progress: &Progress) {
         let path = places.chain(described.get(&call.id).cloned()).find(|path| path.is_file())?;
         let file = files::open_text(&path, limits::STREAMED_FILE_BYTES);
         match file.and_then(|file| read::read(&path, file, ReadDepth::Full, progress)) {
-            Ok(agent) => call.subagent = agent.blocks,
+            Ok(agent) => call.attach_subagent(agent),
             Err(error) if error.code() == ErrorCode::Cancelled => {}
             Err(error) => return Some(format!("a subagent is not shown: {error}")),
         }

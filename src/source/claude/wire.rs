@@ -21,6 +21,8 @@ pub struct ClaudeLine<'a> {
     pub message: Shape<'a, ApiMessage<'a>>,
     /// The client's own copy of a result.
     pub tool_use_result: Raw<'a>,
+    /// What a `progress` line reports.
+    pub data: Raw<'a>,
     pub compact_metadata: Raw<'a>,
     pub leaf_uuid: Raw<'a>,
     pub explicit: Raw<'a>,
@@ -65,6 +67,7 @@ pub struct ApiMessage<'a> {
     pub model: Raw<'a>,
     pub id: Raw<'a>,
     pub content: Shape<'a, ContentPart<'a>>,
+    pub stop_reason: Raw<'a>,
     pub usage: Raw<'a>,
 }
 
@@ -106,14 +109,24 @@ pub struct ClaudeAttachment<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
-struct ApiUsage<'a> {
-    r#type: Raw<'a>,
-    input_tokens: Raw<'a>,
-    cache_creation_input_tokens: Raw<'a>,
-    cache_read_input_tokens: Raw<'a>,
-    output_tokens: Raw<'a>,
+pub struct ApiUsage<'a> {
+    pub r#type: Raw<'a>,
+    /// An advisor's iteration names its own.
+    pub model: Raw<'a>,
+    pub speed: Raw<'a>,
+    pub input_tokens: Raw<'a>,
+    pub cache_creation_input_tokens: Raw<'a>,
+    pub cache_creation: Shape<'a, CacheWrites<'a>>,
+    pub cache_read_input_tokens: Raw<'a>,
+    pub output_tokens: Raw<'a>,
     output_tokens_details: Shape<'a, OutputTokenDetails<'a>>,
-    iterations: Shape<'a, Box<ApiUsage<'a>>>,
+    pub iterations: Shape<'a, Box<ApiUsage<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct CacheWrites<'a> {
+    pub ephemeral_1h_input_tokens: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]

@@ -18,6 +18,7 @@ mod subagents;
 mod thread;
 mod titles;
 mod tools;
+mod usage;
 mod wire;
 mod write;
 
@@ -126,6 +127,10 @@ impl Backend for CodexBackend {
 
     fn files(&self, position: &Path, warnings: &mut Vec<String>) -> Vec<SessionFile> {
         discover::file(position, warnings).into_iter().collect()
+    }
+
+    fn unlisted_logs(&self, home: &Path) -> Vec<PathBuf> {
+        usage::all_logs(home)
     }
 
     fn load_titles(&self, files: &mut [&mut SessionFile], roots: &Roots, warnings: &mut Vec<String>) {

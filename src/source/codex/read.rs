@@ -12,6 +12,7 @@ use super::header::{HistoryBase, RolloutHeader};
 use super::rollouts::RolloutName;
 use super::settings::ThreadSettings;
 use super::thread::{CodexThread, LinePosition, MessageMark};
+use super::usage::UsageCollector;
 use super::wire::{self, EventPayload, RolloutLine, SessionMeta};
 use super::{CodexLog, STORE, assemble};
 use crate::files::{self, TextFile};
@@ -37,6 +38,7 @@ struct CodexReader<'a> {
     /// The payload of the file's own `session_meta`.
     meta: Option<Bytes>,
     settings: ThreadSettings,
+    usage: UsageCollector,
     /// The thread of each subagent, by the id of the call that started it.
     subagents: HashMap<String, String>,
     /// The earlier rollout that is being read, and where its part ends.
@@ -67,6 +69,7 @@ pub fn read(
         thread,
         meta,
         settings,
+        usage,
         subagents,
         records,
         is_paginated,
@@ -92,6 +95,7 @@ pub fn read(
         conversation.id = id;
     }
     period.apply_to(&mut conversation);
+    usage.attach_to(&mut conversation);
     let items = assemble::assemble(thread, &mut conversation, &mut diagnostics);
     conversation.set_store_data(CodexLog { meta: meta.unwrap_or_default(), items, settings, subagents });
     diagnostics.attach_to(&mut conversation);
@@ -149,6 +153,7 @@ impl<'a> CodexReader<'a> {
             thread: CodexThread::new(depth),
             meta: None,
             settings: ThreadSettings::default(),
+            usage: UsageCollector::default(),
             subagents: HashMap::default(),
             base: None,
             records: 0,
@@ -189,12 +194,22 @@ impl<'a> CodexReader<'a> {
                 self.thread.add_item(line.payload.json(), MessageMark::parse(&line.threadtrim.text()), position);
             }
             "compacted" => self.thread.add_compaction(&line.payload.parse(), position),
-            "event_msg" => self.read_event(&line.payload.parse(), position),
+            "event_msg" => {
+                let event: EventPayload = line.payload.parse();
+                match &*event.r#type.text() {
+                    "token_count" if self.base.is_none() => self.usage.add_token_count(line.payload, position.time),
+                    "thread_settings_applied" => self.usage.add_settings(event.thread_settings),
+                    _ => {}
+                }
+                self.read_event(&event, position);
+            }
+            "token_usage_record" if self.base.is_none() => self.usage.add_record(line.payload, position.time),
             "turn_context" => {
                 if self.depth == ReadDepth::Full {
                     self.settings.add_turn_context(line.payload);
                 }
                 let context: SessionMeta = line.payload.parse();
+                self.usage.set_model(context.model);
                 let conversation = &mut self.conversation;
                 conversation.model = context.model.str().map(String::from).or(conversation.model.take());
                 conversation.project_path = conversation.project_path.take().or(context.cwd.str().map(String::from));
@@ -210,7 +225,9 @@ impl<'a> CodexReader<'a> {
         if [meta.id, meta.cwd, meta.originator, meta.cli_version].iter().any(|member| member.str().is_none()) {
             self.diagnostics.problem(ProblemKind::RefusedEvent, position.line);
         }
-        let RolloutHeader { cwd, is_subagent, base, .. } = RolloutHeader::from_meta(&meta);
+        let header = RolloutHeader::from_meta(&meta);
+        self.usage.set_header(payload, &header);
+        let RolloutHeader { cwd, is_subagent, base, .. } = header;
         self.meta = Some(Bytes::copy_from_slice(payload.json().as_bytes()));
         self.is_paginated = meta.history_mode.text() == "paginated";
         self.conversation.stated_id = meta.id.str().map(String::from);

@@ -48,7 +48,7 @@ impl SubagentFinder<'_> {
                 Ok(mut agent) => {
                     let linked = linked_threads(&agent);
                     self.attach(&mut agent.blocks, &linked, depth + 1);
-                    call.subagent = agent.blocks;
+                    call.attach_subagent(agent);
                 }
                 Err(error) if error.code() == ErrorCode::Cancelled => return,
                 Err(error) => self.warnings.push(format!("a subagent is not shown: {error}")),

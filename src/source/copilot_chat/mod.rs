@@ -12,6 +12,7 @@ mod request;
 mod response_builder;
 mod running;
 mod tools;
+mod usage;
 mod write;
 
 use std::io::{self, Write};

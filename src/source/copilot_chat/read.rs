@@ -38,8 +38,10 @@ pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) 
             diagnostics.warn(format_args!("request {} was skipped: it is not an object", index + 1));
         }
     }
+    let recorded_usage = super::usage::collect(&mut requests);
     requests.retain_mut(|request| request.as_object().is_some_and(|o| !o.is_empty()) && !request::is_undone(request));
     describe(&mut head, &mut requests, &mut conversation);
+    conversation.set_usage(recorded_usage);
 
     let result =
         |request: &mut Node| if depth == ReadDepth::Prompts { Bytes::new() } else { member(request, "result") };

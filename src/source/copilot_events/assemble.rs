@@ -19,12 +19,16 @@ pub fn assemble(
             diagnostics.problem(ProblemKind::MissingResult, line);
         }
     }
-    main.builder.build(conversation, diagnostics, |compaction, conversation| {
-        let summary = as_sent(compaction, &conversation.blocks);
-        conversation.compact_all();
-        conversation.push(summary);
-    });
-    attach_subagents(&mut conversation.blocks, &mut agents, 0);
+    main.builder.build(conversation, diagnostics, compact);
+    let mut blocks = std::mem::take(&mut conversation.blocks);
+    attach_subagents(&mut blocks, &mut agents, conversation, 0);
+    conversation.blocks = blocks;
+}
+
+fn compact(compaction: CopilotCompaction, conversation: &mut Conversation) {
+    let summary = as_sent(compaction, &conversation.blocks);
+    conversation.compact_all();
+    conversation.push(summary);
 }
 
 /// The summary as the client sends it: after every earlier prompt, which it quotes word for word.
@@ -41,15 +45,25 @@ fn as_sent(compaction: CopilotCompaction, earlier: &[Block]) -> Block {
     Block { content: Content::Summary(text.into()), ..summary }
 }
 
-/// Moves the blocks of each subagent under the call that started it. `agents` is keyed by the id of that call.
-fn attach_subagents(blocks: &mut [Block], agents: &mut HashMap<String, AgentThread>, depth: usize) {
+/// Puts the conversation of each subagent under the call that started it. `agents` is keyed by the id of that call.
+fn attach_subagents(
+    blocks: &mut [Block],
+    agents: &mut HashMap<String, AgentThread>,
+    session: &Conversation,
+    depth: usize,
+) {
     for block in blocks {
         if let Content::Tool(call) = &mut block.content
-            && let Some(agent) = agents.remove(&call.id)
+            && let Some(thread) = agents.remove(&call.id)
             && depth < MAX_SUBAGENT_DEPTH
         {
-            call.subagent = agent.builder.into_blocks().collect();
-            attach_subagents(&mut call.subagent, agents, depth + 1);
+            let mut agent = session.new_subagent();
+            // A subagent's problems do not touch a resume.
+            thread.builder.build(&mut agent, &mut Diagnostics::default(), compact);
+            agent.usage = session.usage.subset(thread.usage_records);
+            agent.model = agent.usage.models.last().cloned();
+            attach_subagents(&mut agent.blocks, agents, session, depth + 1);
+            call.attach_subagent(agent);
         }
     }
 }

@@ -11,6 +11,7 @@ mod settings;
 mod side_files;
 mod thread;
 mod tools;
+mod usage;
 mod wire;
 mod workspace;
 mod write;

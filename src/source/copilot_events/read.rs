@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use sha2::{Digest, Sha256};
 
 use super::thread::{AgentThread, SourceEvent};
+use super::usage::UsageCollector;
 use super::wire::{self, CopilotEvent, EventData};
 use super::{EventLog, LOG_FILE, STORE, StoredEvent, assemble};
 use crate::files::TextFile;
@@ -65,6 +66,7 @@ struct EventLogReader {
     /// The id of the call that started each subagent, by the subagent's own id.
     starting_calls: HashMap<String, String>,
     skills: SkillTexts,
+    usage: UsageCollector,
     records: usize,
     kept_bytes: u64,
     has_start: bool,
@@ -110,6 +112,7 @@ pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) 
         agents: HashMap::default(),
         starting_calls: HashMap::default(),
         skills: SkillTexts::default(),
+        usage: UsageCollector::default(),
         records: 0,
         kept_bytes: 0,
         has_start: false,
@@ -118,8 +121,19 @@ pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) 
     if let Some(line) = stream::read(path, file.reader, &mut reader)? {
         reader.diagnostics.not_utf8(line);
     }
-    let EventLogReader { mut conversation, mut diagnostics, log, main, agents, records, has_start, period, .. } =
-        reader;
+    let EventLogReader {
+        mut conversation,
+        mut diagnostics,
+        log,
+        main,
+        mut agents,
+        starting_calls,
+        usage,
+        records,
+        has_start,
+        period,
+        ..
+    } = reader;
     if records == 0 {
         return Err(source::not_a_session(path, diagnostics.first_warning()));
     }
@@ -127,6 +141,13 @@ pub fn read(path: &Path, file: TextFile, depth: ReadDepth, progress: &Progress) 
         diagnostics.problem(ProblemKind::RefusedEvent, Some(1));
     }
     period.apply_to(&mut conversation);
+    let usage = usage.finish();
+    conversation.set_usage(usage.log);
+    for (agent, records) in usage.by_agent {
+        if let Some(thread) = agents.get_mut(starting_calls.get(&agent).unwrap_or(&agent)) {
+            thread.usage_records = records;
+        }
+    }
     assemble::assemble(main, agents, &mut conversation, &mut diagnostics);
     conversation.set_store_data(log);
     diagnostics.attach_to(&mut conversation);
@@ -167,6 +188,7 @@ impl LogSink for EventLogReader {
 impl EventLogReader {
     fn read_event(&mut self, event: &CopilotEvent, line: usize) {
         let kind = event.r#type.text();
+        self.usage.add_event(&kind, event);
         if self.depth == ReadDepth::Full && !event.agent_id.is_present() {
             self.log.settings.add(&kind, event.data);
         }
@@ -245,6 +267,13 @@ impl EventLogReader {
             "subagent.started" => {
                 self.starting_calls.insert(event.agent_id.text().into_owned(), data.tool_call_id.text().into_owned());
             }
+            "session.usage_record" if let Some(agent) = event.agent_id.str() => {
+                let call = self.starting_calls.get(&*agent).map_or(&*agent, String::as_str);
+                if let Some(thread) = self.agents.get_mut(call) {
+                    thread.usage = data.usage.object().map(step_usage);
+                }
+                return;
+            }
             _ if event.agent_id.is_present() => return,
             "session.start" if !self.has_start => {
                 let required = [data.session_id, data.producer, data.copilot_version, data.start_time];
@@ -268,8 +297,7 @@ impl EventLogReader {
                         .is_none_or(|kind| kind == "conversation-agent" || kind == "conversation-user")
                 };
                 if let Some(counts) = data.usage.object().filter(is_own) {
-                    let usage = Usage::new(counts.input_tokens.count(), counts.output_tokens.count());
-                    self.main.usage = Some(Usage { thinking: positive_count(counts.reasoning_tokens), ..usage });
+                    self.main.usage = Some(step_usage(counts));
                     conversation.window = positive_count(counts.max_prompt_tokens).or(conversation.window);
                 }
             }
@@ -288,6 +316,11 @@ impl EventLogReader {
 /// The tokens of the system prompt and the tools, where an event states them.
 fn stated_overhead(data: &EventData) -> Option<u64> {
     positive_count(data.system_tokens).map(|system| system + data.tool_definitions_tokens.count())
+}
+
+fn step_usage(counts: &wire::CopilotUsage) -> Usage {
+    let usage = Usage::new(counts.input_tokens.count(), counts.output_tokens.count());
+    Usage { thinking: positive_count(counts.reasoning_tokens), ..usage }
 }
 
 /// A count that is there and is not zero.

@@ -65,6 +65,8 @@ pub struct AgentThread {
     pub builder: ConversationBuilder<CopilotCompaction>,
     /// The usage of the next reply. The client records it before the reply itself.
     pub usage: Option<Usage>,
+    /// For a subagent, the indexes of its records in the session's usage.
+    pub usage_records: Vec<usize>,
     /// Whether the log is of a migrated chat, in which calls appear without a reply that asked for them.
     pub is_migrated: bool,
     /// The commands that the user ran with `!` and that have not ended, by call id.

@@ -20,6 +20,7 @@ pub mod session;
 pub mod session_state;
 pub mod settings_dialog;
 pub mod syntax;
+pub mod usage;
 pub mod view_settings;
 mod watch;
 
@@ -40,9 +41,10 @@ use self::resume::Resume;
 use self::session::choices::CloneChoices;
 use self::session::{LoadedSession, SessionView};
 use self::settings_dialog::SettingsDialog;
+use self::usage::UsageScreen;
 use crate::app::errors::error_text;
 use crate::demo::Scratch;
-use crate::model::{SourceKind, TurnNumber};
+use crate::model::{BlockIndex, SourceKind, TurnNumber};
 use crate::settings::Setup;
 use crate::tokens::Estimator;
 use crate::{Error, catalog, recording};
@@ -50,6 +52,7 @@ use crate::{Error, catalog, recording};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MainTab {
     Sessions,
+    Usage,
     Recordings,
 }
 
@@ -64,7 +67,9 @@ pub enum Visibility {
 pub enum AppAction {
     /// Opens a session or a recording, told apart by content.
     Open(PathBuf, OpenAt),
-    /// Leaves the open session or recording.
+    /// Opens the work of the subagent that a call of the open session started.
+    OpenSubagent(BlockIndex),
+    /// Leaves the open session, subagent or recording.
     Back,
     /// Asks the user for a path, and suggests one.
     AskForPath(PathPurpose, PathBuf),
@@ -90,6 +95,8 @@ pub enum OpenAt {
     #[default]
     Default,
     ClonePanel,
+    /// The items, ranked by what they cost. The Usage screen opens a session so, and going back leads there again.
+    Costs,
     Turn(TurnNumber),
     /// A turn, and the words that a search found there.
     SearchHit(TurnNumber, String),
@@ -101,6 +108,7 @@ pub enum OpenAt {
 
 enum OpenedFile {
     Session(Box<LoadedSession>),
+    Subagent(Box<LoadedSession>),
     Recording(Box<LoadedRecording>),
 }
 
@@ -110,6 +118,9 @@ pub struct AppState {
     pub tab: MainTab,
     pub browser: Browser,
     pub session: Option<SessionView>,
+    /// While `session` is a subagent's, the sessions that lead to it, the outermost first.
+    pub parents: Vec<SessionView>,
+    pub usage: UsageScreen,
     pub recordings: Recordings,
     pub palette: Option<SearchPalette>,
     pub settings_dialog: Option<SettingsDialog>,
@@ -137,6 +148,8 @@ impl AppState {
             tab: MainTab::Sessions,
             browser,
             session: None,
+            parents: Vec::new(),
+            usage: UsageScreen::default(),
             recordings,
             palette: None,
             settings_dialog: None,
@@ -172,7 +185,9 @@ impl AppState {
     }
 
     fn leave_session(&mut self) {
-        if let Some(session) = self.session.take() {
+        // Subagents have no clone choices, so only the outermost session's are saved.
+        let shown = self.session.take();
+        if let Some(session) = std::mem::take(&mut self.parents).into_iter().next().or(shown) {
             self.saved_choices.insert(session.loaded.conversation.id.clone(), session.panel.choices);
         }
     }
@@ -189,8 +204,9 @@ impl AppState {
     pub fn act(&mut self, action: AppAction) {
         match action {
             AppAction::Open(path, open_at) => self.open(path, open_at),
+            AppAction::OpenSubagent(call) => self.open_subagent(call),
             AppAction::Back if self.opening.is_running() => self.opening.abandon(),
-            AppAction::Back if self.tab == MainTab::Sessions => self.leave_session(),
+            AppAction::Back if self.tab == MainTab::Sessions => self.go_back_from_session(),
             AppAction::Back => {
                 let player = self.recordings.player.take();
                 if player.is_some_and(|player| player.came_from_turn) && self.session.is_some() {
@@ -242,10 +258,33 @@ impl AppState {
         });
     }
 
+    fn open_subagent(&mut self, call: BlockIndex) {
+        let Some(parent) = self.session.as_ref().map(|session| session.loaded.clone()) else { return };
+        let setup = self.env.setup.clone();
+        let config = self.env.summary_config();
+        self.opening.start(&self.env.workers, move |_| {
+            let subagent = parent.open_subagent(call, &setup, config)?;
+            Ok((OpenedFile::Subagent(Box::new(subagent)), OpenAt::Default))
+        });
+    }
+
+    fn go_back_from_session(&mut self) {
+        if let Some(parent) = self.parents.pop() {
+            self.session = Some(parent);
+            return;
+        }
+        if self.session.as_ref().is_some_and(|session| session.came_from_usage) {
+            self.tab = MainTab::Usage;
+        }
+        self.leave_session();
+    }
+
     fn switch(&mut self, setup: Setup, owner: SessionOwner) {
         self.env.replace(setup, owner);
         self.browser = Browser::new(&self.env);
         self.session = None;
+        self.parents.clear();
+        self.usage = UsageScreen::default();
         self.recordings.forget();
     }
 
@@ -257,6 +296,11 @@ impl AppState {
                 let choices = self.saved_choices.remove(&loaded.conversation.id).unwrap_or_default();
                 self.session = Some(SessionView::new(*loaded, choices, open_at, &self.env));
                 self.tab = MainTab::Sessions;
+            }
+            Some(Ok((OpenedFile::Subagent(loaded), open_at))) => {
+                let mut subagent = SessionView::new(*loaded, CloneChoices::default(), open_at, &self.env);
+                subagent.rail.by_cost = self.session.as_ref().is_some_and(|parent| parent.rail.by_cost);
+                self.parents.extend(self.session.replace(subagent));
             }
             Some(Ok((OpenedFile::Recording(replay), open_at))) => {
                 self.recordings.player = Some(Player::new(*replay, open_at, &self.env));
@@ -289,6 +333,7 @@ impl AppState {
         }
         if self.env.poll() {
             self.browser = Browser::new(&self.env);
+            self.usage.refresh();
             self.recordings.forget();
         }
         if let Some(log) = self.env.archive_jobs.take_restored() {
@@ -298,13 +343,10 @@ impl AppState {
             self.browser.refresh();
         }
         let estimator = self.estimator();
-        let (sessions, recordings) = match (self.tab, &self.session) {
-            (MainTab::Sessions, None) => (Visibility::Shown, Visibility::Hidden),
-            (MainTab::Sessions, Some(_)) => (Visibility::Hidden, Visibility::Hidden),
-            (MainTab::Recordings, _) => (Visibility::Hidden, Visibility::Shown),
-        };
-        self.browser.poll(&self.env, sessions);
-        self.recordings.poll(&mut self.env, recordings);
+        let shown_if = |is_shown: bool| if is_shown { Visibility::Shown } else { Visibility::Hidden };
+        self.browser.poll(&self.env, shown_if(self.tab == MainTab::Sessions && self.session.is_none()));
+        self.usage.poll(&self.env, shown_if(self.tab == MainTab::Usage));
+        self.recordings.poll(&mut self.env, shown_if(self.tab == MainTab::Recordings));
         if let Some(session) = &mut self.session {
             session.poll(&mut self.env, estimator);
         }

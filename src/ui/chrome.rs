@@ -25,9 +25,8 @@ pub fn top_bar(ui: &mut Ui, state: &mut AppState, actions: &mut Vec<AppAction>) 
         let mut left = cell(ui, whole, Align::Min);
         label(&mut left, "Threadtrim", bold(15.0), theme.text);
         left.add_space(10.0);
-        state.tab =
-            segmented(&mut left, state.tab, &[(MainTab::Sessions, "Sessions"), (MainTab::Recordings, "Recordings")])
-                .unwrap_or(state.tab);
+        let tabs = [(MainTab::Sessions, "Sessions"), (MainTab::Usage, "Usage"), (MainTab::Recordings, "Recordings")];
+        state.tab = segmented(&mut left, state.tab, &tabs).unwrap_or(state.tab);
 
         let from = left.min_rect().right() + 16.0;
         let to = whole.right() - 345.0;
@@ -125,6 +124,7 @@ fn status(state: &AppState) -> (String, &'static str, &[String]) {
                 .flatten()
                 .map(|fact| text::one_line(fact, 200));
             let keys = match session.chart.mode {
+                _ if !session.loaded.can_clone() => "← → step    ↑ ↓ item    Esc back",
                 _ if session.panel.view == PanelView::Review => "↑ ↓ select    K keep    Esc back",
                 ChartMode::Steps => "← → step    ↑ ↓ item    K keep    X cut    C clone    Esc back",
                 ChartMode::Turns | ChartMode::PerTurn => {
@@ -138,6 +138,10 @@ fn status(state: &AppState) -> (String, &'static str, &[String]) {
             let sessions = text::count(browser.session_count(), "session");
             let projects = text::count(browser.projects.len(), "project");
             (format!("{sessions} in {projects}"), "↑ ↓ select    Enter details    C clone", &browser.warnings)
+        }
+        (MainTab::Usage, ..) => {
+            let facts = "Recorded usage of all clients and the archive, each request counted once".to_owned();
+            (facts, "↑ ↓ select    Enter open    Esc back", state.usage.warnings())
         }
         (MainTab::Recordings, _, Some(player)) => {
             (player.replay.facts(), "← → step    Space play    Esc back", player.replay.recording.warnings())

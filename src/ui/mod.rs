@@ -16,6 +16,7 @@ mod session;
 mod settings_dialog;
 mod theme;
 mod typeahead;
+mod usage;
 mod widgets;
 
 use std::path::PathBuf;
@@ -113,7 +114,7 @@ impl Window {
         });
         let central = CentralPanel::no_frame().frame(page);
         let opening = state.opening().cloned();
-        let AppState { env, tab, browser, session, recordings, .. } = state;
+        let AppState { env, tab, browser, session, usage, recordings, .. } = state;
         match (opening, *tab, session) {
             (Some(progress), ..) => {
                 central.show(ui, |ui| dialogs::opening(ui, &progress, &mut actions));
@@ -123,6 +124,9 @@ impl Window {
             }
             (None, MainTab::Sessions, None) => {
                 central.show(ui, |ui| browser::show(ui, browser, env, &mut actions));
+            }
+            (None, MainTab::Usage, _) => {
+                central.show(ui, |ui| usage::show(ui, usage, env, &mut actions));
             }
             (None, MainTab::Recordings, _) => {
                 central.show(ui, |ui| recordings::show(ui, recordings, env, &mut actions));

@@ -135,7 +135,7 @@ impl CloneChoices {
 
     /// Whether a choice on a block could change the clone.
     pub fn can_choose(&self, loaded: &LoadedSession, index: BlockIndex) -> bool {
-        loaded.planner.can_choose(&self.recipe, index)
+        loaded.can_clone() && loaded.planner.can_choose(&self.recipe, index)
     }
 
     /// Makes a choice on some blocks, or takes it back if the first has it already.

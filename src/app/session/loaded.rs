@@ -17,8 +17,9 @@ use crate::model::{Block, BlockIndex, Conversation, TurnNumber};
 use crate::plan::Planner;
 use crate::settings::Setup;
 use crate::summarize::Config;
-use crate::tokens::{Estimator, Ledger};
-use crate::{Progress, Result, secrets, text};
+use crate::tokens::{CalibratedTokens, Estimator, Ledger};
+use crate::usage::{self, ItemCost, Prices};
+use crate::{Error, Progress, Result, catalog, secrets, text};
 
 /// The pace of a session is judged by so many of its last steps.
 const RECENT_STEPS: usize = 20;
@@ -32,6 +33,11 @@ pub struct LoadedSession {
     /// A label for each block.
     pub labels: Vec<BlockLabel>,
     pub title: String,
+    /// For a subagent that was opened from its call, the title of the session that has the call.
+    pub parent_title: Option<String>,
+    pub prices: Result<Prices>,
+    /// What each block cost over all the requests that carried it.
+    pub item_costs: Vec<ItemCost>,
     pub compactions: HashMap<BlockIndex, Compaction>,
     pub resume: Resume,
     pub saved_file_name: PathBuf,
@@ -56,7 +62,22 @@ pub struct EstimatorCounts {
 
 impl LoadedSession {
     pub fn open(setup: &Setup, config: Config, path: &Path, progress: &Progress) -> Result<Self> {
-        let conversation = Arc::new(setup.open(path, progress)?);
+        Ok(Self::new(setup.open(path, progress)?, setup, config))
+    }
+
+    /// The work of the subagent that one of this session's calls started.
+    pub fn open_subagent(&self, call: BlockIndex, setup: &Setup, config: Config) -> Result<Self> {
+        let call = self.conversation.blocks.get(call.0).and_then(Block::tool);
+        let subagent = call.and_then(|call| self.conversation.subagent_of(call));
+        let mut subagent = subagent.ok_or_else(|| Error::not_found("the subagent's log was not found"))?;
+        let window = CalibratedTokens::new(&subagent).calibration.window;
+        subagent.compacts_at = catalog::compacts_at(&subagent, window, &setup.roots());
+        let subagent = setup.with_chosen_window(subagent);
+        Ok(Self { parent_title: Some(self.title.clone()), ..Self::new(subagent, setup, config) })
+    }
+
+    fn new(conversation: Conversation, setup: &Setup, config: Config) -> Self {
+        let conversation = Arc::new(conversation);
         let project = conversation.project_path.as_deref();
         let labels: Vec<BlockLabel> =
             conversation.blocks.par_iter().map(|block| BlockLabel::new(block, project)).collect();
@@ -73,7 +94,13 @@ impl LoadedSession {
         let counts: Vec<EstimatorCounts> = Estimator::ALL.iter().map(count).collect();
         let model_ledger = &counts[Estimator::Model as usize].ledger;
         let roots = setup.roots();
-        Ok(Self {
+        let prices = Prices::load(&roots);
+        // Without prices, the items can still be ranked by their tokens.
+        let no_prices = Prices::default();
+        Self {
+            item_costs: usage::item_costs(&conversation, &model_ledger.blocks, prices.as_ref().unwrap_or(&no_prices)),
+            prices,
+            parent_title: None,
             compactions: compactions::find(&conversation, &labels, model_ledger),
 
             resume: Resume::for_session(&conversation, &roots),
@@ -92,7 +119,12 @@ impl LoadedSession {
             conversation,
             outline,
             labels,
-        })
+        }
+    }
+
+    /// A subagent that was opened from its call has no log of its own to clone.
+    pub fn can_clone(&self) -> bool {
+        self.parent_title.is_none()
     }
 
     pub fn token_counts(&self, estimator: Estimator) -> &EstimatorCounts {

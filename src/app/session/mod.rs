@@ -18,6 +18,7 @@ pub mod rail;
 pub mod rows;
 pub mod series;
 pub mod texts;
+mod usage;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -34,6 +35,7 @@ use self::pictures::PictureCache;
 use self::rail::Rail;
 use self::rows::{TranscriptFilter, TranscriptRows};
 use self::texts::TextCache;
+use self::usage::UsageSummary;
 use super::OpenAt;
 use super::env::AppEnv;
 use super::job::Job;
@@ -69,6 +71,8 @@ pub struct SessionView {
     pub playing: Option<f64>,
     pub find: Option<FindBar>,
     pub panel: ClonePanel,
+    pub usage: UsageSummary,
+    pub came_from_usage: bool,
     /// The recordings that saw the edits of this session's turns.
     pub edits: TurnEdits,
     pub export_options: ExportOptions,
@@ -93,6 +97,9 @@ impl SessionView {
             rows: Arc::clone(&loaded.rows),
             scroll: ScrollPosition::new(loaded.rows.heights()),
             read_for_window: loaded.window,
+            panel: if loaded.can_clone() { ClonePanel::new(choices) } else { ClonePanel::locked() },
+            usage: UsageSummary::default(),
+            came_from_usage: matches!(open_at, OpenAt::Costs),
             loaded: Arc::new(loaded),
             current: 0,
             step: 0,
@@ -103,7 +110,6 @@ impl SessionView {
             rail: Rail::default(),
             playing: None,
             find: None,
-            panel: ClonePanel::new(choices),
             edits: TurnEdits::default(),
             export_options: ExportOptions::default(),
             last_chosen: None,
@@ -120,6 +126,10 @@ impl SessionView {
         session.go_to_end();
         match open_at {
             OpenAt::ClonePanel => session.panel.open(),
+            OpenAt::Costs => {
+                session.rail.by_cost = true;
+                session.rail.wanted = Some(true);
+            }
             OpenAt::Turn(turn) => session.go_to_turn(turn),
             OpenAt::SearchHit(turn, words) => {
                 session.go_to_turn(turn);
@@ -132,7 +142,10 @@ impl SessionView {
             }
             OpenAt::Default | OpenAt::Steps(_) => {}
         }
-        session.watch(env);
+        // A subagent is shown as its parent had read it.
+        if session.loaded.parent_title.is_none() {
+            session.watch(env);
+        }
         session.watch_for_exit(env);
         session.find_recordings(env);
         session
@@ -194,6 +207,7 @@ impl SessionView {
         }
         self.rail.poll(&self.loaded, estimator, self.turn(), env);
         self.panel.poll(&self.loaded, env);
+        self.usage.poll(&self.loaded, env);
         self.follow_review();
         ViewSettings::update(&mut env.setup.settings, |view| view.chart_folded = self.chart.is_folded);
     }
@@ -221,7 +235,7 @@ impl SessionView {
             Some(Err(error)) => env.toasts.push(format!("Showing the session as it was: {}", error_text(&error))),
             None => {}
         }
-        if self.reading.is_running() {
+        if self.reading.is_running() || self.loaded.parent_title.is_some() {
             return;
         }
         if self.changes.take(&env.workers) || self.read_for_window != env.setup.settings.window {
@@ -271,6 +285,7 @@ impl SessionView {
             find.invalidate();
         }
         self.rail.invalidate();
+        self.usage.invalidate();
         self.panel.invalidate();
         self.watch_for_exit(env);
         self.find_recordings(env);
@@ -278,6 +293,9 @@ impl SessionView {
 
     /// Keeps, cuts or drops blocks by hand, and shows what comes of it.
     pub fn choose_blocks(&mut self, choice: BlockChoice, blocks: &[BlockIndex], env: &mut AppEnv) {
+        if !self.loaded.can_clone() {
+            return;
+        }
         if !blocks.iter().any(|&block| self.panel.choices.can_choose(&self.loaded, block)) {
             env.toasts.push("Clones leave that out in any case".to_owned());
             return;

@@ -11,8 +11,8 @@ use super::labels::BlockLabel;
 use crate::app::env::AppEnv;
 use crate::app::job::Job;
 use crate::model::{Block, BlockIndex, ClonePolicy, Content, TurnNumber};
-use crate::text;
 use crate::tokens::Estimator;
+use crate::{text, usage};
 
 /// How many rows a section has until it is opened.
 const COLLAPSED_ROWS: usize = 5;
@@ -43,7 +43,7 @@ pub enum RailSection {
 }
 
 impl RailSection {
-    pub fn title(self) -> &'static str {
+    fn title(self, unit: Unit) -> &'static str {
         match self {
             Self::Fixed => "Fixed",
             Self::Messages => "Messages",
@@ -51,7 +51,8 @@ impl RailSection {
             Self::Tools => "Tools",
             Self::Servers => "Of these, by MCP server",
             Self::Files => "Of these, by file",
-            Self::Items => "Largest items",
+            Self::Items if unit == Unit::Tokens => "Largest items",
+            Self::Items => "Costliest items",
         }
     }
 
@@ -68,6 +69,28 @@ impl RailSection {
     }
 }
 
+/// What blocks are ranked by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unit {
+    /// Their size.
+    Tokens,
+    /// Their size, once for each request that carried them. It stands in for the cost where there is none.
+    SentTokens,
+    /// What those requests paid for them, in billionths of a dollar.
+    NanoDollars,
+}
+
+impl Unit {
+    const NANO: f64 = 1e9;
+
+    fn text(self, amount: u64) -> String {
+        match self {
+            Self::Tokens | Self::SentTokens => text::tokens(amount),
+            Self::NanoDollars => usage::dollars(amount as f64 / Self::NANO),
+        }
+    }
+}
+
 /// Some blocks, and what they cost.
 pub struct RailEntry {
     pub label: String,
@@ -75,19 +98,24 @@ pub struct RailEntry {
     pub detail: String,
     /// The largest block comes first. There is at least one.
     pub blocks: Vec<BlockIndex>,
-    pub tokens: u64,
-    /// The entry's tokens, as a share of those of the largest entry in its section.
+    /// The entry's tokens or its cost.
+    pub figure: String,
+    /// That figure, as a share of the largest in the entry's section.
     pub share: f32,
 }
 
 pub enum RailRow {
-    /// With its tokens, if the section is a part of the total.
-    Heading(RailSection, Option<u64>),
-    /// Tokens that belong to no block.
+    Heading {
+        section: RailSection,
+        title: &'static str,
+        /// Its tokens or its cost, if the section is a part of the total.
+        figure: Option<String>,
+    },
+    /// An amount that belongs to no block.
     Figure {
         label: String,
         meaning: &'static str,
-        tokens: i64,
+        figure: String,
     },
     Group(RailSection, RailEntry),
     /// A block in the group that is open.
@@ -101,6 +129,7 @@ pub enum RailRow {
 #[derive(Clone, Default, PartialEq)]
 struct RailQuery {
     estimator: Estimator,
+    by_cost: bool,
     /// The turn that is counted. `None` is the whole context.
     turn: Option<TurnNumber>,
     /// The sections that show all their rows.
@@ -116,6 +145,8 @@ pub struct Rail {
     pub wanted: Option<bool>,
     /// Whether the rail counts the current turn rather than the whole context.
     pub follows_turn: bool,
+    /// Whether the rail ranks by what the items cost over all requests, rather than by their size.
+    pub by_cost: bool,
     pub rows: Arc<Vec<RailRow>>,
     query: RailQuery,
     /// The query that `rows` are, or will be, for.
@@ -147,6 +178,7 @@ impl Rail {
             self.rows = Arc::new(rows);
         }
         self.query.estimator = estimator;
+        self.query.by_cost = self.by_cost;
         self.query.turn = self.follows_turn.then_some(turn);
         if !self.job.is_running() && self.requested.as_ref() != Some(&self.query) {
             self.requested = Some(self.query.clone());
@@ -158,38 +190,70 @@ impl Rail {
 }
 
 impl RailQuery {
+    /// The amount by which each block is ranked.
+    fn amounts(&self, loaded: &LoadedSession) -> (Unit, Vec<u64>) {
+        let costs = loaded.item_costs.iter();
+        if !self.by_cost {
+            (Unit::Tokens, loaded.token_counts(self.estimator).ledger.blocks.clone())
+        } else if costs.clone().any(|cost| cost.cost_usd > 0.0) {
+            (Unit::NanoDollars, costs.map(|cost| (cost.cost_usd * Unit::NANO) as u64).collect())
+        } else {
+            (Unit::SentTokens, costs.map(|cost| cost.tokens).collect())
+        }
+    }
+
+    fn total_row(&self, total: u64, unit: Unit) -> RailRow {
+        let over_all_requests =
+            "Over all requests. The system prompt, the output and subagents are not among the items";
+        let (label, meaning) = match unit {
+            Unit::Tokens => (format!("Total tokens ({})", self.estimator.name()), "The parts below add up to this"),
+            Unit::SentTokens => ("Tokens sent for all items".to_owned(), over_all_requests),
+            Unit::NanoDollars => ("Cost of all items".to_owned(), over_all_requests),
+        };
+        RailRow::Figure { label, meaning, figure: unit.text(total) }
+    }
+
     fn build_rows(&self, loaded: &LoadedSession) -> Vec<RailRow> {
         let blocks = &loaded.conversation.blocks;
-        let sizes = &loaded.token_counts(self.estimator).ledger.blocks;
+        let (unit, sizes) = self.amounts(loaded);
+        let heading = |section: RailSection, amount: Option<u64>| RailRow::Heading {
+            section,
+            title: section.title(unit),
+            figure: amount.map(|amount| unit.text(amount)),
+        };
         let is_counted = |block: BlockIndex| match self.turn {
             Some(turn) => loaded.turn_of(block) == turn && blocks[block].is_history(),
-            None => blocks[block].in_context(),
+            // What a compaction has replaced was paid for all the same.
+            None => self.by_cost || blocks[block].in_context(),
         };
         let mut items: Vec<BlockIndex> =
             loaded.conversation.block_indexes().filter(|&block| sizes[block] > 0 && is_counted(block)).collect();
         items.sort_by_key(|&block| Reverse(sizes[block]));
-        let item = |block: BlockIndex, largest_tokens: u64| RailEntry {
-            label: match loaded.labels[block].short() {
-                // Only their turns tell such blocks apart.
-                short if short == loaded.labels[block].kind => format!("{short}, turn {}", loaded.turn_of(block)),
-                short => short,
-            },
-            detail: format!("{}, in turn {}", loaded.labels[block].full(), loaded.turn_of(block)),
-            blocks: vec![block],
-            tokens: sizes[block],
-            share: sizes[block] as f32 / largest_tokens as f32,
+        let item = |block: BlockIndex, largest: u64| {
+            let mut detail = format!("{}, in turn {}", loaded.labels[block].full(), loaded.turn_of(block));
+            if self.by_cost {
+                let cost = loaded.item_costs[block];
+                detail +=
+                    &format!(": {} tokens over {}", text::tokens(cost.tokens), text::count(cost.requests, "request"));
+            }
+            RailEntry {
+                label: loaded.labels[block].short(),
+                detail,
+                blocks: vec![block],
+                figure: unit.text(sizes[block]),
+                share: sizes[block] as f32 / largest as f32,
+            }
         };
         let ledger = &loaded.token_counts(self.estimator).ledger;
-        let tokens_of = |blocks: &[BlockIndex]| blocks.iter().map(|&block| sizes[block]).sum::<u64>();
-        let total = if self.turn.is_some() { tokens_of(&items) } else { ledger.context.total() };
-        let label = format!("Total tokens ({})", self.estimator.name());
-        let mut rows =
-            vec![RailRow::Figure { label, meaning: "The parts below add up to this", tokens: total.cast_signed() }];
+        let amount_of = |blocks: &[BlockIndex]| sum(blocks, &sizes);
+        let is_whole_context = self.turn.is_none() && !self.by_cost;
+        let total = if is_whole_context { ledger.context.total() } else { amount_of(&items) };
+        let mut rows = vec![self.total_row(total, unit)];
 
         let fixed: Vec<BlockIndex> =
             items.iter().copied().filter(|&block| self.section_of(&blocks[block]) == RailSection::Fixed).collect();
-        let overhead = if self.turn.is_some() { 0 } else { ledger.context.fixed().saturating_sub(tokens_of(&fixed)) };
-        let accounted = overhead + tokens_of(&items);
+        let overhead = if is_whole_context { ledger.context.fixed().saturating_sub(amount_of(&fixed)) } else { 0 };
+        let accounted = overhead + amount_of(&items);
         let sections = [
             RailSection::Fixed,
             RailSection::Messages,
@@ -199,10 +263,10 @@ impl RailQuery {
             RailSection::Files,
         ];
         for section in sections {
-            let groups = self.groups(section, &items, loaded);
+            let groups = self.groups(section, &items, &sizes, unit, loaded);
             let count = groups.len();
-            let largest_tokens = groups.first().map_or(1, |group| group.tokens);
-            let logged: u64 = groups.iter().map(|group| group.tokens).sum();
+            let largest = groups.first().map_or(1, |group| amount_of(&group.blocks));
+            let logged = groups.iter().map(|group| amount_of(&group.blocks)).fold(0, u64::saturating_add);
             // As on the chart, what the API counted beyond the log goes with injected text.
             let (unlogged, label, meaning) = match section {
                 RailSection::Fixed => (overhead, "System prompt and tools", "The log does not hold this text"),
@@ -214,10 +278,10 @@ impl RailQuery {
                 _ => (0, "", ""),
             };
             if logged + unlogged > 0 {
-                rows.push(RailRow::Heading(section, section.is_part_of_total().then_some(logged + unlogged)));
+                rows.push(heading(section, section.is_part_of_total().then_some(logged + unlogged)));
             }
             if unlogged > 0 {
-                rows.push(RailRow::Figure { label: label.to_owned(), meaning, tokens: unlogged.cast_signed() });
+                rows.push(RailRow::Figure { label: label.to_owned(), meaning, figure: unit.text(unlogged) });
             }
             for group in groups.into_iter().take(self.row_limit(section)) {
                 let is_open = self
@@ -227,7 +291,7 @@ impl RailQuery {
                 let members = if is_open { group.blocks.clone() } else { Vec::new() };
                 rows.push(RailRow::Group(section, group));
                 for block in members {
-                    let mut member = item(block, largest_tokens);
+                    let mut member = item(block, largest);
                     if section == RailSection::Files {
                         member.label =
                             format!("{}, step {}", loaded.labels[block].kind, loaded.outline.step_of(block) + 1);
@@ -240,12 +304,12 @@ impl RailQuery {
                 rows.push(RailRow::Figure {
                     label: "No longer sent".to_owned(),
                     meaning: "The API counted this much less, since the client leaves out old thinking or results",
-                    tokens: -(accounted - total).cast_signed(),
+                    figure: format!("−{}", unit.text(accounted - total)),
                 });
             }
         }
         if let Some(&largest) = items.first() {
-            rows.push(RailRow::Heading(RailSection::Items, None));
+            rows.push(heading(RailSection::Items, None));
             for &block in items.iter().take(self.row_limit(RailSection::Items)) {
                 rows.push(RailRow::Item(item(block, sizes[largest])));
             }
@@ -295,24 +359,33 @@ impl RailQuery {
     }
 
     /// Groups blocks for a section, the largest group first.
-    fn groups(&self, section: RailSection, items: &[BlockIndex], loaded: &LoadedSession) -> Vec<RailEntry> {
-        let sizes = &loaded.token_counts(self.estimator).ledger.blocks;
+    fn groups(
+        &self,
+        section: RailSection,
+        items: &[BlockIndex],
+        sizes: &[u64],
+        unit: Unit,
+        loaded: &LoadedSession,
+    ) -> Vec<RailEntry> {
         let mut members = IndexMap::<&str, Vec<BlockIndex>>::new();
         for &block in items {
             if let Some(group) = self.group_of(section, &loaded.conversation.blocks[block], &loaded.labels[block]) {
                 members.entry(group).or_default().push(block);
             }
         }
-        let total = |blocks: &[BlockIndex]| blocks.iter().map(|&block| sizes[block]).sum::<u64>();
-        members.sort_by_cached_key(|_, blocks| Reverse(total(blocks)));
-        let largest_tokens = members.first().map_or(1, |(_, blocks)| total(blocks));
+        members.sort_by_cached_key(|_, blocks| Reverse(sum(blocks, sizes)));
+        let largest = members.first().map_or(1, |(_, blocks)| sum(blocks, sizes));
         let entry = |(name, blocks): (&str, Vec<BlockIndex>)| RailEntry {
             label: if section == RailSection::Files { text::last_name(name) } else { name }.to_owned(),
             detail: name.to_owned(),
-            tokens: total(&blocks),
-            share: total(&blocks) as f32 / largest_tokens as f32,
+            figure: unit.text(sum(&blocks, sizes)),
+            share: sum(&blocks, sizes) as f32 / largest as f32,
             blocks,
         };
         members.into_iter().map(entry).collect()
     }
+}
+
+fn sum(blocks: &[BlockIndex], sizes: &[u64]) -> u64 {
+    blocks.iter().map(|&block| sizes[block]).fold(0, u64::saturating_add)
 }

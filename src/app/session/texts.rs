@@ -6,9 +6,8 @@ use foldhash::HashMap;
 use serde_json::Value;
 
 use crate::app::job::{Job, Workers};
-use crate::model::{Block, BlockIndex, Change, Content, Conversation, ToolCall, ToolCard, ToolPurpose, marks};
+use crate::model::{Block, BlockIndex, Change, Content, Conversation, ToolCard, ToolPurpose, marks};
 use crate::source;
-use crate::text;
 
 /// Blocks this near to the newest one stay when the cache is emptied. A screen shows fewer.
 const NEIGHBOURS: usize = 64;
@@ -16,14 +15,10 @@ const NEIGHBOURS: usize = 64;
 /// About what an entry takes beside its text.
 const ENTRY_BYTES: usize = 256;
 
-/// How much of each message is shown in the digest of a subagent's work.
-const DIGEST_CHARS: usize = 300;
-
 /// Decoding this much takes well under a millisecond.
 const INSTANT_BYTES: usize = 64 << 10;
 /// Past this, the cache starts afresh.
 const MAX_CACHE_BYTES: usize = 64 << 20;
-const MAX_SUBAGENT_STEPS: usize = 80;
 const MAX_CHANGES: usize = 12;
 
 /// A block, ready to draw.
@@ -37,8 +32,6 @@ pub struct DecodedBlock {
     pub changes: Vec<Change>,
     /// Whether a clone or a trim has moved some of a call's arguments into a cut file.
     pub has_cut_arguments: bool,
-    /// What a call's subagent did, one step a line.
-    pub subagent: String,
     /// The call as a todo list, a plan, a question or a report, if it is one.
     pub tool_card: Option<ToolCard>,
     /// A subagent's report in injected text, in Markdown.
@@ -73,7 +66,6 @@ impl DecodedBlock {
             has_cut_arguments,
             arguments: arguments(&call.input.get()),
             changes,
-            subagent: subagent_steps(call),
             tool_card: call.card(),
             late_report: None,
         }
@@ -100,24 +92,9 @@ pub fn arguments(json: &str) -> String {
     fields.iter().map(line).collect()
 }
 
-fn subagent_steps(call: &ToolCall) -> String {
-    let step = |block: &Block| match &block.content {
-        Content::Tool(call) => Some(format!("{} {}\n", call.name, call.action().target)),
-        Content::Prompt(said) => Some(format!("Task: {}\n", text::one_line(&said.get(), DIGEST_CHARS))),
-        Content::Reply(said) => Some(format!("Reply: {}\n", text::one_line(&said.get(), DIGEST_CHARS))),
-        _ => None,
-    };
-    let mut steps: String = call.subagent.iter().take(MAX_SUBAGENT_STEPS).filter_map(step).collect();
-    if call.subagent.len() > MAX_SUBAGENT_STEPS {
-        steps += &format!("… and {}", text::count(call.subagent.len() - MAX_SUBAGENT_STEPS, "more step"));
-    }
-    steps
-}
-
 /// The work of decoding a block, in bytes.
 pub fn decoding_cost(block: &Block) -> usize {
-    let own = |block: &Block| block.text().stored().len() + block.tool().map_or(0, |call| call.input.stored().len());
-    own(block) + block.tool().map_or(0, |call| call.subagent.iter().take(MAX_SUBAGENT_STEPS).map(own).sum())
+    block.text().stored().len() + block.tool().map_or(0, |call| call.input.stored().len())
 }
 
 /// The decoded blocks of one conversation.

@@ -2,7 +2,7 @@
 
 use egui::{Align, Color32, Frame, Margin, Ui};
 
-use super::cards::{BlockHeader, CardRenderer, GAP, PREVIEWED_BYTES};
+use super::cards::{BlockHeader, CardEvent, CardRenderer, GAP, PREVIEWED_BYTES};
 use crate::app::session::kept_lines::{KeptLines, KeptSegment};
 use crate::app::session::rows::TranscriptRow;
 use crate::app::session::texts;
@@ -147,8 +147,8 @@ impl CardRenderer<'_> {
         for change in &decoded.changes {
             widgets::diff_ui(ui, &change.old, &change.new, language, needle);
         }
-        if !decoded.subagent.is_empty() && widgets::disclosure(ui, "What the subagent did") {
-            code_block(ui, "subagent's steps", &decoded.subagent, "", needle);
+        if super::tool_card::subagent_button(ui, call) {
+            self.events.push(CardEvent::OpenSubagent(index));
         }
         if self.is_in_flight(index) {
             dim(ui, "No result yet");

@@ -42,6 +42,8 @@ pub enum CardEvent {
     Show(BlockIndex),
     /// Start or stop undoing the session's compactions.
     ToggleUndo,
+    /// Open the work of the subagent that a call started.
+    OpenSubagent(BlockIndex),
 }
 
 /// Draws the transcript's rows for one frame, and gathers what the reader did in them.

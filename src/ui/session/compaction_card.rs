@@ -28,7 +28,8 @@ impl CardRenderer<'_> {
                 format!("{} → {} tokens (model)", text::tokens(compaction.before), text::tokens(compaction.after));
             self.title(ui, &BlockHeader { index, name, height: 22.0, folds: false }, theme.injected, &sizes, None);
             let is_undone = self.preview.is_some() && self.choices.recipe.restore_compacted;
-            let undo = |ui: &mut Ui| widgets::small_toggle(ui, "Undo in a clone", is_undone);
+            let toggle = |ui: &mut Ui| widgets::small_toggle(ui, "Undo in a clone", is_undone);
+            let undo = |ui: &mut Ui| ui.add_enabled_ui(self.loaded.can_clone(), toggle).inner;
             let (_, undo) = sides(ui, 26.0, |ui| line(ui, what, sans(13.0), theme.dim), undo);
             if undo.on_hover_text("Plan a clone that starts from the original turns, slimmed to fit").clicked() {
                 self.events.push(CardEvent::ToggleUndo);

@@ -56,12 +56,14 @@ pub fn show(
         (back, rail)
     };
     let ((back, rail), panel) = sides(ui, 32.0, title, |ui| {
-        resume::page_button(ui, &loaded.resume);
+        if loaded.parent_title.is_none() {
+            resume::page_button(ui, &loaded.resume);
+        }
         if is_wide {
             resume::editor_button(ui, &loaded.resume);
         }
         let mut panel = false;
-        if !side_panels.has_panel {
+        if !side_panels.has_panel && loaded.can_clone() {
             let clone = ui.add_enabled_ui(!conversation.turns.is_empty(), |ui| button(ui, "Clone"));
             panel = KeyCommand::Clone.invoked(ui, clone.inner);
         }
@@ -74,6 +76,7 @@ pub fn show(
     } else if back {
         actions.push(AppAction::Back);
     }
+    usage_ui(ui, session, actions);
     lineage(ui, &loaded, actions);
     super::running::notice(ui, session, actions);
     warnings(ui, session, env, actions);
@@ -91,6 +94,27 @@ fn escape(session: &mut SessionView, actions: &mut Vec<AppAction>) {
     } else {
         actions.push(AppAction::Back);
     }
+}
+
+/// What the session has used, after the session that started it if it is a subagent.
+fn usage_ui(ui: &mut Ui, session: &SessionView, actions: &mut Vec<AppAction>) {
+    if session.loaded.conversation.turns.is_empty() {
+        return;
+    }
+    let theme = UiTheme::current(ui);
+    let usage = &session.usage.line;
+    row(ui, 14.0, |ui| {
+        if let Some(parent) = &session.loaded.parent_title {
+            widgets::badge(ui, "Subagent of", theme.tool);
+            if link(ui, &text::one_line(parent, 32), sans(12.5), theme.user).clicked() {
+                actions.push(AppAction::Back);
+            }
+        }
+        let figures = line(ui, &usage.text, sans(12.5), theme.dim);
+        if !usage.explanation.is_empty() {
+            figures.on_hover_text(&usage.explanation);
+        }
+    });
 }
 
 fn lineage(ui: &mut Ui, loaded: &LoadedSession, actions: &mut Vec<AppAction>) {
@@ -124,7 +148,9 @@ fn lineage(ui: &mut Ui, loaded: &LoadedSession, actions: &mut Vec<AppAction>) {
 fn warnings(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, actions: &mut Vec<AppAction>) {
     let theme = UiTheme::current(ui);
     let conversation = session.loaded.conversation.clone();
-    crate::ui::archive::notice(ui, &conversation, env, actions);
+    if !conversation.is_subagent {
+        crate::ui::archive::notice(ui, &conversation, env, actions);
+    }
     if let Some(first) = conversation.problems.first() {
         widgets::notice(ui, theme.warning, |ui| {
             let all = conversation.problems.iter().map(ToString::to_string);

@@ -4,8 +4,8 @@ use std::ops::{Range, RangeInclusive};
 
 use egui::{Color32, Rangef, Sense, Stroke, Ui, UiBuilder, Vec2, vec2};
 use egui_plot::{
-    AxisHints, Bar, BarChart, FilledArea, GridMark, HLine, Line, LineStyle, Plot, PlotBounds, PlotResponse, PlotUi,
-    Points, Span, VLine,
+    AxisHints, Bar, BarChart, FilledArea, HLine, Line, LineStyle, Plot, PlotBounds, PlotResponse, PlotUi, Points, Span,
+    VLine,
 };
 
 use crate::app::fullness::Fullness;
@@ -17,6 +17,7 @@ use crate::app::session::series::{ColumnRun, Series};
 use crate::text;
 use crate::tokens::{Breakdown, Category};
 use crate::ui::theme::{UiTheme, mono};
+use crate::ui::widgets::grid_marks;
 
 const AXIS_WIDTH: f32 = 40.0;
 /// The room above the plot for captions, and below it for the turns' labels.
@@ -29,11 +30,10 @@ const HEADROOM: f64 = 1.03;
 const BAR_WIDTH: f64 = 0.76;
 const DASHES: LineStyle = LineStyle::Dashed { length: 5.0 };
 
-// The least room, in points, for a column, and between dots, between vertical lines and between grid lines.
+// The least room, in points, for a column, between dots and between vertical lines.
 const COLUMN_WIDTH: f32 = 2.0;
 const DOT_GAP: f32 = 14.0;
 pub const LINE_GAP: f32 = 6.0;
-const GRID_GAP: f32 = 36.0;
 
 /// One kind of content in a stack of tokens.
 #[derive(Clone, Copy)]
@@ -103,7 +103,7 @@ impl TokenPlot<'_> {
             .custom_y_axes(vec![token_axis])
             .show_grid([false, true])
             .x_grid_spacer(|_| Vec::new())
-            .y_grid_spacer(move |_| grid_marks(top, rect.height()))
+            .y_grid_spacer(move |_| grid_marks(top, rect.height(), 1.0))
             .grid_spacing(never_fade)
             .grid_color(theme.border.gamma_multiply(0.7))
             .show_background(false)
@@ -228,14 +228,4 @@ fn bars(runs: &[ColumnRun], floors: &[f64], tops: &[f64], colour: Color32) -> Ba
         }
     }
     BarChart::new("", bars)
-}
-
-/// Grid lines at round numbers of tokens, from 0 to `top`, for a plot of `height` points.
-fn grid_marks(top: f64, height: f32) -> Vec<GridMark> {
-    let line_count = f64::from(height / GRID_GAP).max(1.5);
-    let rough_step = (top / line_count).max(1.0);
-    let power = 10_f64.powf(rough_step.log10().floor());
-    let round_step = [1.0, 2.0, 5.0].into_iter().map(|digit| digit * power).find(|step| *step >= rough_step * 0.8);
-    let step_size = round_step.unwrap_or(power * 10.0);
-    (0..=(top / step_size) as u32).map(|line| GridMark { value: f64::from(line) * step_size, step_size }).collect()
 }

@@ -30,6 +30,10 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv, estimator:
         widgets::row(ui, 20.0, |ui| {
             ui.add_space(PADDING);
             widgets::checkbox(ui, &mut session.rail.follows_turn, &format!("Only turn {turn}"));
+            widgets::checkbox(ui, &mut session.rail.by_cost, "By cost").on_hover_text(
+                "Rank by what each item cost over all the requests that carried it, estimated at list prices. \
+                 Where no cost is known, by the tokens that it took in all of them.",
+            );
         });
     }
     ui.spacing_mut().item_spacing = vec2(6.0, 0.0);
@@ -65,7 +69,7 @@ fn outline(ui: &mut Ui, session: &mut SessionView, estimator: Estimator) {
                 line(ui, text::count(steps, "step"), sans(11.5), theme.faint);
             };
             let share = column.tokens.total() as f32 / series.peak().max(1) as f32;
-            sides_in(ui, top, name, |ui| cost(ui, column.tokens.total(), share, theme.tool));
+            sides_in(ui, top, name, |ui| cost(ui, &text::tokens(column.tokens.total()), share, theme.tool));
             if row.clicked() {
                 session.go_to_turn(number);
             }
@@ -74,8 +78,9 @@ fn outline(ui: &mut Ui, session: &mut SessionView, estimator: Estimator) {
 }
 
 /// The widgets are laid out from right to left.
-fn cost(ui: &mut Ui, tokens: u64, share: f32, colour: Color32) {
-    widgets::figure_in(ui, 30.0, text::tokens(tokens), UiTheme::current(ui).dim);
+fn cost(ui: &mut Ui, figure: &str, share: f32, colour: Color32) {
+    let width = if figure.contains('$') { 44.0 } else { 30.0 };
+    widgets::figure_in(ui, width, figure, UiTheme::current(ui).dim);
     widgets::gauge(ui, 40.0, share, colour);
 }
 
@@ -89,8 +94,8 @@ fn usage_ui(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
         |ui, visible_rows| {
             for index in visible_rows {
                 match &rows[index] {
-                    RailRow::Heading(section, tokens) => heading_ui(ui, *section, *tokens),
-                    RailRow::Figure { label, meaning, tokens } => figure_ui(ui, label, meaning, *tokens),
+                    RailRow::Heading { section, title, figure } => heading_ui(ui, *section, title, figure.as_deref()),
+                    RailRow::Figure { label, meaning, figure } => figure_ui(ui, label, meaning, figure),
                     RailRow::More(section, name) => {
                         let row = list_row(ui, ("more", section), name, LINE_HEIGHT, false);
                         label(
@@ -120,25 +125,23 @@ fn usage_ui(ui: &mut Ui, session: &mut SessionView, env: &mut AppEnv) {
     );
 }
 
-fn heading_ui(ui: &mut Ui, section: RailSection, tokens: Option<u64>) {
+fn heading_ui(ui: &mut Ui, section: RailSection, title: &str, amount: Option<&str>) {
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), LINE_HEIGHT), egui::Sense::hover());
     let rect = Rect::from_min_max(rect.min + vec2(PADDING, 7.0), rect.max - vec2(PADDING, 0.0));
-    widgets::small_capitals(&mut cell(ui, rect, Align::Min), section.title());
-    if let Some(tokens) = tokens {
-        label(&mut cell(ui, rect, Align::Max), text::tokens(tokens), mono(12.0), UiTheme::current(ui).text);
+    widgets::small_capitals(&mut cell(ui, rect, Align::Min), title);
+    if let Some(amount) = amount {
+        label(&mut cell(ui, rect, Align::Max), amount, mono(12.0), UiTheme::current(ui).text);
     }
     if let Some(meaning) = section.meaning() {
         response.on_hover_text(meaning);
     }
 }
 
-fn figure_ui(ui: &mut Ui, name: &str, meaning: &str, tokens: i64) {
+fn figure_ui(ui: &mut Ui, name: &str, meaning: &str, amount: &str) {
     let (_, rect) = ui.allocate_space(vec2(ui.available_width(), LINE_HEIGHT));
-    let sign = if tokens < 0 { "−" } else { "" };
+
     let what = |ui: &mut Ui| line(ui, name, sans(13.0), UiTheme::current(ui).text).on_hover_text(meaning);
-    sides_in(ui, rect.shrink2(vec2(PADDING, 0.0)), what, |ui| {
-        figure(ui, format!("{sign}{}", text::tokens(tokens.unsigned_abs())))
-    });
+    sides_in(ui, rect.shrink2(vec2(PADDING, 0.0)), what, |ui| figure(ui, amount));
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -188,9 +191,9 @@ fn entry_ui(
         }
         let chosen = if session.panel.is_open() && !is_group { chosen } else { None };
         match chosen {
-            None => cost(ui, entry.tokens, entry.share, theme.block(block)),
+            None => cost(ui, &entry.figure, entry.share, theme.block(block)),
             Some(choice) => {
-                figure(ui, text::tokens(entry.tokens));
+                figure(ui, &entry.figure);
                 match choice {
                     BlockChoice::Keep => widgets::badge(ui, "kept", theme.user),
                     BlockChoice::Cut => widgets::badge(ui, "cut", theme.warning),

@@ -2,7 +2,7 @@
 
 use egui::{Align, Color32, Rect, Stroke, StrokeKind, Ui, Vec2, vec2};
 
-use super::cards::{BlockHeader, CardRenderer, GAP};
+use super::cards::{BlockHeader, CardEvent, CardRenderer, GAP};
 use crate::app::session::texts::DecodedBlock;
 use crate::catalog::Needle;
 use crate::model::{BlockIndex, Question, TodoItem, TodoState, ToolCall, ToolCard};
@@ -56,7 +56,7 @@ impl CardRenderer<'_> {
             self.quote(ui, index);
             ui.spacing_mut().item_spacing.y = 2.0;
             match tool_card.zip(decoded.as_deref()) {
-                Some((tool_card, decoded)) => self.tool_card_body(ui, index, tool_card, decoded),
+                Some((tool_card, decoded)) => self.tool_card_body(ui, index, call, tool_card, decoded),
                 None if self.unfolded.contains(&index) => self.details(ui, index, call),
                 None => {}
             }
@@ -64,7 +64,14 @@ impl CardRenderer<'_> {
         ui.add_space(GAP);
     }
 
-    fn tool_card_body(&mut self, ui: &mut Ui, index: BlockIndex, tool_card: &ToolCard, decoded: &DecodedBlock) {
+    fn tool_card_body(
+        &mut self,
+        ui: &mut Ui,
+        index: BlockIndex,
+        call: &ToolCall,
+        tool_card: &ToolCard,
+        decoded: &DecodedBlock,
+    ) {
         let theme = UiTheme::current(ui);
         let needle = self.search_needle();
         let prose = |ui: &mut Ui, text: &str| markdown_ui(ui, text, theme.text, needle);
@@ -94,15 +101,21 @@ impl CardRenderer<'_> {
                 if is_shortened && widgets::disclosure(ui, "Original") {
                     prose(ui, &decoded.text);
                 }
-                if widgets::disclosure(ui, "What the subagent did") {
+                if subagent_button(ui, call) {
+                    self.events.push(CardEvent::OpenSubagent(index));
+                }
+                // The subagent's own page begins with its task.
+                if call.subagent.is_empty() && widgets::disclosure(ui, "The subagent's task") {
                     plain_text_ui(ui, task, theme.dim, needle);
-                    if !decoded.subagent.is_empty() {
-                        widgets::code_block(ui, "subagent's steps", &decoded.subagent, "", needle);
-                    }
                 }
             }
         }
     }
+}
+
+/// Offers the work of a call's subagent, if its log was found. Returns whether the user asked for it.
+pub fn subagent_button(ui: &mut Ui, call: &ToolCall) -> bool {
+    !call.subagent.is_empty() && widgets::small_button(ui, "Open the subagent").clicked()
 }
 
 fn question_ui(ui: &mut Ui, question: &Question, needle: Option<&Needle>) {

@@ -55,6 +55,7 @@ pub fn show(
                 let buttons = |ui: &mut Ui| {
                     let recipe = panel.is_open().then_some(&panel.choices.recipe);
                     if let Some(number) = loaded.conversation.turns[row.turn].turn_number()
+                        && loaded.can_clone()
                         && let Some(choice) = turn_buttons(ui, recipe, number)
                     {
                         turn_choice = Some((choice, number));
@@ -94,6 +95,7 @@ pub fn show(
             CardEvent::Choose(choice, block) => session.choose_blocks(choice, &[block], env),
             CardEvent::Show(block) => session.show_block(block),
             CardEvent::ToggleUndo => session.panel.toggle_undo(),
+            CardEvent::OpenSubagent(call) => actions.push(AppAction::OpenSubagent(call)),
         }
     }
     if let Some((choice, number)) = turn_choice {

@@ -1,5 +1,6 @@
 //! The controls and containers that every screen is made of. Each input takes the name that a screen reader says.
 
+mod axis;
 mod bars;
 mod code;
 mod controls;
@@ -11,6 +12,7 @@ mod markdown;
 mod text;
 mod toast;
 
+pub use axis::grid_marks;
 pub use bars::{gauge, progress_bar, stacked_bar};
 pub use code::{append_code, code_block, share_syntax_cache};
 pub use controls::{

@@ -11,6 +11,7 @@ mod running;
 mod session;
 mod snapshots;
 mod stored;
+mod usage;
 
 use std::path::Path;
 

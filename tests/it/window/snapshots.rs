@@ -22,6 +22,7 @@ fn each_screen_looks_as_it_did() {
         };
         shoot(app.click("Model"), "browser");
         shoot(app.key(Key::ArrowDown).key(Key::C).key(Key::B).write("40%").key(Key::Enter).turn(5), "clone");
+        shoot(app.click("Usage").click("30 days"), "usage");
         shoot(app.click("Recordings").click("Replay").fill("Step", "200").key(Key::Enter), "recording");
     }
     results.unwrap();

@@ -54,11 +54,18 @@ pub struct ClonePanel {
     pub suggestions: Suggestions,
     pub run: CloneRun,
     preview: LivePreview,
+    /// Whether the panel never opens.
+    is_locked: bool,
 }
 
 impl ClonePanel {
     pub fn new(choices: CloneChoices) -> Self {
         Self { choices, ..Self::default() }
+    }
+
+    /// The panel of a session that cannot be cloned.
+    pub fn locked() -> Self {
+        Self { is_locked: true, ..Self::default() }
     }
 
     pub fn is_open(&self) -> bool {
@@ -67,7 +74,7 @@ impl ClonePanel {
 
     /// Opens a closed panel. A review that is under way goes on.
     pub fn open(&mut self) {
-        if !self.is_open() {
+        if !self.is_open() && !self.is_locked {
             self.view = PanelView::Controls;
         }
     }

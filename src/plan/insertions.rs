@@ -66,10 +66,9 @@ pub fn required(draft: &Draft) -> Vec<Insertion> {
     if !draft.conversation.store.needs_alternating_roles {
         return insertions;
     }
-    let is_answer = |index: BlockIndex| {
-        let block = draft.block(index);
-        block.is_from_model() && !(block.tool().is_some() && matches!(draft.fates[index], Fate::Replace { .. }))
-    };
+    let is_user_words =
+        |index: BlockIndex| draft.block(index).tool().is_some() && matches!(draft.fates[index], Fate::Replace { .. });
+    let is_answer = |index: BlockIndex| draft.block(index).is_from_model() && !is_user_words(index);
     if let Some(first) = draft.sent().next().filter(|&first| is_answer(first)) {
         insertions.push(Insertion::new(first, InsertionKind::Opening, OPENING.clone()));
     }
@@ -77,11 +76,21 @@ pub fn required(draft: &Draft) -> Vec<Insertion> {
         if state.ordinal.is_none() || state.dropped {
             continue;
         }
+        let mut awaits_reply = true;
         let first = turn.block_indexes().find(|&index| draft.block(index).sent && draft.block(index).is_from_model());
         if let Some(first) = first
             && !turn.block_indexes().any(|index| draft.sends(index) && is_answer(index))
         {
             insertions.push(Insertion::new(first, InsertionKind::Placeholder, EMPTIED.clone()));
+            awaits_reply = false;
+        }
+        // What the user said in a call that is gone stands as a message of its own. An editor shows the message before it as
+        // cancelled unless a reply lies between the two.
+        for index in turn.block_indexes().filter(|&index| draft.sends(index) && draft.block(index).is_from_model()) {
+            if is_user_words(index) && awaits_reply {
+                insertions.push(Insertion::new(index, InsertionKind::Placeholder, EMPTIED.clone()));
+            }
+            awaits_reply = is_user_words(index);
         }
     }
     if draft.planner.target == Target::Clone

@@ -150,3 +150,15 @@ fn a_clone_has_the_overhead_of_its_original_after_an_unexplained_jump() {
         |session: &Session| number(&home.json(&["show", arg(&session.path), "--estimator", "model"])["fixedTokens"]);
     assert_eq!(fixed(&session.fitted(&home, 3000)), fixed(&session));
 }
+
+#[test]
+fn an_answer_whose_call_is_stripped_still_follows_a_reply() {
+    let home = Home::new();
+    let mut log = Log::default().prompt("Pick for me");
+    for answer in ["blue", "round"] {
+        log = log.tool("AskUserQuestion", json!({"questions": []}), format!("It is {answer}"));
+    }
+    let context = claude_session(&home, &log.reply("Picked.")).cloned(&home, &["--strip-tools"]).context(&home);
+    let is_ours: Vec<bool> = context.iter().map(|text| text == "[Work omitted.]").collect();
+    assert_eq!(is_ours, [false, true, false, true, false, false], "{context:?}");
+}

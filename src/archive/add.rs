@@ -68,33 +68,30 @@ pub fn add(
             return Err(Error::invalid(format!("{} {cause}", log.display())));
         }
     }
-    let mut known = HashMap::<&str, Vec<&ArchiveEntry>>::default();
+    let mut entries_by_id = HashMap::<&str, Vec<&ArchiveEntry>>::default();
     for entry in &entries {
-        known.entry(&entry.manifest.session_id).or_default().push(entry);
+        entries_by_id.entry(&entry.manifest.session_id).or_default().push(entry);
     }
     progress.start(candidates.len());
     for backend in source::ALL {
-        let mut own: Vec<&mut SessionToArchive> =
-            candidates.iter_mut().filter(|own| own.store == backend.store()).collect();
-        if own.is_empty() {
+        let mut sessions: Vec<&mut SessionToArchive> =
+            candidates.iter_mut().filter(|session| session.store == backend.store()).collect();
+        if sessions.is_empty() {
             continue;
         }
-        backend.load_titles(
-            &mut own.iter_mut().map(|own| &mut own.file).collect::<Vec<_>>(),
-            roots,
-            &mut added.warnings,
-        );
-        let side_files = backend.side_files(&own.iter().map(|own| &own.file).collect::<Vec<_>>(), roots);
+        let mut logs: Vec<_> = sessions.iter_mut().map(|session| &mut session.file).collect();
+        backend.load_titles(&mut logs, roots, &mut added.warnings);
+        let side_files = backend.side_files(&sessions.iter().map(|session| &session.file).collect::<Vec<_>>(), roots);
         let folder = super::folder(roots).join(backend.store().format);
         files::create_private_dir(&folder)?;
         files::sweep_staged(&folder);
-        let packer = Packer { roots, homes: backend.homes(roots), folder, known: &known, progress };
-        let outcomes = own
+        let packer = Packer { roots, homes: backend.homes(roots), folder, entries_by_id: &entries_by_id, progress };
+        let outcomes = sessions
             .par_iter()
             .zip(side_files)
             .with_max_len(SESSIONS_IN_A_JOB)
-            .map(|(own, side_files)| packer.add(own, side_files));
-        for (candidate, outcome) in own.iter().zip(outcomes.collect::<Vec<_>>()) {
+            .map(|(session, side_files)| packer.add(session, side_files));
+        for (candidate, outcome) in sessions.iter().zip(outcomes.collect::<Vec<_>>()) {
             match outcome {
                 Ok(PackOutcome::Unchanged) => added.unchanged += 1,
                 Ok(PackOutcome::Written { mut warnings }) => {
@@ -119,9 +116,9 @@ fn candidates<'a>(projects: &'a [Project], warnings: &mut Vec<String>) -> Vec<Se
         (project, project.files(&mut warnings), warnings)
     };
     let mut found = Vec::new();
-    for (project, files, mut own) in projects.par_iter().map(list).collect::<Vec<_>>() {
+    for (project, files, mut project_warnings) in projects.par_iter().map(list).collect::<Vec<_>>() {
         found.extend(files.into_iter().map(|(store, file)| SessionToArchive { project, store, file }));
-        warnings.append(&mut own);
+        warnings.append(&mut project_warnings);
     }
     found
 }
@@ -136,7 +133,7 @@ struct Packer<'a> {
     roots: &'a Roots,
     homes: Vec<PathBuf>,
     folder: PathBuf,
-    known: &'a HashMap<&'a str, Vec<&'a ArchiveEntry>>,
+    entries_by_id: &'a HashMap<&'a str, Vec<&'a ArchiveEntry>>,
     progress: &'a Progress,
 }
 
@@ -150,9 +147,9 @@ impl Packer<'_> {
             .ok_or_else(|| Error::invalid(format!("{} lies outside {}'s folder", file.path.display(), store.client)))?;
         let own_files = members::collect(file, &side_files, home)?;
         let state = members::fingerprint(&own_files.members);
-        let known = self.existing_entry(candidate, &own_files.members);
-        let is_current = |known: &Manifest| known.state == state && (file.title.is_none() || file.title == known.title);
-        if known.is_some_and(|entry| is_current(&entry.manifest)) {
+        let existing = self.existing_entry(candidate, &own_files.members);
+        let is_current = |old: &Manifest| old.state == state && (file.title.is_none() || file.title == old.title);
+        if existing.is_some_and(|entry| is_current(&entry.manifest)) {
             return Ok(PackOutcome::Unchanged);
         }
         let mut warnings = Vec::new();
@@ -160,7 +157,7 @@ impl Packer<'_> {
         let SessionFiles { mut members, left_out } = members::collect(file, &side_files, home)?;
         warnings.extend(left_out);
 
-        let mut entry = known.map_or_else(|| self.unused_entry_path(file), |entry| entry.path.clone());
+        let mut entry = existing.map_or_else(|| self.unused_entry_path(file), |entry| entry.path.clone());
         let mut earlier = self.unpack_existing(&entry, &mut warnings)?;
         if let Some(copy) = &earlier {
             let is_same_log = members.iter().any(|member| member.name == copy.manifest.log);
@@ -212,18 +209,28 @@ impl Packer<'_> {
     /// The entry that holds an earlier state of a session. The id is not enough: clients copy a session into another
     /// project under the same id, and each copy then goes its own way.
     fn existing_entry(&self, candidate: &SessionToArchive, members: &[Member]) -> Option<&ArchiveEntry> {
-        let same_id =
-            || self.known.get(&*candidate.file.id).into_iter().flatten().filter(|entry| entry.store == candidate.store);
+        let same_id = || {
+            self.entries_by_id
+                .get(&*candidate.file.id)
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry.store == candidate.store)
+        };
         let log = |entry: &ArchiveEntry| entry.manifest.home.join(&entry.manifest.log);
         let is_its_own = |entry: &&&ArchiveEntry| members.iter().any(|member| member.path == log(entry));
-        let has_moved = |entry: &&&ArchiveEntry| !log(entry).exists();
+        let log_is_gone = |entry: &&&ArchiveEntry| !log(entry).exists();
         let time = |entry: &&&ArchiveEntry| entry.manifest.archived_at;
-        same_id().filter(is_its_own).max_by_key(time).or_else(|| same_id().filter(has_moved).max_by_key(time)).copied()
+        same_id()
+            .filter(is_its_own)
+            .max_by_key(time)
+            .or_else(|| same_id().filter(log_is_gone).max_by_key(time))
+            .copied()
     }
 
     /// It follows from the log's path, so that a damaged entry, which cannot say whose it is, is found again.
     fn unused_entry_path(&self, file: &SessionFile) -> PathBuf {
-        let is_taken = |path: &Path| self.known.get(&*file.id).into_iter().flatten().any(|entry| entry.path == path);
+        let is_taken =
+            |path: &Path| self.entries_by_id.get(&*file.id).into_iter().flatten().any(|entry| entry.path == path);
         let mut digest = Sha256::digest(file.path.as_os_str().as_encoded_bytes());
         loop {
             let path = self.folder.join(format!("{}-{}{EXTENSION}", file.id, text::hex(&digest[..4])));

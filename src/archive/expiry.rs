@@ -52,7 +52,8 @@ impl<'a> ExpiryChecker<'a> {
         self.expiry(session.store, &session.id, &std::path::absolute(&session.path).ok()?, project)
     }
 
-    /// `None` for a session that is safe: for over a week, in the archive as it is, or outside the client's storage.
+    /// `None` if the clean-up is over a week away, the archive has the present log, or the log lies outside the client's
+    /// storage.
     pub fn expiry(&mut self, store: &'static Store, id: &str, log: &Path, project: &str) -> Option<Expiry> {
         let roots = self.roots;
         let backend = store.backend();

@@ -44,7 +44,10 @@ impl Manifest {
             |cause: &dyn std::fmt::Display| Error::unreadable(entry, format_args!("{NAME} is damaged: {cause}"));
         let value: serde_json::Value = serde_json::from_slice(json).map_err(|cause| damaged(&cause))?;
         if let Some(later) = value["version"].as_u64().filter(|&version| version > VERSION) {
-            return Err(Error::invalid(format!("{}: it has format {later}, of a later Threadtrim", entry.display())));
+            return Err(Error::invalid(format!(
+                "{}: it has version {later}, from a later Threadtrim",
+                entry.display()
+            )));
         }
         let manifest = Self::deserialize(value).map_err(|cause| damaged(&cause))?;
         if is_inside(&manifest.log) { Ok(manifest) } else { Err(damaged(&"its log lies outside it")) }

@@ -14,7 +14,7 @@ use crate::{Error, ErrorCode, Progress, Result, text};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FileChange {
     /// It is the same, or has only been added to.
-    Grown,
+    SameOrAppended,
     Truncated,
     Rewritten,
 }
@@ -28,7 +28,7 @@ pub fn compare(earlier: &Path, now: &Path) -> Result<FileChange> {
             let new = now.fill_buf()?;
             let shared = old.len().min(new.len());
             match shared {
-                0 if old.is_empty() => return io::Result::Ok(FileChange::Grown),
+                0 if old.is_empty() => return io::Result::Ok(FileChange::SameOrAppended),
                 0 => return Ok(FileChange::Truncated),
                 _ if old[..shared] != new[..shared] => return Ok(FileChange::Rewritten),
                 _ => {}
@@ -56,8 +56,8 @@ pub fn merge(
         let live = members.binary_search_by(|member| member.name.cmp(name)).ok();
         let change = live.map(|at| compare(&path, &members[at].path)).transpose()?;
         let is_carried = match change {
-            Some(FileChange::Grown) => false,
-            _ if name == old_log => change.is_none() && !has_moved(name, log),
+            Some(FileChange::SameOrAppended) => false,
+            _ if name == old_log => change.is_none() && !is_same_log_name(name, log),
             None | Some(FileChange::Truncated) => true,
             // Logs only grow, and other files are rewritten in the ordinary course.
             Some(FileChange::Rewritten) => name.extension().is_some_and(|extension| extension == "jsonl"),
@@ -79,7 +79,7 @@ pub fn merge(
 }
 
 /// Whether the client has put the same log into another folder, or packed or unpacked it.
-fn has_moved(earlier: &Path, now: &Path) -> bool {
+fn is_same_log_name(earlier: &Path, now: &Path) -> bool {
     let plain = |path: &Path| path.file_name().map(|name| name.to_string_lossy().trim_end_matches(".zst").to_owned());
     plain(earlier) == plain(now)
 }
@@ -101,7 +101,7 @@ pub fn judge_log(earlier: &Unpacked, members: &[Member], now: &Path, progress: &
     let counterpart =
         members.iter().find(|member| member.name == earlier.manifest.log).map_or(now, |member| &member.path);
     match compare(&old_log, counterpart)? {
-        FileChange::Grown => return Ok(LogChange::NothingLost),
+        FileChange::SameOrAppended => return Ok(LogChange::NothingLost),
         FileChange::Truncated => return Ok(LogChange::Poorer("has been cut short".to_owned())),
         FileChange::Rewritten => {}
     }

@@ -149,14 +149,15 @@ pub fn files_named(roots: &Roots, typed: &str, source: Option<SourceKind>) -> Re
 /// Deletes entries, and returns their files. One that was named from outside the archive is not ours to delete.
 pub fn remove(roots: &Roots, entries: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     for path in &entries {
-        let store_folder = fs::canonicalize(path).map_err(|error| Error::reading(path, &error))?.with_file_name("");
+        let real_path = fs::canonicalize(path).map_err(|error| Error::reading(path, &error))?;
+        let store_folder = real_path.with_file_name("");
         if !source::ALL
             .iter()
             .any(|backend| files::same_file(&store_folder, &folder(roots).join(backend.store().format)))
         {
             return Err(Error::invalid(format!("{} is not in the archive, so it stays", path.display())));
         }
-        fs::remove_file(path).map_err(|error| Error::io("delete", path, error))?;
+        fs::remove_file(real_path).map_err(|error| Error::io("delete", path, error))?;
     }
     Ok(entries)
 }
@@ -180,7 +181,7 @@ pub fn read(roots: &Roots, path: &Path, depth: ReadDepth, progress: &Progress) -
     let read = source::read(&log, depth, progress);
     let mut session = read.map_err(|error| Error::new(error.code(), as_entry(&error.to_string())))?;
     session.warnings = session.warnings.iter().map(|warning| as_entry(warning)).collect();
-    // The entry holds them, so its own stamp stands for theirs.
+    // The earlier files are inside the entry, so checking the entry for changes covers them.
     session.earlier_files.clear();
     let copy = ArchivedCopy {
         entry: path.to_owned(),

@@ -45,7 +45,7 @@ pub fn restore(roots: &Roots, entry: &ArchiveEntry, live: Option<&Path>, progres
         if name == log_name || to.symlink_metadata().is_err() {
             copy(&from, &to)?;
             restored.files.push(to);
-        } else if !to.is_file() || merge::compare(&from, &to)? != FileChange::Grown {
+        } else if !to.is_file() || merge::compare(&from, &to)? != FileChange::SameOrAppended {
             restored.warnings.push(format!("{} differs from its archived copy, and was left as it is", to.display()));
         }
     }

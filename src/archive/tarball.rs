@@ -60,7 +60,7 @@ fn append(tar: &mut tar::Builder<impl Write>, member: &Member) -> io::Result<()>
     let modified = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let mut content = file.take(metadata.len());
     tar.append_data(&mut header(metadata.len(), modified), &member.name, &mut content)?;
-    // It was judged fit to replace the earlier copy as it was then.
+    // `merge` approved the file at its earlier size. If it has shrunk since, the archive could lose some of it.
     if content.limit() > 0 || metadata.len() < member.metadata.len() {
         return Err(io::Error::other("it shrank while it was read; try again"));
     }
@@ -69,7 +69,10 @@ fn append(tar: &mut tar::Builder<impl Write>, member: &Member) -> io::Result<()>
 
 /// Hands each file of an entry to `take`, and checks the entry to its last byte.
 fn walk(entry: &Path, mut take: impl FnMut(&Path, &mut dyn Read) -> Result<()>) -> Result<Manifest> {
-    let damaged = |cause: io::Error| damage(entry, &cause);
+    // An error of the disk says nothing about the entry, which must not be set aside for it.
+    let damaged = |cause: io::Error| {
+        if cause.raw_os_error().is_some() { Error::io("read", entry, cause) } else { damage(entry, &cause) }
+    };
     let (file, _) = files::open_regular(entry, limits::STREAMED_FILE_BYTES)?;
     let mut tar = tar::Archive::new(zstd::Decoder::new(file).map_err(damaged)?.take(limits::STREAMED_FILE_BYTES));
     let mut manifest = None::<Manifest>;

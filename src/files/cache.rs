@@ -19,7 +19,8 @@ const TICK: Duration = Duration::from_millis(20);
 /// Raise the number when a reader's results or a cache's layout change.
 const FORMAT: &[u8] = concat!("threadtrim cache 3 ", env!("CARGO_PKG_VERSION"), "\n").as_bytes();
 
-/// What tells that a file has changed: its size, its time of change and, where there is one, its inode's.
+/// Four numbers that change when a file does: its size, its modification time and, on Unix, its inode's number and the
+/// time at which that last changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp(pub [u64; 4]);
 

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::{Existing, Staged};
 use crate::{Error, Result};
 
 /// Flushing a file takes a few milliseconds. For more than this many, Linux flushes the whole file system faster.
@@ -47,6 +48,9 @@ pub fn link_or_copy(source: &Path, destination: &Path) -> Result<()> {
     if !metadata.is_file() {
         return Err(Error::not_found(format!("{} is not a regular file", source.display())));
     }
-    let copied = fs::hard_link(source, destination).or_else(|_| fs::copy(source, destination).map(drop));
-    copied.map_err(|error| Error::io("write", destination, error))
+    if fs::hard_link(source, destination).is_ok() {
+        return Ok(());
+    }
+    let copy = Staged::write(destination, |out| io::copy(&mut File::open(source)?, out).map(drop))?;
+    copy.publish_unsynced(Existing::Refuse)
 }

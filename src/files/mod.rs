@@ -196,8 +196,8 @@ pub fn remove_if_present(path: &Path) -> Result<bool> {
     }
 }
 
-/// Checks a path that the user chose for output, before the work is done. It must not be one of the `originals`, nor lie
-/// in one that is a folder.
+/// Checks a path that the user chose for output, before the work is done. If a file is there already, it must not be one
+/// of the `originals`, nor lie in one that is a folder.
 pub fn check_destination(path: &Path, originals: &[PathBuf], replace: bool) -> Result<Existing> {
     let real = fs::canonicalize(path).ok();
     let holds_it = |original: &PathBuf| {

@@ -163,6 +163,7 @@ impl<'a> Publication<'a> {
             path.parent().map_or(Ok(()), create_private_dir)?;
             super::write_atomic(path, Existing::Refuse, content)?;
             published.push(path.clone());
+            path.parent().map_or(Ok(()), durable::flush_folder)?;
         }
         if let Some(folder) = &self.folder
             && folder.publish()?

@@ -112,6 +112,7 @@ impl Activity {
             Content::Reply(_) if block.policy != ClonePolicy::Placeholder => Self::Reply,
             Content::Opaque(_) => Self::OtherCall,
             Content::Tool(call) if call.failed => Self::Failure,
+            Content::Tool(call) if call.file_edited_by_unknown_tool().is_some() => Self::Edit,
             Content::Tool(call) => match call.purpose() {
                 ToolPurpose::Edit | ToolPurpose::Write => Self::Edit,
                 ToolPurpose::Shell => Self::Command,

@@ -161,6 +161,18 @@ impl ToolCall {
         (!description.is_empty()).then(|| description.to_owned())
     }
 
+    /// The file that a tool which we do not know has changed, as far as the tool's name tells. MCP servers offer such tools.
+    pub(crate) fn file_edited_by_unknown_tool(&self) -> Option<String> {
+        const VERBS: [&str; 7] = ["edit", "replace", "insert", "write", "create", "patch", "append"];
+        const PATH_KEYS: [&str; 4] = ["file_path", "filePath", "relative_path", "path"];
+        let verb_first = self.name.rsplit("__").next().unwrap_or_default();
+        if self.purpose() != ToolPurpose::Other || !VERBS.iter().any(|verb| verb_first.starts_with(verb)) {
+            return None;
+        }
+        let arguments = self.arguments();
+        PATH_KEYS.iter().find_map(|key| arguments.get(key)?.as_str()).map(str::to_owned)
+    }
+
     /// The arguments, or `Null` if they are no JSON.
     pub(crate) fn arguments(&self) -> Value {
         serde_json::from_slice(&Self::argument_bytes(&self.input)).unwrap_or_default()

@@ -1,6 +1,6 @@
 //! The numbers of cuts, and what each cut file is to hold.
 
-use super::draft::Draft;
+use super::draft::{BlockMention, Draft};
 use super::labels::Label;
 use super::{Fate, Target};
 use crate::model::{Block, BlockIndex, ClonePolicy, Content, Conversation, Mention, marks};
@@ -91,7 +91,7 @@ pub fn planned(draft: &mut Draft) -> Vec<PlannedCut> {
         let size_of_others: u64 = summarised_with.iter().map(|&other| draft.size_as(other, &Fate::Keep)).sum();
         let tokens = (draft.size_as(index, &before_cut) + size_of_others).saturating_sub(draft.size(index));
         let number = draft.planner.cut_numbers.of_cut(index);
-        let (mention, label) = draft.mentions.remove(&index).unwrap_or_default();
+        let BlockMention { mention, label } = draft.mentions.remove(&index).unwrap_or_default();
         let earlier = draft.inherited_cut(index);
         if let Some(position) = earlier {
             draft.inherited_cuts[position].mention = mention;

@@ -25,7 +25,7 @@ pub struct Draft<'a> {
     /// The earlier replies that a summary stands for, by the block whose place it took.
     pub summarised_with: HashMap<BlockIndex, Vec<BlockIndex>>,
     /// What a mark says of each block that a budget has cut, with the block's label.
-    pub mentions: HashMap<BlockIndex, (Mention, Option<Label>)>,
+    pub mentions: HashMap<BlockIndex, BlockMention>,
     /// The original's own cuts that are still wanted, sorted by number.
     pub inherited_cuts: Vec<SavedCut>,
     /// One for each of the conversation's turns.
@@ -39,6 +39,13 @@ pub struct Draft<'a> {
     /// The fixed overhead, which is the original's.
     pub overhead: u64,
     pub warnings: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct BlockMention {
+    pub mention: Mention,
+    /// Set where the label cannot be made from the block alone.
+    pub label: Option<Label>,
 }
 
 /// What the plan does with one turn.

@@ -69,6 +69,7 @@ impl Label {
     /// The mark for a block of which something stays. A call still says what it was, so its mark gives the outcome.
     pub fn mark_inside(&self, block: &Block, number: u32) -> String {
         let label = match block.content {
+            Content::Tool(_) if self.activity == Activity::Edit => Some("the edit was made"),
             Content::Tool(_) => self.outcome.as_deref(),
             Content::Reply(_) => None,
             _ => Some(self.subject.as_str()),
@@ -105,7 +106,10 @@ fn call_subject(call: &ToolCall, project: &str) -> String {
                 None => command.to_owned(),
             }
         }
-        _ => format!("{} {}", call.name, call.description().as_deref().unwrap_or(target)),
+        _ => match call.file_edited_by_unknown_tool() {
+            Some(file) => format!("edited {}", text::tail(text::relative_to(&file, project), SUBJECT_CHARS - 10)),
+            None => format!("{} {}", call.name, call.description().as_deref().unwrap_or(target)),
+        },
     };
     phrase(&subject, SUBJECT_CHARS)
 }

@@ -147,6 +147,7 @@ pub enum Rule {
     /// Paragraphs of a reply, or of a compaction's summary, were cut.
     Replies,
     /// The client's reminders that were true only at their time, and what it sent without logging it, were left out.
+    /// So were the marks of an earlier clone, which are written anew.
     Passing,
     /// A block was cut or dropped by its id.
     ByHand,

@@ -183,3 +183,22 @@ fn a_stored_clone_with_lineage_v2_and_cut_index_v1_keeps_its_size_and_hands_its_
     assert!(cuts(text(&answer["cutFolder"]).as_ref()) == cuts(&sample.join("cut")));
     assert!(home.fails(&["discard", id], "INVALID_REQUEST").contains("the last copy"));
 }
+
+#[test]
+fn a_stored_clone_with_lineage_v3_and_cut_index_v2_knows_which_turn_each_cut_belongs_to() {
+    let home = Home::new();
+    let id = "c1a0de00-0000-4000-8000-000000000003";
+    let sample = fixture("stored/clone-v3");
+    let session = format!("claude/projects/-home-dev-app/{id}");
+    home.write(&format!("threadtrim/lineage/{id}.json"), fs::read(sample.join("lineage.json")).unwrap());
+    for (name, content) in files_below(&sample.join("cut")) {
+        home.write(&format!("{session}/cut/{}", name.display()), content);
+    }
+    let path = home.write(&format!("{session}.jsonl"), fs::read(sample.join("log.jsonl")).unwrap());
+    let shown = measured(&home, &path);
+    assert_eq!(shown["contextTokens"], shown["lineage"]["clonedTokens"]);
+    let answer = home.clone_of(&path, &["--drop", "1"]).0;
+    let cuts = files_below(text(&answer["cutFolder"]).as_ref());
+    let cuts: String = cuts.values().map(|content| String::from_utf8_lossy(content)).collect();
+    assert!(cuts.contains("jars of flour") && !cuts.contains("crates"), "{cuts}");
+}

@@ -212,6 +212,9 @@ fn the_newest_picture_stays_and_an_older_one_is_saved() {
     assert!(matches!(kept[..], [message] if message["text"] == "The new one"), "{answer}");
     let saved = files_below(&client.cut_folder());
     assert_eq!(saved.keys().filter(|name| name.extension().is_some_and(|ending| ending == "png")).count(), 1);
+    // The older picture's mark was logged like a prompt, and must not become one in a clone.
+    let clone = client.home.clone_of(&client.log.store(&client.home), &[]).1;
+    assert_eq!(items(&client.home.show(&clone)["turns"]).len(), 6);
 }
 
 #[test]

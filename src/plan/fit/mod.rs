@@ -79,7 +79,7 @@ fn record_mentions(draft: &mut Draft, mentions: Vec<(Labelled, Mention)>) {
     }
     for (subject, mention) in mentions {
         match subject {
-            Labelled::Block(index) => draft.mentions.entry(index).or_default().0 = mention,
+            Labelled::Block(index) => draft.mentions.entry(index).or_default().mention = mention,
             Labelled::InheritedCut(position) => draft.inherited_cuts[position].mention = mention,
         }
     }
@@ -95,13 +95,13 @@ fn cut_to_budget(
 ) -> Result<()> {
     let ranking = rank::ranking(draft, marked_cuts)?;
     let note = insertions::tokens(draft, marks::standard_note().size().weight).total();
-    let fixed = draft.overhead + insertions::cost(draft, insertions.iter()) + note;
-    let mut packer = BudgetPacker::new(draft, &ranking, RunMarks::new(draft, marked_cuts), fixed);
+    let base_tokens = draft.overhead + insertions::cost(draft, insertions.iter()) + note;
+    let mut packer = BudgetPacker::new(draft, &ranking, RunMarks::new(draft, marked_cuts), base_tokens);
     let dropped_turns = packer.drop_turns(insertions, budget).map_err(|smallest| {
         let smallest = smallest.min(present_size);
-        let fixed = draft.overhead;
+        let overhead = draft.overhead;
         let message = format!(
-            "cannot fit in {budget} tokens: the smallest possible clone has {smallest}, of which {fixed} are fixed overhead"
+            "cannot fit in {budget} tokens: the smallest possible clone has {smallest}, of which {overhead} are fixed overhead"
         );
         Error::new(ErrorCode::CannotFit, message)
     })?;
@@ -124,7 +124,7 @@ fn cut_to_budget(
     record_mentions(draft, mentions);
     // A task's label needs all the calls that touched it, so only the ranking can make it.
     for (&index, label) in &ranking.task_labels {
-        draft.mentions.entry(index).or_default().1 = Some(label.clone());
+        draft.mentions.entry(index).or_default().label = Some(label.clone());
     }
     draft.warnings.extend(warning);
     Ok(())

@@ -46,31 +46,31 @@ pub struct BudgetPacker<'a> {
 }
 
 impl<'a> BudgetPacker<'a> {
-    /// Holds only what no budget may cut. `fixed` is what the clone costs beside its blocks and marks.
-    pub fn new(draft: &'a Draft<'a>, ranking: &'a Ranking, runs: RunMarks<'a>, fixed: u64) -> Self {
+    /// Holds only what no budget may cut. `base_tokens` is what the clone costs beside its blocks and marks.
+    pub fn new(draft: &'a Draft<'a>, ranking: &'a Ranking, runs: RunMarks<'a>, base_tokens: u64) -> Self {
         let mut slots = Vec::new();
         let mut slot_of = vec![0; draft.fates.len()];
         for index in draft.sent() {
             slot_of[index] = slots.len();
             slots.push(Slot::new(index, ranking.split_blocks[index].as_ref()));
         }
-        let mut packer = Self { draft, ranking, slots, slot_of, runs, size_without_marks: fixed };
+        let mut packer = Self { draft, ranking, slots, slot_of, runs, size_without_marks: base_tokens };
         packer.group_slots();
-        for slot in 0..packer.slots.len() {
-            if let Some(part) = packer.required_part(slot) {
-                packer.try_add(slot, part, None);
+        for position in 0..packer.slots.len() {
+            if let Some(part) = packer.required_part(position) {
+                packer.try_add(position, part, None);
             }
         }
         packer
     }
 
-    fn is_short_reply(&self, slot: usize, tokens: u64) -> bool {
-        let index = self.slots[slot].block;
+    fn is_short_reply(&self, position: usize, tokens: u64) -> bool {
+        let index = self.slots[position].block;
         protect::is_prose(self.draft.block(index)) && self.draft.is_whole(index) && self.draft.size(index) <= tokens
     }
 
-    /// A few words before a call go with that call. Parts of an unknown kind may be a call and its result, so all from
-    /// the first of a step to its last go together.
+    /// A few words before a call go with that call. Opaque blocks may be a call and its result, so everything from a
+    /// step's first opaque block to its last is kept or cut together.
     fn group_slots(&mut self) {
         let draft = self.draft;
         let step_of = |index: BlockIndex| draft.conversation.steps_begun_by(index);
@@ -93,18 +93,18 @@ impl<'a> BudgetPacker<'a> {
     }
 
     /// The part of a slot that must stay.
-    fn required_part(&self, slot: usize) -> Option<BlockPart> {
-        let index = self.slots[slot].block;
+    fn required_part(&self, position: usize) -> Option<BlockPart> {
+        let index = self.slots[position].block;
         let block = self.draft.block(index);
         let is_tiny = self.draft.size(index) <= TINY_REPLY;
         let is_placeholder = block.policy == ClonePolicy::Placeholder;
         let is_tiny_mark = is_tiny && block.text().opens_with(marks::MARK) && block.tool().is_none();
-        let is_tiny_reply = self.is_short_reply(slot, TINY_REPLY) && !self.slots[slot].follows_later_slot;
+        let is_tiny_reply = self.is_short_reply(position, TINY_REPLY) && !self.slots[position].follows_later_slot;
         match self.draft.protection[index] {
             Some(Protection::Pinned) => Some(BlockPart::Whole),
             Some(Protection::UserWords) => Some(BlockPart::Bare),
             _ if is_placeholder || is_tiny_mark || is_tiny_reply => Some(BlockPart::Whole),
-            _ if items::is_required(block) || (slot == 0 && self.must_keep_opening()) => {
+            _ if items::is_required(block) || (position == 0 && self.must_keep_opening()) => {
                 Some(if is_tiny { BlockPart::Whole } else { BlockPart::Bare })
             }
             _ => None,
@@ -176,9 +176,9 @@ impl<'a> BudgetPacker<'a> {
                 break;
             }
             for index in draft.own_blocks(turn).filter(|&index| draft.sends(index)) {
-                let slot = self.slot_of[index];
-                self.set_state(slot, SlotState::default());
-                self.slots[slot].is_dropped = true;
+                let position = self.slot_of[index];
+                self.set_state(position, SlotState::default());
+                self.slots[position].is_dropped = true;
             }
             let blocks = draft.conversation.turns[turn].start().next()..draft.conversation.turns[turn].end();
             let placeholders: Vec<_> =

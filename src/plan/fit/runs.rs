@@ -29,7 +29,7 @@ struct RunEntry<'a> {
     /// `None` for an entry that no mark counts.
     activity: Option<Activity>,
     /// Whether a reply can stand in the entry's place.
-    is_answer: bool,
+    can_hold_mark: bool,
     /// The label, while the entry's mark is to show it.
     label: Option<&'a LabelLine>,
 }
@@ -108,7 +108,7 @@ impl<'a> RunMarks<'a> {
         let mut runs = Self {
             draft,
             counted: positions_of(|entry| entry.activity.is_some()),
-            answers: positions_of(|entry| entry.is_answer),
+            answers: positions_of(|entry| entry.can_hold_mark),
             entries,
             boundaries,
             sums: PrefixSums::new(values),
@@ -274,7 +274,7 @@ fn entries<'a>(draft: &Draft, marked_cuts: &[usize]) -> Vec<RunEntry<'a>> {
             subject: Some(Labelled::Block(index)),
             number: draft.planner.cut_numbers.of_cut(index),
             activity,
-            is_answer: activity.is_some() && draft.block(index).is_from_model(),
+            can_hold_mark: activity.is_some() && draft.block(index).is_from_model(),
             label: None,
         });
     }
@@ -285,7 +285,7 @@ fn entries<'a>(draft: &Draft, marked_cuts: &[usize]) -> Vec<RunEntry<'a>> {
             subject: Some(Labelled::InheritedCut(position)),
             number: cut.number,
             activity: Some(cut.activity),
-            is_answer: true,
+            can_hold_mark: true,
             label: None,
         });
     }
@@ -305,7 +305,7 @@ fn part_where_numbers_jump(entries: Vec<RunEntry>) -> Vec<RunEntry> {
         if entry.activity.is_some() {
             let rank = in_use.partition_point(|&number| number < entry.number);
             if previous_rank.is_some_and(|previous| previous + 1 != rank) {
-                parted.push(RunEntry { subject: None, activity: None, is_answer: false, ..entry });
+                parted.push(RunEntry { subject: None, activity: None, can_hold_mark: false, ..entry });
             }
             previous_rank = Some(rank);
         }

@@ -35,7 +35,7 @@ pub struct SlotState {
     weight: u64,
     marks: u64,
     /// The bits of the groups of arguments that are still out.
-    groups_out: usize,
+    omitted_argument_mask: usize,
 }
 
 impl<'a> Slot<'a> {
@@ -48,7 +48,7 @@ impl<'a> Slot<'a> {
             pieces_out: pieces.iter().filter(|piece| piece.kind == PieceKind::Ranked).count(),
             weight: pieces.iter().filter(|piece| piece.kind == PieceKind::Fixed).map(|piece| piece.weight).sum(),
             marks: kept.chunk_by(|a, b| a == b).filter(|run| !run[0]).count() as u64,
-            groups_out: split.map_or(0, |split| split.groups),
+            omitted_argument_mask: split.map_or(0, |split| split.groups),
         };
         Self { block, split, grouped_before: 0..0, follows_later_slot: false, is_dropped: false, state, kept }
     }
@@ -57,8 +57,8 @@ impl<'a> Slot<'a> {
     pub fn with(&self, part: BlockPart) -> SlotState {
         let mut state = SlotState { is_present: true, ..self.state };
         match (part, self.split) {
-            (BlockPart::Whole, _) => (state.pieces_out, state.groups_out) = (0, 0),
-            (BlockPart::Arguments(group), _) => state.groups_out &= !group.bit(),
+            (BlockPart::Whole, _) => (state.pieces_out, state.omitted_argument_mask) = (0, 0),
+            (BlockPart::Arguments(group), _) => state.omitted_argument_mask &= !group.bit(),
             (BlockPart::Piece(at), Some(split)) if state.pieces_out > 0 && !self.kept[at] => {
                 let neighbours = [at.checked_sub(1), Some(at + 1)].into_iter().flatten();
                 let still_out = neighbours.filter(|&other| self.kept.get(other) == Some(&false)).count() as u64;
@@ -90,7 +90,7 @@ impl<'a> Slot<'a> {
     pub fn cost(&self, state: SlotState, draft: &Draft) -> u64 {
         let split = match self.split {
             _ if !state.is_present => return 0,
-            Some(split) if state.pieces_out > 0 || state.groups_out > 0 => split,
+            Some(split) if state.pieces_out > 0 || state.omitted_argument_mask > 0 => split,
             _ => return draft.size(self.block),
         };
         let block = draft.block(self.block);
@@ -99,9 +99,9 @@ impl<'a> Slot<'a> {
             _ => state.weight + split.weight_of_marks(state.marks),
         };
         let formula = match block.tool() {
-            Some(call) => {
-                tokens::call_formula(text + split.input_weight(state.groups_out).unwrap_or(call.input.size().weight))
-            }
+            Some(call) => tokens::call_formula(
+                text + split.input_weight(state.omitted_argument_mask).unwrap_or(call.input.size().weight),
+            ),
             None => tokens::text_formula(text),
         };
         draft.planner.calibrated.of_changed_block(self.block, formula).total()
@@ -110,6 +110,6 @@ impl<'a> Slot<'a> {
     /// The fate of a slot that is present and not whole.
     pub fn shortened(&self, draft: &Draft, rule: Rule) -> Option<Fate> {
         let kept = (self.state.pieces_out > 0).then_some(self.kept.as_slice());
-        Some(self.split?.fate(draft.block(self.block), kept, self.state.groups_out, rule))
+        Some(self.split?.fate(draft.block(self.block), kept, self.state.omitted_argument_mask, rule))
     }
 }

@@ -299,6 +299,10 @@ fn queue_labels(
             // The first words of a reply, or a todo list that has changed since, would say too little or mislead.
             Activity::Reply => continue,
             Activity::Task if label.outcome.is_none() => continue,
+            // Without it, a mark would name a later success and hide the failure or the edit before it.
+            _ if is_repeat && (label.is_failure() || label.activity == Activity::Edit) => {
+                (Queue::Labels, OUTCOME_LABEL)
+            }
             _ if is_repeat => (Queue::Work, 0.0),
             _ if label.is_failure() => (Queue::Labels, FAILURE_LABEL),
             Activity::Edit | Activity::Task | Activity::Prompt => (Queue::Labels, CHANGE_LABEL),

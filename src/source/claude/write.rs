@@ -119,7 +119,9 @@ impl<'a> ClaudeWriter<'a> {
         if kind.as_deref() == Some("assistant") {
             return self.write_reply_line(line, record, kept);
         }
-        if !untouched {
+        // The client logs whatever a trim hands it as a prompt, and only its members for a copy say otherwise.
+        let is_from_trim = kind.as_deref() == Some("user") && !first.is_history();
+        if !untouched || is_from_trim {
             if kind.as_deref() == Some("user") {
                 rebuild_user_line(&mut line, kept);
             } else if any_content(kept, |content| matches!(content, Content::Interjection(_) | Content::Image(_))) {

@@ -10,15 +10,20 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use serde_json::{Value, json};
 use support::generate::{Format, Generator};
 use support::{RUNS, Result, files_below, median};
-use threadtrim::Roots;
+use threadtrim::tokens::{Estimator, Ledger};
+use threadtrim::{Progress, Roots};
 
 const THREADTRIM: &str = env!("CARGO_BIN_EXE_threadtrim");
 const GNU_TIME: &str = "/usr/bin/time";
 
 const HISTORY_BYTES: u64 = 1_000_000_000;
 const LARGE_BYTES: u64 = 100_000_000;
+
+/// A Claude log of this size holds a little over a million tokens.
+const TRIMMED_BYTES: u64 = 8_000_000;
 
 /// The sizes of the history's sessions, which it takes in turn.
 const SIZES: [u64; 5] = [30_000, 100_000, 300_000, 1_000_000, 5_000_000];
@@ -29,11 +34,11 @@ fn main() -> Result {
     for format in Format::ALL {
         large_session(tempfile::tempdir()?.path(), format)?;
     }
-    Ok(())
+    trim(tempfile::tempdir()?.path())
 }
 
 fn history(folder: &Path) -> Result {
-    let mut bench = Bench { roots: Roots::under(folder), bytes: 0 };
+    let mut bench = Bench { roots: Roots::under(folder), bytes: 0, stdin: None };
     let mut generator = Generator::default();
     for (format, size) in SIZES.iter().flat_map(|&size| Format::ALL.map(|format| (format, size))).cycle() {
         bench.bytes += fs::metadata(generator.store(&bench.roots, format, size)?)?.len();
@@ -57,7 +62,7 @@ fn history(folder: &Path) -> Result {
 fn large_session(folder: &Path, format: Format) -> Result {
     let roots = Roots::under(folder);
     let path = Generator::default().store(&roots, format, LARGE_BYTES)?;
-    let bench = Bench { roots, bytes: fs::metadata(&path)?.len() };
+    let bench = Bench { roots, bytes: fs::metadata(&path)?.len(), stdin: None };
     println!("{} MB of {}", bench.bytes / 1_000_000, format.name());
     let out = folder.join("clone");
     bench.print("copying it", median(|| Ok(fs::copy(&path, &out).map(drop)?))?, None);
@@ -70,15 +75,70 @@ fn large_session(folder: &Path, format: Format) -> Result {
     bench.report("clone --fit=200k, with cut files", &["clone", &path, "--fit=200k"], || {})
 }
 
+/// Times the answer to Claude Code's mod beside a clone of the same session. Each run starts without cut files.
+fn trim(folder: &Path) -> Result {
+    let roots = Roots::under(folder);
+    let path = Generator::default().store(&roots, Format::Claude, TRIMMED_BYTES)?;
+    let event = folder.join("event.json");
+    fs::write(&event, compaction_event(&path)?.to_string())?;
+    let data = format!("--data={}", roots.data.display());
+    let session = threadtrim::catalog::open(&roots, &path, &Progress::default())?;
+    println!("{} tokens of Claude", Ledger::new(&session, Estimator::Model).context.total());
+    let mut bench = Bench { roots, bytes: fs::metadata(&path)?.len(), stdin: None };
+    bench.report("clone --fit=133k, with cut files", &["clone", &path.display().to_string(), "--fit=133k"], || {})?;
+    bench.stdin = Some(event);
+    let cuts = path.with_extension("").join("cut");
+    let without_cuts = || _ = fs::rename(&cuts, folder.join(fastrand::u64(..).to_string()));
+    bench.report("a trim by the plugin", &["plugin", "run", "claude", "--protocol=1", &data], without_cuts)?;
+    if cuts.is_dir() { Ok(()) } else { Err("the plugin did not trim".into()) }
+}
+
+/// What the mod passes on. It has each result three times: in its call, in its own message, and as it is sent.
+fn compaction_event(log: &Path) -> Result<Value> {
+    let mut messages = Vec::new();
+    let mut api = Vec::new();
+    for line in fs::read_to_string(log)?.lines() {
+        let line: Value = serde_json::from_str(line)?;
+        let content = &line["message"]["content"];
+        if content.is_null() || line["isMeta"] == true {
+            continue;
+        }
+        let mut message = json!({"role": line["type"], "text": content.as_str().unwrap_or(""), "handle": line["uuid"]});
+        for part in content.as_array().into_iter().flatten() {
+            match part["type"].as_str() {
+                Some("text") => message["text"] = part["text"].clone(),
+                Some("tool_use") => {
+                    message["toolUses"] =
+                        json!([{"tool_use_id": part["id"], "tool": part["name"], "input": part["input"]}]);
+                }
+                Some("tool_result") => {
+                    let output = &part["content"];
+                    message["toolResults"] =
+                        json!([{"tool_use_id": part["tool_use_id"], "text": output, "result": output}]);
+                }
+                _ => {}
+            }
+        }
+        messages.push(message);
+        api.push(line["message"].clone());
+    }
+    Ok(json!({"trigger": "auto", "transcriptPath": log, "messages": messages, "api": api}))
+}
+
 struct Bench {
     roots: Roots,
     /// The size of the input.
     bytes: u64,
+    /// A file that the command reads as its standard input.
+    stdin: Option<PathBuf>,
 }
 
 impl Bench {
     fn run(&self, program: &str, args: &[&str]) -> Result {
         let mut command = support::isolated_command(program, &self.roots);
+        if let Some(file) = &self.stdin {
+            command.stdin(fs::File::open(file)?);
+        }
         let status = command.args(args).stdout(Stdio::null()).stderr(Stdio::null()).status()?;
         if status.success() { Ok(()) } else { Err(format!("{program} {args:?}: {status}").into()) }
     }

@@ -64,8 +64,6 @@ pub(crate) struct Store {
     /// A word that sets its sessions apart in a list, and what the word means.
     pub badge: Option<(&'static str, &'static str)>,
     pub folder: FolderSetting,
-    /// Of a clone's log.
-    pub extension: &'static str,
     /// Whether a clone may hold thinking that is only shown.
     pub keeps_thinking: bool,
     /// What becomes of thinking in a clone, and why, as a clause.

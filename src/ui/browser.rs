@@ -69,7 +69,9 @@ fn model_offer(ui: &mut Ui, browser: &Browser, env: &mut AppEnv) {
     let Some(counts) = browser.model_offer(env) else { return };
     let theme = UiTheme::current(ui);
     let [words, model] = counts.map(text::tokens);
-    let offer = format!("By its words, your newest session has {words} tokens, but the model is sent {model}.");
+    let offer = format!(
+        "Counting words gives {words} tokens for your newest session, but the model is really sent about {model}."
+    );
     let (_, (keep, switch)) = widgets::notice(ui, theme.user, |ui| {
         let answers = |ui: &mut Ui| (button(ui, "Keep words").clicked(), button(ui, "Use model tokens").clicked());
         sides(ui, 28.0, |ui| widgets::line(ui, offer, sans(13.0), theme.text), answers)

@@ -37,7 +37,7 @@ fn confirm_discard_ui(ui: &mut Ui, dialog: &mut CloneDialog, env: &AppEnv) -> bo
     }
     paragraph(
         ui,
-        "This deletes the clone and its cut files, unless it has been continued. The original stays.",
+        "This deletes the clone and its saved cuts. A clone that you have chatted in is not deleted. The original stays.",
         theme.dim,
     );
     let buttons = ui.horizontal(|ui| {

@@ -55,7 +55,7 @@ pub(crate) fn launch(setup: Setup, path: Option<PathBuf>, is_demo: bool) -> efra
     }
     let owner = if is_demo { SessionOwner::Demo } else { SessionOwner::User };
     let create = move |creation: &eframe::CreationContext| {
-        let mut window = Window::with(&creation.egui_ctx, setup, owner);
+        let mut window = Window::with(&creation.egui_ctx, AppEnv::new(setup, Workers::new(&creation.egui_ctx), owner));
         if let Some(path) = path {
             window.open(path);
         }
@@ -71,21 +71,17 @@ pub(crate) fn alert(message: &str) {
 }
 
 impl Window {
-    fn with(ctx: &egui::Context, setup: Setup, owner: SessionOwner) -> Self {
+    fn with(ctx: &egui::Context, env: AppEnv) -> Self {
         theme::install(ctx);
-        Self {
-            state: AppState::new(AppEnv::new(setup, Workers::new(ctx), owner)),
-            typeahead: Typeahead::default(),
-            size: None,
-        }
+        Self { state: AppState::new(env), typeahead: Typeahead::default(), size: None }
     }
 
     /// A window on these folders, with a stopped clock. It reads no environment and shows no system dialog.
     pub fn isolated(ctx: &egui::Context, roots: Roots, now: jiff::ZonedDateTime) -> Self {
-        let mut window = Self::with(ctx, Setup::isolated(roots), SessionOwner::User);
-        window.state.env.has_system_dialogs = false;
-        window.state.env.clock = Some(now);
-        window
+        let mut env = AppEnv::new(Setup::isolated(roots), Workers::new(ctx), SessionOwner::User);
+        env.has_system_dialogs = false;
+        env.clock = Some(now);
+        Self::with(ctx, env)
     }
 
     /// Opens a session or a recording.

@@ -89,7 +89,7 @@ fn summariser(ui: &mut Ui, settings_dialog: &mut SettingsDialog, env: &mut AppEn
     if provider == Provider::Offline {
         paragraph(
             ui,
-            "Chooses sentences on this machine. It needs no account, and nothing is sent anywhere.",
+            "Shortens old replies by keeping their key sentences. It needs no account, and sends nothing.",
             theme.dim,
         );
         return;

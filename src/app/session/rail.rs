@@ -208,7 +208,7 @@ impl RailQuery {
         let (label, meaning) = match unit {
             Unit::Tokens => (format!("Total tokens ({})", self.estimator.name()), "The parts below add up to this"),
             Unit::SentTokens => ("Tokens sent for all items".to_owned(), over_all_requests),
-            Unit::NanoDollars => ("Cost of all items".to_owned(), over_all_requests),
+            Unit::NanoDollars => ("Messages and calls".to_owned(), over_all_requests),
         };
         RailRow::Figure { label, meaning, figure: unit.text(total) }
     }

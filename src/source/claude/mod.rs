@@ -51,7 +51,6 @@ static STORE: Store = Store {
         in_force: |roots| std::slice::from_ref(&roots.claude),
         named: |folders| &mut folders.claude_dir,
     },
-    extension: "jsonl",
     keeps_thinking: false,
     thinking_explanation: "it is signed together with what precedes it, so a Claude clone never has any",
     needs_alternating_roles: true,

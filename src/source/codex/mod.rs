@@ -50,7 +50,6 @@ static STORE: Store = Store {
         in_force: |roots| std::slice::from_ref(&roots.codex),
         named: |folders| &mut folders.codex_dir,
     },
-    extension: "jsonl",
     keeps_thinking: false,
     thinking_explanation: "it is encrypted, and Codex gives up when the service refuses it",
     needs_alternating_roles: false,

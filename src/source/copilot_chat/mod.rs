@@ -42,7 +42,6 @@ static STORE: Store = Store {
         in_force: |roots| &roots.vscode,
         named: |folders| &mut folders.vscode_dir,
     },
-    extension: "json",
     keeps_thinking: true,
     thinking_explanation: "what Copilot would send again can be signed, so a clone keeps only what is merely shown",
     needs_alternating_roles: false,

@@ -45,7 +45,6 @@ static STORE: Store = Store {
         in_force: |roots| std::slice::from_ref(&roots.copilot),
         named: |folders| &mut folders.copilot_dir,
     },
-    extension: "jsonl",
     keeps_thinking: false,
     thinking_explanation: "it can be signed together with what precedes it, and Copilot gives up when a signature fails",
     needs_alternating_roles: true,

@@ -129,7 +129,7 @@ fn slice_menu(ui: &mut Ui, player: &mut Player, actions: &mut Vec<AppAction>) {
         let theme = UiTheme::current(ui);
         widgets::paragraph(
             ui,
-            format!("Saves the time before step {} as a recording of its own.", player.step),
+            format!("Saves the edits that led up to step {} as a separate recording.", player.step),
             theme.dim,
         );
         let mut seconds = options.window_ms / 1000;

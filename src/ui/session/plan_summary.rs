@@ -31,7 +31,7 @@ pub fn show(ui: &mut Ui, session: &mut SessionView, preview: &ClonePreview) {
         }
     }
     if !preview.gone.is_empty() {
-        changes(ui, "Gone for good", '−', &preview.gone);
+        changes(ui, "Left out, and not saved", '−', &preview.gone);
     }
     if !preview.added.is_empty() {
         changes(ui, "Added", '+', &preview.added);

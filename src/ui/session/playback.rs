@@ -96,7 +96,7 @@ fn filter(ui: &mut Ui, filter: &mut TranscriptFilter, tools: &[(String, usize)])
     }
     let plain = [TranscriptFilter::All, TranscriptFilter::Prose];
     let current = plain.iter().position(|known| known == filter);
-    if let Some(Some(chosen)) = segmented(ui, current, &[(Some(0), "All"), (Some(1), "Prose")]) {
+    if let Some(Some(chosen)) = segmented(ui, current, &[(Some(0), "All"), (Some(1), "Messages")]) {
         *filter = plain[chosen].clone();
     }
 }

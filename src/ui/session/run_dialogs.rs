@@ -150,7 +150,7 @@ fn report(ui: &mut Ui, cloned: &Cloned, loaded: &LoadedSession) {
     if compacted > 0 && !loaded.compactions.is_empty() {
         turns += &format!(" that the model still sees. A compaction had already replaced the other {compacted}");
     }
-    paragraph(ui, format!("{turns}. It was read back and checked: every call has its result."), theme.dim);
+    paragraph(ui, format!("{turns}. The clone was checked, and has no problems."), theme.dim);
     for mended in &cloned.mended {
         paragraph(ui, format!("{mended}."), theme.good);
     }

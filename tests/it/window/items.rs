@@ -78,7 +78,7 @@ fn special_calls_are_drawn_as_what_they_are_and_filters_hide_the_rest() {
     let mut app = App::on(&home, &log.store(&home));
     app.key(Key::O).shows("To do, 1 of 2 done").shows("Quince\n").shows("In May\n").shows("Harvest\n");
     app.shows("count_crates\n").lacks("Thinking").lacks("{");
-    app.click("Prose").lacks("To do").lacks("count_crates").shows("Quince").shows("Done");
+    app.click("Messages").lacks("To do").lacks("count_crates").shows("Quince").shows("Done");
     app.click("Tool").click("TodoWrite ×1").shows("To do").lacks("Quince");
 }
 

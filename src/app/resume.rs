@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use uuid::Uuid;
+
 use crate::clone::Cloned;
 use crate::model::Conversation;
 use crate::source::{CloneIdentity, Placement, ResumeCommand, ResumeInstructions};
@@ -76,15 +78,10 @@ pub fn can_continue_saved_file(session: &Conversation, roots: &Roots) -> bool {
     instructions(session, Placement::File(&session.path), roots).is_some_and(|found| found.resume.is_some())
 }
 
-/// The name to suggest for a saved clone: the one that the client needs, unless that holds the clone's id, which is not
-/// known before the clone is made.
-pub fn saved_file_name(session: &Conversation, roots: &Roots) -> PathBuf {
-    let id = uuid::Uuid::nil().to_string();
-    let log = session.store.backend().session_paths(Path::new(""), &id, roots).log;
-    match log.file_name().filter(|name| !name.to_string_lossy().contains(&id)) {
-        Some(name) => name.into(),
-        None => format!("{}-clone.{}", crate::text::slug(&session.display_title()), session.store.extension).into(),
-    }
+/// The name that the client needs for the file of a clone with this id.
+pub fn saved_file_name(session: &Conversation, id: Uuid, roots: &Roots) -> PathBuf {
+    let log = session.store.backend().session_paths(Path::new(""), &id.to_string(), roots).log;
+    log.file_name().unwrap_or_default().into()
 }
 
 /// `None` for a session whose id is no UUID, which no client's command would take.
@@ -92,7 +89,7 @@ fn instructions(session: &Conversation, placed: Placement, roots: &Roots) -> Opt
     let id = match placed {
         Placement::Storage => session.id.parse().ok()?,
         // A clone gets an id of its own.
-        Placement::File(_) => uuid::Uuid::nil(),
+        Placement::File(_) => Uuid::nil(),
     };
     let identity = CloneIdentity {
         id,

@@ -242,6 +242,7 @@ pub fn create(
         no_cut_files,
         redact,
         cut_folder: flags.cut_dir,
+        id: None,
     };
 
     let planner = Planner::with_config(session, summarizer.config().clone());

@@ -47,6 +47,8 @@ pub struct CloneOptions {
     pub redact: bool,
     /// For a clone that goes into one file, the new or empty folder in which its cuts are saved.
     pub cut_folder: Option<PathBuf>,
+    /// The clone's id, where it had to be chosen beforehand for the name of its file.
+    pub(crate) id: Option<Uuid>,
 }
 
 /// Where a clone goes.
@@ -161,7 +163,8 @@ fn create_from(
         Destination::Project(name) => Some(catalog::project_path(roots, original.source, name)?),
         _ => original.project_path.clone(),
     };
-    let identity = CloneIdentity { id: Uuid::new_v4(), title, now: Timestamp::now(), project_path };
+    let identity =
+        CloneIdentity { id: options.id.unwrap_or_else(Uuid::new_v4), title, now: Timestamp::now(), project_path };
     let target = CloneTarget::new(original, options, &identity, roots)?;
     let (mut plan, tasks, outcomes) = summarise(planner, preview, options, summarizer, progress)?;
     let debug_log = options.debug_log.then(|| write_log(&tasks, &outcomes, &identity, roots)).transpose()?;

@@ -70,8 +70,7 @@ pub(crate) struct Store {
     pub thinking_explanation: &'static str,
     /// Whether a clone must start with the user, answer each prompt and end on a reply.
     pub needs_alternating_roles: bool,
-    /// Whether a clone may go into another project.
-    pub can_change_project: bool,
+
     /// Whether a request can be cancelled and stay in the session.
     pub has_cancelled: bool,
     /// The fixed overhead to assume when no usage is recorded.

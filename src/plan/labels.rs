@@ -11,8 +11,8 @@ use crate::{secrets, text};
 /// The most characters of a command, a path or the start of a message.
 const SUBJECT_CHARS: usize = 100;
 
-/// A command this short is given beside its description.
-const SHORT_COMMAND_CHARS: usize = 50;
+/// A label gives so much of a command, since the model often runs one again.
+const COMMAND_CHARS: usize = 200;
 
 /// What a block was, and how it ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -100,11 +100,12 @@ fn call_subject(call: &ToolCall, project: &str) -> String {
         ToolPurpose::Todo => "updated the todo list".to_owned(),
         ToolPurpose::Shell => {
             let command = without_prefixes(target);
-            match call.description() {
-                Some(description) if command.len() <= SHORT_COMMAND_CHARS => format!("{description}: {command}"),
-                Some(description) => description,
-                None => command.to_owned(),
-            }
+            let start = phrase(command, COMMAND_CHARS);
+            // A command that fits speaks for itself. The start of a script does not.
+            return match call.description().filter(|_| command.len() > COMMAND_CHARS) {
+                Some(description) => format!("{}: {start}", phrase(&description, SUBJECT_CHARS)),
+                None => start,
+            };
         }
         _ => match call.file_edited_by_unknown_tool() {
             Some(file) => format!("edited {}", text::tail(text::relative_to(&file, project), SUBJECT_CHARS - 10)),

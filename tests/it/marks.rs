@@ -24,17 +24,17 @@ fn a_mark_says_what_was_done_and_how_it_ended_and_so_does_the_index() {
         .call("test", "Bash", json!({"command": "cd /home/dev/app && RUST_LOG=off cargo test"}))
         .user(json!([{"type": "tool_result", "tool_use_id": "test", "content": failure, "is_error": true}]))
         .tool("Write", write, "Written.")
-        .tool("Bash", json!({"command": "x".repeat(80), "description": "Run it again"}), bulk("z", 60) + "43 passed")
+        .tool("Bash", json!({"command": "x".repeat(210), "description": "Run it again"}), bulk("z", 60) + "43 passed")
         .tool("mcp__files__replace_content", json!({"relative_path": "lexer.rs", "repl": bulk("new", 40)}), "OK")
         .reply("Mended.");
     let session = claude_session(&home, &log);
     session.work("later", 3);
-    let clone = session.fitted(&home, 680);
+    let clone = session.fitted(&home, 760);
     let sent = clone.context(&home).join("\n");
     let index = std::fs::read_to_string(clone.cut_folder.unwrap().join("index.md")).unwrap();
     let outcome = "failed: thread 'tabs' panicked at lexer.rs:88; 41 passed; 2 failed";
     assert!(index.contains(&format!("cargo test → {outcome}")), "{index}");
-    for label in [outcome, "wrote parser.rs", "edited lexer.rs", "Run it again → 43 passed"] {
+    for label in [outcome, "wrote parser.rs", "edited lexer.rs", "Run it again: xxx", "→ 43 passed"] {
         assert!(sent.contains(label) && index.contains(label), "{label} in {sent}");
     }
     assert!(!sent.contains("RUST_LOG") && sent.contains("range of lines"), "{sent}");

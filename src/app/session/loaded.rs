@@ -40,6 +40,8 @@ pub struct LoadedSession {
     pub item_costs: Vec<ItemCost>,
     pub compactions: HashMap<BlockIndex, Compaction>,
     pub resume: Resume,
+    /// The id of the first clone that is saved under the suggested name, which may hold it.
+    pub saved_clone_id: uuid::Uuid,
     pub saved_file_name: PathBuf,
     /// Whether the client would keep new turns in a clone that is saved as a file.
     pub can_continue_saved_file: bool,
@@ -94,6 +96,7 @@ impl LoadedSession {
         let counts: Vec<EstimatorCounts> = Estimator::ALL.iter().map(count).collect();
         let model_ledger = &counts[Estimator::Model as usize].ledger;
         let roots = setup.roots();
+        let saved_clone_id = uuid::Uuid::new_v4();
         let prices = Prices::load(&roots);
         // Without prices, the items can still be ranked by their tokens.
         let no_prices = Prices::default();
@@ -104,7 +107,8 @@ impl LoadedSession {
             compactions: compactions::find(&conversation, &labels, model_ledger),
 
             resume: Resume::for_session(&conversation, &roots),
-            saved_file_name: resume::saved_file_name(&conversation, &roots),
+            saved_clone_id,
+            saved_file_name: resume::saved_file_name(&conversation, saved_clone_id, &roots),
             can_continue_saved_file: resume::can_continue_saved_file(&conversation, &roots),
             lacks_plugin: conversation.is_running && {
                 let host = conversation.source.plugin_host();

@@ -54,7 +54,6 @@ static STORE: Store = Store {
     keeps_thinking: false,
     thinking_explanation: "it is signed together with what precedes it, so a Claude clone never has any",
     needs_alternating_roles: true,
-    can_change_project: true,
     has_cancelled: false,
     overhead: 33_000,
     windows: &[200_000, 1_000_000],

@@ -53,7 +53,6 @@ static STORE: Store = Store {
     keeps_thinking: false,
     thinking_explanation: "it is encrypted, and Codex gives up when the service refuses it",
     needs_alternating_roles: false,
-    can_change_project: true,
     has_cancelled: false,
     // What the first request of a published thread holds beside its messages.
     overhead: 10_000,

@@ -45,7 +45,6 @@ static STORE: Store = Store {
     keeps_thinking: true,
     thinking_explanation: "what Copilot would send again can be signed, so a clone keeps only what is merely shown",
     needs_alternating_roles: false,
-    can_change_project: true,
     has_cancelled: true,
     overhead: 12_000,
     windows: &[128_000, 200_000, 400_000, 1_000_000],

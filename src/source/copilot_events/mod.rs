@@ -48,7 +48,6 @@ static STORE: Store = Store {
     keeps_thinking: false,
     thinking_explanation: "it can be signed together with what precedes it, and Copilot gives up when a signature fails",
     needs_alternating_roles: true,
-    can_change_project: true,
     has_cancelled: false,
     // What the client reports for its own prompt and tools, with no instructions or servers added.
     overhead: 16_000,

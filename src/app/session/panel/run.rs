@@ -90,6 +90,8 @@ impl CloneRun {
         Self::Writing(Job::spawn(&env.workers, move |progress| {
             if let Destination::File { path, .. } = &options.destination {
                 options.cut_folder = Some(free_cut_folder(path));
+                let is_id_unused = !crate::lineage::path(&roots.data, loaded.saved_clone_id).exists();
+                options.id = (is_id_unused && path.ends_with(&loaded.saved_file_name)).then_some(loaded.saved_clone_id);
             }
             let cloned = clone::create(&loaded.planner, &options, &summarizer?, &roots, progress)?;
             Ok(Box::new(FinishedClone {

@@ -57,9 +57,7 @@ fn preset_sizes(loaded: &LoadedSession, progress: &Progress) -> PresetSizes {
 
 fn workspaces(loaded: &LoadedSession, roots: &Roots) -> Vec<Project> {
     let store = loaded.conversation.store;
-    if !store.can_change_project {
-        return Vec::new();
-    }
+
     // If the projects cannot be listed, the session's own workspace is the only choice.
     let Ok(found) = catalog::projects(roots, Some(store.source)) else { return Vec::new() };
     found.items.into_iter().filter(|project| project.place_in(store).is_some()).collect()

@@ -111,18 +111,26 @@ fn make_clone(session: Conversation, setup: &Setup, progress: &Progress) -> Resu
     Ok(Outcome { content: json!(cloned.id), line: sizes(&cloned.forecast, cloned.cuts.len()) })
 }
 
+/// The size of the history that was planned from. The API's last count can be smaller than its blocks add up to, as after a
+/// change of model, and then says nothing of what the plan saves.
+fn size_before(forecast: &Forecast) -> u64 {
+    let saved: u64 = forecast.savings.iter().map(|(_, tokens)| tokens).sum();
+    let blocks_kept: u64 = forecast.blocks.iter().sum();
+    forecast.before.total().max(forecast.after.fixed() + blocks_kept + saved)
+}
+
 fn check_saving(forecast: &Forecast, is_context_full: bool) -> Result<()> {
-    let before = forecast.before.total();
+    let before = size_before(forecast);
+    let removed = before.saturating_sub(forecast.after.total());
     let conversation = before - forecast.before.fixed();
     let mut least = conversation * LEAST_SAVING / 100;
     if is_context_full {
         least = least.max(before * LEAST_SAVING_WHEN_FULL / 100);
     }
-    if forecast.removed() > least {
+    if removed > least {
         return Ok(());
     }
-    let (removed, before) = (text::tokens(forecast.removed()), text::tokens(before));
-    Err(Error::invalid(format!("it would save only {removed} of {before} tokens")))
+    Err(Error::invalid(format!("it would save only {} of {} tokens", text::tokens(removed), text::tokens(before))))
 }
 
 fn save_cuts(planner: &Planner, plan: &Plan, folder: &Path, progress: &Progress) -> Result<()> {
@@ -133,7 +141,7 @@ fn save_cuts(planner: &Planner, plan: &Plan, folder: &Path, progress: &Progress)
 }
 
 fn sizes(forecast: &Forecast, cuts: usize) -> String {
-    let before = text::tokens(forecast.before.total());
+    let before = text::tokens(size_before(forecast));
     let after = text::tokens(forecast.after.total());
     format!("Trimmed from {before} to {after} tokens; {} can be read back", text::count(cuts, "cut"))
 }

@@ -210,7 +210,6 @@ pub(crate) trait Backend: Sync {
     ) -> ResumeInstructions;
 
     /// The command that continues a session in the client's storage as it is, where the client has one.
-    #[cfg_attr(not(feature = "window"), allow(dead_code, reason = "only the window resumes an original"))]
     fn resume_original(&self, session: &Conversation, roots: &Roots) -> Option<ResumeCommand> {
         let identity = CloneIdentity {
             id: session.id.parse().ok()?,

@@ -201,6 +201,18 @@ fn a_result_that_quotes_the_clients_words_puts_none_into_the_users_mouth() {
 }
 
 #[test]
+fn a_last_count_far_below_the_earlier_ones_does_not_stop_a_trim() {
+    let mut client = RunningClaude::new();
+    client.extend(|log| log.prompt("Hello").reply("Hello.").usage(30_000, 5));
+    for (tag, count) in [("a", 33_000), ("b", 36_000), ("c", 39_000), ("d", 42_000), ("e", 31_000)] {
+        client.work(&[tag]);
+        client.extend(|log| log.usage(count, 5));
+    }
+    let answer = client.compact(0, &json!([]));
+    assert!(answer["messages"].is_array(), "{answer}");
+}
+
+#[test]
 fn the_newest_picture_stays_and_an_older_one_is_saved() {
     let mut client = RunningClaude::new();
     let with_picture = |words: &str| json!([claude::image(PIXEL), {"type": "text", "text": words}]);

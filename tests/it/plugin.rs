@@ -112,7 +112,7 @@ fn event_message(line: &Value) -> Value {
                     json!([{"tool_use_id": part["id"], "tool": part["name"], "input": part["input"]}]);
             }
             "tool_result" => {
-                message["toolResults"] = json!([{"tool_use_id": part["tool_use_id"], "text": part["content"]}])
+                message["toolResults"] = json!([{"tool_use_id": part["tool_use_id"], "text": part["content"]}]);
             }
             _ => {}
         }

@@ -139,7 +139,8 @@ fn mid_turn_prompts(text: &str) -> Vec<String> {
     let prompt = |after_opening: &str| {
         let end = ADVICE.iter().find_map(|advice| after_opening.rfind(advice));
         let end = end.or_else(|| after_opening.find(markup::REMINDER_END)).unwrap_or(after_opening.len());
-        after_opening[..end].trim().to_owned()
+        let (typed, _advice) = after_opening.split_at(end);
+        typed.trim().to_owned()
     };
     text.split(OPENING).skip(1).map(prompt).collect()
 }

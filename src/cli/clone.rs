@@ -11,11 +11,12 @@ use super::Context;
 use super::args::SessionArgs;
 use super::output::table;
 use crate::clone::{self, CloneOptions, Cloned, Destination};
+use crate::model::recipe::{Budget, parse_percent};
 use crate::model::{Conversation, ItemId};
-use crate::plan::{Band, Planner, Preset, Recipe, TurnSet, parse_tokens};
+use crate::plan::{Band, Planner, Preset, Recipe, TurnSet};
 use crate::settings::Setup;
 use crate::summarize::{Choice, Provider};
-use crate::{Error, Progress, Result, catalog, report, text};
+use crate::{Progress, Result, catalog, report, text};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(80);
 
@@ -30,19 +31,19 @@ Examples:
 #[derive(clap::Args)]
 pub struct CloneFlags {
     /// Cut as little as possible to fit this many model tokens, fixed overhead included, or this share: 80k, 40%
-    #[arg(long, value_name = "SIZE", value_parser = budget, help_heading = "What to cut")]
+    #[arg(long, value_name = "SIZE", help_heading = "What to cut")]
     fit: Option<Budget>,
     /// Start from a ready recipe
     #[arg(long, ignore_case = true, help_heading = "What to cut")]
     preset: Option<Preset>,
     /// Remove calls and results from the oldest PCT% of turns [without =PCT: 100]
-    #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
+    #[arg(long, value_name = "PCT", value_parser = parse_percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     strip_tools: Option<f64>,
     /// Keep those calls, but shrink bulky inputs and results to stubs [without =PCT: 100]
-    #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
+    #[arg(long, value_name = "PCT", value_parser = parse_percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     stub_tools: Option<f64>,
     /// Cut bulky injected text and attachments from the oldest PCT% of turns [without =PCT: 100]
-    #[arg(long, value_name = "PCT", value_parser = percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
+    #[arg(long, value_name = "PCT", value_parser = parse_percent, num_args = 0..=1, require_equals = true, default_missing_value = "100", help_heading = "What to cut")]
     cut_injected: Option<f64>,
     /// Remove thinking that is only shown; no clone holds any that would be sent
     #[arg(long, help_heading = "What to cut")]
@@ -54,7 +55,7 @@ pub struct CloneFlags {
     #[arg(long, help_heading = "What to cut")]
     drop_cancelled: bool,
     /// Remove the oldest PCT% of turns, rounded down
-    #[arg(long, value_name = "PCT", value_parser = percent, allow_negative_numbers = true, help_heading = "What to cut")]
+    #[arg(long, value_name = "PCT", value_parser = parse_percent, allow_negative_numbers = true, help_heading = "What to cut")]
     drop_oldest: Option<f64>,
     /// Turns that nothing may cut, numbered from 1: 3,7-9
     #[arg(long, value_name = "TURNS", help_heading = "What to cut")]
@@ -128,28 +129,6 @@ pub struct CloneFlags {
     /// Make the clone work in another project: a folder, or a name that `projects` lists
     #[arg(long, value_name = "P", help_heading = "Where it goes")]
     target_project: Option<String>,
-}
-
-#[derive(Clone, Copy)]
-enum Budget {
-    Tokens(u64),
-    Percent(f64),
-}
-
-fn budget(typed: &str) -> Result<Budget> {
-    if typed.trim_end().ends_with('%') {
-        percent(typed).map(Budget::Percent)
-    } else {
-        parse_tokens(typed).map(Budget::Tokens)
-    }
-}
-
-/// `50`, `50%` or `12,5`.
-fn percent(typed: &str) -> Result<f64> {
-    let number = typed.trim().trim_end_matches('%').trim_end().replace(',', ".").parse();
-    number.map_err(|_| {
-        Error::invalid(format!("{} is not a percentage, such as 50", text::one_line(typed, text::WORD_CHARS)))
-    })
 }
 
 impl CloneFlags {

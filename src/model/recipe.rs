@@ -71,8 +71,8 @@ impl Recipe {
         if let Some((name, percent)) = percents.into_iter().find(|(_, percent)| !(0.0..=100.0).contains(percent)) {
             return Err(Error::invalid(format!("{name} must be from 0 to 100, not {percent}")));
         }
-        if let Some(percent) = self.fit_percent.filter(|percent| !(*percent > 0.0 && *percent <= 100.0)) {
-            return Err(Error::invalid(format!("a budget must be above 0% and at most 100%, not {percent}%")));
+        if let Some(percent) = self.fit_percent {
+            check_budget_share(percent)?;
         }
         let pinned_too = self.pin_items.iter().find(|id| self.cut_items.contains(id) || self.drop_items.contains(id));
         if let Some(id) = pinned_too.or(self.cut_items.intersection(&self.drop_items).next()) {
@@ -343,6 +343,51 @@ impl TryFrom<String> for TurnSet {
     }
 }
 
+/// A budget as it is typed, for the flag and for the window.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Budget {
+    Tokens(u64),
+    /// A share of the present context.
+    Percent(f64),
+}
+
+impl Budget {
+    #[cfg(feature = "window")]
+    pub fn in_tokens(self, context_tokens: u64) -> u64 {
+        match self {
+            Self::Tokens(tokens) => tokens,
+            Self::Percent(percent) => (context_tokens as f64 * percent / 100.0) as u64,
+        }
+    }
+}
+
+impl FromStr for Budget {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self> {
+        if typed.trim_end().ends_with('%') {
+            parse_percent(typed).and_then(check_budget_share).map(Self::Percent)
+        } else {
+            parse_tokens(typed).map(Self::Tokens)
+        }
+    }
+}
+
+fn check_budget_share(percent: f64) -> Result<f64> {
+    if percent > 0.0 && percent <= 100.0 {
+        return Ok(percent);
+    }
+    Err(Error::invalid(format!("a budget must be above 0% and at most 100%, not {percent}%")))
+}
+
+/// Reads a percentage: `50`, `50%` or `12,5`.
+pub(crate) fn parse_percent(typed: &str) -> Result<f64> {
+    let number = typed.trim().trim_end_matches('%').trim_end().replace(',', ".").parse();
+    number.map_err(|_| {
+        Error::invalid(format!("{} is not a percentage, such as 50", text::one_line(typed, text::WORD_CHARS)))
+    })
+}
+
 /// Reads a count of tokens: `80000`, `80,000`, `80k`, `40,5k` or `1.5m`.
 pub fn parse_tokens(count: &str) -> Result<u64> {
     let typed = count.trim().to_ascii_lowercase().replace('_', "");
@@ -373,6 +418,15 @@ mod tests {
         assert_eq!(set.to_string(), "3-7,9");
         assert!(set.contains(7) && !set.contains(8) && !set.contains(10));
         assert!(["0", "5-3", "x", "1-"].iter().all(|bad| bad.parse::<TurnSet>().is_err()));
+    }
+
+    #[test]
+    fn a_budget_is_a_count_or_a_share() {
+        let read = ["80", "80k", "12,5 %", "0%", "101%"].map(|typed| typed.parse::<Budget>().ok());
+        assert_eq!(
+            read,
+            [Some(Budget::Tokens(80)), Some(Budget::Tokens(80_000)), Some(Budget::Percent(12.5)), None, None]
+        );
     }
 
     #[test]

@@ -6,27 +6,16 @@ use std::ops::{Range, RangeInclusive};
 use super::LoadedSession;
 use super::bands::BandKind;
 use crate::Result;
+use crate::model::recipe::Budget;
 use crate::model::{Block, BlockIndex, ItemId, TurnNumber};
-use crate::plan::{Band, Preset, Recipe, TurnSet, parse_tokens};
+use crate::plan::{Band, Preset, Recipe, TurnSet};
 use crate::summarize::Level;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum BudgetChoice {
     /// The planner's suggestion, which follows the rest of the recipe.
     Suggested,
-    Tokens(u64),
-    Percent(f64),
-}
-
-impl BudgetChoice {
-    /// Reads a share such as `40%`, or a number of tokens as the command line does.
-    pub fn parse(typed: &str) -> Option<Self> {
-        if let Some(percent) = typed.trim().strip_suffix('%') {
-            let percent: f64 = percent.trim().replace(',', ".").parse().ok()?;
-            return (percent > 0.0 && percent <= 100.0).then_some(Self::Percent(percent));
-        }
-        parse_tokens(typed).ok().map(Self::Tokens)
-    }
+    Chosen(Budget),
 }
 
 /// A choice made by hand on a block.
@@ -188,8 +177,7 @@ impl CloneChoices {
         recipe.fit = match self.budget {
             None => None,
             Some(BudgetChoice::Suggested) => Some(loaded.planner.suggested_budget(&recipe)?),
-            Some(BudgetChoice::Tokens(tokens)) => Some(tokens),
-            Some(BudgetChoice::Percent(percent)) => Some((loaded.fullness().tokens as f64 * percent / 100.0) as u64),
+            Some(BudgetChoice::Chosen(budget)) => Some(budget.in_tokens(loaded.fullness().tokens)),
         };
         Ok(recipe)
     }

@@ -10,6 +10,7 @@ use crate::app::path_prompt::PathPurpose;
 use crate::app::session::choices::BudgetChoice;
 use crate::app::session::panel::PanelView;
 use crate::app::session::{LoadedSession, SessionView};
+use crate::model::recipe::Budget;
 
 use crate::tokens::Estimator;
 use crate::ui::command::KeyCommand;
@@ -129,8 +130,7 @@ fn budget_ui(ui: &mut Ui, session: &mut SessionView, wants_field: bool) {
     let context_tokens = ledger.context.total().max(1);
     let tokens = match panel.choices.budget {
         None => return,
-        Some(BudgetChoice::Tokens(tokens)) => tokens,
-        Some(BudgetChoice::Percent(percent)) => (context_tokens as f64 * percent / 100.0) as u64,
+        Some(BudgetChoice::Chosen(budget)) => budget.in_tokens(context_tokens),
         Some(BudgetChoice::Suggested) => panel.preview().and_then(|preview| preview.budget).unwrap_or(context_tokens),
     };
     let most = if panel.choices.recipe.restore_compacted { ledger.window.max(context_tokens) } else { context_tokens };
@@ -139,7 +139,7 @@ fn budget_ui(ui: &mut Ui, session: &mut SessionView, wants_field: bool) {
     row(ui, 28.0, |ui| {
         let mut slid = tokens;
         if widgets::slider(ui, "Budget", &mut slid, range, BUDGET_STEP as f64, ui.available_width() - 112.0).changed() {
-            panel.choices.budget = Some(BudgetChoice::Tokens(slid));
+            panel.choices.budget = Some(BudgetChoice::Chosen(Budget::Tokens(slid)));
         }
         let (field, typed) = widgets::value_field(ui, "Budget in tokens", &text::tokens(tokens), 62.0);
         if wants_field {
@@ -147,9 +147,9 @@ fn budget_ui(ui: &mut Ui, session: &mut SessionView, wants_field: bool) {
         }
         field.on_hover_text("Such as 80k or 40%  (B)");
         if let Some(typed) = typed {
-            match BudgetChoice::parse(&typed) {
-                Some(budget) => panel.choices.budget = Some(budget),
-                None => widgets::toast(ui.ctx(), "A budget is a size such as 80k, or a share such as 40%"),
+            match typed.parse() {
+                Ok(budget) => panel.choices.budget = Some(BudgetChoice::Chosen(budget)),
+                Err(_) => widgets::toast(ui.ctx(), "A budget is a size such as 80k, or a share such as 40%"),
             }
         }
         widgets::dim(ui, format!("{:.0}%", tokens as f64 * 100.0 / context_tokens as f64))

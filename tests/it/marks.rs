@@ -41,6 +41,18 @@ fn a_mark_says_what_was_done_and_how_it_ended_and_so_does_the_index() {
 }
 
 #[test]
+fn a_label_that_is_shorter_than_a_count_is_shown() {
+    for store in STORES {
+        let home = Home::new();
+        let session = Session::start(&home, store);
+        session.add_turn("Build it", "make", &bulk("built", 200), "Done.");
+        session.work("a", 6);
+        let context = session.fitted(&home, 500).context(&home).join("\n");
+        assert!(context.contains(": make]"), "{store:?}: {context}");
+    }
+}
+
+#[test]
 fn the_marks_of_several_generations_join_and_a_strip_takes_their_labels() {
     for store in STORES {
         let home = Home::new();

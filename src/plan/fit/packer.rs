@@ -61,7 +61,22 @@ impl<'a> BudgetPacker<'a> {
                 packer.try_add(position, part, None);
             }
         }
+        packer.show_short_labels();
         packer
+    }
+
+    /// Shows the labels that are shorter than the count which they replace, such as `make` for `1 command`. They must
+    /// come before any budget, since [`fill`](Self::fill) takes nothing that makes the clone smaller.
+    fn show_short_labels(&mut self) {
+        for ranked in &self.ranking.order {
+            if let Ranked::Label(subject, label) = ranked {
+                let size_before = self.size();
+                self.runs.set_label(*subject, Some(label));
+                if self.size() >= size_before {
+                    self.runs.set_label(*subject, None);
+                }
+            }
+        }
     }
 
     fn is_short_reply(&self, position: usize, tokens: u64) -> bool {

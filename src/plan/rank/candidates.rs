@@ -14,9 +14,9 @@ use crate::summarize::is_error_line;
 /// A call without its bulk.
 const BARE: f32 = 0.5;
 /// What a call wrote.
-const WRITTEN: f32 = 1.0;
+const WRITTEN: f32 = 1.5;
 /// Any text of a file that the session changed.
-const EDITED: f32 = 0.5;
+const EDITED: f32 = 1.0;
 /// The first piece of a block, and the last of a command's output.
 const EDGE: f32 = 0.5;
 /// Output of commands, searches and unknown tools, and what was pasted into a prompt.

@@ -106,6 +106,9 @@ impl History {
             let is_superseded = if block.tool().is_some_and(|call| call.purpose() == ToolPurpose::Todo && !call.failed)
             {
                 std::mem::replace(&mut has_later_todo_list, true)
+            } else if draft.inherited_cut(index).is_some() {
+                // An earlier clone has shortened it, and all marks look alike but for their figures.
+                false
             } else {
                 hash_without_figures(block).is_some_and(|hash| !seen_later.insert(hash))
             };

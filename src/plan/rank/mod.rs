@@ -160,6 +160,8 @@ fn rank(draft: &Draft, marked_cuts: &[usize]) -> Result<Ranking> {
             None => Queue::Work,
         };
         let priority = match queue {
+            // The question at the end of a reply counts as one step newer, so it goes ahead of that reply's start.
+            Queue::ClosingReplies if piece_of(part) != Some(0) => recency(history.age(block).saturating_sub(1)),
             // Strictly the newest first, so that a claim does not stay while a later one that corrects it is cut.
             Queue::ClosingReplies => recency(history.age(block)),
             _ => {

@@ -24,8 +24,8 @@ impl Queue {
     /// The part of a budget that the queue gets, for as long as it has anything left.
     fn share(self) -> Option<f32> {
         match self {
-            Self::Labels => Some(0.2),
-            Self::ClosingReplies => Some(0.2),
+            Self::Labels => Some(0.25),
+            Self::ClosingReplies => Some(0.15),
             Self::Work => Some(0.6),
             Self::Protected(_) | Self::Superseded => None,
         }

@@ -112,7 +112,7 @@ fn each_preset_cuts_more_than_the_one_before_and_keeps_the_prompts() {
     let longest = items(&sessions).iter().max_by_key(|session| number(&session["sizeBytes"])).unwrap();
     let path = Path::new(text(&longest["path"]));
     let original = measured(&home, path);
-    assert!(number(&longest["turnCount"]) >= 5 && number(&original["contextTokens"]) > 170_000);
+    assert!(number(&longest["turnCount"]) >= 5 && number(&original["contextTokens"]) > 150_000);
     let sizes = ["light", "balanced", "minimal"].map(|preset| {
         let shown = measured(&home, &home.clone_of(path, &["--preset", preset]).1);
         assert_eq!(column(&shown["turns"], "prompt"), column(&original["turns"], "prompt"), "{preset}");

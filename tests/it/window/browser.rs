@@ -88,8 +88,8 @@ fn model_tokens_are_offered_once_and_fullness_sorts() {
     let mut app = App::new(&home);
     let fuller_is_first = |app: &App| app.text().find("≈54%") < app.text().find("≈25%");
     assert!(fuller_is_first(app.shows("≈54%").click("Full")) && !fuller_is_first(app.click("Full")));
-    app.shows("but the model is sent").click("Keep words").lacks("but the model is sent");
-    App::new(&home).shows("≈54%").lacks("but the model is sent");
+    app.shows("but the model is really sent").click("Keep words").lacks("but the model is really sent");
+    App::new(&home).shows("≈54%").lacks("but the model is really sent");
 }
 
 #[test]

@@ -42,8 +42,11 @@ static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Lines that announce an error, and leave its cause to another line.
 static ANNOUNCEMENT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)^(?:traceback \(most recent|[[:punct:]\s]*(?:failures?|errors?|failed|fail)[[:punct:]\s]*$)")
+    pattern(r"(?i-u)^(?:traceback \(most recent|__+ |[[:punct:]\s]*(?:failures?|errors?|failed|fail)[[:punct:]\s]*$)")
 });
+
+/// A finding that needs no word of failure: a linter's `file:line:column: text`, or a line that pytest marks with `E`.
+static FINDING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)^(?:[\w./-]+\.\w+:\d+:\d+: |E {3,}\w)"));
 
 /// The closing count of a test run or a linter, or the line by which Git confirms a commit.
 static TALLY: LazyLock<Regex> = LazyLock::new(|| {
@@ -123,8 +126,12 @@ fn tally<'a>(lines: &'a [&'a str]) -> Option<&'a str> {
 /// The first error message, or else the first complaint, or else the last line.
 fn cause<'a>(lines: &[&'a str]) -> Option<&'a str> {
     let mut candidates = lines.iter().copied().filter(|line| !ANNOUNCEMENT.is_match(line));
-    let message = candidates.clone().find(|line| is_error_line(line));
+    let message = candidates.clone().find(|line| is_error_line(line) || is_finding(line));
     message.or_else(|| candidates.clone().find(|line| COMPLAINT.is_match(line))).or_else(|| candidates.next_back())
+}
+
+fn is_finding(line: &str) -> bool {
+    FINDING.is_match(line) && !line.contains("warning:") && !line.contains("note:")
 }
 
 #[cfg(test)]
@@ -143,6 +150,14 @@ mod tests {
         let python = format!("Exit code 1\nTraceback (most recent call last):\n{}KeyError: 'shelf'", noise());
         assert_eq!(of_failure(&python), "failed: KeyError: 'shelf'");
         assert_eq!(of_failure("Exit code 1"), "failed, with no output");
+    }
+
+    #[test]
+    fn a_finding_is_a_better_cause_than_a_heading_or_the_runners_last_word() {
+        let lint = format!("{}a.go:1:1: warning: old\nlid.go:8:4: unused value\n[lint] ERROR task failed", noise());
+        assert_eq!(of_failure(&lint), "failed: lid.go:8:4: unused value");
+        let pytest = format!("{}__ ERROR at setup of test_lid __\nE       fixture 'page' not found", noise());
+        assert_eq!(of_failure(&pytest), "failed: E fixture 'page' not found");
     }
 
     #[test]

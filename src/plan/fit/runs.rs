@@ -62,6 +62,8 @@ struct WordWeights {
     counts: [[u64; 2]; Activity::ALL.len()],
     /// Of the bracket on a line of its own.
     closing: u64,
+    /// Of the word between the counts and the labels.
+    conjunction: u64,
 }
 
 impl WordWeights {
@@ -76,6 +78,7 @@ impl WordWeights {
             range_heading: weigh(&marks::heading(1..=2)) - 2 * digit,
             counts: Activity::ALL.map(count),
             closing: weigh("]"),
+            conjunction: weigh("and"),
         }
     }
 
@@ -229,6 +232,9 @@ impl<'a> RunMarks<'a> {
         }
         if sums[LABELS] > 0 {
             weight += weights.closing;
+            if sums[..LABELS].iter().any(|&count| count > 0) {
+                weight += weights.conjunction;
+            }
         }
         insertions::tokens(self.draft, weight).total()
     }
@@ -240,7 +246,7 @@ fn within<'a>(positions: &'a [usize], run: &Range<usize>) -> &'a [usize] {
     &rest[..rest.partition_point(|&position| position < run.end)]
 }
 
-/// What follows a mark's heading: ` 4 searches, 2 replies;`, a line for each label, and the closing bracket.
+/// What follows a mark's heading: ` 4 searches, 2 replies, and`, a line for each label, and the closing bracket.
 fn counts_and_labels(counted: &[&RunEntry], sums: &Sums) -> String {
     let mut counts = Vec::new();
     for activity in Activity::ALL {
@@ -252,7 +258,7 @@ fn counts_and_labels(counted: &[&RunEntry], sums: &Sums) -> String {
     let mut text = counts.join(",");
     if sums[LABELS] > 0 {
         if !counts.is_empty() {
-            text.push(';');
+            text += ", and";
         }
         for entry in counted {
             if let Some(label) = entry.label {

@@ -25,6 +25,7 @@ pub(crate) use search::{search_for, searchable};
 pub(crate) use usage_logs::{LogFile, UsageLogs, side_usage_logs, usage_logs};
 
 use crate::error::Hint;
+use crate::files::{self, Existing};
 use crate::model::{Conversation, Problem, ProblemKind, SourceKind, Store};
 pub use crate::source::Project;
 use crate::source::{self, ReadDepth};
@@ -142,14 +143,19 @@ pub fn open(roots: &Roots, path: &Path, progress: &Progress) -> Result<Conversat
     complete(archive::read(roots, path, ReadDepth::Full, progress)?, roots, progress)
 }
 
-/// The files and folders that no output may replace: those that a session comes from, or cannot do without.
-pub(crate) fn files_needed_by(session: &Conversation, roots: &Roots) -> Vec<PathBuf> {
+/// Checks a file that the user chose for a session's clone or export. It may not replace one that the session comes from
+/// or cannot do without, nor any file in a client's storage.
+pub(crate) fn check_output(session: &Conversation, roots: &Roots, path: &Path, replace: bool) -> Result<Existing> {
     let backend = session.store.backend();
-    let mut files = session.source_files();
-    files.push(backend.current_file(session.client_path()));
-
-    files.extend(backend.session_folder(session, roots));
-    files
+    let mut protected = session.source_files();
+    protected.push(backend.current_file(session.client_path()));
+    protected.extend(backend.session_folder(session, roots));
+    for backend in source::ALL {
+        for home in backend.homes(roots) {
+            protected.extend(backend.storage_folders().iter().map(|name| home.join(name)));
+        }
+    }
+    files::check_destination(path, &protected, replace)
 }
 
 /// Adds to a session what lies outside its log.

@@ -210,6 +210,7 @@ pub fn export(
     let ledger = Ledger::new(&conversation, context.setup.estimator());
     conversation.warnings.extend(export::check(&conversation, &ledger, format, options)?);
     if let Some(path) = out {
+        catalog::check_output(&conversation, &context.setup.roots(), path, force)?;
         export::save_with(&conversation, &ledger, format, options, path, force)?;
         return context.success(&json!({"path": path.to_string_lossy()}), &conversation.warnings, || {
             format!("Saved {}", path.display())

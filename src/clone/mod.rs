@@ -156,8 +156,9 @@ fn create_from(
     let original = planner.conversation();
     let preview = planner.plan_with(&options.recipe, options.estimator, None, progress)?;
     let parent_title = title::of_original(original, &preview);
-    let chosen =
-        options.title.as_deref().map(|title| text::one_line(title, title::CHARS)).filter(|title| !title.is_empty());
+    let typed = options.title.as_deref().unwrap_or_default();
+    let typed = original.redactor.as_ref().map_or(typed.into(), |redactor| redactor.redact(typed));
+    let chosen = Some(text::one_line(&typed, title::CHARS)).filter(|title| !title.is_empty());
     let title = chosen.unwrap_or_else(|| title::of_clone(&parent_title));
     let project_path = match &options.destination {
         Destination::Project(name) => Some(catalog::project_path(roots, original.source, name)?),

@@ -1,5 +1,6 @@
 //! The second half of cloning: writes a plan under temporary names, reads it back, and puts it in its place.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::target::CloneTarget;
@@ -52,7 +53,12 @@ impl PlannedClone<'_> {
             for (path, content) in carried.files {
                 let content = match &original.redactor {
                     Some(redactor) => redact_file(&path, content, redactor),
-                    None => content,
+                    None => Some(content),
+                };
+                let Some(content) = content else {
+                    let name = path.file_name().unwrap_or_default().display();
+                    warnings.push(format!("{name} holds a likely secret and is no text, so the clone lacks it"));
+                    continue;
                 };
                 staged.add(&path, &content)?;
                 lineage.files.push(WrittenFile::new(path, &content));
@@ -86,14 +92,24 @@ impl PlannedClone<'_> {
     }
 }
 
-/// A file that is no text, such as a database, is for its store to redact.
-fn redact_file(path: &Path, content: Vec<u8>, redactor: &Redactor) -> Vec<u8> {
-    if path.extension().is_some_and(|extension| extension == "json") {
-        redactor.redact_json(&content).into_owned()
-    } else if content.contains(&0) {
-        content
-    } else {
-        redactor.redact_bytes(&content).into_owned()
+/// `None` for a file that holds a secret and is no text, since a change would ruin it. A database comes here already
+/// redacted by its store.
+fn redact_file(path: &Path, content: Vec<u8>, redactor: &Redactor) -> Option<Vec<u8>> {
+    // Text with a byte-order mark, such as PowerShell's UTF-16, becomes UTF-8 if it has to change.
+    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(&content) {
+        let (text, _) = encoding.decode_with_bom_removal(&content);
+        return match redactor.redact(&text) {
+            Cow::Borrowed(_) => Some(content),
+            Cow::Owned(_) => redact_file(path, text.into_owned().into_bytes(), redactor),
+        };
+    }
+    let is_json = path.extension().is_some_and(|extension| extension == "json");
+    // The plain search follows, since such a file may have comments or be no JSON at all.
+    let content = if is_json { redactor.redact_json(&content).into_owned() } else { content };
+    match redactor.redact_bytes(&content) {
+        Cow::Borrowed(_) => Some(content),
+        Cow::Owned(_) if content.contains(&0) => None,
+        Cow::Owned(redacted) => Some(redacted),
     }
 }
 

@@ -34,7 +34,7 @@ impl CloneTarget {
             _ if options.dry_run => return Ok(None),
             Destination::Storage => backend.clone_home(original, roots)?,
             Destination::File { path, replace } => {
-                let existing = files::check_destination(path, &catalog::files_needed_by(original, roots), *replace)?;
+                let existing = catalog::check_output(original, roots, path, *replace)?;
                 let cut_folder = options.cut_folder.clone().map(check_cut_folder).transpose()?;
                 return Ok(Some(Self::File { path: path.clone(), existing, cut_folder }));
             }
@@ -76,6 +76,7 @@ impl CloneTarget {
         let log = |out: &mut dyn Write| original.store.backend().write(original, plan, identity, out);
         match self {
             Self::File { path, existing, cut_folder } => {
+                files::sweep_staged(&roots::absolute(path.clone()).with_file_name(""));
                 Publication::stage(path, cut_folder.as_deref(), *existing, log)
             }
             Self::Storage { home, paths } => {

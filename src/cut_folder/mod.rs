@@ -102,13 +102,21 @@ fn report(session: &mut Conversation, kind: ProblemKind, warning: String) {
     session.warnings.push(warning);
 }
 
+/// Whether a file of a cut is no longer as we wrote it.
+fn is_changed(folder: &Path, cut: &SavedCut) -> bool {
+    let content = std::fs::read(text_file(folder, cut.number)).ok();
+    let text_differs = cut.file.zip(content).is_some_and(|(written, content)| written != CutFile::describe(&content));
+    let attachment_differs = |(name, written): (String, &u32)| {
+        std::fs::read(folder.join(name)).is_ok_and(|content| crc32fast::hash(&content) != *written)
+    };
+    text_differs || attachment_names(cut).zip(&cut.attachment_checksums).any(attachment_differs)
+}
+
 /// Deletes the files that we wrote into a cut folder and that are still as we wrote them, and then the folder if it is
 /// empty. Returns the files that stay.
 pub fn delete(folder: &Path) -> Result<Vec<PathBuf>> {
     for cut in CutIndex::read(folder)?.cuts() {
-        let content = std::fs::read(text_file(folder, cut.number)).ok();
-        let is_changed = cut.file.zip(content).is_some_and(|(written, content)| written != CutFile::describe(&content));
-        if !is_changed {
+        if !is_changed(folder, &cut) {
             for file in files_of(folder, &cut) {
                 files::remove_if_present(&file)?;
             }

@@ -60,16 +60,10 @@ impl CutFolderWriter<'_> {
             progress.check()?;
             let turn = by_number.get(&cut.turn).copied().unwrap_or_default();
             match self.inherit(cut) {
-                Ok(file) => {
+                Ok(inherited) => {
                     let Label { subject, .. } = Label::of_cut(cut);
                     let in_cut_turn = cut.in_cut_turn || turn.is_cut;
-                    cuts.push(SavedCut {
-                        turn: turn.number,
-                        in_cut_turn,
-                        label: subject,
-                        file: Some(file),
-                        ..cut.clone()
-                    });
+                    cuts.push(SavedCut { turn: turn.number, in_cut_turn, label: subject, ..inherited });
                 }
                 Err(error) if error.code() == ErrorCode::NotFound => {
                     warnings.push(format!("an earlier cut is lost: {error}"));
@@ -123,6 +117,7 @@ impl CutFolderWriter<'_> {
             outcome: label.outcome,
             tokens: cut.tokens,
             attachments: attachments.iter().map(|(extension, _)| (*extension).to_owned()).collect(),
+            attachment_checksums: attachments.iter().map(|(_, bytes)| crc32fast::hash(bytes)).collect(),
             summarised: !cut.summarised_with.is_empty() || self.plan.fates[cut.block].rule() == Some(Rule::Summaries),
             mention: cut.mention,
             file: None,
@@ -147,16 +142,16 @@ impl CutFolderWriter<'_> {
     }
 
     /// Takes the files of an earlier clone's cut along. The two folders share each file that needs no redaction.
-    fn inherit(&self, cut: &SavedCut) -> Result<CutFile> {
+    fn inherit(&self, cut: &SavedCut) -> Result<SavedCut> {
         let from = self.original.cut_folder.as_deref().expect("a session has cuts only with their folder");
         let text_name = format!("{}.txt", cut.number);
-        let mut described = cut.file;
-        for name in attachment_names(cut).chain([text_name.clone()]) {
+        let mut inherited = cut.clone();
+        for (position, name) in attachment_names(cut).chain([text_name.clone()]).enumerate() {
             let source = from.join(&name);
             let destination = self.folder.join(&name);
             // A picture is no text, and a chance match would ruin it.
             let redactor = self.original.redactor.as_ref().filter(|_| name == text_name || name.ends_with(".bin"));
-            if redactor.is_none() && (described.is_some() || name != text_name) {
+            if redactor.is_none() && (cut.file.is_some() || name != text_name) {
                 self.out.link(&destination, &source)?;
                 continue;
             }
@@ -168,10 +163,12 @@ impl CutFolderWriter<'_> {
                 Cow::Owned(redacted) => self.out.add(&destination, redacted)?,
             }
             if name == text_name {
-                described = Some(CutFile::describe(&redacted));
+                inherited.file = Some(CutFile::describe(&redacted));
+            } else if let Some(checksum) = inherited.attachment_checksums.get_mut(position) {
+                *checksum = crc32fast::hash(&redacted);
             }
         }
-        Ok(described.expect("the text file was read unless it had been described"))
+        Ok(inherited)
     }
 
     fn index(&self, cuts: Vec<SavedCut>) -> CutIndex {

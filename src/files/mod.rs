@@ -207,7 +207,7 @@ pub fn check_destination(path: &Path, originals: &[PathBuf], replace: bool) -> R
     if originals.iter().any(holds_it) {
         let path = path.display();
         return Err(Error::invalid(format!(
-            "{path} is the original or a file that it needs, which is never changed; choose another name"
+            "{path} is an original or a file that one needs, which is never changed; choose another name"
         )));
     }
     match fs::metadata(path) {

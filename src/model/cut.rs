@@ -28,6 +28,9 @@ pub(crate) struct SavedCut {
     /// The extensions of the pictures and documents beside the cut's text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<String>,
+    /// The checksum of each of those files. Version 1 of the index lacks them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachment_checksums: Vec<u32>,
     /// Whether a summary stands in the cut's place, rather than some of its lines.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub summarised: bool,

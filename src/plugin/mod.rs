@@ -21,6 +21,9 @@ use crate::settings::Setup;
 use crate::source::plugin_host::{self, ID, MARKETPLACE};
 use crate::{Error, ErrorCode, Result, Roots, source, text};
 
+/// Holds the plugin's files, inside the client's folder under `plugins`.
+const MARKETPLACE_FOLDER: &str = "marketplace";
+
 /// How the plugin stands in one client.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,7 +51,7 @@ pub fn install(setup: &Setup, client: SourceKind) -> Result<Status> {
     }
     let roots = &program.roots;
     let executable = own_executable(setup)?;
-    let marketplace = folder(roots, client).join("marketplace");
+    let marketplace = folder(roots, client).join(MARKETPLACE_FOLDER);
     let as_text = |path: &Path| {
         path.to_str().map(str::to_owned).ok_or_else(|| Error::invalid(format!("{} is not Unicode", path.display())))
     };
@@ -78,12 +81,16 @@ pub fn install(setup: &Setup, client: SourceKind) -> Result<Status> {
 pub fn remove(setup: &Setup, client: SourceKind) -> Result<Status> {
     let roots = setup.roots();
     let folder = folder(&roots, client);
-    if folder.exists() || client.plugin_host().is_installed(&roots) {
+    if folder.join(MARKETPLACE_FOLDER).exists() || client.plugin_host().is_installed(&roots) {
         ClientProgram::new(setup, client)?.unregister()?;
     }
-    if folder.exists() {
-        std::fs::remove_dir_all(&folder).map_err(|error| Error::io("delete", &folder, error))?;
+    let marketplace = folder.join(MARKETPLACE_FOLDER);
+    if marketplace.exists() {
+        std::fs::remove_dir_all(&marketplace).map_err(|error| Error::io("delete", &marketplace, error))?;
     }
+    records::delete(&folder)?;
+    // It fails if the user keeps a file there, which then stays.
+    let _ = std::fs::remove_dir(&folder);
     Ok(status_in(setup, client))
 }
 

@@ -14,6 +14,9 @@ use super::{MARK, Redactor, merged};
 /// A JSON string of this much Base64 is a picture or encrypted reasoning, which a chance match would ruin.
 const SHORTEST_DATA: usize = 2048;
 
+/// A shorter name of a member is no key. Most are shorter, and are spared the search.
+const SHORTEST_SECRET_NAME: usize = 20;
+
 /// A key that is stored line by line has ended once so many other strings have followed its last line.
 const STRINGS_BETWEEN_KEY_LINES: u8 = 4;
 
@@ -28,7 +31,7 @@ pub struct JsonScanner {
 }
 
 impl JsonScanner {
-    /// The text with [`MARK`] in place of each secret in a string value. Borrows when there is none.
+    /// The text with [`MARK`] in place of each secret in a string. Borrows when there is none.
     pub fn redact<'a>(&mut self, json: &'a [u8], redactor: &Redactor) -> Cow<'a, [u8]> {
         let mut out = Vec::new();
         let mut copied = 0;
@@ -43,6 +46,13 @@ impl JsonScanner {
             let after = json.get(string.end + 1..).unwrap_or_default();
             if after.trim_ascii_start().starts_with(b":") {
                 name = raw;
+                // A change could tear an escape apart, and no key has one.
+                if raw.len() >= SHORTEST_SECRET_NAME
+                    && !raw.contains(&b'\\')
+                    && let Cow::Owned(redacted) = redactor.redact_bytes(raw)
+                {
+                    replace(string, &redacted);
+                }
                 continue;
             }
             let name = std::mem::take(&mut name);

@@ -91,8 +91,8 @@ impl Redactor {
         Cow::Owned(out)
     }
 
-    /// JSON, or lines of it, with [`MARK`] in place of each secret in a string value. Every other byte stays, escapes
-    /// and members' names included. Borrows when there is none.
+    /// JSON, or lines of it, with [`MARK`] in place of each secret in a string. Every other byte stays, escapes
+    /// included. Borrows when there is none.
     pub fn redact_json<'a>(&self, json: &'a [u8]) -> Cow<'a, [u8]> {
         JsonScanner::default().redact(json, self)
     }
@@ -221,8 +221,10 @@ mod tests {
     #[test]
     fn vendors_keys_are_found_wherever_a_word_starts() {
         let web_token = [invented("eyJ", 12), invented("eyJ", 12), invented("", 20)].join(".");
+        let azure = invented("", 52) + &invented("JQQJ99", 26);
+        let notion = invented("secret_", 43);
         let keys = [("sk-ant-api03-", 90), ("sk-", 48), ("ghp_", 36), ("AKIA", 16), ("AIza", 35), ("xoxb-1", 30)];
-        for key in keys.map(|(prefix, len)| invented(prefix, len)).into_iter().chain([web_token]) {
+        for key in keys.map(|(prefix, len)| invented(prefix, len)).into_iter().chain([web_token, azure, notion]) {
             for before in ["", "KEY=", "茶", r"one\n", "\x1b[32m", "\n-", "?key%3D", "**_"] {
                 assert_eq!(redact(&format!("{before}{key}, 茶")), format!("{before}{MARK}, 茶"), "{key}");
             }
@@ -239,6 +241,11 @@ mod tests {
             ("x-api-key: ", invented("", 40), "\n"),
             ("curl -s -u admin:", "invented".to_owned(), " https://shop.test"),
             ("Server=db;User Id=sa;Password=", "invented".to_owned(), ";"),
+            ("curl -uadmin:", "invented".to_owned(), " https://shop.test"),
+            ("host=db password=", invented("", 10), " dbname=shop"),
+            ("jdbc:postgresql://db.test/shop?user=a&password=", invented("", 10), "&ssl=true"),
+            ("https://hooks.slack.com/triggers/", invented("T1/2/", 32), "\n"),
+            ("Authorization: Bot ", invented("", 24), "\n"),
             ("-H 'Authorization: Bearer ", invented("", 24), "'"),
         ] {
             let redacted = format!("{before}{MARK}{after}");
@@ -263,6 +270,7 @@ mod tests {
             invented("task-", 40),
             "api_key = read_the_key_from_the_settings_v2(); docker run -u 1000:1000; PASSWORD=$DB_PASSWORD".into(),
             invented("my-sk-", 40),
+            "connect(password=userPassword, new_password=form.password1, old_password=password2)".into(),
             "sk-learn-is-a-library-for-machine-learning 0123456789abcdef0123456789abcdef01234567".into(),
             "https://user:${TOKEN}@git.test mysql://root:password@db http://localhost:3000?to=a@b.test".into(),
             "ssh://git@git.test:22/a http://localhost:3000/@vite Authorization: Bearer $TOKEN".into(),
@@ -281,14 +289,14 @@ mod tests {
     }
 
     #[test]
-    fn json_changes_only_inside_its_values() {
+    fn json_changes_only_inside_its_strings() {
         let key = invented("ghp_", 36);
-        let line = |secret: &str, aws: &str| {
-            format!(r#"{{"{key}" : 1.50, "a": ["\ud83d\u00e9\\", "x\n{secret}\"y"], "SecretAccessKey":"{aws}"}}"#)
+        let line = |name: &str, secret: &str, aws: &str| {
+            format!(r#"{{"{name}" : 1.50, "a": ["\ud83d\u00e9\\", "x\n{secret}\"y"], "SecretAccessKey":"{aws}"}}"#)
         };
         let torn = "{\"cut\": \"short\\\n";
-        let json = format!("{torn}{}", line(&key.replace('_', r"\u005f"), &invented(r"\/", 39)));
-        assert_eq!(str::from_utf8(&redact_json(json.as_bytes())).unwrap(), format!("{torn}{}", line(MARK, MARK)));
+        let json = format!("{torn}{}", line(&key, &key.replace('_', r"\u005f"), &invented(r"\/", 39)));
+        assert_eq!(str::from_utf8(&redact_json(json.as_bytes())).unwrap(), format!("{torn}{}", line(MARK, MARK, MARK)));
     }
 
     #[test]

@@ -31,7 +31,7 @@ const TOKENS: &[&str] = &[
     r"shp(?:at|ca|pa|ss)_[[:xdigit:]]{32,}",
     r"(?:xox[abeprs]|xapp)-\d[\w-]{14,}",
     r"SG\.[\w-]{22}\.[\w-]{43,}",
-    r"(?:lin_api_|ntn_)[[:alnum:]]{40,}",
+    r"(?:lin_api_|ntn_|secret_)[[:alnum:]]{40,}",
     r"(?:ATATT3|sntry[su]_)[\w=+/-]{40,}",
     // npm, PyPI, RubyGems, Docker, age.
     r"npm_[[:alnum:]]{36,}",
@@ -39,11 +39,12 @@ const TOKENS: &[&str] = &[
     r"rubygems_[[:xdigit:]]{48,}",
     r"dckr_pat_[\w-]{24,}",
     r"AGE-SECRET-KEY-1[A-Z0-9]{58,}",
-    // Gemini, Bedrock, Entra.
+    // Gemini, Bedrock, Entra, Azure's AI services.
     r"AQ\.Ab8[\w-]{40,}",
     r"ABSK[[:alnum:]+/]{100,}=*",
     r"bedrock-api-key-[[:alnum:]+/=]{40,}",
     r"[\w~.]{3}\dQ~[\w~.-]{31,}",
+    r"[[:alnum:]]{52}JQQJ99[[:alnum:]]{26,}",
     // Terraform, 1Password, Fly, Grafana, Doppler, Heroku.
     r"[[:alnum:]]{14}\.atlasv1\.[\w=-]{60,}",
     r"ops_eyJ[\w+/=-]{100,}",
@@ -65,14 +66,15 @@ const LABELLED: &[&str] = &[
     // A password that opens like `$NAME`, `{name}` or `<name>` is a placeholder, and so is our own mark.
     r#"://[^\s/:@"'\\]*:([^\s/?#@"'`\\$<{\[*][^\s/?#"'`\\]*)@[\w\[]"#,
     r#"(?i:secret_?access_?key)[\\"' \t]*[:=][\\"' \t]*([[:alnum:]/+]{40,})"#,
-    r#"(?i:authorization)[\\"' \t]*[:=][\\"' \t]*(?i:bearer|basic|token) ([\w.~+/-]{20,}=*)"#,
+    r#"(?i:authorization)[\\"' \t]*[:=][\\"' \t]*(?i:bearer|basic|token|apikey|bot) ([\w.~+/-]{20,}=*)"#,
     r#"(?i:session_?token|security-token)[\\"' \t]*[:=][\\"' \t]*([[:alnum:]/+]{100,}=*)"#,
     r#"(?i:api[_-]?key|(?:access|auth|api|private|refresh)[_-]?token|client[_-]?secret|secret[_-]?key)[\\"' \t]*[:=][\\"' \t]*(?<random>[\w+/~-]{24,}(?:\.[\w-]{4,})*=*)"#,
-    r#"\s(?:-u|--user)[ =][\\"']*[^\s:"'\\]+:(?<curl>[^\s"'`\\$<{\[*][^\s"'`\\]*)"#,
+    r#"\s(?:-u[ =]?|--user[ =])[\\"']*[^\s:"'\\]+:(?<curl>[^\s"'`\\$<{\[*][^\s"'`\\]*)"#,
     r#"; ?(?i:password|pwd)=([^\s;"'`\\$<{\[*][^\s;"'`\\]{3,})"#,
     r#"PASSWORD=[\\"']*([^\s;"'`\\$<{\[*][^\s;"'`\\]{7,})"#,
+    r#"(?i:password)=[\\"']*(?<password>[^\s;&,()"'`\\$<{\[*]{7,})"#,
     r"(?:AccountKey|SharedAccessKey)=([[:alnum:]/+]{40,}=*)",
-    r"hooks\.slack\.com/services/(T\w+/B\w+/\w{20,})",
+    r"hooks\.slack\.com/(?:services|triggers|workflows)/([TE]\w+/(?:\w+/)+\w{20,})",
     r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{40,})",
 ];
 
@@ -130,6 +132,10 @@ fn is_secret(groups: &Captures, found: &[u8], before: &[u8]) -> bool {
     }
     if groups.name("random").is_some() {
         return looks_random(found);
+    }
+    // Code passes variables by this name all the time.
+    if groups.name("password").is_some() {
+        return found.iter().any(u8::is_ascii_digit) && looks_random(found);
     }
     // Other programs take a user and a group after `-u`.
     let command = &before[before.len().saturating_sub(COMMAND_BYTES)..];

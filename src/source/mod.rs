@@ -14,6 +14,7 @@ mod processes;
 mod project;
 mod resume_instructions;
 mod sniff;
+mod sqlite;
 mod tool_cards;
 mod trims;
 
@@ -21,7 +22,6 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::HashSet;
 use jiff::Timestamp;
@@ -49,9 +49,6 @@ pub(crate) static ALL: [&dyn Backend; 4] = [
     &copilot_chat::CopilotChatBackend,
     &codex::CodexBackend,
 ];
-
-/// How long a listing waits for a database that VS Code is writing, before it goes on without the titles in it.
-const DATABASE_BUSY_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// Changes the text of a file before it is read.
 pub(crate) type Prepare<'a> = &'a (dyn Fn(&Path, TextFile) -> Result<TextFile> + Sync);
@@ -119,6 +116,9 @@ pub(crate) trait Backend: Sync {
     fn homes(&self, roots: &Roots) -> Vec<PathBuf> {
         (self.store().folder.in_force)(roots).to_vec()
     }
+
+    /// The folders, in each of the [homes](Self::homes), where the client keeps sessions and what belongs to them.
+    fn storage_folders(&self) -> &'static [&'static str];
 
     /// For each session, the files and folders that go with its log. They need not exist.
     fn side_files(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>>;

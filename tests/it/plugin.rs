@@ -379,6 +379,11 @@ esac
             assert_eq!(plugin(&home, &["remove", "claude"])["installed"], false);
         }
         assert!(!data(&home).join("plugins/claude").exists());
+        plugin(&home, &["install", "claude"]);
+        let notes = data(&home).join("plugins/claude/notes.txt");
+        fs::write(&notes, "mine").unwrap();
+        plugin(&home, &["remove", "claude"]);
+        assert!(notes.exists() && !notes.with_file_name("marketplace").exists());
     }
 
     #[test]

@@ -61,6 +61,40 @@ fn discard_keeps_an_archived_copy_that_holds_more_and_a_file_that_is_not_ours() 
 }
 
 #[test]
+fn discard_keeps_a_cut_picture_that_was_changed() {
+    let home = Home::demo();
+    let sessions = home.json(&["sessions", "--source", "claude"])["sessions"].take();
+    let (cloned, path) = home.clone_of(text(&sessions[0]["path"]).as_ref(), &["--fit", "30%"]);
+    let folder = path.with_extension("").join("cut");
+    let is_picture = |name: &std::path::PathBuf| name.extension().is_some_and(|extension| extension == "png");
+    let picture = folder.join(files_below(&folder).into_keys().find(is_picture).unwrap());
+    fs::write(&picture, "drawn over").unwrap();
+    let answer = home.json(&["discard", arg(&path)]);
+    assert!(picture.exists() && warnings(&answer).contains(".png"), "{cloned} {answer}");
+}
+
+#[test]
+fn side_files_of_any_form_and_a_typed_title_are_redacted() {
+    let home = Home::new();
+    let key = crate::support::invented_key();
+    let original = Session::working(&home, Store::Events);
+    let utf16 = format!("\u{feff}token {key}\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let json = format!("// token {key}\n{{\"{key}\": 1}}").into_bytes();
+    let binary = format!("\0\0 {key}").into_bytes();
+    let files = original.path.with_file_name("files");
+    fs::create_dir(&files).unwrap();
+    for (name, content) in [("shell.txt", utf16), ("keys.json", json), ("store.bin", binary)] {
+        fs::write(files.join(name), content).unwrap();
+    }
+    let (answer, clone) = home.clone_of(&original.path, &["--redact", "--title", &key]);
+    let copied = |name| fs::read_to_string(clone.with_file_name("files").join(name)).ok();
+    assert_eq!(copied("shell.txt").as_deref(), Some("token [REDACTED]\n"));
+    assert_eq!(copied("keys.json").as_deref(), Some("// token [REDACTED]\n{\"[REDACTED]\": 1}"));
+    assert!(copied("store.bin").is_none() && warnings(&answer).contains("store.bin"), "{answer}");
+    assert!(!fs::read_to_string(clone.with_file_name("workspace.yaml")).unwrap().contains(&key));
+}
+
+#[test]
 fn discard_of_a_backup_spares_the_clone_itself() {
     for store in [Store::Claude, Store::Codex, Store::LocalChat] {
         let home = Home::new();
@@ -301,7 +335,10 @@ fn force_replaces_an_ordinary_file_but_none_that_the_session_needs() {
     let archive = home.roots().data.join("archive");
     let entry = archive.join(files_below(&archive).into_keys().next().unwrap());
     let index = clone.cut_folder.as_ref().unwrap().join("index.json");
-    for (session, needed) in [(&entry, &clone.path), (&clone.path, &original.path), (&clone.path, &index)] {
+    let plan = home.write("claude/plans/bake.md", "Bake");
+    let other_session = Session::working(&home, Store::Codex).path;
+    let needed_files = [&original.path, &index, &plan, &other_session].map(|needed| (&clone.path, needed));
+    for (session, needed) in needed_files.into_iter().chain([(&entry, &clone.path)]) {
         home.fails(&["clone", arg(session), "--out", arg(needed), "--force"], "INVALID_REQUEST");
         home.fails(&["export", arg(session), "--format", "json", "--out", arg(needed), "--force"], "INVALID_REQUEST");
     }

@@ -48,7 +48,7 @@ use crate::app::errors::error_text;
 use crate::export::{self, ExportOptions, Format};
 use crate::model::{BlockIndex, TurnNumber};
 use crate::tokens::Estimator;
-use crate::{Error, text};
+use crate::{Error, catalog, text};
 
 /// The methods that move the reader are in `navigation`.
 pub struct SessionView {
@@ -326,6 +326,7 @@ impl SessionView {
     pub fn export(&mut self, format: Format, to: ChosenPath, estimator: Estimator, env: &AppEnv) {
         let loaded = Arc::clone(&self.loaded);
         let options = self.export_options.clone();
+        let roots = env.setup.roots();
         self.exporting.start(&env.workers, move |_| {
             let conversation = &loaded.conversation;
             let ledger = &loaded.token_counts(estimator).ledger;
@@ -334,6 +335,7 @@ impl SessionView {
                 let held = text::count(count, "turn");
                 return Err(Error::invalid(format!("Nothing was saved: the session has {held}, and none was chosen")));
             }
+            catalog::check_output(conversation, &roots, &to.path, to.replace)?;
             export::save_with(conversation, ledger, format, &options, &to.path, to.replace)?;
             let mut message = format!("Saved {}", to.path.display());
             let secrets = export::count_secrets(conversation, ledger, format, &options);

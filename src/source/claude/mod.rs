@@ -164,6 +164,10 @@ impl Backend for ClaudeBackend {
         subagents::attach_files(conversation, progress);
     }
 
+    fn storage_folders(&self) -> &'static [&'static str] {
+        &["projects", "plans", "tasks", "todos", "file-history"]
+    }
+
     fn side_files(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
         side_files::list(sessions, roots)
     }

@@ -187,6 +187,10 @@ impl Backend for CodexBackend {
         vec![discover::home(roots)]
     }
 
+    fn storage_folders(&self) -> &'static [&'static str] {
+        &[rollouts::SESSIONS, rollouts::ARCHIVED]
+    }
+
     fn side_files(&self, sessions: &[&SessionFile], roots: &Roots) -> Vec<Vec<PathBuf>> {
         discover::side_files(sessions, roots)
     }

@@ -47,11 +47,7 @@ pub fn titles(chats: &Path) -> Result<Option<HashMap<String, Option<String>>>> {
         return Ok(None);
     }
     let failed = |cause: &dyn Display| Error::io("read the chat titles in", &path, cause);
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let stored = Connection::open_with_flags(&path, flags).and_then(|connection| {
-        connection.busy_timeout(crate::source::DATABASE_BUSY_TIMEOUT)?;
-        stored_index(&connection)
-    });
+    let stored = crate::source::sqlite::open_read_only(&path).and_then(|connection| stored_index(&connection));
     let Some(stored) = stored.map_err(|error| failed(&error))? else { return Ok(Some(HashMap::default())) };
     let index = parse_index(&stored).map_err(|error| failed(&error))?;
     let titles = index["entries"].as_object().into_iter().flatten().map(|(id, entry)| {

@@ -185,6 +185,10 @@ impl Backend for CopilotChatBackend {
         roots.vscode.iter().map(|named| super::home_above(named, "workspaceStorage")).collect()
     }
 
+    fn storage_folders(&self) -> &'static [&'static str] {
+        &["workspaceStorage", "globalStorage"]
+    }
+
     fn side_files(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
         let members = |session: &&SessionFile| {
             let mut members = vec![session.path.with_extension("json")];

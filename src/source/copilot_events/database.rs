@@ -1,15 +1,16 @@
-//! Reads the SQLite databases of sessions without writing beside them, and copies the one that holds a session's todos.
+//! Copies the SQLite database that holds a session's todos.
 
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Value, ValueRef};
-use rusqlite::{Connection, OpenFlags};
 
 use crate::secrets::Redactor;
-use crate::{Error, Result, files, limits, source};
+use crate::source::sqlite;
+use crate::{Error, Result, files, limits};
 
 pub const FILE: &str = "session.db";
 
@@ -21,20 +22,6 @@ const COPY_BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 type CopyResult<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-pub fn open_read_only(database: &Path) -> rusqlite::Result<Connection> {
-    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    // Even a reader makes a write-ahead log where there is none, unless it is told that nothing can change.
-    let is_at_rest = !["db-wal", "db-journal"].iter().any(|extension| database.with_extension(extension).exists());
-    let connection = match url::Url::from_file_path(database) {
-        Ok(url) if is_at_rest => {
-            Connection::open_with_flags(format!("{url}?immutable=1"), flags | OpenFlags::SQLITE_OPEN_URI)?
-        }
-        _ => Connection::open_with_flags(database, flags)?,
-    };
-    connection.busy_timeout(source::DATABASE_BUSY_TIMEOUT)?;
-    Ok(connection)
-}
-
 /// The bytes of a consistent copy, with what the write-ahead log holds and with no free pages. `scratch` is a folder
 /// for a temporary file, which gets the content only once that is redacted.
 pub fn copy(database: &Path, redactor: Option<&Redactor>, scratch: &Path) -> Result<Vec<u8>> {
@@ -45,7 +32,7 @@ pub fn copy(database: &Path, redactor: Option<&Redactor>, scratch: &Path) -> Res
 }
 
 fn copy_through(database: &Path, redactor: Option<&Redactor>, temporary: &Path) -> CopyResult<Vec<u8>> {
-    let original = open_read_only(database)?;
+    let original = sqlite::open_read_only(database)?;
     original.busy_timeout(COPY_BUSY_TIMEOUT)?;
     let mut copy = Connection::open_in_memory()?;
     // One step copies every page under one lock.

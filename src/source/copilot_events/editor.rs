@@ -46,7 +46,7 @@ pub fn sessions(roots: &Roots, warnings: &mut Vec<String>) -> HashMap<String, Ed
 }
 
 fn metadata(database: &Path) -> rusqlite::Result<HashMap<String, String>> {
-    let connection = super::database::open_read_only(database)?;
+    let connection = source::sqlite::open_read_only(database)?;
     let mut query =
         connection.prepare("SELECT key, CAST(value AS TEXT) FROM session_metadata WHERE value IS NOT NULL")?;
     query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()

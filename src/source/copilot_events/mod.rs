@@ -145,6 +145,10 @@ impl Backend for CopilotEventsBackend {
         vec![discover::home(roots)]
     }
 
+    fn storage_folders(&self) -> &'static [&'static str] {
+        &[discover::STORAGE]
+    }
+
     fn side_files(&self, sessions: &[&SessionFile], _: &Roots) -> Vec<Vec<PathBuf>> {
         let members = |session: &&SessionFile| {
             let folder = session.path.parent().unwrap_or(&session.path);

@@ -143,6 +143,9 @@ fn as_flags(settings: &Value) -> CloneSettings {
     if let Some(effort) = word("reasoning_effort") {
         add("--config", format!("model_reasoning_effort={effort}"));
     }
+    if let Some(summary) = word("reasoning_summary") {
+        add("--config", format!("model_reasoning_summary={summary}"));
+    }
     let is_sandboxed = settings["permission_profile"]["type"] == "managed";
     if let Some(policy @ ("never" | "on-request")) = word("approval_policy")
         && settings["permission_profile"].is_object()

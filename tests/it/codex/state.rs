@@ -61,7 +61,10 @@ fn full_access_is_carried_only_where_the_client_would_restore_it() {
 
     let mut of_older_client = applied("/home/dev/shop");
     of_older_client["thread_id"] = Value::Null;
-    assert_eq!(settings(&home.clone_of(&two_turns().event(of_older_client).store(&home), &[]).1), Value::Null);
+    of_older_client["thread_settings"]["reasoning_summary"] = json!("detailed");
+    let (answer, clone) = home.clone_of(&two_turns().event(of_older_client).store(&home), &[]);
+    assert_eq!(settings(&clone), Value::Null);
+    assert!(text(&answer["resumeCommand"]).contains("--config model_reasoning_summary=detailed"), "{answer}");
 
     let with_event = two_turns().event(applied("/home/dev/shop")).line("turn_context", last_turn);
     let stated = settings(&home.clone_of(&with_event.store(&home), &[]).1);

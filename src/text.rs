@@ -35,7 +35,9 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         Regex::new(&format!(r"\x1b(?:{control}|{string}|{short})")).expect("the pattern is a valid constant")
     });
     let unwanted = |c: char| c.is_control() && c != '\n' && c != '\t';
-    if !text.contains(unwanted) {
+    // Counting bytes is many times faster than decoding. The control characters beyond ASCII all start with 0xC2.
+    let is_suspect = |byte: &u8| (byte.is_ascii_control() && !matches!(byte, b'\n' | b'\t')) || *byte == 0xC2;
+    if text.bytes().filter(is_suspect).count() == 0 || !text.contains(unwanted) {
         return Cow::Borrowed(text);
     }
     let unescaped = ESCAPE.replace_all(text, "");
@@ -44,6 +46,13 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 
 /// The longest start of `text` with at most `max` characters that ends between graphemes.
 pub fn head(text: &str, max: usize) -> &str {
+    if text.len() <= max {
+        return text;
+    }
+    // In ASCII, every character is a grapheme by itself, except in a CR LF.
+    if let Some(start) = text.get(..=max).filter(|start| start.is_ascii() && !start.ends_with("\r\n")) {
+        return start.split_at(max).0;
+    }
     let mut chars = 0;
     let over = text.grapheme_indices(true).find(|(_, grapheme)| {
         chars += grapheme.chars().count();
@@ -185,6 +194,7 @@ mod tests {
     #[test]
     fn cuts_fall_between_graphemes() {
         assert_eq!(truncate("abc", 3), "abc");
+        assert_eq!([head("abcd", 3), head("ab\r\nc", 3), head("abe\u{301}", 3)], ["abc", "ab", "ab"]);
         assert_eq!(truncate("ab👩‍🔬cd", 5), "ab…");
         assert_eq!(one_line("  a\n\n b  cdef", 6), "a b c…");
     }

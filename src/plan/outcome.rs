@@ -11,6 +11,8 @@ use crate::text;
 
 /// An output of no more characters is its own outcome.
 const SHORT_OUTPUT_CHARS: usize = 100;
+/// Each line takes at least one character and the ` / ` after it.
+const MOST_SHORT_OUTPUT_LINES: usize = SHORT_OUTPUT_CHARS / 4;
 const CAUSE_CHARS: usize = 150;
 const TALLY_CHARS: usize = 90;
 
@@ -60,7 +62,7 @@ static TALLY: LazyLock<Regex> = LazyLock::new(|| {
 /// The outcome of a call that failed.
 pub fn of_failure(output: &str) -> String {
     let searched = searched_text(output);
-    let lines = telling_lines(&searched);
+    let lines: Vec<&str> = telling_lines(&searched).collect();
     if let Some(whole) = whole_if_short(&lines) {
         return format!("failed: {whole}");
     }
@@ -74,13 +76,18 @@ pub fn of_failure(output: &str) -> String {
 /// The outcome of a command that the client did not mark as failed. In a pipe, a failure has no exit code of its own.
 pub fn of_command(output: &str) -> Option<String> {
     let searched = searched_text(output);
-    let lines = telling_lines(&searched);
-    if let Some(whole) = whole_if_short(&lines) {
+    // Most outputs need only their end looked at.
+    let mut end: Vec<&str> = telling_lines(&searched).rev().take(MOST_SHORT_OUTPUT_LINES + 1).collect();
+    end.reverse();
+    if let Some(whole) = whole_if_short(&end) {
         return Some(whole);
     }
-    let tally = tally(&lines).or_else(|| lines.first().copied().filter(|first| TALLY.is_match(first)));
-    let has_failed = closing(&lines).iter().any(|line| is_error_line(line));
-    let error = if has_failed { cause(&lines).filter(|cause| Some(*cause) != tally) } else { None };
+    let tally = tally(&end).or_else(|| telling_lines(&searched).next().filter(|first| TALLY.is_match(first)));
+    let mut error = None;
+    if closing(&end).iter().any(|line| is_error_line(line)) {
+        let lines: Vec<&str> = telling_lines(&searched).collect();
+        error = cause(&lines).filter(|cause| Some(*cause) != tally);
+    }
     match (error, tally) {
         (Some(error), Some(tally)) => Some(format!("{}; {}", phrase(error, CAUSE_CHARS), phrase(tally, TALLY_CHARS))),
         (Some(error), None) => Some(phrase(error, CAUSE_CHARS)),
@@ -104,8 +111,8 @@ fn searched_text(output: &str) -> String {
     text::plain(&format!("{start}\n{end}")).into_owned()
 }
 
-fn telling_lines(output: &str) -> Vec<&str> {
-    output.lines().map(str::trim).filter(|line| !line.is_empty() && !ABOUT_THE_RUN.is_match(line)).collect()
+fn telling_lines(output: &str) -> impl DoubleEndedIterator<Item = &str> {
+    output.lines().map(str::trim).filter(|line| !line.is_empty() && !ABOUT_THE_RUN.is_match(line))
 }
 
 fn whole_if_short(lines: &[&str]) -> Option<String> {

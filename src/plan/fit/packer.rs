@@ -32,6 +32,9 @@ const BATCH: usize = 4096;
 /// this cannot fit, which spares working out the marks.
 const MOST_SAVED_ON_MARKS: u64 = 250;
 
+/// No count in a mark is longer, with the words around it.
+const LONGEST_COUNT_BYTES: usize = 30;
+
 /// A clone that is being filled.
 pub struct BudgetPacker<'a> {
     draft: &'a Draft<'a>,
@@ -69,7 +72,9 @@ impl<'a> BudgetPacker<'a> {
     /// come before any budget, since [`fill`](Self::fill) takes nothing that makes the clone smaller.
     fn show_short_labels(&mut self) {
         for ranked in &self.ranking.order {
-            if let Ranked::Label(subject, label) = ranked {
+            if let Ranked::Label(subject, label) = ranked
+                && label.text.len() <= LONGEST_COUNT_BYTES
+            {
                 let size_before = self.size();
                 self.runs.set_label(*subject, Some(label));
                 if self.size() >= size_before {

@@ -59,13 +59,13 @@ impl Needle {
     }
 
     /// The first match of the longest term, which is likely the rarest.
-    pub fn lead(&self, text: &[u8], from: usize) -> Option<Range<usize>> {
+    pub fn find_longest_term(&self, text: &[u8], from: usize) -> Option<Range<usize>> {
         let longest = self.terms.first().unwrap_or(&self.any);
         if from > text.len() { None } else { longest.find_at(text, from).map(|found| found.range()) }
     }
 
     /// For each term, whether the text holds it.
-    pub fn held<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = bool> + 'a {
+    pub fn terms_present<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = bool> + 'a {
         let terms = if self.terms.is_empty() { std::slice::from_ref(&self.any) } else { &self.terms };
         terms.iter().map(|term| term.is_match(text))
     }

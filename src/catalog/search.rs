@@ -225,10 +225,10 @@ fn hits(needle: &Needle, session: &SessionInfo, turns: SearchText) -> Vec<Hit> {
         let (snippet, highlight) = snippet(text, found);
         Hit::new(session, turn, snippet, highlight)
     };
-    let holds_all = |text: &[u8]| needle.held(text).all(|held| held);
+    let holds_all = |text: &[u8]| needle.terms_present(text).all(|is_present| is_present);
     let mut hits = Vec::new();
     let mut from = 0;
-    while let Some(found) = needle.lead(turns.text, from)
+    while let Some(found) = needle.find_longest_term(turns.text, from)
         && let Some((bytes, number)) = turns.turn_at(found.start)
     {
         from = bytes.end.max(found.end);
@@ -240,7 +240,7 @@ fn hits(needle: &Needle, session: &SessionInfo, turns: SearchText) -> Vec<Hit> {
     if session.turn_count > 0
         && hits.first().is_none_or(|first| first.turn > 1)
         && holds_all(title)
-        && let Some(found) = needle.lead(title, 0)
+        && let Some(found) = needle.find_longest_term(title, 0)
     {
         hits.insert(0, hit(1, title, found));
     }

@@ -135,13 +135,13 @@ fn search_block(index: BlockIndex, block: &Block, needle: &Needle) -> Option<Fin
     }
     let whole = searchable(block, true).unwrap_or_else(|| block.text().get());
     let first = needle.find(&whole)?;
-    let found = needle.lead(whole.as_bytes(), 0).unwrap_or(first);
+    let found = needle.find_longest_term(whole.as_bytes(), 0).unwrap_or(first);
     let is_near = found.end < NEAR_BYTES && whole.get(..found.end)?.lines().count() <= NEAR_LINES;
     let around = whole.floor_char_boundary(found.start.saturating_sub(QUOTED_BYTES))
         ..whole.ceil_char_boundary(whole.len().min(found.end + QUOTED_BYTES));
     let dots = |is_cut: bool| if is_cut { "…" } else { "" };
     let line = text::one_line(whole.get(around.clone())?, around.len());
     let quote = format!("{}{line}{}", dots(around.start > 0), dots(around.end < whole.len()));
-    let has_term = needle.held(whole.as_bytes()).collect();
+    let has_term = needle.terms_present(whole.as_bytes()).collect();
     Some(FindMatch { block: index, quote: (!is_near).then_some(quote), has_term })
 }

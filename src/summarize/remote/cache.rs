@@ -94,6 +94,8 @@ mod tests {
         }
         let old = fs::File::options().write(true).open(cache.path("old")).unwrap();
         old.set_modified(std::time::SystemTime::now() - LIFETIME * 2).unwrap();
+        // Windows may keep a file for as long as it is open.
+        drop(old);
         fs::write(cache.path("damaged"), r#"{"version":1,"summ"#).unwrap();
         fs::write(cache.path("newer"), r#"{"version":2,"summary":"text"}"#).unwrap();
         cache.forget_old_entries();

@@ -125,7 +125,7 @@ fn a_clone_stays_while_a_client_holds_its_lock() {
     let lock = fs::File::open(home.write(&format!("codex/thread-writer-locks/{id}.lock"), "")).unwrap();
     lock.lock().unwrap();
     assert!(home.fails(&["discard", id], "INVALID_REQUEST").contains("is open in Codex"));
-    lock.unlock().unwrap();
+    drop(lock);
     home.json(&["discard", id]);
     assert!(!clone.exists());
 }

@@ -16,6 +16,9 @@ const LARGEST_SHARE: u64 = 60;
 /// A prompt that is larger than this is mostly something pasted, which can be cut.
 const TYPED_PROMPT_TOKENS: u64 = 500;
 
+/// About the first piece of a closing reply, which is all of it that is protected.
+const REPLY_START_TOKENS: u64 = 500;
+
 /// About what the shortest mark costs. Each turn needs one once its work is cut.
 const MARK_TOKENS: u64 = 30;
 
@@ -46,6 +49,7 @@ impl Planner {
             let size = |index: BlockIndex| match (&draft.block(index).content, draft.protection[index]) {
                 (_, None) => 0,
                 (Content::Prompt(_), Some(Protection::UserWords)) => draft.size(index).min(prompt_tokens),
+                (_, Some(Protection::ClosingReply)) => draft.size(index).min(REPLY_START_TOKENS),
                 _ => draft.size(index),
             };
             draft.overhead + (draft.sent().map(size).sum::<u64>() + room).clamp(share, limit)

@@ -213,6 +213,18 @@ fn a_last_count_far_below_the_earlier_ones_does_not_stop_a_trim() {
 }
 
 #[test]
+fn long_closing_replies_do_not_raise_the_share_that_a_trim_keeps() {
+    let mut client = RunningClaude::new();
+    for turn in 0..8 {
+        let reply: Vec<String> = (0..20).map(|paragraph| bulk(&format!("r{turn}p{paragraph}"), 10)).collect();
+        client.extend(|log| log.prompt(&format!("Question {turn}")).reply(&reply.join("\n")));
+    }
+    let sent = client.compact(0, &json!([]))["messages"].to_string();
+    let kept_lines = sent.matches("flour sugar").count();
+    assert!((200..8 * 200 * 40 / 100).contains(&kept_lines), "{kept_lines}");
+}
+
+#[test]
 fn the_newest_picture_stays_and_an_older_one_is_saved() {
     let mut client = RunningClaude::new();
     let with_picture = |words: &str| json!([claude::image(PIXEL), {"type": "text", "text": words}]);

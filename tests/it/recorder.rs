@@ -389,7 +389,9 @@ fn commands_take_the_recorded_folder_even_once_it_is_gone() {
     Recorder::start(&work, &home.roots(), &options, || {}).unwrap().stop().unwrap();
     assert_eq!(home.json(&["recording", "text", "my work/", "--step", "0"])["text"], "tea");
     fs::remove_dir_all(&work).unwrap();
-    assert_eq!(home.json(&["recording", "info", arg(&work)])["operations"], 1);
+    // On Windows a canonical path has a prefix that nobody types.
+    let typed = arg(&work).trim_start_matches(r"\\?\");
+    assert_eq!(home.json(&["recording", "info", typed])["operations"], 1);
     home.fails(&["recording", "info", "threadtrim"], "UNREADABLE");
 }
 

@@ -65,8 +65,9 @@ fn projects_sessions_and_turns_are_what_the_commands_give() {
     assert_eq!(code(server.get("/api/copilot/projects")), "503 SOURCE_UNAVAILABLE");
     copilot::workspace(&home, "empty", r#"{"folder":"file:///z"}"#);
     copilot::store_as(&home, "broken.json", "{");
-    let chat = copilot::store(&home, &copilot::working(2));
-    let session = Log::working(3).store(&home);
+    // A path is reported as it was given, so these get the system's own separators, as the server's have.
+    let chat: std::path::PathBuf = copilot::store(&home, &copilot::working(2)).components().collect();
+    let session: std::path::PathBuf = Log::working(3).store(&home).components().collect();
     for (api, source, project) in [("/api/copilot", "copilot", WORKSPACE), ("/api", "claude", "-home-dev-app")] {
         assert_eq!(server.get(&format!("{api}/projects")), (200, home.json(&["projects", "--source", source])));
         let listed = home.json(&["sessions", "--source", source, "--project", project]);

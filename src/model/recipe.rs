@@ -352,7 +352,6 @@ pub(crate) enum Budget {
 }
 
 impl Budget {
-    #[cfg(feature = "window")]
     pub fn in_tokens(self, context_tokens: u64) -> u64 {
         match self {
             Self::Tokens(tokens) => tokens,

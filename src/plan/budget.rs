@@ -2,6 +2,7 @@
 
 use super::draft::Draft;
 use super::{Protection, Recipe};
+use crate::model::recipe::Budget;
 use crate::tokens::Estimator;
 
 /// Room for our note and marks, and for a little of the work, beside what is protected.
@@ -16,7 +17,7 @@ fn largest_advisable(draft: &Draft) -> u64 {
 }
 
 pub fn requested(draft: &Draft, recipe: &Recipe) -> Option<u64> {
-    let share = |percent: f64| (draft.planner.context(Estimator::Model).total() as f64 * percent / 100.0) as u64;
+    let share = |percent: f64| Budget::Percent(percent).in_tokens(draft.planner.context(Estimator::Model).total());
     recipe.fit.or(recipe.fit_percent.map(share)).or(draft.undoes_compaction.then(|| largest_advisable(draft)))
 }
 

@@ -81,10 +81,10 @@ pub fn install(setup: &Setup, client: SourceKind) -> Result<Status> {
 pub fn remove(setup: &Setup, client: SourceKind) -> Result<Status> {
     let roots = setup.roots();
     let folder = folder(&roots, client);
-    if folder.join(MARKETPLACE_FOLDER).exists() || client.plugin_host().is_installed(&roots) {
+    let marketplace = folder.join(MARKETPLACE_FOLDER);
+    if marketplace.exists() || client.plugin_host().is_installed(&roots) {
         ClientProgram::new(setup, client)?.unregister()?;
     }
-    let marketplace = folder.join(MARKETPLACE_FOLDER);
     if marketplace.exists() {
         std::fs::remove_dir_all(&marketplace).map_err(|error| Error::io("delete", &marketplace, error))?;
     }

@@ -63,13 +63,13 @@ impl LastRun {
     }
 }
 
-/// A file that cannot be read counts as absent: the next installation or run writes it again.
 /// Deletes both records.
 pub(super) fn delete(folder: &Path) -> Result<()> {
     files::remove_if_present(&folder.join(INSTALLATION_FILE))?;
     files::remove_if_present(&folder.join(LAST_RUN_FILE)).map(drop)
 }
 
+/// A file that cannot be read counts as absent: the next installation or run writes it again.
 fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_str(&files::read_text(path, limits::SMALL_FILE_BYTES).ok()?).ok()
 }

@@ -13,13 +13,13 @@ use super::rows::{TranscriptFilter, TranscriptRows};
 use super::series::Series;
 use crate::app::fullness::Fullness;
 use crate::app::resume::{self, Resume};
-use crate::model::{Block, BlockIndex, Conversation, TurnNumber};
+use crate::model::{Block, BlockIndex, Conversation, SavedCut, TurnNumber};
 use crate::plan::Planner;
 use crate::settings::Setup;
 use crate::summarize::Config;
 use crate::tokens::{CalibratedTokens, Estimator, Ledger};
 use crate::usage::{self, ItemCost, Prices};
-use crate::{Error, Progress, Result, catalog, secrets, text};
+use crate::{Error, Progress, Result, catalog, cut_folder, files, limits, secrets, text};
 
 /// The pace of a session is judged by so many of its last steps.
 const RECENT_STEPS: usize = 20;
@@ -53,6 +53,7 @@ pub struct LoadedSession {
     /// The counts under each estimator, so that switching is instant.
     counts: Vec<EstimatorCounts>,
     secrets: OnceLock<Vec<usize>>,
+    secrets_in_cuts: OnceLock<HashMap<u32, usize>>,
 }
 
 pub struct EstimatorCounts {
@@ -120,6 +121,7 @@ impl LoadedSession {
             planner: Planner::with_config(Arc::clone(&conversation), config),
             window: setup.settings.window,
             secrets: OnceLock::new(),
+            secrets_in_cuts: OnceLock::new(),
             conversation,
             outline,
             labels,
@@ -174,5 +176,15 @@ impl LoadedSession {
             texts.into_iter().flatten().map(|said| secrets::count(&text::plain(&said.get()))).sum()
         };
         self.secrets.get_or_init(|| self.conversation.blocks.par_iter().map(count).collect())
+    }
+
+    /// The same for the file of each cut that an earlier clone made, by the cut's number.
+    pub fn secrets_in_cuts(&self) -> &HashMap<u32, usize> {
+        let count = |cut: &SavedCut| {
+            let file = cut_folder::text_file(self.conversation.cut_folder.as_deref()?, cut.number);
+            let content = files::read_text(&file, limits::CONVERSATION_BYTES).ok()?;
+            Some((cut.number, secrets::count(&text::plain(&content))))
+        };
+        self.secrets_in_cuts.get_or_init(|| self.conversation.cuts.par_iter().filter_map(count).collect())
     }
 }

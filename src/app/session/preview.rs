@@ -221,8 +221,14 @@ fn secrets(loaded: &LoadedSession, plan: &Plan) -> Option<(usize, BlockIndex)> {
         Fate::Replace { text, .. } => crate::secrets::count(&text.get()) > 0,
         Fate::Gone | Fate::Drop(_) => false,
     };
-    let counts = loaded.secrets();
-    let holders: Vec<BlockIndex> =
-        loaded.conversation.block_indexes().filter(|&index| counts[index] > 0 && is_held(index)).collect();
-    Some((holders.iter().map(|&index| counts[index]).sum(), *holders.first()?))
+    let in_blocks = loaded.conversation.block_indexes().map(|index| (index, loaded.secrets()[index]));
+    let mut found: Vec<(BlockIndex, usize)> = in_blocks.filter(|&(index, count)| count > 0 && is_held(index)).collect();
+    for cut in &plan.inherited_cuts {
+        if let Some(&count @ 1..) = loaded.secrets_in_cuts().get(&cut.number) {
+            // A cut whose mark is gone too has no place of its own to go to.
+            found.push((cut.holder.unwrap_or(BlockIndex(0)), count));
+        }
+    }
+    let first = found.iter().map(|&(index, _)| index).min()?;
+    Some((found.iter().map(|(_, count)| count).sum(), first))
 }

@@ -145,6 +145,18 @@ fn a_likely_secret_is_pointed_out_and_redacted_on_request() {
 }
 
 #[test]
+fn a_secret_in_the_cut_file_of_an_earlier_clone_is_counted() {
+    let home = Home::new();
+    let key = crate::support::invented_key();
+    let output = format!("{0}{key}\n{0}", "another line of settings\n".repeat(200));
+    let log = Log::working(1).prompt("Show the settings").tool("Bash", json!({"command": "env"}), output);
+    let original = log.reply("Shown").prompt("Thanks").reply("Welcome").store(&home);
+    let (_, clone) = home.clone_of(&original, &["--stub-tools"]);
+    assert!(!std::fs::read_to_string(&clone).unwrap().contains(&key));
+    App::on(&home, &clone).key(Key::C).shows("1 likely secret, in turn 2");
+}
+
+#[test]
 fn a_clone_offers_its_command_and_its_cuts_and_can_be_discarded() {
     let home = Home::new();
     let original = Log::working(4).store(&home);

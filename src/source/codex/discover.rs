@@ -7,9 +7,9 @@ use foldhash::{HashMap, HashSet};
 use jiff::ZonedDateTime;
 use rayon::prelude::*;
 
-use super::STORE;
 use super::header::RolloutHeader;
 use super::rollouts::{self, ARCHIVED, Rollout, RolloutListing, RolloutName, SESSIONS};
+use super::{STORE, working_folder};
 use crate::files::cache;
 use crate::source::{self, Project, SessionFile};
 use crate::{Result, Roots};
@@ -34,11 +34,18 @@ pub fn today(home: &Path) -> PathBuf {
     ["%Y", "%m", "%d"].iter().fold(home.join(SESSIONS), |folder, part| folder.join(now.strftime(part).to_string()))
 }
 
-/// Every rollout with its header. The header's line holds the whole system prompt and is slow to read, so headers are
-/// cached.
+/// Every rollout with its header, in which `cwd` is the folder that the thread works in now. The header's line holds the
+/// whole system prompt and is slow to read, so headers are cached.
 fn rollouts_with_headers(rollouts: Vec<Rollout>, roots: &Roots) -> Vec<(Rollout, RolloutHeader)> {
     let paths: Vec<&Path> = rollouts.iter().map(|rollout| rollout.path.as_path()).collect();
-    let headers = cache::derived(&roots.cache.join("codex-heads"), &paths, |path| Ok(RolloutHeader::read(path)));
+    let read = |path: &Path| {
+        let mut header = RolloutHeader::read(path);
+        if let Some(folder) = working_folder::last_stated(path) {
+            working_folder::update(&mut header.cwd, &folder);
+        }
+        Ok(header)
+    };
+    let headers = cache::derived(&roots.cache.join("codex-heads"), &paths, read);
     rollouts.into_iter().zip(headers.into_iter().map(Result::unwrap_or_default)).collect()
 }
 

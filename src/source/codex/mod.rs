@@ -20,6 +20,7 @@ mod titles;
 mod tools;
 mod usage;
 mod wire;
+mod working_folder;
 mod write;
 
 use std::io::{self, Write};

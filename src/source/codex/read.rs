@@ -14,7 +14,7 @@ use super::settings::ThreadSettings;
 use super::thread::{CodexThread, LinePosition, MessageMark};
 use super::usage::UsageCollector;
 use super::wire::{self, EventPayload, RolloutLine, SessionMeta};
-use super::{CodexLog, STORE, assemble};
+use super::{CodexLog, STORE, assemble, working_folder};
 use crate::files::{self, TextFile};
 use crate::json::lenient::Raw;
 use crate::json::records::RecordState;
@@ -212,7 +212,7 @@ impl<'a> CodexReader<'a> {
                 self.usage.set_model(context.model);
                 let conversation = &mut self.conversation;
                 conversation.model = context.model.str().map(String::from).or(conversation.model.take());
-                conversation.project_path = conversation.project_path.take().or(context.cwd.str().map(String::from));
+                self.read_folder(context.cwd);
             }
             kind if BOOKKEEPING.contains(&kind) => {}
             kind => self.diagnostics.unknown_type(kind),
@@ -290,12 +290,13 @@ impl<'a> CodexReader<'a> {
             let names_thread = self.conversation.stated_id.as_deref() == Some(&*event.thread_id.text());
             self.settings.add_event(event.thread_settings, names_thread);
         }
-        // A thread can move to another folder. On Windows the client may also restate its folder in lower case.
-        let stated: SessionMeta = event.thread_settings.parse();
-        if let Some(cwd) = stated.cwd.str().filter(|cwd| !cwd.is_empty() && self.base.is_none())
-            && !self.conversation.project_path.as_ref().is_some_and(|known| known.eq_ignore_ascii_case(&cwd))
-        {
-            self.conversation.project_path = Some(cwd.into_owned());
+        self.read_folder(event.thread_settings.parse::<SessionMeta>().cwd);
+    }
+
+    /// A fork may work in another folder than its base did.
+    fn read_folder(&mut self, cwd: Raw) {
+        if self.base.is_none() || self.conversation.project_path.is_none() {
+            working_folder::update(&mut self.conversation.project_path, &cwd.text());
         }
     }
 

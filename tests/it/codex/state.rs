@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::two_turns;
 use crate::support::codex::{DAY, Rollout, assert_sound};
-use crate::support::{Home, arg, claude, text};
+use crate::support::{Home, arg, claude, column, text};
 
 fn context(policy: &str, sandbox: &str) -> Value {
     json!({
@@ -87,6 +87,24 @@ fn a_thread_that_moved_goes_on_in_its_new_folder() {
     let (answer, clone) = home.clone_of(&two_turns().event(applied("/home/dev/annex")).store(&home), &[]);
     assert_eq!(claude::entries(&clone)[0]["payload"]["cwd"], "/home/dev/annex");
     assert!(text(&answer["resumeCommand"]).contains("/home/dev/annex"), "{answer}");
+}
+
+#[test]
+fn a_thread_that_moved_is_listed_under_its_new_folder() {
+    let in_folder = |folder: &str| two_turns().line("turn_context", json!({"cwd": folder}));
+    let long_turn = "Flour and water. ".repeat(10_000);
+    let quoted = json!({"type": "turn_context", "payload": {"cwd": "/home/dev/quoted"}}).to_string();
+    for (log, folder) in [
+        (two_turns().event(applied("/home/dev/annex")), "/home/dev/annex"),
+        (in_folder("/home/dev/annex").prompt("Bake").reply(&long_turn).reply(&quoted), "/home/dev/annex"),
+        (in_folder("/home/dev/annex").line("turn_context", json!({"cwd": "/home/dev/shop"})), "/home/dev/shop"),
+        (in_folder("/HOME/dev/shop"), "/home/dev/shop"),
+    ] {
+        let home = Home::new();
+        let path = log.store(&home);
+        assert_eq!(column(&home.json(&["projects"])["projects"], "path"), json!([folder]));
+        assert_eq!(claude::entries(&home.clone_of(&path, &[]).1)[0]["payload"]["cwd"], folder);
+    }
 }
 
 #[test]

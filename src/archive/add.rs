@@ -11,7 +11,7 @@ use super::manifest::{self, Manifest};
 use super::members::{Member, SessionFiles};
 use super::merge::LogChange;
 use super::{ArchiveEntry, EXTENSION, members, merge, tarball};
-use crate::model::Store;
+use crate::model::{Conversation, Store};
 use crate::source::{self, Project, ReadDepth, SessionFile};
 use crate::{Error, ErrorCode, Progress, Result, Roots, cut_folder, files, text};
 
@@ -153,7 +153,11 @@ impl Packer<'_> {
             return Ok(PackOutcome::Unchanged);
         }
         let mut warnings = Vec::new();
-        side_files.extend(self.cut_folder(file, home, &mut warnings));
+        // A log that cannot be read is archived as it is.
+        if let Ok(session) = source::read(&file.path, ReadDepth::Prose, self.progress) {
+            side_files.extend(self.cut_folder(&session, home, &mut warnings));
+            side_files.extend(session.digest_folder().filter(|folder| folder.starts_with(home)));
+        }
         let SessionFiles { mut members, left_out } = members::collect(file, &side_files, home)?;
         warnings.extend(left_out);
 
@@ -191,16 +195,15 @@ impl Packer<'_> {
     }
 
     /// The folder that the session's marks point to, if the client's clean-up could take it. A fork's is not its own.
-    fn cut_folder(&self, file: &SessionFile, home: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
-        // A log that cannot be read is archived as it is.
-        let session = source::read(&file.path, ReadDepth::Prose, self.progress).ok()?;
+    fn cut_folder(&self, session: &Conversation, home: &Path, warnings: &mut Vec<String>) -> Option<PathBuf> {
         let noted = session.noted_cut_folder()?;
-        match cut_folder::find(&session, self.roots) {
+        match cut_folder::find(session, self.roots) {
             Some(folder) if folder.starts_with(home) => return Some(folder),
             Some(folder) if folder.starts_with(&self.roots.data) => {}
             Some(_) => warnings.push(format!("the cut folder {noted} lies outside the client's, and was not archived")),
             None => {
-                warnings.push(format!("the cut folder {noted} is gone, so the copy of {} may lack the cuts", file.id));
+                let id = &session.id;
+                warnings.push(format!("the cut folder {noted} is gone, so the copy of {id} may lack the cuts"));
             }
         }
         None

@@ -171,6 +171,7 @@ pub(crate) fn complete(mut conversation: Conversation, roots: &Roots, progress: 
     if conversation.problems.iter().any(|problem| problem.kind == ProblemKind::LostCuts) {
         conversation.warnings.extend(archived::whereabouts_of_cuts(&conversation, roots, progress));
     }
+    conversation.warnings.extend(cut_folder::check_digest(&conversation));
     let calibrated = CalibratedTokens::new(&conversation);
     if calibrated.is_stale {
         conversation.problems.push(Problem { kind: ProblemKind::StaleUsage, count: 1, line: None });

@@ -17,7 +17,6 @@ use self::target::CloneTarget;
 use crate::files::{self, Existing};
 use crate::lineage::{self, LineageFile};
 use crate::model::lineage::Lineage;
-
 use crate::model::{Block, Content, Conversation, ItemId, ProblemKind};
 use crate::plan::{Fate, Forecast, Plan, PlannedCut, Planner, Recipe, Rule, Summaries};
 use crate::source::{CloneIdentity, Placement, ResumeCommand};
@@ -146,6 +145,7 @@ pub fn create(
     session.window = original.window;
     create_from(&Planner::with_config(session, summarizer.config().clone()), options, summarizer, roots, progress)
 }
+
 fn create_from(
     planner: &Planner,
     options: &CloneOptions,
@@ -172,6 +172,7 @@ fn create_from(
     let mut warnings = [original.warnings.as_slice(), &plan.warnings].concat();
     warnings.extend(check_summaries(&outcomes, summarizer)?);
     warnings.extend(thinking_warning(original, &plan, &options.recipe));
+    warnings.extend(digest_warning(original, &options.recipe));
     progress.check()?;
 
     let has_cuts = !options.no_cut_files && plan.cuts.len() + plan.inherited_cuts.len() > 0;
@@ -298,6 +299,13 @@ fn thinking_warning(original: &Conversation, plan: &Plan, recipe: &Recipe) -> Op
     };
     let is_unasked = !recipe.strip_thinking && original.blocks.iter().zip(&plan.fates).any(is_left_out);
     is_unasked.then(|| format!("thinking was left out: {}", original.store.thinking_explanation))
+}
+
+/// A digest names its folder in its own text, so the clone cannot be given a copy of it.
+fn digest_warning(original: &Conversation, recipe: &Recipe) -> Option<String> {
+    let folder = original.digest_folder().filter(|folder| !recipe.restore_compacted && folder.is_dir())?;
+    let secrets = if original.redactor.is_some() { ". Nothing in it was redacted" } else { "" };
+    Some(format!("the clone reads the cuts of its digest from {}, so keep that folder{secrets}", folder.display()))
 }
 
 fn write_log(tasks: &[Task], outcomes: &[Outcome], identity: &CloneIdentity, roots: &Roots) -> Result<PathBuf> {

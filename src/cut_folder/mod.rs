@@ -82,6 +82,13 @@ pub fn attach(session: &mut Conversation, roots: &Roots) {
     session.cut_folder = Some(folder);
 }
 
+/// A warning, if the cuts that a live session's digest points to are gone.
+pub fn check_digest(session: &Conversation) -> Option<String> {
+    let folder = session.digest_folder().filter(|_| session.archived.is_none())?;
+    let is_gone = !folder.join(INDEX).is_file();
+    is_gone.then(|| format!("the folder {} is gone, which held the cuts of the session's digest", folder.display()))
+}
+
 /// Gives a session the cuts in its own folder that none of its notes tells of, as after a rewind to before a trim. The
 /// next trim then adds to the folder, and replaces no file that a fork may point to.
 pub fn adopt_own(session: &mut Conversation, roots: &Roots) {

@@ -143,6 +143,12 @@ pub fn parse_note(text: &Text) -> Option<Inserted> {
     Some(Inserted::Note { cut_folder: Some(folder.to_owned()) })
 }
 
+/// The folder that the note at the start of a digest names.
+pub fn folder_of_digest(digest: &str) -> Option<&str> {
+    let rest = digest.strip_prefix(NOTE_START)?.strip_prefix(BEFORE_FOLDER)?;
+    rest.split_once(AFTER_FOLDER).map(|(folder, _)| folder)
+}
+
 /// Whether a text is the list of calls that release 49ba23b put after its note.
 pub fn is_released_list(text: &Text) -> bool {
     text.opens_with("[Calls that were cut, each named once:") && text.get().trim_end().ends_with("\n]")

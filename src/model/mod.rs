@@ -362,6 +362,12 @@ impl Conversation {
         }
     }
 
+    /// The folder that holds the cuts of the digest in the context. In a clone or a fork it is the original's.
+    pub(crate) fn digest_folder(&self) -> Option<PathBuf> {
+        let digest = self.blocks.iter().rfind(|block| block.in_context() && block.is_digest())?;
+        marks::folder_of_digest(&digest.text().get()).map(PathBuf::from)
+    }
+
     /// Whether the session has our note, and so has marks.
     pub(crate) fn has_note(&self) -> bool {
         self.blocks.iter().any(Block::is_note)

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::client::{Session, Store, bulk};
 use crate::support::claude::{self, Log, PIXEL};
-use crate::support::codex::Rollout;
+use crate::support::codex::{self, Rollout};
 use crate::support::{Home, arg, column, files_below, items, text};
 
 fn call_plugin(home: &Home, client: &str, event: &str) -> Value {
@@ -324,6 +324,45 @@ fn each_digest_tells_of_the_whole_history_and_not_of_the_digest_before_it() {
         let message =
             json!({"type": "message", "role": "developer", "content": [{"type": "input_text", "text": digest}]});
         log = log.item(message);
+    }
+}
+
+#[test]
+fn the_cuts_of_a_digest_are_archived_with_a_clone_and_with_a_fork() {
+    for is_fork in [false, true] {
+        let home = Home::new();
+        let mut log = Rollout::default();
+        for turn in 0..20 {
+            let output = bulk(&format!("a{turn}x"), 200);
+            log = log.prompt(&format!("Prompt {turn}")).tool("exec_command", json!({"cmd": "make"}), output);
+        }
+        log = log.reply("Made.").compact(Some("We made things."));
+        let answer = call_plugin(&home, "codex", &json!({"transcript_path": log.store(&home)}).to_string());
+        log = log.item(json!({
+            "type": "message", "role": "developer",
+            "content": [{"type": "input_text", "text": answer["hookSpecificOutput"]["additionalContext"]}],
+            "internal_chat_message_metadata_passthrough": {"content_item_kinds": ["hooks.additional_context"]},
+        }));
+        let original = log.store(&home);
+        let folder = original.with_file_name(codex::ID).join("digest");
+        let cuts = files_below(&folder);
+        let session = if is_fork {
+            let fork = Rollout::of("c0dec000-0000-4000-8000-000000000002");
+            fork.based_on(codex::ID, log.text().len()).prompt("Go on").reply("Done").store(&home)
+        } else {
+            let (answer, clone) = home.clone_of(&original, &[]);
+            assert!(answer["warnings"].to_string().contains("keep that folder"), "{answer}");
+            clone
+        };
+        home.json(&["archive", "add", arg(&session)]);
+        let shown = home.show(&session);
+        assert_eq!(shown["warnings"], json!([]));
+
+        fs::remove_dir_all(&folder).unwrap();
+        assert!(home.show(&session)["warnings"].to_string().contains("held the cuts of the session's digest"));
+        fs::remove_file(&session).unwrap();
+        home.json(&["archive", "restore", text(&shown["session"]["sessionId"])]);
+        assert!(cuts.len() > 2 && files_below(&folder) == cuts);
     }
 }
 

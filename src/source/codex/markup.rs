@@ -1,6 +1,6 @@
 //! Tells what the client put on the user's side from what the user typed.
 
-use crate::model::{ClonePolicy, ToolPurpose};
+use crate::model::{ClonePolicy, ToolPurpose, marks};
 
 /// How the client opens the summary of a compaction.
 const SUMMARY: &str = "Another language model started to solve this problem";
@@ -10,9 +10,6 @@ pub const INTERRUPT: &str = "<turn_aborted>";
 
 /// Editors and the desktop app put their context before one of these, and the typed words after it.
 const REQUESTS: [&str; 2] = ["## My request for Codex:", "## My request:"];
-
-/// How the digest starts that our hook adds after a compaction.
-const OUR_DIGEST: &str = "[Note from Threadtrim";
 
 /// Text of ours on the user's side stands in this tag, so that it does not read back as typed.
 const OUR_NOTE: (&str, &str) = ("<threadtrim>", "</threadtrim>");
@@ -70,7 +67,7 @@ pub enum UserPart<'a> {
 pub fn classify<'a>(text: &'a str, shown: Option<&str>) -> UserPart<'a> {
     let trimmed = text.trim();
     if let Some(ours) = our_note(text) {
-        let fallback = if ours.starts_with(OUR_DIGEST) { DIGEST } else { UNKNOWN };
+        let fallback = if ours.starts_with(marks::NOTE_OPENING) { DIGEST } else { UNKNOWN };
         let kind = known(ours).filter(|note| note.policy != ClonePolicy::Regenerated);
         return UserPart::Injected(kind.unwrap_or(fallback), ours);
     }
@@ -96,7 +93,7 @@ pub fn classify<'a>(text: &'a str, shown: Option<&str>) -> UserPart<'a> {
 
 /// The kind of the text that a hook added.
 pub fn hook_context(text: &str) -> InjectedKind {
-    if text.trim_start().starts_with(OUR_DIGEST) { DIGEST } else { HOOK_CONTEXT }
+    if text.trim_start().starts_with(marks::NOTE_OPENING) { DIGEST } else { HOOK_CONTEXT }
 }
 
 /// The kind of a message from one agent to another.

@@ -210,8 +210,14 @@ impl CodexThread {
     fn is_wanted(&self, json: &str) -> bool {
         let item: HistoryItem = serde_json::from_str(json).unwrap_or_default();
         let is_question = item.name.text() == "request_user_input" || self.builder.calls.is_open(&item.call_id.text());
-        item.role.text() == "user"
-            || (self.depth == ReadDepth::Prose && (item.role.text() == "assistant" || is_question))
+        match &*item.role.text() {
+            "user" => true,
+            _ if self.depth < ReadDepth::Prose => false,
+            "assistant" => true,
+            // Our digest names the folder of its cuts, which the archive takes along.
+            "developer" => item.content.json().contains(marks::NOTE_OPENING),
+            _ => is_question,
+        }
     }
 
     /// Adds an item that is not a user message.

@@ -44,9 +44,9 @@ pub struct RunMarks<'a> {
     block_positions: Vec<Option<usize>>,
     /// The position of each inherited cut's entry.
     cut_positions: Vec<Option<usize>>,
-    /// The positions of the entries that marks count, and of those that are answers.
-    counted: Vec<usize>,
-    answers: Vec<usize>,
+    /// The entries that marks count, and those that are answers.
+    counted: Positions,
+    answers: Positions,
     weights: WordWeights,
     /// What all marks cost together.
     cost: u64,
@@ -106,12 +106,10 @@ impl<'a> RunMarks<'a> {
                 values[position][activity as usize] = 1;
             }
         }
-        let positions_of =
-            |is_wanted: fn(&RunEntry) -> bool| (0..entries.len()).filter(|&at| is_wanted(&entries[at])).collect();
         let mut runs = Self {
             draft,
-            counted: positions_of(|entry| entry.activity.is_some()),
-            answers: positions_of(|entry| entry.can_hold_mark),
+            counted: Positions::of(&entries, |entry| entry.activity.is_some()),
+            answers: Positions::of(&entries, |entry| entry.can_hold_mark),
             entries,
             boundaries,
             sums: PrefixSums::new(values),
@@ -173,8 +171,8 @@ impl<'a> RunMarks<'a> {
         let mut marks = Vec::new();
         let mut mentions = Vec::new();
         for run in self.runs() {
-            let Some(&first_answer) = within(&self.answers, &run).first() else { continue };
-            let counted: Vec<&RunEntry> = within(&self.counted, &run).iter().map(|&at| &self.entries[at]).collect();
+            let Some(&first_answer) = self.answers.within(&run).first() else { continue };
+            let counted: Vec<&RunEntry> = self.counted.within(&run).iter().map(|&at| &self.entries[at]).collect();
             let numbers = counted[0].number..=counted[counted.len() - 1].number;
             let text = match counted.as_slice() {
                 [RunEntry { label: Some(label), number, .. }] => marks::labelled(*number, &label.text),
@@ -209,11 +207,11 @@ impl<'a> RunMarks<'a> {
 
     /// A run with only blocks of the user's side has no mark, since a reply cannot stand there.
     fn cost_of(&self, run: Range<usize>) -> u64 {
-        if run.is_empty() || within(&self.answers, &run).is_empty() {
+        if run.is_empty() || self.answers.within(&run).is_empty() {
             return 0;
         }
         let weights = &self.weights;
-        let heading = match within(&self.counted, &run) {
+        let heading = match self.counted.within(&run) {
             [] => unreachable!("every answer is counted"),
             [only] => match self.entries[*only].label {
                 Some(label) => return insertions::tokens(self.draft, label.weight_alone).total(),
@@ -240,10 +238,29 @@ impl<'a> RunMarks<'a> {
     }
 }
 
-/// Those of some sorted positions that lie in a run.
-fn within<'a>(positions: &'a [usize], run: &Range<usize>) -> &'a [usize] {
-    let rest = &positions[positions.partition_point(|&position| position < run.start)..];
-    &rest[..rest.partition_point(|&position| position < run.end)]
+/// The positions of the entries of one kind.
+struct Positions {
+    positions: Vec<usize>,
+    /// For each entry and for the end, how many of the positions lie before it.
+    counts_before: Vec<usize>,
+}
+
+impl Positions {
+    fn of(entries: &[RunEntry], is_wanted: fn(&RunEntry) -> bool) -> Self {
+        let mut positions = Vec::new();
+        let mut counts_before = vec![0];
+        for (position, entry) in entries.iter().enumerate() {
+            if is_wanted(entry) {
+                positions.push(position);
+            }
+            counts_before.push(positions.len());
+        }
+        Self { positions, counts_before }
+    }
+
+    fn within(&self, run: &Range<usize>) -> &[usize] {
+        &self.positions[self.counts_before[run.start]..self.counts_before[run.end]]
+    }
 }
 
 /// What follows a mark's heading: ` 4 searches, 2 replies, and`, a line for each label, and the closing bracket.

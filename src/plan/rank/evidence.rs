@@ -1,6 +1,7 @@
 //! What a piece has in common with the rest of the session: terms that are in use, and lines that are shown again.
 
 use std::hash::BuildHasher;
+use std::sync::LazyLock;
 
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
@@ -21,10 +22,31 @@ fn hash(bytes: &[u8]) -> u64 {
     FixedState::default().hash_one(bytes)
 }
 
+/// For each byte, whether it can be part of a term.
+static IS_TERM_BYTE: LazyLock<[bool; 256]> = LazyLock::new(|| {
+    std::array::from_fn(|byte| byte >= 0x80 || (byte as u8).is_ascii_alphanumeric() || byte == usize::from(b'_'))
+});
+
 /// The hash of each term of a text.
-pub fn terms(text: &str) -> impl Iterator<Item = u64> {
-    let words = text.as_bytes().split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && *byte != b'_');
-    words.filter(|word| word.len() >= TERM_BYTES).map(hash)
+///
+/// Every byte of a session passes through here. So this counts the length of a word without a branch, where `split`
+/// would make the processor guess at the end of each word.
+pub fn terms(text: &str) -> Vec<u64> {
+    let is_term_byte = &*IS_TERM_BYTE;
+    let bytes = text.as_bytes();
+    let mut terms = Vec::with_capacity(bytes.len() / (2 * TERM_BYTES));
+    let mut length = 0;
+    for (at, &byte) in bytes.iter().enumerate() {
+        let next_length = (length + 1) * usize::from(is_term_byte[usize::from(byte)]);
+        if length >= next_length + TERM_BYTES {
+            terms.push(hash(&bytes[at - length..at]));
+        }
+        length = next_length;
+    }
+    if length >= TERM_BYTES {
+        terms.push(hash(&bytes[bytes.len() - length..]));
+    }
+    terms
 }
 
 /// The hash of each line, without the number or the sign that a listing or a diff puts before it.
@@ -66,7 +88,7 @@ impl TermRecency {
     }
 
     pub fn overlap_of(&self, text: &str) -> Overlap {
-        let mut terms: Vec<u32> = terms(text).filter_map(|term| self.ids.get(&term).copied()).collect();
+        let mut terms: Vec<u32> = terms(text).iter().filter_map(|term| self.ids.get(term).copied()).collect();
         terms.sort_unstable();
         terms.dedup();
         terms.shrink_to_fit();
@@ -104,5 +126,18 @@ impl Overlap {
     pub fn score(&self, worth: &[f32]) -> f32 {
         let sum: f32 = self.terms.iter().map(|&term| worth[term as usize]).sum();
         (100.0 * sum / (self.length as f32 + LENGTH_FLOOR)).ln_1p()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn terms_are_the_long_words_of_a_text(text in "[ab1_é .\n]{0,200}") {
+            let words = text.split([' ', '.', '\n']).filter(|word| word.len() >= TERM_BYTES);
+            assert_eq!(terms(&text), words.map(|word| hash(word.as_bytes())).collect::<Vec<_>>());
+        }
     }
 }

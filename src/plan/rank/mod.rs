@@ -335,7 +335,7 @@ fn written(block: &Block) -> Option<String> {
 fn term_recency(draft: &Draft, sent: &[BlockIndex], history: &History) -> TermRecency {
     let newest_prompt = sent.iter().rfind(|&&index| matches!(draft.block(index).content, Content::Prompt(_)));
     let terms_of = |&index: &BlockIndex| -> Vec<u64> {
-        written(draft.block(index)).map(|text| evidence::terms(&text).collect()).unwrap_or_default()
+        written(draft.block(index)).map(|text| evidence::terms(&text)).unwrap_or_default()
     };
     let terms: Vec<Vec<u64>> = sent.par_iter().map(terms_of).collect();
     let mut recency = TermRecency::default();

@@ -26,8 +26,8 @@ const STALE_FIELDS: [&str; 10] = [
     "retractedMessageUuids",
 ];
 
-/// How many lines are serialised together, in parallel.
-const BATCH: usize = 256;
+/// How many lines are serialised together, in parallel. With fewer, the threads spend their time waking up.
+const BATCH: usize = 1024;
 
 /// Gives lines their uuids, parents and rising times.
 pub struct ChainWriter<'a> {

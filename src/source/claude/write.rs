@@ -19,8 +19,8 @@ use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan}
 use crate::source::calls::UsedCallIds;
 use crate::source::{self, CloneIdentity};
 
-/// How many output records are parsed together, in parallel. More would only take memory.
-const BATCH: usize = 512;
+/// How many output records are parsed together, in parallel. More would leave the cache before they are chained.
+const BATCH: usize = 128;
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {
     let log: &ClaudeLog = original.store_data().ok_or(io::ErrorKind::InvalidInput)?;
@@ -43,18 +43,55 @@ pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out
         prompt_snapshot: log.state.prompt_snapshot.clone().filter(|_| !has_moved),
         drops_by_name: plan.drops_by_name,
     };
-    for batch in plan.output_records(original).chunks(BATCH) {
-        writer.parse_results(batch);
-        let lines: Vec<Node> = batch.par_iter().map(|output| parse_original_line(output, log)).collect();
-        for (output, line) in batch.iter().zip(lines) {
-            match output {
-                OutputRecord::Kept(kept) => writer.write_kept(line, kept)?,
-                OutputRecord::Inserted(insertion) => writer.write_insertion(insertion)?,
-            }
-        }
+    let outputs = plan.output_records(original);
+    let mut batches = outputs.chunks(BATCH);
+    let mut current = ParsedBatch::new(batches.next().unwrap_or_default(), &HashMap::default(), log);
+    for outputs in batches {
+        // Lines are chained on one thread, so the other cores parse the next batch meanwhile.
+        let wanted_so_far = current.wanted_results.clone();
+        let mut next = ParsedBatch::default();
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| next = ParsedBatch::new(outputs, &wanted_so_far, log));
+            writer.write_batch(current)
+        })?;
+        current = next;
     }
+    writer.write_batch(current)?;
     writer.close_reply()?;
     writer.chain.finish(&log.state)
+}
+
+/// Some output records, with the original lines that they are written from.
+#[derive(Default)]
+struct ParsedBatch<'a> {
+    outputs: &'a [OutputRecord<'a>],
+    /// The line of each output.
+    lines: Vec<Node>,
+    /// The records that hold the results of the batch's calls, by index, each with the fate of one of those calls.
+    wanted_results: HashMap<usize, &'a Fate>,
+    /// Those records, less the ones that the batch before has parsed.
+    results: Vec<(usize, (Node, Vec<Node>))>,
+}
+
+impl<'a> ParsedBatch<'a> {
+    fn new(outputs: &'a [OutputRecord<'a>], parsed_before: &HashMap<usize, &Fate>, log: &ClaudeLog) -> Self {
+        let mut wanted_results = HashMap::default();
+        for output in outputs {
+            let OutputRecord::Kept(kept) = output else { continue };
+            for (block, fate) in kept {
+                if let Some(result) = block.tool().and_then(|call| call.result)
+                    && !matches!(fate, Fate::Replace { .. })
+                {
+                    wanted_results.insert(result.record, *fate);
+                }
+            }
+        }
+        let unparsed: Vec<_> = wanted_results.iter().filter(|(index, _)| !parsed_before.contains_key(index)).collect();
+        let parse = |(&index, fate): (&usize, &&Fate)| Some((index, split_results(log.records.get(index)?, fate)));
+        let results = unparsed.into_par_iter().filter_map(parse).collect();
+        let lines = outputs.par_iter().map(|output| parse_original_line(output, log)).collect();
+        Self { outputs, lines, wanted_results, results }
+    }
 }
 
 struct ClaudeWriter<'a> {
@@ -81,25 +118,16 @@ impl<'a> ClaudeWriter<'a> {
         self.log.records.get(index).ok_or_else(source::not_read_whole)
     }
 
-    /// Parses the results of a batch's calls, in parallel.
-    fn parse_results(&mut self, batch: &[OutputRecord]) {
-        let mut wanted = HashMap::default();
-        for output in batch {
-            let OutputRecord::Kept(kept) = output else { continue };
-            for (block, fate) in kept {
-                if let Some(result) = block.tool().and_then(|call| call.result)
-                    && !matches!(fate, Fate::Replace { .. })
-                {
-                    wanted.insert(result.record, *fate);
-                }
+    fn write_batch(&mut self, batch: ParsedBatch) -> io::Result<()> {
+        self.parsed.retain(|index, _| batch.wanted_results.contains_key(index));
+        self.parsed.extend(batch.results);
+        for (output, line) in batch.outputs.iter().zip(batch.lines) {
+            match output {
+                OutputRecord::Kept(kept) => self.write_kept(line, kept)?,
+                OutputRecord::Inserted(insertion) => self.write_insertion(insertion)?,
             }
         }
-        // A record that is parsed already stays if it is still wanted, and is not parsed again.
-        self.parsed.retain(|index, _| wanted.contains_key(index));
-        wanted.retain(|index, _| !self.parsed.contains_key(index));
-        let records = &self.log.records;
-        let parse = |(index, fate): (usize, &Fate)| Some((index, split_results(records.get(index)?, fate)));
-        self.parsed.extend(Vec::from_iter(wanted).into_par_iter().filter_map(parse).collect::<Vec<_>>());
+        Ok(())
     }
 
     /// Writes what is kept of one original line.

@@ -70,10 +70,6 @@ impl CalibratedTokens {
     /// The first call for a session measures all its text, on every core.
     pub fn new(conversation: &Conversation) -> Self {
         let model = Model::of_session(conversation);
-        // A text remembers its size, so the steps that go through the blocks in order have nothing left to measure.
-        conversation.blocks.par_iter().with_min_len(BLOCKS_IN_A_JOB).for_each(|block| {
-            formula::of_text(block, model);
-        });
         let mut calibration = starting_calibration(conversation, model);
         let mut requests = requests::recorded(conversation);
         if !requests.is_empty() {

@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use rayon::prelude::*;
+
 use super::{Estimator, formula, plain_size};
 use crate::model::models::Model;
 use crate::model::{BlockIndex, Content, Conversation};
@@ -106,8 +108,10 @@ impl Ratio {
 
 /// The session's tokens for a thousand of the formula's, starting from a guess.
 pub fn learn_permille(requests: &[Request], conversation: &Conversation, model: Model, guess: u64) -> u64 {
+    // This is the first to ask for the size of most texts, so it does the measuring.
+    let growths: Vec<_> = requests.par_iter().filter_map(|request| request.text_growth(conversation, model)).collect();
     let mut ratio = Ratio::new(guess);
-    for growth in requests.iter().filter_map(|request| request.text_growth(conversation, model)) {
+    for growth in growths {
         ratio.learn(growth);
     }
     ratio.permille()

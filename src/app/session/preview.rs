@@ -221,7 +221,7 @@ fn secrets(loaded: &LoadedSession, plan: &Plan) -> Option<(usize, BlockIndex)> {
         Fate::Replace { text, .. } => crate::secrets::count(&text.get()) > 0,
         Fate::Gone | Fate::Drop(_) => false,
     };
-    let in_blocks = loaded.conversation.block_indexes().map(|index| (index, loaded.secrets()[index]));
+    let in_blocks = loaded.conversation.block_indexes().zip(loaded.secrets().iter().copied());
     let mut found: Vec<(BlockIndex, usize)> = in_blocks.filter(|&(index, count)| count > 0 && is_held(index)).collect();
     for cut in &plan.inherited_cuts {
         if let Some(&count @ 1..) = loaded.secrets_in_cuts().get(&cut.number) {

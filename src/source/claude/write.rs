@@ -19,7 +19,7 @@ use crate::plan::{Fate, Insertion, InsertionKind, KeptBlock, OutputRecord, Plan}
 use crate::source::calls::UsedCallIds;
 use crate::source::{self, CloneIdentity};
 
-/// How many output records are parsed together, in parallel. More would leave the cache before they are chained.
+/// How many output records are parsed together, in parallel. More would only take memory.
 const BATCH: usize = 128;
 
 pub fn write(original: &Conversation, plan: &Plan, identity: &CloneIdentity, out: &mut dyn Write) -> io::Result<()> {

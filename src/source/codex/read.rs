@@ -210,8 +210,7 @@ impl<'a> CodexReader<'a> {
                 }
                 let context: SessionMeta = line.payload.parse();
                 self.usage.set_model(context.model);
-                let conversation = &mut self.conversation;
-                conversation.model = context.model.str().map(String::from).or(conversation.model.take());
+                self.conversation.model = context.model.str().map(String::from).or(self.conversation.model.take());
                 self.read_folder(context.cwd);
             }
             kind if BOOKKEEPING.contains(&kind) => {}

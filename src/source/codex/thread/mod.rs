@@ -1,21 +1,22 @@
 //! Turns history items into blocks, in file order.
 
+mod calls;
+mod history;
+mod user;
+
 use bytes::Bytes;
 use foldhash::HashSet;
 use jiff::Timestamp;
 
-use super::markup::{self, InjectedKind, UserPart};
-use super::wire::{self, EventPayload, HistoryItem, ItemParts};
-use super::{StoredItem, arguments, tools};
-use crate::json::Verbatim;
+use self::calls::RunningScript;
+use super::markup::{self, InjectedKind};
+use super::wire::{self, HistoryItem, ItemParts};
+use super::{StoredItem, arguments};
 use crate::json::lenient::{self, Raw, Shape};
 use crate::json::{self, Node};
-use crate::model::{
-    Block, ClonePolicy, Content, Image, ItemId, ProblemKind, RecordPosition, Text, ToolCall, ToolPurpose, Usage, marks,
-};
+use crate::model::{Block, ClonePolicy, Content, Image, ItemId, ProblemKind, RecordPosition, Text, Usage, marks};
 use crate::source::ReadDepth;
 use crate::source::builder::{BuilderEntry, ConversationBuilder};
-use crate::source::calls::OpenCalls;
 
 /// What one of our clones says of a user message under `marks::ROLE_KEY`, where the message alone would mislead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,12 +71,6 @@ enum TaskState {
     Started,
     /// The task has its prompt, so whatever is typed now is typed mid-turn.
     Prompted,
-}
-
-/// A script often prints only the output of its commands, so their exit codes come from the events that display them.
-struct RunningScript {
-    call_id: String,
-    has_failed_command: bool,
 }
 
 /// A history item, from which blocks are made.
@@ -299,26 +294,6 @@ impl CodexThread {
         self.push(block);
     }
 
-    /// Adds a picture that the service drew, as a call whose result it is.
-    fn add_generated_picture(&mut self, source: &SourceItem, item: &HistoryItem) {
-        let input = serde_json::json!({"prompt": item.revised_prompt.text()}).to_string();
-        let input = Text::encoded(input.into(), json::canonical);
-        let mut call = ToolCall::new(String::new(), "image_generation".to_owned(), input, &tools::TOOL_SCHEMA);
-        if let Some(data) = item.result.str().filter(|data| !data.is_empty()) {
-            let known = [("/9j/", "image/jpeg"), ("UklGR", "image/webp")];
-            let media_type = known.iter().find(|(start, _)| data.starts_with(start)).map_or("image/png", |it| it.1);
-            call.images.push(Image::from_base64(media_type, Text::encoded(source.slice(item.result), lenient::string)));
-        }
-        self.push_model_block(source.block(Content::Tool(Box::new(call)), 0));
-    }
-
-    /// Takes the exit code of a command that the client displayed.
-    pub fn add_exit_code(&mut self, code: Raw) {
-        if let Some(script) = &mut self.running_script {
-            script.has_failed_command |= code.number().is_some_and(|code| code != 0.0);
-        }
-    }
-
     /// Adds a block that the model produced, in a new step if anything else has come since its last block.
     fn push_model_block(&mut self, block: Block) {
         self.enter_step();
@@ -363,195 +338,6 @@ impl CodexThread {
         self.push(source.block(Content::Notice(message.into()), 0));
     }
 
-    /// Takes the event which says that the client displayed `text` as typed.
-    pub fn add_displayed_text(&mut self, text: &str) {
-        self.flush_user_message(Some(text));
-    }
-
-    /// Makes blocks of the user message that waits, if any. `shown` is what the client displayed as typed.
-    fn flush_user_message(&mut self, shown: Option<&str>) {
-        let Some((source, mark)) = self.waiting.take() else { return };
-        let item: HistoryItem = json::from_bytes(&source.json).unwrap_or_default();
-        let mut words = Vec::new();
-        let mut blocks = Vec::new();
-        let mut has_picture = false;
-        let parts: ItemParts = item.content.parse();
-        if let Shape::String(text) = &parts {
-            self.add_problem(ProblemKind::MalformedContent, source.position);
-            words.push(text.to_string());
-        }
-        for (index, part) in parts.items() {
-            let text = part.text.text();
-            let number = index + 1;
-            if let Some(url) = part.image_url.str() {
-                has_picture = true;
-                blocks.push(source.block(Content::Image(picture(&url)), number));
-            } else if !text.trim().is_empty() {
-                match markup::classify(&text, shown) {
-                    UserPart::Typed => words.push(text.to_string()),
-                    UserPart::PictureTag => {}
-                    UserPart::Injected(note, text) => blocks.push(source.note(note, text, number)),
-                    UserPart::Summary(text) => blocks.push(source.block(Content::Summary(text.into()), number)),
-                }
-            }
-        }
-        self.is_in_step = false;
-        if !words.is_empty() || (has_picture && mark != Some(MessageMark::PicturesOnly)) {
-            self.add_typed_text(&source, &words.join("\n"), mark);
-        } else if blocks.is_empty() {
-            self.add_problem(ProblemKind::EmptyContent, source.position);
-        }
-        for block in blocks {
-            self.push(block);
-        }
-    }
-
-    /// Adds what a person typed, as a new turn's prompt or as an interjection.
-    fn add_typed_text(&mut self, source: &SourceItem, sent: &str, mark: Option<MessageMark>) {
-        let typed = markup::typed(sent);
-        let content = if mark == Some(MessageMark::TypedMidTurn) || self.task == TaskState::Prompted {
-            Content::Interjection(typed.into())
-        } else {
-            self.builder.push(BuilderEntry::Turn(source.position.time));
-            if self.task == TaskState::Started {
-                self.task = TaskState::Prompted;
-            }
-            Content::Prompt(typed.into())
-        };
-        let sent_as = (typed != sent).then(|| Box::new(sent.into()));
-        self.push(Block { sent_as, ..source.block(content, 0) });
-    }
-
-    fn add_call(&mut self, source: &SourceItem, item: &HistoryItem) {
-        let kind = item.r#type.text();
-        let id = item.call_id.text().into_owned();
-        let object = |json: Bytes| Text::encoded(json, json::canonical);
-        let input = match &*kind {
-            "custom_tool_call" if item.input.text().is_empty() => object("{}".into()),
-            "custom_tool_call" => object(format!(r#"{{"{}":{}}}"#, tools::FREE_FORM, item.input.json()).into()),
-            "local_shell_call" if item.action.is_present() => object(source.slice(item.action)),
-            _ if item.arguments.json().starts_with('"') => Text::encoded(source.slice(item.arguments), lenient::string),
-            _ => {
-                self.add_problem(ProblemKind::MalformedContent, source.position);
-                object(if item.arguments.is_present() { source.slice(item.arguments) } else { "{}".into() })
-            }
-        };
-        if kind == "custom_tool_call" {
-            self.free_form_calls.insert(id.clone());
-        } else {
-            self.free_form_calls.remove(&id);
-        }
-        let unnamed = if kind == "local_shell_call" { "shell" } else { "unknown" };
-        let name = item.name.str().map_or_else(|| unnamed.to_owned(), String::from);
-        let schema = tools::schema(&name, item);
-        let call = ToolCall::new(id, name, input, schema);
-        self.running_script = (matches!(&*call.name, "exec" | "wait") && call.purpose() == ToolPurpose::Shell)
-            .then(|| RunningScript { call_id: call.id.clone(), has_failed_command: false });
-        self.enter_step();
-        self.builder.push_call(source.block(Content::Tool(Box::new(call)), 0), source.position.line);
-    }
-
-    fn add_result(&mut self, source: &SourceItem, item: &HistoryItem) {
-        self.is_in_step = false;
-        let id = item.call_id.text();
-        let Some(call_position) = self.builder.calls.close(&id) else {
-            self.add_problem(ProblemKind::OrphanResult, source.position);
-            let mut lone = ToolCall::new(id.into_owned(), "unknown".to_owned(), "{}".into(), &tools::TOOL_SCHEMA);
-            lone.output = source.text(item.output);
-            self.push(source.block(Content::Tool(Box::new(lone)), 0).sent_if(false));
-            return;
-        };
-        let is_free_form = self.free_form_calls.remove(&*id);
-        if is_free_form != (item.r#type.text() == "custom_tool_call_output") {
-            self.add_problem(ProblemKind::RefusedToolBlock, source.position);
-        }
-        let call = self.builder.call_mut(call_position);
-        call.output = source.text(item.output);
-        if item.output.json().starts_with('[') {
-            let parts: ItemParts = item.output.parse();
-            call.images = parts.objects().filter_map(|part| part.image_url.str()).map(|url| picture(&url)).collect();
-        }
-        if item.output.json().starts_with(['"', '[']) {
-            call.result = Some(RecordPosition { record: source.record, part: 0 });
-        }
-        let script = self.running_script.take_if(|script| script.call_id == id);
-        call.failed = tools::has_failed(call) || script.is_some_and(|script| script.has_failed_command);
-        call.user_words = tools::user_words(call);
-    }
-
-    /// Adds a compaction. Its `replacement_history` lists the items that are sent from now on.
-    pub fn add_compaction(&mut self, event: &EventPayload, position: LinePosition) {
-        self.flush_user_message(None);
-        let message = event.message.text();
-        self.remove_summary_draft(&message);
-        self.is_in_step = false;
-        self.step_without_usage = None;
-        self.builder.calls = OpenCalls::default();
-        // A compaction adds no turn and nothing to search.
-        if self.depth < ReadDepth::Full {
-            return;
-        }
-        let mut history = Self { stored: std::mem::take(&mut self.stored), ..Self::new(self.depth) };
-        for (index, json) in event.replacement_history.parse::<Vec<Verbatim>>().into_iter().enumerate() {
-            let source = history.store(json.get(), position, index + 1);
-            // The prompts that a compaction repeats open no turns.
-            history.add_stored(source, Some(MessageMark::TypedMidTurn));
-            history.flush_user_message(None);
-        }
-        self.stored = history.stored;
-        self.kept_bytes += history.kept_bytes;
-        let mut blocks: Vec<Block> = history.builder.into_blocks().collect();
-        if !blocks.iter().any(|block| matches!(block.content, Content::Summary(_))) {
-            // Another version may open its summary with other words.
-            blocks.retain(|block| message.is_empty() || block.text().get() != message);
-            let text = if message.trim().is_empty() { "(no summary available)" } else { &message };
-            blocks.push(self.store("{}", position, 0).block(Content::Summary(text.into()), 0));
-        }
-        let keeps_prompts = !event.replacement_history.is_present();
-        self.builder.push(BuilderEntry::Compaction(CodexCompaction { blocks, keeps_prompts }));
-    }
-
-    /// Removes the reply that only drafted a summary. The client first logs a readable summary as a reply, which nobody
-    /// is shown.
-    fn remove_summary_draft(&mut self, summary: &str) {
-        let [.., BuilderEntry::Step(usage), BuilderEntry::Block(Block { content: Content::Reply(draft), .. })] =
-            &self.builder.entries[..]
-        else {
-            return;
-        };
-        if self.task == TaskState::Started && summary.ends_with(draft.get().trim_end()) {
-            self.largest_request = self.largest_request.max(usage.input.unwrap_or_default());
-            self.builder.truncate(self.builder.entries.len() - 2);
-        }
-    }
-
-    /// Drops the last prompts with what follows them, and returns how many turns that was.
-    pub fn roll_back(&mut self, prompts: usize) -> usize {
-        self.end_task();
-        let mut turns = 0;
-        let mut remaining = self.builder.entries.as_slice();
-        for _ in 0..prompts {
-            let is_typed =
-                |entry: &BuilderEntry<_>| matches!(entry, BuilderEntry::Block(block) if is_typed_by_user(block));
-            let Some(last) = remaining.iter().rposition(is_typed) else { break };
-            remaining = &remaining[..last];
-            if let [earlier @ .., BuilderEntry::Turn(_)] = remaining {
-                remaining = earlier;
-                turns += 1;
-            }
-        }
-        // The client notes an interrupt just before the next prompt, so the note goes with that prompt.
-        if turns > 0
-            && let [earlier @ .., BuilderEntry::Block(block)] = remaining
-            && is_interrupt(block)
-        {
-            remaining = earlier;
-        }
-        self.builder.truncate(remaining.len());
-        self.step_without_usage = None;
-        turns
-    }
-
     pub fn turn_count(&mut self) -> usize {
         self.flush_user_message(None);
         self.builder.entries.iter().filter(|entry| matches!(entry, BuilderEntry::Turn(_))).count()
@@ -564,8 +350,4 @@ impl CodexThread {
             self.builder.push_problem(ProblemKind::MissingResult, line);
         }
     }
-}
-
-fn is_interrupt(block: &Block) -> bool {
-    matches!(block.content, Content::Injected { .. }) && block.text().opens_with(markup::INTERRUPT)
 }
